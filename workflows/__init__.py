@@ -1,0 +1,1 @@
+"""The workflow engine: its language, interpreter, runtime, API and portal."""

@@ -1,0 +1,87 @@
+"""A step's work once per item. The snapshot holds the live items and the next few; the rest, and the results, are rows."""
+
+from workflows.engine import effects, outcomes, records, waits, withdrawal
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Progress, Stage
+from workflows.language import fields, limits
+from workflows.language.data import Json
+from workflows.language.expressions import compile_expression
+from workflows.language.model import Each, Repeatable
+
+_READ_AHEAD = 20
+
+
+def start(m: Machine, whole: Execution, each: Each) -> None:
+    if whole.each:  # an operator's retry after a timeout: finished items stay finished
+        for item in m.items(whole):
+            m.agenda[item.id] = None
+    else:
+        evaluator = Evaluator(m, whole)
+        items = evaluator.typed("each.items", each.items, _items)
+        concurrency = evaluator.typed("each.concurrency", each.concurrency, fields.to_concurrency)
+        near = concurrency + _READ_AHEAD
+        whole.each = Progress(len(items), concurrency, items[:near], stored=len(items) > near)
+        if whole.each.stored:
+            m.emit(effects.SaveItems(whole.id, near, items[near:]))
+    records.resolve_incident(m, whole)
+    records.save(m, whole, "running" if m.step(whole).kind == "call" else "waiting")
+    m.goto(whole, Stage.UNTIL)
+
+
+def _items(value: Json) -> list[Json]:
+    if len(items := fields.to_list(value)) > limits.EACH_ITEMS.value:
+        raise ValueError(f"It has {len(items):,} items, which is over {limits.EACH_ITEMS}.")
+    return items
+
+
+def test_until(m: Machine, whole: Execution) -> None:
+    step, progress = m.step(whole), whole.each
+    assert isinstance(step, Repeatable)
+    assert step.each
+    assert progress
+    if step.each.until is not None and progress.started > progress.live and not progress.stopped:
+        needed = any(read.variable == "results" for read in compile_expression(step.each.until).reads)
+        finished = m.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
+        if Evaluator(m, whole, results=[result for _, result in finished]).holds(step.each.until):
+            progress.stopped = True
+            withdrawal.withdraw_items(m, whole, "`until` holds")
+    m.goto(whole, Stage.FEED)
+
+
+def feed(m: Machine, whole: Execution) -> None:
+    progress = whole.each
+    assert progress
+    room = 0 if progress.stopped else min(progress.concurrency - progress.live, progress.total - progress.started)
+    if not room and not progress.live:
+        finished = dict(m.ask(effects.ReadResults(whole.step, whole.iteration)) if progress.total else [])
+        outcomes.succeed(m, whole, [finished.get(index) for index in range(progress.total)])
+        return
+    timeout = waits.timeout_to_set(m, whole)
+    if room > len(progress.upcoming):
+        first = progress.started + len(progress.upcoming)
+        progress.upcoming = progress.upcoming + m.ask(effects.ReadItems(whole.id, first, room + _READ_AHEAD))
+    if timeout and not any(outcomes.is_stopped(item) for item in m.items(whole)):
+        waits.set_alarm(m, whole, "timeout", timeout)
+    if whole.incident:
+        records.resolve_incident(m, whole)
+        records.save(m, whole, "running")
+    for value in progress.upcoming[:room]:
+        item = m.spawn(whole.step, Stage.WORK, whole.branch)
+        item.owner, item.iteration, item.index, item.item = whole.id, whole.iteration, progress.started, value
+        progress.started, progress.live = progress.started + 1, progress.live + 1
+        records.save(m, item, "running")
+    progress.upcoming, whole.stage = progress.upcoming[room:], Stage.WAIT
+
+
+def finish_item(m: Machine, item: Execution) -> None:
+    assert item.ending
+    whole = m.whole(item)
+    records.close(m, item, item.ending)
+    nudge(m, whole, Stage.UNTIL)
+
+
+def nudge(m: Machine, whole: Execution, stage: Stage) -> None:
+    """Lets the whole step look at its items again, unless it has failed or stands in an incident of its own."""
+    if whole.stage in (Stage.WAIT, Stage.FEED) and not outcomes.is_stopped(whole):
+        m.goto(whole, stage)

@@ -1,0 +1,226 @@
+"""What the interpreter wants done. Its caller does all of it in the transaction that stores the snapshot."""
+
+from datetime import datetime
+from typing import ClassVar, Literal
+from uuid import UUID
+
+from msgspec import UNSET, Struct
+
+from workflows.engine.snapshot import Alarm, BufferedSignal, Closing, Failure, Reference
+from workflows.language.data import Json, JsonObject
+
+
+class Effect(Struct, frozen=True):
+    pass
+
+
+class Happened(Effect):
+    """A line of the history."""
+
+    type: str
+    step: str | None
+    data: JsonObject
+
+
+class Accepted(Effect):
+    """The event was not stale. This is its place in the history."""
+
+    step: str | None
+
+
+class SaveStep(Effect):
+    """A step run as it now stands. An unset input or output stays as it was."""
+
+    id: UUID
+    step: str
+    kind: str
+    iteration: int
+    index: int | None
+    status: str
+    ended: bool
+    error: Failure | None
+    edges: list[str]  # those taken, like `next.0`
+    input: Json = UNSET
+    output: Json = UNSET
+
+
+class SaveLateResult(Effect):
+    step_run: UUID
+    output: Json
+
+
+class SaveItems(Effect):
+    step_run: UUID
+    first: int
+    items: list[Json]
+
+
+class DropItems(Effect):
+    step_run: UUID
+
+
+class SaveIncident(Effect):
+    id: UUID
+    step: str
+    step_run: UUID | None
+    status: Literal["open", "retrying", "resolved"]
+    error: Failure
+
+
+class Continue(Effect):
+    id: UUID
+
+
+class SetTimer(Effect):
+    step_run: UUID | None
+    alarm: Alarm
+
+
+class EndTimer(Effect):
+    id: UUID
+    fired: bool
+
+
+class Call(Effect):
+    """One attempt. Its input is the step run's, and so is its idempotency key."""
+
+    id: UUID
+    step_run: UUID
+    step: str
+    attempt: int
+
+
+class OpenTask(Effect):
+    id: UUID
+    step_run: UUID
+    step: str
+    title: str
+    task_type: str
+    route: str | None
+    priority: int
+    payload: Json
+    outcomes: list[str]
+    form: JsonObject | None
+    outcome_forms: dict[str, JsonObject]
+    defaults: JsonObject
+    workflow_roles: list[str]
+    task_roles: list[str]
+    runtime_roles: list[str]
+    assignee: str | None
+    distinct_from: list[str]
+    exclude: list[str]
+    due: datetime | None
+    approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
+
+
+class EscalateTask(Effect):
+    id: UUID
+    add_roles: list[str]
+    assignee: str | None
+    remind: bool
+
+
+class WithdrawTask(Effect):
+    id: UUID
+    reason: str
+
+
+class AwaitKey(Effect):
+    step_run: UUID
+    name: str
+    key: str
+
+
+class StopAwaitingKey(Effect):
+    step_run: UUID
+
+
+class ConsumeSignal(Effect):
+    id: UUID
+    step_run: UUID
+
+
+class StopChild(Effect):
+    child: UUID
+    terminate: bool
+
+
+class RegisterUndo(Effect):
+    """At most one entry is kept for a step run, however often it succeeds."""
+
+    step_run: UUID
+    step: str
+    compensation_step: str
+    result: Json
+
+
+class SaveUndo(Effect):
+    entry: UUID
+    status: Literal["running", "completed", "failed", "skipped"]
+
+
+class SkipUndos(Effect):
+    pass
+
+
+class RunEnded(Effect):
+    how: Closing
+
+
+class Question(Effect):
+    OUTSIDE: ClassVar[bool] = (
+        False  # whether the answer comes from outside the run's own rows, so that a replay needs it
+    )
+
+
+class ReadItems(Question):
+    """Answer: the list of these items."""
+
+    step_run: UUID
+    first: int
+    count: int
+
+
+class ReadResults(Question):
+    """Answer: `[index, result]` for each finished item, in order. A failed item's result is null."""
+
+    step: str
+    iteration: int
+
+
+class ReadSignal(Question):
+    """Answer: its payload."""
+
+    id: UUID
+
+
+class ReadNextUndo(Question):
+    """Answer: `{entry, compensation_step, input, result}` of the latest pending entry, or null."""
+
+
+class RecallCalls(Question):
+    """Answer: the ids, as text, of those that no worker had begun, and that none now will."""
+
+    OUTSIDE = True
+    calls: tuple[UUID, ...]
+
+
+class ClaimKey(Question):
+    """Answer: null, or the id of the open run that has this business key."""
+
+    OUTSIDE = True
+    key: str
+
+
+class StartRun(Question):
+    """Answer: `{run}`, or `{error: {code, message, details}}`."""
+
+    OUTSIDE = True
+    relation: Literal["child", "detached", "successor"]
+    step_run: UUID
+    workflow: str
+    version: int | None
+    input: JsonObject
+    reference: Reference
+    start_at: datetime | None = None
+    signals: tuple[BufferedSignal, ...] = ()

@@ -1,0 +1,83 @@
+"""A step's values and conditions, in the scope that the format gives them. Whatever fails is an `ExpressionError`."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TypeVar
+
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Reference
+from workflows.language import data, fields, model, values
+from workflows.language.business_time import add_time
+from workflows.language.data import Json, JsonObject
+from workflows.language.durations import looks_like_timestamp, parse_timestamp
+from workflows.language.expressions import ExpressionError, Scope
+
+_T = TypeVar("_T")
+
+
+class Evaluator:
+    def __init__(self, m: Machine, execution: Execution | None = None, **more: Json) -> None:
+        snapshot, self.now = m.snapshot, m.now
+        run = {
+            "id": str(snapshot.run.id),
+            "workflow": m.definition.id,
+            "version": m.release.version,
+            "business_key": snapshot.reference.key,
+            "started_by": snapshot.run.started_by,
+        }
+        variables = {"input": snapshot.input, "state": snapshot.state, "now": m.now, "run": run, **more}
+        if execution and execution.owner:
+            variables |= {"item": execution.item, "index": execution.index}
+        if execution and (undo := m.whole(execution).undo):
+            variables["original"] = undo.original
+        self.scope = Scope(variables, m.release.calendar)
+
+    def holds(self, condition: str | None) -> bool:
+        return values.holds(condition, self.scope)
+
+    def data(self, field: str, value: Json, render: Callable[[Json, Scope], Json] = values.render) -> Json:
+        return _converted(field, render(value, self.scope), _within_limits)
+
+    def typed(self, field: str, value: Json, convert: Callable[[Json], _T]) -> _T:
+        return _converted(field, self.data(field, value), convert)
+
+    def optional(self, field: str, value: Json, convert: Callable[[Json], _T]) -> _T | None:
+        rendered = self.data(field, value)
+        return None if rendered is None else _converted(field, rendered, convert)
+
+    def after(self, duration: Json) -> datetime:
+        return add_time(self.scope.calendar, self.now, duration)
+
+    def deadline(self, value: Json) -> datetime:
+        return parse_timestamp(value) if looks_like_timestamp(value) else self.after(value)
+
+    def state(self, changes: JsonObject) -> JsonObject:
+        """The state after a `set`. Without changes it is the same object, which tells the store not to write it."""
+        state: JsonObject = self.scope.variables["state"]
+        return _converted("state", state | values.render(changes, self.scope), _within_limits) if changes else state
+
+    def reference(self, change: model.Reference, base: Reference) -> Reference:
+        key = self.optional("business_reference.key", change.key, fields.to_name)
+        parts = {
+            name: self.optional(f"business_reference.parts.{name}", part, _part) for name, part in change.parts.items()
+        }
+        return Reference(key or base.key, base.parts | {name: part for name, part in parts.items() if part is not None})
+
+
+def _part(value: Json) -> str:
+    text = data.as_text(value)
+    return text and fields.to_name(text)
+
+
+def _within_limits(value: _T) -> _T:
+    if isinstance(value, dict | list | str):
+        data.check(value)
+        data.check_size(value, "It")
+    return value
+
+
+def _converted(field: str, value: Json, convert: Callable[[Json], _T]) -> _T:
+    try:
+        return convert(value)
+    except ValueError as error:
+        raise ExpressionError(f"The value of `{field}` cannot be used. {error}") from None

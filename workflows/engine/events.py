@@ -1,0 +1,117 @@
+"""What can happen to a run. The history keeps these under their tags, so that a run can be replayed."""
+
+from datetime import datetime
+from uuid import UUID
+
+from msgspec import UNSET, Struct
+
+from workflows.engine.snapshot import BufferedSignal, Ending, Failure, Identity, Reference
+from workflows.language.data import Json, JsonObject
+
+
+class Event(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Started(Event, tag="run.started"):
+    run: Identity
+    input: Json
+    business_key: str | None = None
+    start_at: datetime | None = None
+    inherited: Reference | None = None  # from the parent or predecessor. Such a run takes its first step on a worker.
+    signals: tuple[BufferedSignal, ...] = ()
+
+
+class Continued(Event, tag="run.continued"):
+    """A worker takes up a run that had used its share of steps."""
+
+
+class Answered(Event, tag="run.answered"):
+    question: str
+    value: Json = None
+
+
+class TimerFired(Event, tag="timer.fired"):
+    timer: UUID
+
+
+class CallEnded(Event, tag="call.ended"):
+    step_run: UUID
+    step: str
+    call: UUID
+    attempt: int
+    result: Json = None
+    error: Failure | None = None
+    transient: bool = False
+    unknown: bool = False  # the service may have acted
+    lost: bool = False  # the worker died
+    irreversible: bool = False  # by the tool's own account
+    retry_after: float | None = None
+    late: bool = False  # the attempt had already been settled as timed out or lost
+
+
+class TaskCompleted(Event, tag="task.completed"):
+    step_run: UUID
+    task: UUID
+    result: JsonObject
+
+
+class TaskRefused(Event, tag="task.refused"):
+    step_run: UUID
+    task: UUID
+    error: Failure
+
+
+class SignalReceived(Event, tag="signal.received"):
+    signal: UUID
+    name: str
+    payload: Json = None
+    step_run: UUID | None = None  # for one that was matched by key
+
+
+class ChildEnded(Event, tag="child.ended"):
+    step_run: UUID
+    step: str
+    child: UUID  # the run that the step started
+    run: UUID  # the run that ended: another one, after a `continue_with`
+    status: Ending
+    output: Json = None
+    error: JsonObject | None = None
+
+
+class Order(Event, kw_only=True):
+    """From an operator."""
+
+    reason: str | None = None
+
+
+class Cancel(Order, tag="run.cancel_requested"):
+    pass
+
+
+class Terminate(Order, tag="run.terminate_requested"):
+    pass
+
+
+class Pause(Order, tag="run.paused"):
+    pass
+
+
+class Resume(Order, tag="run.resumed"):
+    pass
+
+
+class Repair(Order):
+    incident: UUID
+
+
+class Retry(Repair, tag="incident.retried"):
+    state: JsonObject = {}
+
+
+class Skip(Repair, tag="incident.skipped"):
+    result: Json = UNSET
+
+
+class GiveUp(Repair, tag="incident.failed"):
+    pass

@@ -1,0 +1,121 @@
+"""`advance`: apply one event, then move every execution that can move."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from workflows.engine import alarms, branches, closing, each, effects, events, failures, flow, opening, orders, repairs
+from workflows.engine.effects import Effect
+from workflows.engine.events import Event
+from workflows.engine.kinds import call, exits, signal, subworkflow, task
+from workflows.engine.machine import Asked, Machine
+from workflows.engine.outcomes import Fault, open_incident
+from workflows.engine.snapshot import Execution, Failure, Snapshot, Stage
+from workflows.language.expressions import ExpressionError
+from workflows.language.release import Release
+
+STEPS_PER_TURN = 100  # then a worker goes on, so that a long loop holds no request and no lock for long
+
+
+def _continued(m: Machine, _: events.Continued) -> None:
+    if m.snapshot.yielded and not m.snapshot.ended:
+        m.accept()
+        m.snapshot.yielded = False
+
+
+def _answered(m: Machine, event: events.Answered) -> None:
+    m.accept()
+    m.answer = event
+
+
+_HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
+    events.Continued: _continued,
+    events.Answered: _answered,
+    events.TimerFired: alarms.on_fired,
+    events.CallEnded: call.on_ended,
+    events.TaskCompleted: task.on_completed,
+    events.TaskRefused: task.on_refused,
+    events.SignalReceived: signal.on_received,
+    events.ChildEnded: subworkflow.on_ended,
+    events.Cancel: orders.cancel,
+    events.Terminate: orders.terminate,
+    events.Pause: orders.pause,
+    events.Resume: orders.resume,
+    events.Retry: repairs.retry,
+    events.Skip: repairs.skip,
+    events.GiveUp: repairs.give_up,
+}
+
+_STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
+    Stage.OPEN: opening.open_run,
+    Stage.ARRIVE: branches.arrive,
+    Stage.ENTER: flow.enter,
+    Stage.GUARD: flow.guard,
+    Stage.WORK: flow.work,
+    Stage.ATTEMPT: call.attempt,
+    Stage.FEED: each.feed,
+    Stage.UNTIL: each.test_until,
+    Stage.SET: flow.apply_set,
+    Stage.REFERENCE: flow.apply_reference,
+    Stage.ROUTE: flow.route,
+    Stage.FAIL: failures.handle,
+    Stage.EXIT: exits.leave_run,
+}
+
+
+def advance(release: Release, snapshot: Snapshot | None, event: Event, now: datetime) -> tuple[Snapshot, list[Effect]]:
+    """A stale event gives no effects. Raises `Refused` or `Invalid` for an event that its sender must hear about."""
+    if isinstance(event, events.Started):
+        m = opening.start(release, event, now)
+        m.snapshot.spent = STEPS_PER_TURN if event.inherited else 0
+    else:
+        assert snapshot, "only `Started` comes without a snapshot"
+        m = Machine(release, snapshot.copy(), now)
+        _HANDLERS[type(event)](m, event)
+        if not m.effects:
+            return snapshot, []
+        if not isinstance(event, events.Answered):
+            m.snapshot.spent = 0
+    with suppress(Asked):
+        _run(m)
+    m.snapshot.agenda = list(m.agenda)
+    return m.snapshot, m.effects
+
+
+def _run(m: Machine) -> None:
+    snapshot = m.snapshot
+    while True:
+        call.recall(m)
+        if snapshot.ended or snapshot.paused:
+            return
+        if not m.agenda:
+            if closing.settle(m):
+                continue
+            return
+        execution = snapshot.executions[next(iter(m.agenda))]
+        counts = execution.stage is Stage.ENTER or (execution.stage is Stage.WORK and execution.owner is not None)
+        if counts and snapshot.spent >= STEPS_PER_TURN:
+            _yield_to_worker(m)
+            return
+        _move(m, execution)
+        snapshot.spent += counts
+
+
+def _move(m: Machine, execution: Execution) -> None:
+    del m.agenda[execution.id]
+    try:
+        _STAGES[execution.stage](m, execution)
+    except Asked:
+        m.goto(execution, execution.stage)
+        raise
+    except ExpressionError as error:
+        open_incident(m, execution, Failure("expression_error", str(error)))
+    except Fault as fault:
+        open_incident(m, execution, fault.failure)
+
+
+def _yield_to_worker(m: Machine) -> None:
+    if not m.snapshot.yielded:
+        m.snapshot.yielded = True
+        m.emit(effects.Continue(m.new_id()))

@@ -1,0 +1,103 @@
+"""`call`: its input, its approval, and its attempts."""
+
+import hashlib
+import json
+from datetime import timedelta
+from uuid import UUID
+
+from workflows.engine import effects, outcomes, records, waits
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.events import CallEnded
+from workflows.engine.kinds.task import open_task
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Stage, Wait
+from workflows.language import values
+from workflows.language.data import timestamp_text
+from workflows.language.durations import parse_plain_duration
+from workflows.language.model import Call
+
+_MOST_LOSSES = 5  # a tool that kills its worker must not do so for ever
+_LONGEST_RETRY_AFTER = timedelta(days=365).total_seconds()
+
+
+def start(m: Machine, execution: Execution, step: Call) -> None:
+    render = values.render_request if step.tool == "http.request" else values.render
+    input = Evaluator(m, execution).data("input", step.input, render)
+    digest = hashlib.sha256(json.dumps(input, sort_keys=True).encode()).hexdigest() if step.approval else None
+    if step.approval and digest != execution.approved:  # an approval covers the exact input, and a retry may change it
+        open_task(m, execution, step.approval, {"tool": step.tool, "connection": step.connection, "input": input})
+        execution.asked = digest
+        records.save(m, execution, "waiting", input=input)
+    else:
+        records.save(m, execution, "running", input=input)
+        m.goto(execution, Stage.ATTEMPT)
+
+
+def attempt(m: Machine, execution: Execution) -> None:
+    execution.attempts += 1
+    call = m.new_id()
+    waits.begin(m, execution, Wait("call", m.now, call))
+    m.emit(effects.Call(call, execution.id, execution.step, execution.attempts))
+    m.note("call.scheduled", execution, attempt=execution.attempts)
+
+
+def attempt_timeout(step: Call) -> timedelta:
+    return parse_plain_duration(step.retry.attempt_timeout or "30s")
+
+
+def recall(m: Machine) -> None:
+    """Takes back the withdrawn or paused calls that no worker has begun."""
+    if not m.snapshot.recall:
+        return
+    recalled = {UUID(call) for call in m.ask(effects.RecallCalls(m.snapshot.recall))}
+    m.snapshot.recall = ()
+    for call in recalled:
+        m.snapshot.strays.pop(call, None)
+    for execution in m.live():
+        if execution.wait and execution.wait.token in recalled:
+            execution.attempts -= 1
+            waits.end(m, execution)
+            m.goto(execution, Stage.ATTEMPT)
+
+
+def on_ended(m: Machine, event: CallEnded) -> None:
+    execution = None if event.late else waits.waiting_for(m, event.step_run, event.call)
+    m.accept(event.step)
+    if execution is None:
+        if not event.late:
+            m.snapshot.strays.pop(event.call, None)
+        if event.error is None:
+            outcomes.keep_late_result(m, event.step_run, event.step, event.result)
+    elif event.error is None:
+        outcomes.succeed(m, execution, event.result)
+    elif (delay := _retry_delay(m, execution, event)) is None:
+        outcomes.fail(m, execution, event.error)
+    elif delay:
+        waits.begin(m, execution, Wait("retry", m.now))
+        waits.set_alarm(m, execution, "retry", m.now + delay)
+        m.note("call.retrying", execution, at=timestamp_text(m.now + delay))
+    else:
+        waits.end(m, execution)
+        m.goto(execution, Stage.ATTEMPT)
+
+
+def _retry_delay(m: Machine, execution: Execution, event: CallEnded) -> timedelta | None:
+    step = m.step(execution)
+    assert isinstance(step, Call)
+    irreversible = event.irreversible if step.action_class is None else step.action_class == "irreversible"
+    if not event.transient or (event.unknown and irreversible):
+        return None
+    if event.lost:  # the request may never have left, and a call runs at least once: this costs no attempt
+        execution.losses += 1
+        return timedelta(0) if execution.losses < _MOST_LOSSES else None
+    execution.failures += 1
+    retry = step.retry
+    if execution.failures >= (retry.max_attempts or 3):
+        return None
+    growth = (retry.backoff or 2) ** min(execution.failures - 1, 100)
+    first, longest = (
+        parse_plain_duration(text).total_seconds() for text in (retry.delay or "1s", retry.max_delay or "5m")
+    )
+    jitter = 1 + 0.1 * event.call.bytes[-1] / 255
+    asked = min(event.retry_after or 0, _LONGEST_RETRY_AFTER)
+    return timedelta(seconds=max(min(first * growth, longest) * jitter, asked))

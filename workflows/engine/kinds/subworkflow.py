@@ -1,0 +1,58 @@
+"""`subworkflow`."""
+
+from uuid import UUID
+
+from workflows.engine import effects, outcomes, records, waits
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.events import ChildEnded
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Failure, Wait
+from workflows.language import fields, limits
+from workflows.language.model import Subworkflow
+
+
+def start(m: Machine, execution: Execution, step: Subworkflow) -> None:
+    evaluator = Evaluator(m, execution)
+    request = effects.StartRun(
+        relation="child" if step.wait else "detached",
+        step_run=execution.id,
+        workflow=step.workflow,
+        version=evaluator.optional("version", step.version, fields.to_version),
+        input=evaluator.typed("input", step.input, fields.to_object),
+        reference=m.snapshot.reference,
+    )
+    if m.snapshot.run.depth >= limits.CHILD_DEPTH.value:
+        outcomes.fail(m, execution, Failure("depth_limit", f"Children are nested deeper than {limits.CHILD_DEPTH}."))
+    elif child := start_run(m, execution, request):
+        m.note("child.started", execution, run=str(child), workflow=step.workflow)
+        if step.wait:
+            waits.begin(m, execution, Wait("child", m.now, child))
+        else:
+            outcomes.succeed(m, execution, {"run": str(child)})
+
+
+def start_run(m: Machine, execution: Execution, request: effects.StartRun) -> UUID | None:
+    """The new run's id. If it was refused, the step has failed."""
+    answer = m.ask(request)
+    records.save(m, execution, "running", input=request.input)
+    if "error" in answer:
+        outcomes.fail(m, execution, Failure(**answer["error"]))
+        return None
+    return UUID(answer["run"])
+
+
+def on_ended(m: Machine, event: ChildEnded) -> None:
+    if execution := waits.waiting_for(m, event.step_run, event.child):
+        m.accept(event.step)
+        if event.status == "completed":
+            outcomes.succeed(m, execution, event.output)
+        else:
+            cause = f": {event.error['message']}" if event.error else "."
+            details = {"run": str(event.run), "status": event.status, "error": event.error}
+            outcomes.fail(
+                m, execution, Failure("child_failed", f"The child run ended as {event.status}{cause}", details)
+            )
+    elif m.snapshot.strays.pop(event.child, None):
+        m.accept(event.step)
+        if event.status == "completed":  # before the cancel reached it
+            outcomes.keep_late_result(m, event.step_run, event.step, event.output)

@@ -1,0 +1,24 @@
+"""`timer`."""
+
+from workflows.engine import outcomes, records, waits
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Wait
+from workflows.language.data import timestamp_text
+from workflows.language.durations import parse_timestamp
+from workflows.language.model import Timer
+
+
+def start(m: Machine, execution: Execution, step: Timer) -> None:
+    evaluator = Evaluator(m, execution)
+    if step.until is None:
+        due = evaluator.typed("duration", step.duration, evaluator.after)
+    else:
+        due = evaluator.typed("until", step.until, parse_timestamp)
+    records.save(m, execution, "running", input={"until": timestamp_text(due)})
+    if due <= m.now:
+        outcomes.succeed(m, execution)
+        return
+    waits.begin(m, execution, Wait("timer", m.now))
+    waits.set_alarm(m, execution, "timer", due)
+    m.note("timer.started", execution, until=timestamp_text(due))

@@ -1,0 +1,98 @@
+"""One call of `advance` in progress: the snapshot being changed, the agenda, and the effects so far."""
+
+import hashlib
+from collections import OrderedDict
+from collections.abc import Iterator
+from datetime import datetime
+from uuid import UUID
+
+from workflows.engine import effects
+from workflows.engine.effects import Effect, Question
+from workflows.engine.events import Answered
+from workflows.engine.snapshot import Branch, Execution, Snapshot, Stage
+from workflows.language.data import Json
+from workflows.language.model import Step
+from workflows.language.release import Release
+
+
+class Refused(Exception):
+    """The event cannot apply to this run, and nothing was changed."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code, self.message = code, message
+
+
+class Asked(Exception):
+    """Stops the interpreter until the question is answered."""
+
+
+class Machine:
+    def __init__(self, release: Release, snapshot: Snapshot, now: datetime) -> None:
+        self.release, self.snapshot, self.now = release, snapshot, now
+        self.definition = release.graph.definition
+        self.agenda = OrderedDict.fromkeys(snapshot.agenda)
+        self.effects: list[Effect] = []
+        self.answer: Answered | None = None
+
+    def emit(self, effect: Effect) -> None:
+        self.effects.append(effect)
+
+    def accept(self, step: str | None = None) -> None:
+        self.emit(effects.Accepted(step))
+
+    def note(self, what: str, execution: Execution | None = None, /, **data: Json) -> None:
+        if execution and execution.index is not None:
+            data["index"] = execution.index
+        self.emit(effects.Happened(what, execution.step if execution else None, data))
+
+    def ask(self, question: Question) -> Json:
+        """The stage that asks is run again once there is an answer, so it may change nothing before it asks."""
+        if self.answer is None:
+            self.emit(question)
+            raise Asked
+        answer, self.answer = self.answer, None
+        return answer.value
+
+    def new_id(self) -> UUID:
+        """A version 7 UUID that depends only on the run, the time and how many came before."""
+        self.snapshot.ids += 1
+        noise = hashlib.blake2b(self.snapshot.ids.to_bytes(8), key=self.snapshot.run.id.bytes, digest_size=10).digest()
+        return time_ordered_id(self.now, noise)
+
+    def step(self, execution: Execution) -> Step:
+        return self.release.graph.steps[execution.step]
+
+    def whole(self, execution: Execution) -> Execution:
+        """The execution of the whole step, for one of its items."""
+        return self.snapshot.executions[execution.owner] if execution.owner else execution
+
+    def items(self, whole: Execution) -> list[Execution]:
+        return [item for item in self.live() if item.owner == whole.id] if whole.each else []
+
+    def live(self) -> Iterator[Execution]:
+        return iter(self.snapshot.executions.values())
+
+    def spawn(self, step: str, stage: Stage, branch: Branch) -> Execution:
+        execution = Execution(self.new_id(), step, stage, branch)
+        self.snapshot.executions[execution.id] = execution
+        self.agenda[execution.id] = None
+        return execution
+
+    def goto(self, execution: Execution, stage: Stage) -> None:
+        """Its next stage comes before any other branch's, so that a step's `set` and `next` see the same state.
+
+        During a pause, what arrives queues up in order instead.
+        """
+        execution.stage = stage
+        self.agenda[execution.id] = None
+        self.agenda.move_to_end(execution.id, last=self.snapshot.paused)
+
+    def remove(self, execution: Execution) -> None:
+        del self.snapshot.executions[execution.id]
+        self.agenda.pop(execution.id, None)
+
+
+def time_ordered_id(moment: datetime, noise: bytes) -> UUID:
+    value = int(moment.timestamp() * 1000) << 80 | int.from_bytes(noise[:10])
+    return UUID(int=value & ~(0xF << 76 | 0b11 << 62) | 7 << 76 | 0b10 << 62)

@@ -1,0 +1,69 @@
+"""How a step's work ends: with a result, with a failure, or in an incident."""
+
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from workflows.engine import effects, records, waits
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution, Failure, Incident, Stage
+from workflows.language.data import Json
+
+
+class Fault(Exception):
+    """Opens an incident, whatever the edges and the policy say."""
+
+    def __init__(self, code: str, message: str, **details: Json) -> None:
+        super().__init__(message)
+        self.failure = Failure(code, message, details)
+
+
+def succeed(m: Machine, execution: Execution, result: Json = None) -> None:
+    _stop_waiting(m, execution)
+    execution.ending, execution.result, execution.error = "completed", result, None
+    records.save(m, execution, "running", output=result)
+    if execution.each is None:
+        register_undo(m, execution.id, execution.step, result)
+    m.goto(execution, Stage.SET)
+
+
+def fail(m: Machine, execution: Execution, failure: Failure, *, timed_out: bool = False) -> None:
+    _stop_waiting(m, execution)
+    execution.ending, execution.error = "timed_out" if timed_out else "failed", replace(failure, step=execution.step)
+    m.goto(execution, Stage.FAIL)
+
+
+def _stop_waiting(m: Machine, execution: Execution) -> None:
+    waits.end(m, execution)
+    waits.cancel_alarms(m, execution, "timeout")
+
+
+def register_undo(m: Machine, step_run: UUID, step: str, result: Json) -> None:
+    if compensation := m.release.graph.steps[step].compensation:
+        m.snapshot.owes = True
+        m.emit(effects.RegisterUndo(step_run, step, compensation, result))
+
+
+def keep_late_result(m: Machine, step_run: UUID, step: str, result: Json) -> None:
+    """It cannot move the run. But it happened, so it is shown, and can be undone while the run is open."""
+    m.emit(effects.SaveLateResult(step_run, result))
+    if not m.snapshot.ended:
+        register_undo(m, step_run, step, result)
+
+
+def open_incident(m: Machine, execution: Execution, failure: Failure) -> None:
+    """The execution keeps its stage, which is where a retry resumes. One that fails again reopens the same incident."""
+    whole = m.whole(execution)
+    waits.cancel_alarms(m, whole, "timeout")
+    incident_id = execution.incident.id if execution.incident else m.new_id()
+    execution.incident = Incident(incident_id, replace(failure, step=execution.step))
+    m.agenda.pop(execution.id, None)
+    records.save(m, execution, "incident")
+    records.save_incident(m, execution, "open")
+    m.note("incident.opened", execution, incident=str(incident_id), error=execution.incident.error.as_json())
+    if whole.undo:
+        m.emit(effects.SaveUndo(whole.undo.entry, "failed"))
+
+
+def is_stopped(execution: Execution) -> bool:
+    return execution.incident is not None and execution.incident.open

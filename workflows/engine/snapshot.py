@@ -1,0 +1,181 @@
+"""All that the interpreter knows of a run between two events. It is stored as JSON, under a format number."""
+
+import copy
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+from uuid import UUID
+
+from msgspec import Struct
+
+from workflows.language.data import Json, JsonObject
+
+FORMAT = 1
+
+Ending = Literal["completed", "failed", "cancelled", "terminated"]
+Purpose = Literal["start", "timer", "retry", "timeout", "escalation"]
+StepEnding = Literal["completed", "failed", "timed_out", "skipped", "withdrawn"]
+
+
+class Stage(StrEnum):
+    """What an execution does next. After a fault, a retry resumes at the stage that failed."""
+
+    OPEN = "open"  # the run's first execution: claim a unique key, and wait for a delayed start
+    ARRIVE = "arrive"  # at a join
+    ENTER = "enter"
+    GUARD = "guard"
+    WORK = "work"
+    ATTEMPT = "attempt"
+    WAIT = "wait"
+    FEED = "feed"  # `each`: start more items, or collect the results
+    UNTIL = "until"
+    SET = "set"
+    REFERENCE = "reference"
+    ROUTE = "route"
+    FAIL = "fail"
+    EXIT = "exit"  # end the run
+
+
+class Failure(Struct, frozen=True):
+    code: str
+    message: str
+    details: JsonObject = {}
+    step: str | None = None
+
+    def as_json(self) -> JsonObject:
+        return {"code": self.code, "message": self.message, "details": self.details, "step": self.step}
+
+
+class Identity(Struct, frozen=True, omit_defaults=True):
+    id: UUID
+    started_by: str | None = None
+    depth: int = 0
+
+
+class Reference(Struct, frozen=True):
+    key: str | None = None
+    parts: dict[str, str] = {}
+
+
+class Branch(Struct, frozen=True, omit_defaults=True):
+    fork: UUID | None = None  # the activation that started it; None outside all forks
+    watcher: bool = False
+
+
+class Activation(Struct, frozen=True, omit_defaults=True):
+    """One pass through a fork. A fork in a loop has a new one each round, so arrivals never carry over."""
+
+    step: str
+    branch: Branch
+    arrived: bool = False
+
+
+class Wait(Struct, frozen=True, omit_defaults=True):
+    reason: Literal["call", "task", "timer", "signal", "child", "retry", "undo"]
+    since: datetime
+    token: UUID | None = None  # the call, task or child: only a result that names it moves the run
+    signal: str | None = None
+    key: str | None = None
+
+
+class Alarm(Struct, frozen=True, omit_defaults=True):
+    id: UUID
+    purpose: Purpose
+    due: datetime
+    escalation: JsonObject | None = None
+
+
+class Incident(Struct, frozen=True):
+    id: UUID
+    error: Failure
+    open: bool = True  # False while it is being retried
+
+
+class Progress(Struct, omit_defaults=True):
+    """How far an `each` has come. Its items and results are rows, apart from the few items that start next."""
+
+    total: int
+    concurrency: int
+    upcoming: list[Json]
+    stored: bool = False  # whether any items are rows
+    started: int = 0
+    live: int = 0
+    stopped: bool = False
+
+
+class Undo(Struct, frozen=True):
+    entry: UUID
+    original: JsonObject
+
+
+class Execution(Struct, omit_defaults=True):
+    """A live step run, or a branch on its way into a step."""
+
+    id: UUID
+    step: str
+    stage: Stage
+    branch: Branch = Branch()
+    iteration: int = 0  # 0 until the step is entered
+    wait: Wait | None = None
+    alarms: tuple[Alarm, ...] = ()
+    incident: Incident | None = None
+    ending: StepEnding | None = None  # set once the work is over
+    result: Json = None
+    error: Failure | None = None
+    attempts: int = 0
+    failures: int = 0  # of this set of attempts
+    losses: int = 0  # attempts of this set whose worker died
+    approved: str | None = None  # the digest of the input that was approved
+    asked: str | None = None  # the digest of the input that waits for approval
+    each: Progress | None = None
+    owner: UUID | None = None  # for an item: the execution of the whole step
+    index: int | None = None
+    item: Json = None
+    undo: Undo | None = None
+
+
+class BufferedSignal(Struct, frozen=True):
+    id: UUID
+    name: str
+
+
+class Closing(Struct, frozen=True, omit_defaults=True):
+    status: Ending
+    output: Json = None
+    error: Failure | None = None
+    continued_by: UUID | None = None
+
+
+class Snapshot(Struct, omit_defaults=True):
+    format: int
+    run: Identity
+    input: JsonObject = {}
+    state: JsonObject = {}
+    reference: Reference = Reference()
+    start_at: datetime | None = None  # while the run is scheduled
+    executions: dict[UUID, Execution] = {}
+    agenda: list[UUID] = []  # executions that can move now, in order
+    forks: dict[UUID, Activation] = {}
+    entries: dict[str, int] = {}  # how often each step was entered
+    grants: dict[str, int] = {}  # how often an operator renewed a step's loop limit
+    signals: tuple[BufferedSignal, ...] = ()
+    strays: dict[UUID, Literal["call", "child"]] = {}  # withdrawn, and not yet heard from
+    recall: tuple[UUID, ...] = ()  # calls to take back, if no worker has begun them
+    owes: bool = False  # whether compensation entries may be pending
+    paused: bool = False
+    held: tuple[UUID, ...] = ()  # alarms that fell due during the pause
+    closing: Closing | None = None
+    ended: Ending | None = None
+    ids: int = 0  # how many were made
+    spent: int = 0  # steps entered since the last event from outside
+    yielded: bool = False  # a `Continue` is on its way
+
+    def copy(self) -> "Snapshot":
+        """Deep enough to change. Data is shared, because it is only ever replaced."""
+        twin = copy.copy(self)
+        twin.executions = {key: copy.copy(execution) for key, execution in self.executions.items()}
+        for execution in twin.executions.values():
+            execution.each = copy.copy(execution.each)
+        twin.forks, twin.strays = dict(self.forks), dict(self.strays)
+        twin.entries, twin.grants = dict(self.entries), dict(self.grants)
+        return twin

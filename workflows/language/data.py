@@ -1,0 +1,100 @@
+"""JSON data as Stepwell keeps it: what may enter, and how it is written as text."""
+
+import json
+import math
+import re
+from datetime import UTC, datetime
+from typing import Any, TypeAlias
+
+import msgspec
+
+from workflows.language import limits
+from workflows.language.problems import Invalid, Path, Problem
+
+Json: TypeAlias = Any
+JsonObject: TypeAlias = dict[str, Any]
+
+_INT64 = range(-(2**63), 2**63)
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def parse(text: bytes | str) -> Json:
+    """JSON text as data that passed `check`."""
+    try:
+        value = json.loads(text, parse_int=parse_integer)
+    except RecursionError:
+        raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.")) from None
+    except ValueError as error:
+        raise Invalid(Problem("malformed", f"This is not JSON: {error}.")) from None
+    check(value)
+    return value
+
+
+def parse_integer(digits: str) -> int:
+    """Python refuses to read thousands of digits. The first forty are enough for `check` to refuse it, by path."""
+    return int(digits[:40])
+
+
+def check(value: Json, path: Path = (), depth: int = 0) -> None:
+    """Refuse what PostgreSQL, CEL or JSON cannot hold exactly, and name its path."""
+    if not isinstance(value, dict | list):
+        if fault := scalar_fault(value):
+            raise Invalid(Problem("unsupported_value", fault, path))
+        return
+    if depth >= limits.JSON_DEPTH.value:
+        raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.", path))
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            check(item, (*path, index), depth + 1)
+        return
+    for key, item in value.items():
+        if fault := scalar_fault(key) if isinstance(key, str) else f"The key {key!r} is not text.":
+            raise Invalid(Problem("unsupported_value", fault, (*path, str(key))))
+        check(item, (*path, key), depth + 1)
+
+
+def scalar_fault(value: object) -> str | None:
+    if isinstance(value, str):
+        found = _UNSTORABLE.search(value)
+        return found and f"Text cannot hold {'a NUL character' if found[0] == chr(0) else 'a lone surrogate'}."
+    if isinstance(value, float):
+        return None if math.isfinite(value) else "NaN and infinities are not JSON numbers."
+    if isinstance(value, int):
+        return None if int(value) in _INT64 else "The integer does not fit in 64 bits. Send it as text."
+    return None if value is None else f"A {type(value).__name__} is not JSON data."
+
+
+def check_size(value: Json, what: str, path: Path = ()) -> None:
+    if len(encode(value)) > limits.DATA_BYTES.value:
+        raise Invalid(Problem("too_large", f"{what} is larger than {limits.DATA_BYTES}.", path))
+
+
+def encode(value: Json) -> bytes:
+    return msgspec.json.encode(value)
+
+
+def for_service(value: Json) -> Json:
+    """Whole doubles lose their `.0`, because many services refuse `5.0` where they expect an integer."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, list):
+        return [for_service(item) for item in value]
+    if isinstance(value, dict):
+        return {key: for_service(item) for key, item in value.items()}
+    return value
+
+
+def as_text(value: Json) -> str:
+    """A value as it is put into a longer text."""
+    if isinstance(value, str):
+        return value
+    return json.dumps(for_service(value) if isinstance(value, float) else value, ensure_ascii=False)
+
+
+def timestamp_text(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def type_name(value: Json) -> str:
+    names = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
+    return names.get(type(value), "a number")

@@ -1,0 +1,118 @@
+"""The CEL runtime, behind the few operations that Stepwell needs."""
+
+import math
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+
+from workflows.language.expressions import tree
+from workflows.language.expressions.tree import Node
+
+VARIABLES = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
+Program = cel.Expression
+
+_T = cel.Type
+_MIXED = ([_T.INT, _T.DOUBLE], [_T.DOUBLE, _T.INT])
+_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
+    "_+_": operator.add,
+    "_-_": operator.sub,
+    "_*_": operator.mul,
+    "_/_": operator.truediv,
+    "_%_": math.fmod,
+}
+_OPERATOR = re.compile(r"_?([-+*/%<>=!&|]+)_(?=\()")
+
+
+class CelError(Exception):
+    """One or more complaints from the CEL runtime, in plain words."""
+
+
+def _declare(name: str, signatures: Iterable[list[cel.Type]], returns: cel.Type, impl: Any = None) -> cel.FunctionDecl:
+    overloads = [
+        cel.Overload(f"stepwell{name}{number}", returns, parameters, impl=impl)
+        for number, parameters in enumerate(signatures)
+    ]
+    return cel.FunctionDecl(name, overloads)
+
+
+def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
+    arithmetic = [
+        _declare(name, [*_MIXED, *([[_T.DOUBLE, _T.DOUBLE]] if name == "_%_" else [])], _T.DOUBLE, impl)
+        for name, impl in _ARITHMETIC.items()
+    ]
+    return cel.NewEnv(
+        variables={**dict.fromkeys(VARIABLES, _T.DYN), "now": _T.TIMESTAMP},
+        extensions=[
+            ext_bindings.ExtBindings(),
+            ext_lists.ExtLists(),
+            ext_math.ExtMath(),
+            ext_optional.ExtOptional(),
+            ext_strings.ExtStrings(),
+            cel.CelExtension("stepwell", arithmetic + functions),
+        ],
+    )
+
+
+class Runtime:
+    """Runs unchecked trees, in which `__call(name, [arguments])` and `__call_time` reach Python."""
+
+    def __init__(self, call: Callable[[str, list[Any]], Any]) -> None:
+        signature = [[_T.STRING, _T.LIST]]
+        self._env = _environment(
+            [_declare("__call", signature, _T.DYN, call), _declare("__call_time", signature, _T.TIMESTAMP, call)]
+        )
+
+    def parse(self, source: str) -> Node:
+        try:
+            return tree.decode(self._env.compile(source, disable_check=True).serialize())
+        except RuntimeError as error:
+            raise CelError(_complaints(error)[0]) from None
+
+    def load(self, root: Node) -> Program:
+        try:
+            return self._env.deserialize(tree.encode(root))
+        except RuntimeError:
+            raise CelError("it is nested too deeply") from None
+
+
+def run(program: Program, variables: Mapping[str, Any]) -> Any:
+    try:
+        value = program.eval(data=variables)
+        plain = value.plain_value()
+    except (RuntimeError, ValueError, OverflowError) as error:
+        raise CelError(_complaints(error)[0]) from None
+    if value.type() == _T.ERROR:  # most errors are returned, not raised
+        raise CelError(_complaints(plain)[0])
+    return plain
+
+
+def check(source: str, arities: Mapping[str, tuple[int, ...]]) -> tuple[str, list[str]]:
+    """The type checker's view: the result's type, and its complaints."""
+    try:
+        return _checker(tuple(arities.items())).compile(source).return_type().name(), []
+    except RuntimeError as error:
+        return "DYN", _complaints(error)
+
+
+@lru_cache(maxsize=1)
+def _checker(arities: tuple[tuple[str, tuple[int, ...]], ...]) -> cel.Env:
+    comparisons = [_declare(name, _MIXED, _T.BOOL) for name in ("_<_", "_<=_", "_>_", "_>=_")]
+    added = [_declare(name, ([_T.DYN] * count for count in counts), _T.DYN) for name, counts in arities]
+    return _environment(comparisons + added)
+
+
+def _complaints(error: object) -> list[str]:
+    text = str(error)
+    found = re.findall(r"ERROR: <input>:-?\d+:-?\d+: (.*)", text) or [re.sub(r"^[A-Z_]+: ", "", text)]
+    return [_plain(re.sub(r" \[[A-Z_]+\]$", "", line)) for line in found]
+
+
+def _plain(complaint: str) -> str:
+    complaint = complaint.replace("Key not found in map : ", "there is no key ")
+    complaint = complaint.replace("Applying SELECT to non-message type", "it reads a key of something that has no keys")
+    return _OPERATOR.sub(r"\1", complaint.replace("No matching overloads found : ", "the types do not fit: "))

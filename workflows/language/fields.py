@@ -1,0 +1,153 @@
+"""The types of the format's fields. Each checks a literal now, and lets a `${ }` through where a value is allowed."""
+
+import re
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
+
+from workflows.language.data import Json, JsonObject, as_text, type_name
+from workflows.language.durations import looks_like_timestamp, parse_duration, parse_plain_duration, parse_timestamp
+from workflows.language.expressions import ExpressionError
+from workflows.language.problems import printable
+from workflows.language.schemas import Schema
+from workflows.language.values import is_template, sole_expression
+
+ID_PATTERN = r"[a-z][a-z0-9_-]{0,127}"
+LONGEST_NAME = 256
+_TEMPLATE = {"type": "string", "pattern": r"\$\{"}
+
+
+# Each of these takes a literal when a definition is checked, and an expression's result when a step runs.
+
+
+def to_name(value: Json) -> str:
+    if value is None or isinstance(value, dict | list | bool):
+        raise ValueError(f"Expected text, not {type_name(value)}.")
+    if not 0 < len(text := as_text(value)) <= LONGEST_NAME:
+        raise ValueError(f"It must have 1 to {LONGEST_NAME} characters.")
+    return text
+
+
+def to_names(value: Json) -> list[str]:
+    if not isinstance(value, list):
+        raise ValueError(f"Expected a list of names, like `[claims]`, not {type_name(value)}.")
+    return list(dict.fromkeys(to_name(item) for item in value if item is not None))
+
+
+def to_list(value: Json) -> list[Json]:
+    if not isinstance(value, list):
+        raise ValueError(f"Expected a list, not {type_name(value)}.")
+    return value
+
+
+def to_object(value: Json) -> JsonObject:
+    if not isinstance(value, dict):
+        raise ValueError(f"Expected an object, not {type_name(value)}.")
+    return value
+
+
+def _whole_number(least: int, most: int) -> Callable[[Json], int]:
+    def convert(value: Json) -> int:
+        if type(value) not in (int, float) or value != int(value) or not least <= value <= most:
+            raise ValueError(
+                f"Expected a whole number from {least} to {most:,}, not `{printable(as_text(value), 80)}`."
+            )
+        return int(value)
+
+    return convert
+
+
+to_priority = _whole_number(0, 100)
+to_concurrency = _whole_number(1, 10_000)
+to_version = _whole_number(1, 2**31 - 1)
+
+
+def _value(check: Callable[[Json], object], schema: JsonObject) -> tuple[AfterValidator, WithJsonSchema]:
+    def validate(value: Json) -> Json:
+        items = value if check is to_names and isinstance(value, list) else None
+        if items is not None:
+            check([item for item in items if not is_template(item)])
+        elif not is_template(value):
+            check(value)
+        return value
+
+    return AfterValidator(validate), WithJsonSchema(
+        schema if schema["type"] == "string" else {"anyOf": [schema, _TEMPLATE]}
+    )
+
+
+def _literal(text: str) -> str:
+    if "${" in text:
+        raise ValueError("This field is literal, so it cannot hold `${ }`.")
+    return to_name(text)
+
+
+def _id(text: str) -> str:
+    if not re.fullmatch(ID_PATTERN, _literal(text)):
+        raise ValueError(
+            f"`{printable(text, 80)}` is not an id. Use at most 128 of a-z, 0-9, `_` and `-`, starting with a letter."
+        )
+    return text
+
+
+def _state_key(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", text, re.ASCII):
+        raise ValueError(
+            f"`{printable(text, 80)}` cannot be a state key. Use letters, digits and `_`, with no digit first."
+        )
+    return text
+
+
+def _bare(condition: Json) -> Json:
+    if isinstance(condition, bool):
+        return as_text(condition)
+    try:
+        return (sole_expression(condition) or condition.strip()) if isinstance(condition, str) else condition
+    except ExpressionError:
+        return condition  # reported with the other bad expressions
+
+
+def _plain_duration(value: Json) -> Json:
+    parse_plain_duration(_literal(value) if isinstance(value, str) else value)
+    return value
+
+
+def _positive(value: str) -> str:
+    if parse_plain_duration(value) <= timedelta(0):
+        raise ValueError("It must be longer than zero.")
+    return value
+
+
+def _deadline(value: Json) -> object:
+    return parse_timestamp(value) if looks_like_timestamp(value) else parse_duration(value)
+
+
+def _schema(document: JsonObject) -> JsonObject:
+    Schema(document)
+    return document
+
+
+_TEXT: JsonObject = {"type": "string"}
+
+Id = Annotated[str, AfterValidator(_id), WithJsonSchema({"type": "string", "pattern": f"^{ID_PATTERN}$"})]
+LiteralName = Annotated[str, AfterValidator(_literal)]
+StateKey = Annotated[str, AfterValidator(_state_key)]
+Condition = Annotated[str, BeforeValidator(_bare), WithJsonSchema({"type": ["string", "boolean"]})]
+PlainDuration = Annotated[str, BeforeValidator(_plain_duration)]
+PositiveDuration = Annotated[PlainDuration, AfterValidator(_positive)]
+JsonSchema = Annotated[dict[str, Any], AfterValidator(_schema)]
+
+# A default of None means "left out", so an output that is written as null is kept as the expression for null.
+Output = Annotated[Any, BeforeValidator(lambda value: "${ null }" if value is None else value)]
+NameValue = Annotated[Any, *_value(to_name, {"type": ["string", "number"]})]
+NamesValue = Annotated[Any, *_value(to_names, {"type": "array", "items": _TEXT})]
+ListValue = Annotated[Any, *_value(to_list, {"type": "array"})]
+ObjectValue = Annotated[Any, *_value(to_object, {"type": "object"})]
+PriorityValue = Annotated[Any, *_value(to_priority, {"type": "integer", "minimum": 0, "maximum": 100})]
+ConcurrencyValue = Annotated[Any, *_value(to_concurrency, {"type": "integer", "minimum": 1, "maximum": 10_000})]
+VersionValue = Annotated[Any, *_value(to_version, {"type": "integer", "minimum": 1})]
+DurationValue = Annotated[Any, *_value(parse_duration, _TEXT)]
+TimestampValue = Annotated[Any, *_value(parse_timestamp, _TEXT)]
+DeadlineValue = Annotated[Any, *_value(_deadline, _TEXT)]

@@ -1,0 +1,352 @@
+"""The canonical model of a definition. The docstrings under its fields are what an editor shows on completion."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from workflows.language import fields
+from workflows.language.data import Json
+
+FORMAT = 1
+EDGE_FIELDS = ("next", "on_timeout", "on_failure")
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
+
+
+class Edge(Part):
+    to: fields.LiteralName
+    """The id of the step to go to."""
+    when: fields.Condition | None = None
+    """The edge is taken only if this holds."""
+    outcome: fields.LiteralName | None = None
+    """The edge is taken only if the task ended with this outcome."""
+    set: dict[fields.StateKey, Any] = {}
+    """State to set when the edge is taken."""
+    interrupt: bool = False
+    """Leave every fork that does not contain the target, and withdraw their other branches."""
+    background: bool = False
+    """On a fork: start a watcher, which nothing waits for."""
+
+    @property
+    def is_default(self) -> bool:
+        return self.when is None and self.outcome is None
+
+
+def _as_edges(value: Json) -> Json:
+    edges = [value] if isinstance(value, str | dict) else [] if value is None else value
+    return [{"to": edge} if isinstance(edge, str) else edge for edge in edges] if isinstance(edges, list) else edges
+
+
+Edges = Annotated[list[Edge], BeforeValidator(_as_edges, json_schema_input_type=str | Edge | list[str | Edge] | None)]
+
+
+class Reference(Part):
+    key: fields.NameValue | None = None
+    """What the business calls this case, such as a claim number."""
+    parts: dict[fields.LiteralName, Any] = {}
+    """Further values to find the run by, stored as text."""
+
+
+class WorkflowReference(Reference):
+    unique: bool = False
+    """Refuse a second open run of this workflow with the same key."""
+
+
+class Each(Part):
+    items: fields.ListValue
+    """The list to work through. The step's work sees `item` and `index`."""
+    concurrency: fields.ConcurrencyValue = 10
+    """How many items are worked on at a time."""
+    until: fields.Condition | None = None
+    """Tested after each item, on `results`. When it holds, the other items are withdrawn."""
+
+
+class Retry(Part):
+    max_attempts: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    """Default 3."""
+    delay: fields.PlainDuration | None = None
+    """Before the second attempt. Default 1s."""
+    backoff: Annotated[float, Field(ge=1, le=1_000)] | None = None
+    """Each delay is this many times the one before. Default 2."""
+    max_delay: fields.PlainDuration | None = None
+    """Default 5m."""
+    attempt_timeout: fields.PositiveDuration | None = None
+    """How long one attempt may take. Default 30s."""
+
+
+class Rule(Part):
+    when: fields.Condition | None = None
+    """Without it, the rule always matches."""
+    then: Any
+
+
+class Escalation(Part):
+    after: fields.DurationValue
+    """Counted from entering the step."""
+    add_roles: fields.NamesValue = []
+    assignee: fields.NameValue | None = None
+    remind: bool = False
+
+
+class TaskFields(Part):
+    """What a task and a call's approval have in common."""
+
+    title: Any = None
+    task_type: fields.NameValue | None = None
+    """Default: the step's id."""
+    route: Any = None
+    """Tells an outside UI which screen to open."""
+    priority: fields.PriorityValue = 50
+    """0 to 100, higher first."""
+    payload: Any = None
+    """What the person needs to see."""
+    roles: fields.NamesValue = []
+    """Who may work the task. Default: the workflow's roles."""
+    runtime_roles: fields.NamesValue = []
+    """If not empty, these replace `roles`."""
+    assignee: fields.NameValue | None = None
+    """A username."""
+    form: fields.JsonSchema | None = None
+    """JSON Schema for `data`, which also draws the form."""
+    outcome_forms: dict[fields.LiteralName, fields.JsonSchema] = {}
+    """A further schema for each outcome."""
+    defaults: fields.ObjectValue | None = None
+    """Prefills the form."""
+    distinct_from: list[fields.LiteralName] = []
+    """Not those who completed these steps in this run."""
+    exclude_starter: bool = False
+    """Not the person who started the run."""
+    exclude: fields.NamesValue = []
+    """Not these usernames."""
+    due: fields.DeadlineValue | None = None
+    """A duration or a timestamp, after which the task is overdue."""
+    escalations: list[Escalation] = []
+
+
+class Step(Part):
+    WORK: ClassVar[tuple[str, ...]] = ()  # the fields that are values and describe the step's work
+
+    id: fields.Id
+    kind: str
+    name: str | None = None
+    """For people: the step's label on diagrams."""
+    description: str | None = None
+    when: fields.Condition | None = None
+    """If it is false, the step is skipped."""
+    set: dict[fields.StateKey, Any] = {}
+    """State keys to new values, applied after the work. They may read `result`."""
+    business_reference: Reference | None = None
+    """Applied after `set`: replaces the key, and merges the parts."""
+    next: Edges = []
+    """The first edge that holds is taken. Without any, the branch ends."""
+    on_timeout: Edges = []
+    """Edges for a timeout. They may read `error`."""
+    on_failure: Edges = []
+    """Edges for a failure. They may read `error`."""
+    failure_policy: Literal["incident", "fail", "continue"] | None = None
+    """For a failure that no edge takes. Default: `incident`, but `fail` for a rejected approval."""
+    compensation: fields.LiteralName | None = None
+    """The id of the step that undoes this one."""
+
+    def edges(self) -> Iterator[tuple[str, int, Edge]]:
+        for field in EDGE_FIELDS:
+            for order, edge in enumerate(getattr(self, field)):
+                yield field, order, edge
+
+    @property
+    def is_exit(self) -> bool:
+        """An `end` or `fail` that leads nowhere, which any number of branches may share."""
+        return self.kind in ("end", "fail") and not any(self.edges())
+
+
+class Timed(Step):
+    timeout: fields.DeadlineValue | None = None
+    """A duration or a timestamp, for the whole step."""
+
+
+class Repeatable(Timed):
+    each: Each | None = None
+    """Do the work once for each item."""
+
+
+class Terminal(Step):
+    @model_validator(mode="after")
+    def _goes_on_only_if_skipped(self) -> Self:
+        if self.next and self.when is None and self.failure_policy != "continue":
+            raise ValueError(f"A step of kind `{self.kind}` ends the run, so its `next` could never be taken.")
+        return self
+
+
+class Assign(Step):
+    """Sets state."""
+
+    kind: Literal["assign"]
+
+
+class Decision(Step):
+    """Chooses an edge, and may look a value up in a table."""
+
+    kind: Literal["decision"]
+    rules: list[Rule] | None = None
+    hit: Literal["first", "collect"] = "first"
+    """`result` is the first matching `then`, or the list of all that match."""
+
+
+class Call(Repeatable):
+    """Calls a tool, at least once."""
+
+    WORK = ("input",)
+    kind: Literal["call"]
+    tool: fields.LiteralName
+    connection: fields.LiteralName | None = None
+    input: Any = {}
+    retry: Retry = Retry()
+    action_class: Literal["read", "write", "irreversible"] | None = None
+    """An irreversible call whose outcome is unknown is never retried by itself."""
+    approval: TaskFields | None = None
+    """A person must approve the exact input first."""
+
+
+class Task(TaskFields, Repeatable):
+    """Waits for a person."""
+
+    kind: Literal["task"]
+    outcomes: Annotated[list[fields.LiteralName], Field(min_length=1)] = ["done"]
+
+
+class Timer(Step):
+    """Waits for a duration, or until a moment."""
+
+    WORK = ("duration", "until")
+    kind: Literal["timer"]
+    duration: fields.DurationValue | None = None
+    until: fields.TimestampValue | None = None
+
+    @model_validator(mode="after")
+    def _has_one_end(self) -> Self:
+        if (self.duration is None) == (self.until is None):
+            raise ValueError("A timer takes either `duration` or `until`.")
+        return self
+
+
+class Signal(Timed):
+    """Waits for a signal from outside."""
+
+    WORK = ("signal", "key")
+    kind: Literal["signal"]
+    signal: fields.NameValue
+    key: fields.NameValue | None = None
+    """Also matches a signal that was sent with this key."""
+
+
+class StartsRun(Part):
+    workflow: fields.Id
+    version: fields.VersionValue | None = None
+    """Default: the one that is published when the step starts."""
+    input: fields.ObjectValue = {}
+
+
+class Subworkflow(StartsRun, Repeatable):
+    """Starts a child run, and takes its output."""
+
+    WORK = ("version", "input")
+    kind: Literal["subworkflow"]
+    wait: bool = True
+
+
+class ContinueWith(StartsRun, Terminal):
+    """Completes this run and starts the next."""
+
+    WORK = ("version", "input", "delay")
+    kind: Literal["continue_with"]
+    delay: fields.DurationValue | None = None
+
+
+class Gateway(Step):
+    @model_validator(mode="after")
+    def _cannot_be_skipped(self) -> Self:
+        if self.when is not None:
+            raise ValueError(f"A {self.kind} cannot have `when`. Put conditions on the edges.")
+        return self
+
+
+class Fork(Gateway):
+    """Takes every edge of `next` that holds, each as a branch."""
+
+    kind: Literal["fork"]
+
+
+class Join(Gateway):
+    """Where a fork's branches meet."""
+
+    kind: Literal["join"]
+    mode: Literal["all", "any"] = "all"
+
+
+class Compensate(Step):
+    """Undoes what the run has done so far, and goes on."""
+
+    kind: Literal["compensate"]
+
+
+class Commit(Step):
+    """A point of no return: drops the pending compensation entries."""
+
+    kind: Literal["commit"]
+
+
+class End(Terminal):
+    """Completes the run."""
+
+    WORK = ("output",)
+    kind: Literal["end"]
+    output: fields.Output = None
+    """Default: the workflow's."""
+
+
+class Fail(Terminal):
+    """Fails the run."""
+
+    WORK = ("code", "message")
+    kind: Literal["fail"]
+    code: fields.NameValue = "failed"
+    message: Any = None
+
+
+AnyStep = (
+    Assign | Decision | Call | Task | Timer | Signal | Subworkflow | ContinueWith
+    | Fork | Join | Compensate | Commit | End | Fail
+)  # fmt: skip
+
+
+class Header(Part):
+    """All of a definition but its steps."""
+
+    format: Literal[1] = 1
+    """The version of this format."""
+    id: fields.Id
+    name: str | None = None
+    description: str | None = None
+    roles: fields.NamesValue = []
+    """Who may work a task that names nobody."""
+    input_schema: fields.JsonSchema | None = None
+    output_schema: fields.JsonSchema | None = None
+    state: dict[fields.StateKey, Any] = {}
+    """The initial state. It may read `input`."""
+    business_reference: WorkflowReference | None = None
+    output: fields.Output = None
+    """Default: the final state."""
+    max_loop_iterations: Annotated[int, Field(ge=1, le=100_000)] = 1_000
+    """How often one run may enter one step."""
+    calendar: fields.LiteralName | None = None
+    """The calendar for business durations."""
+
+
+class Definition(Header):
+    """A Stepwell workflow."""
+
+    steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
+    """The first one starts the run."""

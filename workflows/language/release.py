@@ -1,0 +1,88 @@
+"""The canonical document, and the compiled form of it that the engine runs."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from workflows.language import forks
+from workflows.language.business_time import Calendar
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import FORMAT, Call, Definition, Step, Task, TaskFields
+from workflows.language.schemas import Schema
+
+APPROVAL_OUTCOMES = ["approve", "reject"]
+
+
+def canonical(definition: Definition) -> JsonObject:
+    """The same for every spelling of one workflow: short forms written out, and defaults left out."""
+    document = {"format": FORMAT, **definition.model_dump(mode="json", exclude_defaults=True)}
+    for step in document["steps"]:
+        if step.get("failure_policy") == "incident" and "approval" not in step:
+            del step["failure_policy"]
+    return document
+
+
+def graph_hash(document: JsonObject) -> str:
+    return hashlib.sha256(json.dumps(_ordered(document, False), sort_keys=True).encode()).hexdigest()
+
+
+def _ordered(value: Json, in_form: bool) -> Json:
+    """The order of keys means nothing, except that of a form's fields, which people see."""
+    if isinstance(value, list):
+        return [_ordered(item, in_form) for item in value]
+    if not isinstance(value, dict):
+        return value
+    result = {key: _ordered(item, in_form or key in ("form", "outcome_forms")) for key, item in value.items()}
+    if in_form and isinstance(result.get("properties"), dict):
+        result["properties"] = list(result["properties"].items())
+    return result
+
+
+def task_fields(step: Step) -> TaskFields | None:
+    """A task's own fields, or those of a call's approval."""
+    return step if isinstance(step, Task) else step.approval if isinstance(step, Call) else None
+
+
+def outcomes(step: Step) -> list[str]:
+    return step.outcomes if isinstance(step, Task) else APPROVAL_OUTCOMES
+
+
+class Graph:
+    """A valid definition, indexed."""
+
+    def __init__(self, document: JsonObject) -> None:
+        self.document = document
+        self.definition = Definition.model_validate(document)
+        self.steps: dict[str, Step] = {step.id: step for step in self.definition.steps}
+        self.forks = forks.analyse(self.steps)
+        self.input_schema = Schema({"type": "object", **(self.definition.input_schema or {})})
+        self.output_schema = Schema(self.definition.output_schema or {})
+
+    @cached_property
+    def back_edges(self) -> frozenset[forks.EdgeKey]:
+        """The edges that close a loop."""
+        first = self.definition.steps[0]
+        found, seen, above, trail = set(), {first.id}, {first.id}, [(first.id, first.edges())]
+        while trail:
+            source, edges = trail[-1]
+            for name, order, edge in edges:
+                if edge.to in above:
+                    found.add((source, name, order))
+                elif edge.to not in seen:
+                    seen.add(edge.to)
+                    above.add(edge.to)
+                    trail.append((edge.to, self.steps[edge.to].edges()))
+                    break
+            else:
+                above.remove(trail.pop()[0])
+        return frozenset(found)
+
+
+@dataclass(frozen=True)
+class Release:
+    """What a run follows: a graph, its version number, and the calendar that its business durations count by."""
+
+    graph: Graph
+    version: int = 1
+    calendar: Calendar = field(default_factory=Calendar)

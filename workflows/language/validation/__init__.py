@@ -1,0 +1,52 @@
+"""Finds every problem of a definition at once, each with its place in the text."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from workflows.language import reading
+from workflows.language.data import JsonObject
+from workflows.language.model import Definition
+from workflows.language.problems import Invalid, Problem
+from workflows.language.release import canonical
+from workflows.language.validation import expressions, flow, names, shape, warnings
+from workflows.language.validation.names import Catalog
+
+__all__ = ["Catalog", "Report", "validate", "validate_source"]
+
+_MOST = 200
+
+
+@dataclass(frozen=True)
+class Report:
+    errors: list[Problem]
+    warnings: list[Problem]
+    document: JsonObject | None = None  # the canonical form, if there is no error
+
+    def accepted(self) -> JsonObject:
+        if self.document is None:
+            raise Invalid(*self.errors)
+        return self.document
+
+
+def validate(text: str | bytes, catalog: Catalog) -> Report:
+    try:
+        source = reading.read(reading.decode(text) if isinstance(text, bytes) else text)
+    except Invalid as unreadable:
+        return Report(list(unreadable.problems), [])
+    return validate_source(source, catalog)
+
+
+def validate_source(source: reading.Source, catalog: Catalog) -> Report:
+    outline = shape.check(source)
+    errors, advice = [*source.problems, *outline.problems], []
+    if outline.steps:
+        uses = list(expressions.uses(outline))
+        errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
+        advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
+    document = None if errors else canonical(Definition.model_validate(source.data))
+    return Report(_in_order(errors, source), _in_order(advice, source), document)
+
+
+def _in_order(problems: Iterable[Problem], source: reading.Source) -> list[Problem]:
+    located = dict.fromkeys(source.locate(problem) for problem in problems)
+    return sorted(located, key=lambda problem: (problem.line, problem.column))[:_MOST]

@@ -1,0 +1,172 @@
+"""Finds every expression of a definition, with the variables that exist where it stands, and checks it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from workflows.language import values
+from workflows.language.data import Json
+from workflows.language.expressions import Expression, ExpressionError, compile_expression, lint
+from workflows.language.expressions.reads import Read, compared_texts, may_divide_integers
+from workflows.language.model import EDGE_FIELDS, Decision, Part, Repeatable, Step, Task, TaskFields, Timed
+from workflows.language.problems import Path, Problem
+from workflows.language.release import task_fields
+from workflows.language.validation.flow import unknown_outcome
+from workflows.language.validation.outline import Outline
+
+_AT_START = ("input", "now", "run")
+_IN_STEPS = ("input", "state", "now", "run")
+_KEYS = {
+    "run": ("id", "workflow", "version", "business_key", "started_by"),
+    "error": ("code", "message", "details", "step"),
+    "original": ("input", "result"),
+}
+_TASK_RESULT = ("outcome", "data", "completed_by", "on_behalf_of")
+_TASK_VALUES = set(TaskFields.model_fields) - {"form", "outcome_forms", "distinct_from"}
+
+
+@dataclass(frozen=True)
+class Use:
+    path: Path
+    expression: Expression | ExpressionError
+    variables: tuple[str, ...]
+    step: Step | None
+    condition: bool
+
+
+@dataclass(frozen=True)
+class _Finder:
+    step: Step | None
+    base: Path
+    variables: tuple[str, ...]
+
+    def seeing(self, *more: str) -> "_Finder":
+        return _Finder(self.step, self.base, self.variables + more)
+
+    def value(self, value: Json, *place: str | int) -> Iterator[Use]:
+        for path, text in values.templates(value.model_dump() if isinstance(value, Part) else value, place):
+            try:
+                sources = values.split(text)[1::2]
+            except ExpressionError as error:
+                yield Use((*self.base, *path), error, self.variables, self.step, False)
+            else:
+                yield from (self._use(source, path, False) for source in sources)
+
+    def condition(self, source: str | None, *place: str | int) -> Iterator[Use]:
+        if source is not None:
+            yield self._use(source, place, True)
+
+    def _use(self, source: str, path: Path, condition: bool) -> Use:
+        try:
+            expression: Expression | ExpressionError = compile_expression(source)
+        except ExpressionError as error:
+            hint = " A condition is one bare expression, without `${ }` inside." if condition and "${" in source else ""
+            expression = ExpressionError(f"{error}{hint}")
+        return Use((*self.base, *path), expression, self.variables, self.step, condition)
+
+
+def uses(outline: Outline) -> Iterator[Use]:
+    for name in ("state", "business_reference"):
+        yield from _Finder(None, (), _AT_START).value(getattr(outline.header, name), name)
+    for name in ("roles", "output"):
+        yield from _Finder(None, (), _IN_STEPS).value(getattr(outline.header, name), name)
+    for path, step in outline.placed:
+        undoes = step.id in outline.compensations or "compensation" in outline.dropped
+        finder = _Finder(step, path, (*_IN_STEPS, "original") if undoes else _IN_STEPS)
+        yield from _around_the_work(finder, step)
+        repeats = isinstance(step, Repeatable) and (step.each is not None or "each" in outline.dropped)
+        yield from _in_the_work(finder.seeing("item", "index") if repeats else finder, step)
+
+
+def _around_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
+    yield from finder.condition(step.when, "when")
+    if isinstance(step, Timed):
+        yield from finder.value(step.timeout, "timeout")
+    if isinstance(step, Repeatable) and step.each:
+        yield from finder.value(step.each.items, "each", "items")
+        yield from finder.value(step.each.concurrency, "each", "concurrency")
+        yield from finder.seeing("results").condition(step.each.until, "each", "until")
+    yield from finder.seeing("result").value(step.set, "set")
+    yield from finder.seeing("result").value(step.business_reference, "business_reference")
+    for name, order, edge in step.edges():
+        inner = finder.seeing("result" if name == "next" else "error")
+        yield from inner.condition(edge.when, name, order, "when")
+        yield from inner.value(edge.set, name, order, "set")
+
+
+def _in_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
+    for name in step.WORK:
+        yield from finder.value(getattr(step, name), name)
+    if task := task_fields(step):
+        yield from finder.value(task.model_dump(include=_TASK_VALUES), *(() if task is step else ("approval",)))
+    if isinstance(step, Decision):
+        for order, rule in enumerate(step.rules or []):
+            yield from finder.condition(rule.when, "rules", order, "when")
+            yield from finder.value(rule.then, "rules", order, "then")
+
+
+def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
+    yield from _unknown_keys(outline, found, asks=False)
+    for use in found:
+        if isinstance(use.expression, ExpressionError):
+            yield Problem("bad_expression", str(use.expression), use.path)
+            continue
+        for message in lint(use.expression, use.variables, condition=use.condition):
+            yield Problem("bad_expression", message, use.path)
+        if isinstance(use.step, Task) and "outcomes" not in outline.dropped:
+            for outcome in compared_texts(use.expression.tree, Read("result", "outcome")):
+                if outcome not in use.step.outcomes:
+                    yield unknown_outcome(outline, use.step, outcome, use.path)
+
+
+def warnings(outline: Outline, found: list[Use]) -> Iterator[Problem]:
+    yield from _unknown_keys(outline, found, asks=True)
+    properties = (outline.header.input_schema or {}).get("properties", {})
+    doubles = frozenset(
+        Read("input", key)
+        for key, schema in properties.items()
+        if isinstance(schema, dict) and schema.get("type") == "number"
+    )
+    for use in found:
+        expression = use.expression
+        if (
+            isinstance(expression, Expression)
+            and "/" in expression.source
+            and may_divide_integers(expression.tree, doubles)
+        ):
+            message = "If both sides of this `/` are integers, the result is truncated. Use `double(x)`, or write `2.0` for `2`."
+            yield Problem("integer_division", message, use.path)
+
+
+def _unknown_keys(outline: Outline, found: list[Use], *, asks: bool) -> Iterator[Problem]:
+    """Reading a key that cannot exist is an error. Asking for it with `has` or `.?` is likely a typo, and a warning."""
+    known = _known_keys(outline)
+    for use in found:
+        if isinstance(use.expression, ExpressionError):
+            continue
+        single_task = isinstance(use.step, Task) and use.step.each is None and "each" not in outline.dropped
+        for read in use.expression.reads:
+            keys = _TASK_RESULT if read.variable == "result" and single_task else known.get(read.variable)
+            if (
+                keys is None
+                or read.key is None
+                or read.key in keys
+                or read.asks != asks
+                or read.variable not in use.variables
+            ):
+                continue
+            message = {
+                "state": f"Nothing sets `state.{read.key}`.",
+                "input": f"`input.{read.key}` is not in `input_schema.properties`.",
+            }.get(read.variable, f"`{read.variable}` has no `{read.key}`. It has: {', '.join(keys)}.")
+            yield Problem("unknown_variable", message + outline.suggest(read.key, keys), use.path)
+
+
+def _known_keys(outline: Outline) -> dict[str, Collection[str]]:
+    known: dict[str, Collection[str]] = dict(_KEYS)
+    if not outline.dropped & {"state", "set", *EDGE_FIELDS}:
+        setters = (setter for _, step in outline.placed for setter in (step, *(edge for _, _, edge in step.edges())))
+        known["state"] = {key for setter in setters for key in setter.set} | outline.header.state.keys()
+    schema = outline.header.input_schema or {}
+    if "properties" in schema:
+        known["input"] = schema["properties"]
+    return known

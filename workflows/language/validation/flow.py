@@ -1,0 +1,112 @@
+"""Errors in how the steps connect."""
+
+from collections.abc import Iterator
+
+from workflows.language.model import EDGE_FIELDS, Step, Task
+from workflows.language.problems import Path, Problem
+from workflows.language.release import outcomes, task_fields
+from workflows.language.validation.outline import Outline
+
+_CAN_UNDO = ("call", "task", "subworkflow")
+
+
+def errors(outline: Outline) -> Iterator[Problem]:
+    targets = {edge.to for _, step in outline.placed for _, _, edge in step.edges()} | {next(iter(outline.steps))}
+    for path, step in outline.placed:
+        if outline.paths[step.id] != path:
+            yield Problem("duplicate_step", f"Another step already has the id `{step.id}`.", (*path, "id"))
+        yield from _unknown_steps(outline, step, path)
+        yield from _edge_flags(step, path)
+        yield from _unreachable_edges(step, path)
+        if step.kind and "outcomes" not in outline.dropped:
+            yield from _outcomes(outline, step, path)
+        if step.compensation in outline.steps and (fault := _cannot_undo(outline.steps[step.compensation], targets)):
+            yield Problem(
+                "bad_compensation", f"`{step.compensation}` cannot undo a step: {fault}.", (*path, "compensation")
+            )
+    if not outline.dropped & {*EDGE_FIELDS, "compensation"}:
+        yield from _unreachable_steps(outline)
+    if not outline.dropped & {*EDGE_FIELDS, "kind"}:
+        for key, message in outline.forks.faults:
+            yield Problem("unbalanced_fork", message, (*outline.paths[key[0]], *key[1:], "to") if key else ("steps", 0))
+
+
+def _unknown_steps(outline: Outline, step: Step, path: Path) -> Iterator[Problem]:
+    named: list[tuple[Path, str]] = [((name, order, "to"), edge.to) for name, order, edge in step.edges()]
+    if step.compensation is not None:
+        named.append((("compensation",), step.compensation))
+    if task := task_fields(step):
+        within = () if task is step else ("approval",)
+        named += [((*within, "distinct_from", index), other) for index, other in enumerate(task.distinct_from)]
+    for place, name in named:
+        other = outline.steps.get(name)
+        if other is None:
+            yield Problem(
+                "unknown_step", f"There is no step `{name}`.{outline.suggest(name, outline.steps)}", (*path, *place)
+            )
+        elif "distinct_from" in place and other.kind and not task_fields(other) and "approval" not in outline.dropped:
+            yield Problem(
+                "unknown_step", f"No person completes `{name}`: it is no task, and has no approval.", (*path, *place)
+            )
+
+
+def _edge_flags(step: Step, path: Path) -> Iterator[Problem]:
+    for name, order, edge in step.edges():
+        starts_branch = step.kind == "fork" and name == "next"
+        if edge.background and step.kind and not starts_branch:
+            yield Problem("schema", "Only a fork's `next` can start a watcher.", (*path, name, order, "background"))
+        if edge.interrupt and starts_branch:
+            yield Problem(
+                "schema",
+                "A fork's own edge starts a branch, so it cannot interrupt.",
+                (*path, name, order, "interrupt"),
+            )
+
+
+def _unreachable_edges(step: Step, path: Path) -> Iterator[Problem]:
+    defaults: dict[str, str] = {}
+    for name, order, edge in step.edges():
+        if name in defaults:
+            message = f"This edge is never taken, because the one to `{defaults[name]}` before it has no condition."
+            hint = " To take both, use a fork." if edge.is_default and name == "next" else " Put that one last."
+            yield Problem("unreachable_edge", message + hint, (*path, name, order))
+        elif edge.is_default and not (step.kind in ("fork", "") and name == "next"):
+            defaults[name] = edge.to
+
+
+def _outcomes(outline: Outline, step: Step, path: Path) -> Iterator[Problem]:
+    for name, order, edge in step.edges():
+        if edge.outcome is None:
+            continue
+        place = (*path, name, order, "outcome")
+        if not isinstance(step, Task) or name != "next":
+            yield Problem("unknown_outcome", "Only the `next` of a task has outcomes.", place)
+        elif step.each:
+            yield Problem("unknown_outcome", "With `each`, `result` is a list with no one outcome. Use `when`.", place)
+        elif edge.outcome not in step.outcomes:
+            yield unknown_outcome(outline, step, edge.outcome, place)
+    if task := task_fields(step):
+        within = path if task is step else (*path, "approval")
+        for outcome in task.outcome_forms.keys() - set(outcomes(step)):
+            yield unknown_outcome(outline, step, outcome, (*within, "outcome_forms", outcome))
+
+
+def unknown_outcome(outline: Outline, step: Step, outcome: str, path: Path) -> Problem:
+    known = outcomes(step)
+    message = f"`{outcome}` is not an outcome of `{step.id}`, which has: {', '.join(known)}."
+    return Problem("unknown_outcome", message + outline.suggest(outcome, known), path)
+
+
+def _cannot_undo(step: Step, edge_targets: set[str]) -> str | None:
+    if step.kind and step.kind not in _CAN_UNDO:
+        return f"its kind is `{step.kind}`, and only a call, task or subworkflow can"
+    if step.id in edge_targets or any(step.edges()):
+        return "it is part of the flow, and a compensation step has no edge in or out"
+    return "it has a `compensation` of its own" if step.compensation else None
+
+
+def _unreachable_steps(outline: Outline) -> Iterator[Problem]:
+    for name in outline.steps:
+        if name not in outline.forks.nesting and name not in outline.compensations:
+            message = f"No path from the first step leads to `{name}`. A step does not go on to the one below it without `next`."
+            yield Problem("unreachable_step", message, (*outline.paths[name], "id"))

@@ -1,0 +1,44 @@
+"""As much of a definition as could be understood, so that one mistake does not hide the others."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from workflows.language import forks
+from workflows.language.model import Header, Step
+from workflows.language.problems import Path, Problem, did_you_mean
+
+_MOST_SUGGESTIONS = 25  # each one compares a name with every known one
+
+
+@dataclass
+class Outline:
+    header: Header
+    placed: list[tuple[Path, Step]] = field(default_factory=list)  # a step of unknown kind is a bare `Step`
+    problems: list[Problem] = field(default_factory=list)
+    dropped: set[str] = field(default_factory=set)  # the names of the fields that had to be left out, anywhere
+    _suggestions: int = 0
+
+    @cached_property
+    def steps(self) -> dict[str, Step]:
+        """By id; the first, where an id is used twice."""
+        steps: dict[str, Step] = {}
+        for _, step in self.placed:
+            steps.setdefault(step.id, step)
+        return steps
+
+    @cached_property
+    def paths(self) -> dict[str, Path]:
+        return {step.id: path for path, step in reversed(self.placed)}
+
+    @cached_property
+    def forks(self) -> forks.Forks:
+        return forks.analyse(self.steps)
+
+    @cached_property
+    def compensations(self) -> set[str]:
+        return {step.compensation for _, step in self.placed if step.compensation in self.steps and step.compensation}
+
+    def suggest(self, name: str, known: Iterable[str]) -> str:
+        self._suggestions += 1
+        return did_you_mean(name, known) if self._suggestions <= _MOST_SUGGESTIONS else ""

@@ -1,0 +1,132 @@
+"""The `schema` errors: unknown and missing fields, and wrong types."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from workflows.language import limits
+from workflows.language.data import Json, JsonObject, as_text, type_name
+from workflows.language.model import EDGE_FIELDS, AnyStep, Header, Step
+from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
+from workflows.language.reading import Source
+from workflows.language.validation.outline import Outline
+
+KINDS: dict[str, type[Step]] = {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyStep)}
+_EXPECTED = {
+    "string_type": "text",
+    "list_type": "a list",
+    "dict_type": "an object",
+    "model_type": "an object",
+    "bool_type": "`true` or `false`",
+    "int_type": "a whole number",
+    "float_type": "a number",
+}
+_M = TypeVar("_M", bound=BaseModel)
+
+
+def check(source: Source) -> Outline:
+    outline = Outline(Header(id="unnamed"))
+    if not isinstance(source.data, dict):
+        found = "this is empty" if source.data is None else f"this is {type_name(source.data)}"
+        outline.problems.append(Problem("schema", f"A definition is an object with `id` and `steps`, and {found}."))
+        return outline
+    reader = _Salvage(source, outline)
+    outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key != "steps"}, ())
+    steps = source.data.get("steps")
+    if not isinstance(steps, list) or not steps:
+        reader.complain("`steps` must be a list of at least one step.", ("steps",))
+    elif len(steps) > limits.STEPS.value:
+        reader.complain(f"The definition has {len(steps):,} steps, which is over {limits.STEPS}.", ("steps",))
+    else:
+        for index, raw in enumerate(steps):
+            reader.step(raw, ("steps", index))
+    return outline
+
+
+class _Salvage:
+    def __init__(self, source: Source, outline: Outline) -> None:
+        self.source, self.outline = source, outline
+
+    def complain(self, message: str, path: Path) -> None:
+        self.outline.problems.append(Problem("schema", message, path))
+
+    def step(self, raw: Json, path: Path) -> None:
+        if not isinstance(raw, dict):
+            self.complain(f"A step is an object with `id` and `kind`, not {type_name(raw)}.", path)
+            self.outline.dropped.add("next")
+            return
+        kind = raw.get("kind")
+        if not isinstance(kind, str) or kind not in KINDS:
+            said = "A step needs a `kind`." if kind is None else f"There is no kind `{printable(as_text(kind), 80)}`."
+            hint = did_you_mean(as_text(kind), KINDS) or f" The kinds are: {', '.join(KINDS)}."
+            self.complain(said + hint, (*path, "kind"))
+            self.outline.dropped.add("kind")
+            raw = {key: value for key, value in raw.items() if key in Step.model_fields} | {"kind": ""}
+        if not isinstance(raw.get("id"), str):
+            self.outline.dropped.add("next")
+        step = self.part(KINDS.get(raw["kind"], Step), raw, path)
+        if step.id:
+            self.outline.placed.append((path, step))
+
+    def part(self, model: type[_M], raw: JsonObject, path: Path) -> _M:
+        """The part itself, or else one made of its sound fields."""
+        try:
+            return model.model_validate(raw)
+        except ValidationError as error:
+            errors = error.errors(include_url=False)
+        for details in errors:
+            self.outline.problems += self._problems(model, details, path)
+        broken = {str(details["loc"][0]) for details in errors if details["loc"]}
+        self.outline.dropped |= broken
+        salvaged = model.model_construct(
+            **{name: None for name, field in model.model_fields.items() if field.is_required()}
+        )
+        fields = salvaged.__dict__
+        for name in raw.keys() & model.model_fields.keys() - broken:
+            fields[name] = _adapter(model, name).validate_python(raw[name])
+        fields["id"] = raw["id"] if isinstance(raw.get("id"), str) else ""
+        return salvaged
+
+    def _problems(self, model: type[BaseModel], details: ErrorDetails, base: Path) -> Iterator[Problem]:
+        place = tuple(part for part in details["loc"] if part != "[key]")
+        path, kind, cause = (*base, *place), details["type"], details.get("ctx", {}).get("error")
+        if isinstance(cause, Invalid):
+            yield from (Problem("schema", inner.message, (*path, *inner.path)) for inner in cause.problems)
+        elif kind == "extra_forbidden":
+            yield self.source.locate(Problem("schema", self._unknown_field(model, place), path), at_key=True)
+        elif kind == "missing":
+            yield Problem("schema", f"`{place[-1]}` is missing.", path)
+        elif kind in _EXPECTED:
+            expected = "a step id or edges" if place[-1] in EDGE_FIELDS else _EXPECTED[kind]
+            yield Problem("schema", f"Expected {expected}, not {type_name(details['input'])}.", path)
+        elif kind == "literal_error":
+            options = details["ctx"]["expected"]
+            hint = did_you_mean(as_text(details["input"]), options.split("'")[1::2])
+            yield Problem("schema", f"Expected {options.replace(chr(39), '`')}.{hint}", path)
+        else:
+            yield Problem("schema", str(cause) if cause else details["msg"].replace("Input", "It") + ".", path)
+
+    def _unknown_field(self, model: type[BaseModel], place: Path) -> str:
+        name = str(place[-1])
+        for part in place[:-1]:
+            if isinstance(part, str):
+                model = next(_models(model.model_fields[part].annotation))
+        kinds = [kind for kind, step in KINDS.items() if name in step.model_fields] if issubclass(model, Step) else []
+        known = [*model.model_fields, *(["steps"] if model is Header else [])]
+        hint = f" Steps of these kinds have it: {', '.join(kinds)}." if kinds else self.outline.suggest(name, known)
+        return f"There is no field `{printable(name, 80)}` here.{hint}"
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models(inner)
+
+
+@cache
+def _adapter(model: type[BaseModel], name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(model.model_fields[name].rebuild_annotation())

@@ -1,0 +1,108 @@
+"""Values: JSON in which any string may hold `${ expression }`."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from urllib.parse import quote
+
+from workflows.language.data import Json, as_text, type_name
+from workflows.language.expressions import ExpressionError, Scope, compile_expression
+from workflows.language.problems import Path, printable
+
+_OPENING = re.compile(r"\$\$\{|\$\{")
+_CEL_TOKEN = re.compile(
+    r"""\b[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')"""  # raw strings
+    r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+    r"""|[{}]""",
+    re.DOTALL,
+)
+
+
+@lru_cache(maxsize=20_000)
+def split(text: str) -> tuple[str, ...]:
+    """Literal text at the even places, and the expressions between them at the odd ones."""
+    parts, at = [""], 0
+    while opening := _OPENING.search(text, at):
+        parts[-1] += text[at : opening.start()]
+        if opening[0] == "$${":
+            parts[-1], at = parts[-1] + "${", opening.end()
+        else:
+            end = _closing_brace(text, opening.end())
+            parts += [text[opening.end() : end].strip(), ""]
+            at = end + 1
+    parts[-1] += text[at:]
+    return tuple(parts)
+
+
+def _closing_brace(text: str, start: int) -> int:
+    depth = 1
+    for token in _CEL_TOKEN.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+        if depth == 0:
+            return token.start()
+    raise ExpressionError(f"`{printable(text, 200)}` has a `${{` that is never closed. Write `$${{` for a literal one.")
+
+
+def sole_expression(text: str) -> str | None:
+    """The expression, if the text is one `${ }` and nothing else but white space."""
+    parts = split(text)
+    return parts[1] if len(parts) == 3 and not (parts[0] + parts[2]).strip() else None
+
+
+def is_template(value: Json) -> bool:
+    return isinstance(value, str) and "${" in value.replace("$${", "")
+
+
+def templates(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
+    if is_template(value):
+        yield path, value
+    elif isinstance(value, list | dict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from templates(item, (*path, key))
+
+
+def render(value: Json, scope: Scope) -> Json:
+    if isinstance(value, str):
+        return _render_text(value, scope, lambda text, _: text) if "${" in value else value
+    if isinstance(value, list):
+        return [render(item, scope) for item in value]
+    if isinstance(value, dict):
+        return {key: render(item, scope) for key, item in value.items()}
+    return value
+
+
+def render_request(value: Json, scope: Scope) -> Json:
+    """The input of `http.request`, where data put into a longer `url` or `path` cannot change the address's shape."""
+    if not isinstance(value, dict):
+        return render(value, scope)
+    encoders: dict[str, Callable[[str, bool], str]] = {
+        "url": lambda text, begins: text if begins else quote(text, safe=""),
+        "path": lambda text, _: quote(text, safe=""),
+    }
+    return {
+        key: _render_text(item, scope, encoders[key])
+        if key in encoders and isinstance(item, str)
+        else render(item, scope)
+        for key, item in value.items()
+    }
+
+
+def _render_text(text: str, scope: Scope, encode: Callable[[str, bool], str]) -> Json:
+    if (source := sole_expression(text)) is not None:
+        return compile_expression(source).evaluate(scope)
+    parts = split(text)
+    return "".join(
+        encode(as_text(compile_expression(part).evaluate(scope)), place == 1 and not parts[0]) if place % 2 else part
+        for place, part in enumerate(parts)
+    )
+
+
+def holds(condition: str | None, scope: Scope) -> bool:
+    if condition is None:
+        return True
+    value = compile_expression(condition).evaluate(scope)
+    if not isinstance(value, bool):
+        raise ExpressionError(
+            f"`{printable(condition, 200)}` gave {type_name(value)}, and a condition must give a boolean."
+        )
+    return value

@@ -1,0 +1,57 @@
+"""Stepwell's Python interface. Importing it needs neither Django's settings nor a database; `start` and `signal` do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+from uuid import UUID
+
+from workflows import tools
+from workflows.engine import Refused
+from workflows.language.data import Json, JsonObject
+from workflows.language.expressions import register_function
+from workflows.language.problems import Invalid
+from workflows.tools import ActionClass, Context, PermanentError, ToolFunction
+
+__all__ = ["Context", "Invalid", "PermanentError", "Refused", "Run", "function", "signal", "start", "tool"]
+
+_Tool = TypeVar("_Tool", bound=ToolFunction)
+_Function = TypeVar("_Function", bound=Callable[..., Json])
+
+
+def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool], _Tool]:
+    """Makes `def charge(input, context)` a tool. It runs at least once per step run, and returns JSON data."""
+    if not isinstance(name, str):
+        raise TypeError('A tool needs a name: write `@tool("billing.charge")`.')
+
+    def register(decorated: _Tool) -> _Tool:
+        tools.register(name, tools.Tool(decorated, action_class))
+        return decorated
+
+    return register
+
+
+def function(decorated: _Function) -> _Function:
+    """Lets expressions call this function by its name. It must be pure: a run's replay calls it again."""
+    register_function(decorated.__name__, decorated)
+    return decorated
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    status: str
+
+
+def start(workflow: str, input: JsonObject, *, tenant: str = "default", idempotency_key: str | None = None) -> Run:
+    """Starts a run of the published version, in the caller's transaction. Raises `Invalid` or `Refused`."""
+    from workflows.runtime import start as operation
+
+    started = operation.start(tenant, operation.Request(workflow, input), idempotency_key=idempotency_key)
+    return Run(str(started.id), started.status)
+
+
+def signal(run_id: str | UUID, name: str, payload: Json = None, *, tenant: str | None = None) -> None:
+    """Sends a signal to a run, in the caller's transaction. With `tenant`, the run must be that tenant's."""
+    from workflows.runtime import signals
+
+    signals.send_to_run(tenant or signals.tenant_of(run_id), run_id, name, payload)

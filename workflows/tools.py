@@ -1,0 +1,131 @@
+"""Tools: what a `call` step runs. Pure, so that workers and the test kit read a tool's outcome the same way."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from workflows.engine.effects import Call
+from workflows.engine.events import CallEnded
+from workflows.engine.snapshot import Failure
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, printable
+
+ActionClass = Literal["read", "write", "irreversible"]
+
+
+class ToolError(Exception):
+    """An attempt failed. `unknown` means that the service may have acted all the same."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        details: JsonObject | None = None,
+        *,
+        transient: bool = False,
+        unknown: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.code, self.message, self.details = code, message, details or {}
+        self.transient, self.unknown, self.retry_after = transient, unknown, retry_after
+
+
+class PermanentError(ToolError):
+    """Raised by a tool for a failure that another attempt would not mend."""
+
+    def __init__(self, code: str, message: str, details: JsonObject | None = None) -> None:
+        super().__init__(code, message, details)
+
+
+@dataclass
+class Context:
+    """What a tool is told about its attempt."""
+
+    idempotency_key: str
+    attempt: int
+    run_id: str
+    tenant: str = "default"
+    connection: str | None = None
+    _is_cancelled: Callable[[], bool] = field(default=lambda: False, repr=False)
+    _at_deadline: list[Callable[[], None]] = field(default_factory=list, repr=False)
+
+    @property
+    def cancelled(self) -> bool:
+        """Whether nothing waits for this attempt any more. A long tool may check it, and stop early."""
+        return self._is_cancelled()
+
+
+ToolFunction = Callable[[Json, Context], Json]
+
+
+@dataclass(frozen=True)
+class Tool:
+    function: ToolFunction
+    action_class: ActionClass = "write"
+    error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def register(name: str, tool: Tool) -> None:
+    if not re.fullmatch(r"[A-Za-z][\w.-]{0,127}", name, re.ASCII):
+        raise ValueError(f"`{name}` cannot name a tool. Use letters, digits, `.`, `_` and `-`, like `billing.charge`.")
+    if (taken := TOOLS.get(name)) and _origin(taken) != _origin(tool):
+        raise ValueError(f"The tool `{name}` is defined twice: in {_origin(taken)} and in {_origin(tool)}.")
+    TOOLS[name] = tool
+
+
+def _origin(tool: Tool) -> str:
+    return f"{tool.function.__module__}.{getattr(tool.function, '__qualname__', '')}"
+
+
+def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
+    """Runs the tool. Whatever it returns or raises, the outcome can be stored."""
+    try:
+        result = tool.function(input, context)
+    except ToolError as error:
+        return failed(tool, call, error)
+    except (Exception, SystemExit) as error:
+        cause = ToolError("tool_error", f"{type(error).__name__}: {_text(error)}", transient=True, unknown=True)
+        return failed(tool, call, cause)
+    try:
+        _require_storable(result)
+    except Invalid as misfit:
+        return failed(tool, call, ToolError("bad_response", f"The tool's result cannot be kept. {misfit}"))
+    return CallEnded(call.step_run, call.step, call.id, call.attempt, result)
+
+
+def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
+    details = error.details if isinstance(error.details, dict) else {"value": error.details}
+    try:
+        _require_storable(details)
+    except Invalid as misfit:
+        details = {"omitted": printable(str(misfit))}
+    failure = Failure(_text(error.code, 128), _text(error.message), (tool.error_details if tool else {}) | details)
+    return CallEnded(
+        call.step_run,
+        call.step,
+        call.id,
+        call.attempt,
+        error=failure,
+        transient=error.transient,
+        unknown=error.unknown,
+        irreversible=tool is not None and tool.action_class == "irreversible",
+        retry_after=error.retry_after,
+    )
+
+
+def _require_storable(value: Json) -> None:
+    data.check(value)
+    data.check_size(value, "It")
+
+
+def _text(value: object, longest: int = 2_000) -> str:
+    try:
+        return printable(str(value), longest)
+    except Exception:  # an exception's own `__str__` may fail
+        return type(value).__name__
