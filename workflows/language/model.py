@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from workflows.language import fields
-from workflows.language.data import Json
+from workflows.language.data import Json, JsonObject
 
 FORMAT = 1
 EDGE_FIELDS = ("next", "on_timeout", "on_failure")
@@ -350,3 +350,9 @@ class Definition(Header):
 
     steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
     """The first one starts the run."""
+
+
+def json_schema() -> JsonObject:
+    """The format as a JSON Schema, which gives completion in editors."""
+    schema = Definition.model_json_schema()
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "Stepwell workflow"}
