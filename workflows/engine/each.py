@@ -1,4 +1,4 @@
-"""A step's work once per item. The snapshot holds the live items and the next few; the rest, and the results, are rows."""
+"""A step's work once per item. The snapshot holds the live items and the next few. The rest and results are rows."""
 
 from workflows.engine import effects, outcomes, records, waits, withdrawal
 from workflows.engine.evaluation import Evaluator

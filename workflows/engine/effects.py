@@ -14,7 +14,7 @@ class Effect(Struct, frozen=True):
     pass
 
 
-class Happened(Effect):
+class Happened(Effect, frozen=True):
     """A line of the history."""
 
     type: str
@@ -22,13 +22,13 @@ class Happened(Effect):
     data: JsonObject
 
 
-class Accepted(Effect):
+class Accepted(Effect, frozen=True):
     """The event was not stale. This is its place in the history."""
 
     step: str | None
 
 
-class SaveStep(Effect):
+class SaveStep(Effect, frozen=True):
     """A step run as it now stands. An unset input or output stays as it was."""
 
     id: UUID
@@ -44,22 +44,22 @@ class SaveStep(Effect):
     output: Json = UNSET
 
 
-class SaveLateResult(Effect):
+class SaveLateResult(Effect, frozen=True):
     step_run: UUID
     output: Json
 
 
-class SaveItems(Effect):
+class SaveItems(Effect, frozen=True):
     step_run: UUID
     first: int
     items: list[Json]
 
 
-class DropItems(Effect):
+class DropItems(Effect, frozen=True):
     step_run: UUID
 
 
-class SaveIncident(Effect):
+class SaveIncident(Effect, frozen=True):
     id: UUID
     step: str
     step_run: UUID | None
@@ -67,21 +67,21 @@ class SaveIncident(Effect):
     error: Failure
 
 
-class Continue(Effect):
+class Continue(Effect, frozen=True):
     id: UUID
 
 
-class SetTimer(Effect):
+class SetTimer(Effect, frozen=True):
     step_run: UUID | None
     alarm: Alarm
 
 
-class EndTimer(Effect):
+class EndTimer(Effect, frozen=True):
     id: UUID
     fired: bool
 
 
-class Call(Effect):
+class Call(Effect, frozen=True):
     """One attempt. Its input is the step run's, and so is its idempotency key."""
 
     id: UUID
@@ -90,7 +90,7 @@ class Call(Effect):
     attempt: int
 
 
-class OpenTask(Effect):
+class OpenTask(Effect, frozen=True):
     id: UUID
     step_run: UUID
     step: str
@@ -113,39 +113,39 @@ class OpenTask(Effect):
     approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
 
 
-class EscalateTask(Effect):
+class EscalateTask(Effect, frozen=True):
     id: UUID
     add_roles: list[str]
     assignee: str | None
     remind: bool
 
 
-class WithdrawTask(Effect):
+class WithdrawTask(Effect, frozen=True):
     id: UUID
     reason: str
 
 
-class AwaitKey(Effect):
+class AwaitKey(Effect, frozen=True):
     step_run: UUID
     name: str
     key: str
 
 
-class StopAwaitingKey(Effect):
+class StopAwaitingKey(Effect, frozen=True):
     step_run: UUID
 
 
-class ConsumeSignal(Effect):
+class ConsumeSignal(Effect, frozen=True):
     id: UUID
     step_run: UUID
 
 
-class StopChild(Effect):
+class StopChild(Effect, frozen=True):
     child: UUID
     terminate: bool
 
 
-class RegisterUndo(Effect):
+class RegisterUndo(Effect, frozen=True):
     """At most one entry is kept for a step run, however often it succeeds."""
 
     step_run: UUID
@@ -154,26 +154,26 @@ class RegisterUndo(Effect):
     result: Json
 
 
-class SaveUndo(Effect):
+class SaveUndo(Effect, frozen=True):
     entry: UUID
     status: Literal["running", "completed", "failed", "skipped"]
 
 
-class SkipUndos(Effect):
+class SkipUndos(Effect, frozen=True):
     pass
 
 
-class RunEnded(Effect):
+class RunEnded(Effect, frozen=True):
     how: Closing
 
 
-class Question(Effect):
+class Question(Effect, frozen=True):
     OUTSIDE: ClassVar[bool] = (
         False  # whether the answer comes from outside the run's own rows, so that a replay needs it
     )
 
 
-class ReadItems(Question):
+class ReadItems(Question, frozen=True):
     """Answer: the list of these items."""
 
     step_run: UUID
@@ -181,38 +181,38 @@ class ReadItems(Question):
     count: int
 
 
-class ReadResults(Question):
+class ReadResults(Question, frozen=True):
     """Answer: `[index, result]` for each finished item, in order. A failed item's result is null."""
 
     step: str
     iteration: int
 
 
-class ReadSignal(Question):
+class ReadSignal(Question, frozen=True):
     """Answer: its payload."""
 
     id: UUID
 
 
-class ReadNextUndo(Question):
+class ReadNextUndo(Question, frozen=True):
     """Answer: `{entry, compensation_step, input, result}` of the latest pending entry, or null."""
 
 
-class RecallCalls(Question):
+class RecallCalls(Question, frozen=True):
     """Answer: the ids, as text, of those that no worker had begun, and that none now will."""
 
     OUTSIDE = True
     calls: tuple[UUID, ...]
 
 
-class ClaimKey(Question):
+class ClaimKey(Question, frozen=True):
     """Answer: null, or the id of the open run that has this business key."""
 
     OUTSIDE = True
     key: str
 
 
-class StartRun(Question):
+class StartRun(Question, frozen=True):
     """Answer: `{run}`, or `{error: {code, message, details}}`."""
 
     OUTSIDE = True

@@ -13,7 +13,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Started(Event, tag="run.started"):
+class Started(Event, frozen=True, tag="run.started"):
     run: Identity
     input: Json
     business_key: str | None = None
@@ -22,20 +22,20 @@ class Started(Event, tag="run.started"):
     signals: tuple[BufferedSignal, ...] = ()
 
 
-class Continued(Event, tag="run.continued"):
+class Continued(Event, frozen=True, tag="run.continued"):
     """A worker takes up a run that had used its share of steps."""
 
 
-class Answered(Event, tag="run.answered"):
+class Answered(Event, frozen=True, tag="run.answered"):
     question: str
     value: Json = None
 
 
-class TimerFired(Event, tag="timer.fired"):
+class TimerFired(Event, frozen=True, tag="timer.fired"):
     timer: UUID
 
 
-class CallEnded(Event, tag="call.ended"):
+class CallEnded(Event, frozen=True, tag="call.ended"):
     step_run: UUID
     step: str
     call: UUID
@@ -50,26 +50,26 @@ class CallEnded(Event, tag="call.ended"):
     late: bool = False  # the attempt had already been settled as timed out or lost
 
 
-class TaskCompleted(Event, tag="task.completed"):
+class TaskCompleted(Event, frozen=True, tag="task.completed"):
     step_run: UUID
     task: UUID
     result: JsonObject
 
 
-class TaskRefused(Event, tag="task.refused"):
+class TaskRefused(Event, frozen=True, tag="task.refused"):
     step_run: UUID
     task: UUID
     error: Failure
 
 
-class SignalReceived(Event, tag="signal.received"):
+class SignalReceived(Event, frozen=True, tag="signal.received"):
     signal: UUID
     name: str
     payload: Json = None
     step_run: UUID | None = None  # for one that was matched by key
 
 
-class ChildEnded(Event, tag="child.ended"):
+class ChildEnded(Event, frozen=True, tag="child.ended"):
     step_run: UUID
     step: str
     child: UUID  # the run that the step started
@@ -79,39 +79,39 @@ class ChildEnded(Event, tag="child.ended"):
     error: JsonObject | None = None
 
 
-class Order(Event, kw_only=True):
+class Order(Event, frozen=True, kw_only=True):
     """From an operator."""
 
     reason: str | None = None
 
 
-class Cancel(Order, tag="run.cancel_requested"):
+class Cancel(Order, frozen=True, tag="run.cancel_requested"):
     pass
 
 
-class Terminate(Order, tag="run.terminate_requested"):
+class Terminate(Order, frozen=True, tag="run.terminate_requested"):
     pass
 
 
-class Pause(Order, tag="run.paused"):
+class Pause(Order, frozen=True, tag="run.paused"):
     pass
 
 
-class Resume(Order, tag="run.resumed"):
+class Resume(Order, frozen=True, tag="run.resumed"):
     pass
 
 
-class Repair(Order):
+class Repair(Order, frozen=True):
     incident: UUID
 
 
-class Retry(Repair, tag="incident.retried"):
+class Retry(Repair, frozen=True, tag="incident.retried"):
     state: JsonObject = {}
 
 
-class Skip(Repair, tag="incident.skipped"):
+class Skip(Repair, frozen=True, tag="incident.skipped"):
     result: Json = UNSET
 
 
-class GiveUp(Repair, tag="incident.failed"):
+class GiveUp(Repair, frozen=True, tag="incident.failed"):
     pass

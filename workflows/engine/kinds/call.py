@@ -22,14 +22,14 @@ _LONGEST_RETRY_AFTER = timedelta(days=365).total_seconds()
 
 def start(m: Machine, execution: Execution, step: Call) -> None:
     render = values.render_request if step.tool == "http.request" else values.render
-    input = Evaluator(m, execution).data("input", step.input, render)
-    digest = hashlib.sha256(json.dumps(input, sort_keys=True).encode()).hexdigest() if step.approval else None
+    request = Evaluator(m, execution).data("input", step.input, render)
+    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest() if step.approval else None
     if step.approval and digest != execution.approved:  # an approval covers the exact input, and a retry may change it
-        open_task(m, execution, step.approval, {"tool": step.tool, "connection": step.connection, "input": input})
+        open_task(m, execution, step.approval, {"tool": step.tool, "connection": step.connection, "input": request})
         execution.asked = digest
-        records.save(m, execution, "waiting", input=input)
+        records.save(m, execution, "waiting", input=request)
     else:
-        records.save(m, execution, "running", input=input)
+        records.save(m, execution, "running", input=request)
         m.goto(execution, Stage.ATTEMPT)
 
 

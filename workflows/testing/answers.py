@@ -1,0 +1,108 @@
+"""The answers to the interpreter's questions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from workflows.engine import Refused, effects, events
+from workflows.engine.snapshot import Identity
+from workflows.language.data import Json
+from workflows.language.problems import Invalid
+from workflows.testing.rows import RunRows, Waiter
+
+if TYPE_CHECKING:
+    from workflows.testing.world import World
+
+_MOST_HANDOVERS = 1_000  # in one instant. Real workers would go on for ever, and so would the test.
+
+
+def answer(question: effects.Effect, world: World, run: RunRows) -> Json:
+    return _ANSWERS[type(question)](question, world, run)
+
+
+def _items(question: effects.ReadItems, _: World, run: RunRows) -> Json:
+    items = run.items[question.step_run]
+    return [items[index] for index in range(question.first, question.first + question.count) if index in items]
+
+
+def _results(question: effects.ReadResults, _: World, run: RunRows) -> Json:
+    return [
+        [row.index, row.output if row.status in ("completed", "skipped") else None]
+        for row in run.item_runs[question.step, question.iteration]
+        if row._ended and row.status != "withdrawn"
+    ]
+
+
+def _next_undo(_: effects.ReadNextUndo, __: World, run: RunRows) -> Json:
+    for step_run, entry in reversed(run.compensations.items()):
+        if entry.status == "pending":
+            original = {"input": run.steps[step_run].input, "result": entry._result}
+            return {"entry": str(step_run), "compensation_step": entry.compensation_step, **original}
+    return None
+
+
+def _recall(question: effects.RecallCalls, world: World, _: RunRows) -> Json:
+    return [str(call) for call in question.calls if world.unbegun.pop(call, None)]
+
+
+def _key_holder(question: effects.ClaimKey, world: World, run: RunRows) -> Json:
+    workflow = run.release.graph.definition.id
+    holders = (
+        str(other.identity.id)
+        for other in world.runs.values()
+        if other not in (run, run.predecessor)  # a run hands its key to the one that continues it
+        and not other.ending
+        and (other.release.graph.definition.id, other.snapshot.reference.key) == (workflow, question.key)
+    )
+    return next(holders, None)
+
+
+def _start_run(question: effects.StartRun, world: World, run: RunRows) -> Json:
+    try:
+        started = _related_run(question, world, run)
+        event = events.Started(
+            started.identity,
+            question.input,
+            start_at=question.start_at,
+            inherited=question.reference,
+            signals=question.signals,
+        )
+        world.start(started, event)
+    except Refused as refused:
+        return {"error": {"code": refused.code, "message": refused.message, "details": {}}}
+    except Invalid as invalid:
+        details = {"errors": [problem.as_json() for problem in invalid.problems]}
+        return {"error": {"code": "invalid_input", "message": str(invalid), "details": details}}
+    if question.relation == "successor":
+        run.successor = started
+    else:
+        run.children.append(started)
+    return {"run": str(started.identity.id)}
+
+
+def _related_run(question: effects.StartRun, world: World, run: RunRows) -> RunRows:
+    release, run_id, starter = world.release(question.workflow, question.version), world.new_id(), run.identity
+    if question.relation == "successor":
+        handovers = run.handovers + 1 if run.created_at == world.now else 1
+        if handovers > _MOST_HANDOVERS:
+            raise RuntimeError(
+                f"`{question.workflow}` was continued {_MOST_HANDOVERS:,} times while the clock stood still, "
+                "and may never stop. Give the `continue_with` a `delay`, or a way out."
+            )
+        identity = Identity(run_id, starter.started_by, starter.depth)
+        return RunRows(identity, release, world.now, run.parent, run.waiter, predecessor=run, handovers=handovers)
+    waiter = Waiter(question.step_run, run.steps[question.step_run].step, run_id)
+    identity = Identity(run_id, starter.started_by, starter.depth + 1)
+    return RunRows(identity, release, world.now, run, waiter if question.relation == "child" else None)
+
+
+_ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
+    effects.ReadItems: _items,
+    effects.ReadResults: _results,
+    effects.ReadSignal: lambda question, world, _: world.signals.payloads[question.id],
+    effects.ReadNextUndo: _next_undo,
+    effects.RecallCalls: _recall,
+    effects.ClaimKey: _key_holder,
+    effects.StartRun: _start_run,
+}

@@ -1,0 +1,46 @@
+"""From any spelling of a definition to a validated graph."""
+
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from workflows.language import data
+from workflows.language.data import JsonObject
+from workflows.language.problems import Invalid
+from workflows.language.release import Graph
+from workflows.language.validation import Catalog, validate
+
+
+@runtime_checkable
+class WorkflowClass(Protocol):
+    def document(self) -> JsonObject: ...
+
+
+Definition = str | Path | JsonObject | WorkflowClass
+
+
+def load(definition: Definition) -> Graph:
+    if isinstance(definition, Path):
+        return _graph(definition.read_bytes(), str(definition))
+    if isinstance(definition, str):
+        if "\n" not in definition and definition.endswith((".yaml", ".yml", ".json")):
+            raise TypeError(f"A string is a definition's text. To read a file, pass `Path({definition!r})`.")
+        return _graph(definition, "<text>")
+    document = definition.document() if isinstance(definition, WorkflowClass) else definition
+    if not isinstance(document, dict):
+        raise TypeError(f"A definition is YAML or JSON text, a Path, a dict or a workflow class, not {definition!r}.")
+    data.check(document)
+    return _graph(json.dumps(document, ensure_ascii=False), None)
+
+
+@lru_cache(maxsize=256)  # a suite loads the same few definitions in every test
+def _graph(text: str | bytes, origin: str | None) -> Graph:
+    report = validate(text, Catalog())
+    if report.document is not None:
+        return Graph(report.document)
+    invalid = Invalid(*report.errors)
+    for problem in report.errors:
+        place = f"{origin}:{problem.line}:{problem.column}: " if origin else ""
+        invalid.add_note(f"{place}{problem.code}: {problem}")
+    raise invalid

@@ -1,0 +1,73 @@
+"""What the database would hold of one run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from workflows.engine.snapshot import Closing, Identity, Snapshot
+from workflows.language.data import Json, JsonObject
+from workflows.language.release import Release
+
+if TYPE_CHECKING:
+    from workflows.testing.calls import Call
+    from workflows.testing.incidents import Incident
+    from workflows.testing.tasks import Task
+
+
+@dataclass
+class StepRun:
+    """One entry into a step, or one item of it."""
+
+    step: str
+    iteration: int
+    index: int | None
+    status: str
+    input: Json = None
+    output: Json = None
+    error: JsonObject | None = None
+    _ended: bool = field(default=False, repr=False)
+
+
+@dataclass
+class Compensation:
+    """A finished execution of `step`, which `compensation_step` can undo."""
+
+    step: str
+    compensation_step: str
+    status: str
+    _result: Json = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Waiter:
+    """The parent's step that waits for a child, and for the runs that continue it."""
+
+    step_run: UUID
+    step: str
+    child: UUID
+
+
+@dataclass(eq=False)
+class RunRows:
+    identity: Identity
+    release: Release
+    created_at: datetime
+    parent: RunRows | None = None
+    waiter: Waiter | None = None
+    predecessor: RunRows | None = None
+    successor: RunRows | None = None
+    handovers: int = 0  # how many predecessors continued in the instant that it was created
+    snapshot: Snapshot = field(init=False)
+    ending: Closing | None = None
+    steps: dict[UUID, StepRun] = field(default_factory=dict)
+    items: defaultdict[UUID, dict[int, Json]] = field(default_factory=lambda: defaultdict(dict))
+    item_runs: defaultdict[tuple[str, int], list[StepRun]] = field(default_factory=lambda: defaultdict(list))
+    compensations: dict[UUID, Compensation] = field(default_factory=dict)  # by the step run that they undo
+    calls: list[Call] = field(default_factory=list)  # those that were begun
+    tasks: dict[UUID, Task] = field(default_factory=dict)
+    incidents: dict[UUID, Incident] = field(default_factory=dict)
+    children: list[RunRows] = field(default_factory=list)

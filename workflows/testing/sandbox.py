@@ -1,0 +1,123 @@
+"""Where a test publishes workflows, mocks their tools, starts runs and moves the clock."""
+
+import copy
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+
+from workflows import tools
+from workflows.engine.events import Started
+from workflows.engine.snapshot import Identity
+from workflows.language import data, model
+from workflows.language.business_time import Calendar, MissingCalendar, add_time
+from workflows.language.data import Json, JsonObject
+from workflows.language.durations import parse_timestamp
+from workflows.language.problems import did_you_mean
+from workflows.language.release import Release
+from workflows.testing.coverage import Coverage
+from workflows.testing.definitions import Definition, load
+from workflows.testing.rows import RunRows
+from workflows.testing.run import Run
+from workflows.testing.world import World
+
+
+class Sandbox:
+    """An engine in memory. Each action returns once all that follows from it, without time passing, has happened."""
+
+    def __init__(
+        self,
+        *definitions: Definition,
+        now: datetime | str = "2030-01-07T09:00:00Z",  # a Monday, as the default calendar's day begins
+        calendars: Mapping[str, Calendar] | None = None,
+        members: Mapping[str, Collection[str]] | None = None,
+        coverage: Coverage | None = None,
+    ) -> None:
+        """`members` maps usernames to their roles. Without it, everyone exists and has every role."""
+        self._calendars = {"default": Calendar(), **(calendars or {})}
+        self._world = World(_moment(now), coverage or Coverage(), members)
+        for definition in definitions:
+            self.publish(definition)
+
+    @property
+    def now(self) -> datetime:
+        return self._world.now
+
+    @property
+    def coverage(self) -> Coverage:
+        return self._world.coverage
+
+    @property
+    def runs(self) -> list[Run]:
+        """Every run, children too, oldest first."""
+        return [Run(self._world, rows) for rows in self._world.runs.values()]
+
+    def publish(self, definition: Definition) -> None:
+        """Publishes it as its workflow's next version. Raises `Invalid`, with every problem."""
+        graph = load(definition)
+        name = graph.definition.calendar or "default"
+        versions = self._world.releases.setdefault(graph.definition.id, [])
+        versions.append(Release(graph, len(versions) + 1, self._calendars.get(name, MissingCalendar(name=name))))
+        self.coverage._watch(graph)
+
+    def mock(self, tool: str, outcome: object, /, *later: object, step: str | None = None) -> None:
+        """Each attempt takes the next outcome, and the last one repeats. A mock for a `step` wins over the tool's.
+
+        An outcome is JSON data to return, an exception to raise, a function `(input, context)` to call, or `HOLD`.
+        """
+        if step is not None and step not in (callers := self._steps_that_call(tool)):
+            raise LookupError(f"No published step `{step}` calls `{tool}`.{did_you_mean(step, callers)}")
+        self._world.mocks.set(tool, step, (outcome, *later))
+
+    def use_real(self, *names: str) -> None:
+        """Lets calls reach these registered Python tools."""
+        for name in names:
+            if name not in tools.TOOLS:
+                hint = did_you_mean(name, tools.TOOLS) or " Import the module that defines it first."
+                raise LookupError(f"No tool `{name}` is registered.{hint}")
+            self.mock(name, tools.TOOLS[name].function)
+
+    def start(
+        self,
+        workflow: str,
+        input: JsonObject | None = None,
+        *,
+        by: str | None = None,
+        business_key: str | None = None,
+        start_at: datetime | str | None = None,
+    ) -> Run:
+        """Starts the latest version. Raises `Invalid` for its input, and `Refused` for a duplicate business key."""
+        world = self._world
+        if not isinstance(workflow, str):
+            raise TypeError(f"A run is started by its workflow's id, one of: {', '.join(world.releases)}.")
+        data.check(input, ("input",))
+        data.check_size(input, "The input", ("input",))
+        rows = RunRows(Identity(world.new_id(), by), world.release(workflow, None), world.now)
+        moment = None if start_at is None else _moment(start_at)
+        world.start(rows, Started(rows.identity, {} if input is None else copy.deepcopy(input), business_key, moment))
+        world.run_until(world.now)
+        return Run(world, rows)
+
+    def signal(self, name: str, payload: Json = None, *, key: str, ttl: str | timedelta = "7d") -> None:
+        """Sends a signal by key. `Run.signal` sends one to a run."""
+        self._world.signals.send_by_key(name, data.as_text(key), payload, self._after(ttl))
+        self._world.run_until(self.now)
+
+    def advance(self, time: str | timedelta | datetime) -> None:
+        """Moves the clock by a duration, like `90s` or `30d`, or to a moment. Each timer on the way fires on time."""
+        moment = _moment(time) if isinstance(time, datetime) else self._after(time)
+        if moment < self.now:
+            raise ValueError(f"The clock stands at {data.timestamp_text(self.now)}, and cannot go back.")
+        self._world.run_until(moment)
+
+    def _after(self, duration: str | timedelta) -> datetime:
+        if isinstance(duration, timedelta):
+            return self.now + duration
+        return add_time(self._calendars["default"], self.now, duration)
+
+    def _steps_that_call(self, tool: str) -> set[str]:
+        releases = (release for versions in self._world.releases.values() for release in versions)
+        steps = (step for release in releases for step in release.graph.steps.values())
+        return {step.id for step in steps if isinstance(step, model.Call) and step.tool == tool}
+
+
+def _moment(value: datetime | str) -> datetime:
+    return parse_timestamp(value.isoformat() if isinstance(value, datetime) else value)

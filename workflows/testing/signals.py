@@ -1,0 +1,57 @@
+"""Signals that are stored and not yet consumed, and the steps that wait for a key."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from workflows.engine.effects import AwaitKey
+from workflows.engine.events import SignalReceived
+from workflows.language import data
+from workflows.language.data import Json
+from workflows.testing.rows import RunRows
+
+if TYPE_CHECKING:
+    from workflows.testing.world import World
+
+
+@dataclass(frozen=True)
+class _Keyed:
+    id: UUID
+    name: str
+    key: str
+    expires: datetime
+
+
+class Signals:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.payloads: dict[UUID, Json] = {}
+        self.waits: dict[UUID, tuple[RunRows, AwaitKey]] = {}  # the longest-waiting first
+        self._keyed: list[_Keyed] = []
+
+    def store(self, payload: Json) -> UUID:
+        data.check(payload, ("payload",))
+        data.check_size(payload, "The payload", ("payload",))
+        signal = self.world.new_id()
+        self.payloads[signal] = copy.deepcopy(payload)
+        return signal
+
+    def send_by_key(self, name: str, key: str, payload: Json, expires: datetime) -> None:
+        self._keyed.append(_Keyed(self.store(payload), name, key, expires))
+        self.world.queue.append(lambda: self._match(name, key))
+
+    def await_key(self, run: RunRows, wait: AwaitKey) -> None:
+        self.waits[wait.step_run] = run, wait
+        self.world.queue.append(lambda: self._match(wait.name, wait.key))
+
+    def _match(self, name: str, key: str) -> None:
+        for signal in [signal for signal in self._keyed if (signal.name, signal.key) == (name, key)]:
+            waiting = (pair for pair in self.waits.values() if (pair[1].name, pair[1].key) == (name, key))
+            if signal.expires > self.world.now and (found := next(waiting, None)):
+                run, wait = found
+                self._keyed.remove(signal)
+                self.world.apply(run, SignalReceived(signal.id, name, self.payloads[signal.id], wait.step_run))

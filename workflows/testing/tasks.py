@@ -1,0 +1,131 @@
+"""Tasks and approvals, with the inbox's rules on who may complete one, and with what."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from workflows.engine import Refused, effects, events
+from workflows.engine.snapshot import Failure
+from workflows.language.data import Json, JsonObject, check, type_name
+from workflows.language.problems import Invalid, Problem, did_you_mean
+from workflows.language.schemas import Schema
+from workflows.testing.rows import RunRows
+
+if TYPE_CHECKING:
+    from workflows.testing.world import World
+
+
+@dataclass(eq=False)
+class Task:
+    step: str
+    index: int | None
+    title: str
+    priority: int
+    payload: Json
+    defaults: JsonObject
+    outcomes: list[str]
+    roles: list[str]  # the effective ones
+    assignee: str | None
+    due: datetime | None
+    approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
+    _world: World = field(repr=False)
+    _run: RunRows = field(repr=False)
+    _opened: effects.OpenTask = field(repr=False)
+    reminders: int = 0
+    _closed_as: str | None = field(default=None, repr=False)
+    _actors: tuple[str, ...] = field(default=(), repr=False)
+
+    @property
+    def status(self) -> str:
+        return self._closed_as or ("assigned" if self.assignee else "open")
+
+    def complete(
+        self,
+        outcome: str | None = None,
+        data: JsonObject | None = None,
+        *,
+        by: str | None = None,
+        on_behalf_of: str | None = None,
+    ) -> None:
+        """`by` defaults to the assignee, or else to `tester`. Raises `Refused` or `Invalid` where the inbox would."""
+        if self._closed_as:
+            raise Refused("task_closed", f"The task `{self.step}` is no longer open: it was {self._closed_as}.")
+        by = by or self.assignee or "tester"
+        actors = (by, on_behalf_of) if on_behalf_of else (by,)
+        if self.assignee not in (None, *actors):
+            raise Refused("not_eligible", f"The task `{self.step}` is assigned to {self.assignee}, not to {by}.")
+        for actor in actors:
+            if obstacle := self._obstacle(actor):
+                raise Refused("not_eligible", obstacle)
+        outcome = self._accept_outcome(outcome)
+        accepted = self._accept_data(outcome, {} if data is None else data)
+        result = {"outcome": outcome, "data": accepted, "completed_by": by, "on_behalf_of": on_behalf_of}
+        self._closed_as, self._actors = "completed", actors
+        self._world.act(self._run, events.TaskCompleted(self._opened.step_run, self._opened.id, result))
+
+    def _obstacle(self, person: str) -> str | None:
+        members, cannot = self._world.members, f"{person} cannot work the task `{self.step}`"
+        if members is not None and person not in members:
+            return f"{cannot}: there is no such member.{did_you_mean(person, members)}"
+        if members is not None and self.roles and not set(self.roles) & set(members[person]):
+            return f"{cannot}: it needs one of the roles {', '.join(self.roles)}."
+        if person in self._opened.exclude:
+            return f"{cannot}: it excludes them."
+        for other in self._run.tasks.values() if self._opened.distinct_from else ():
+            if other.step in self._opened.distinct_from and person in other._actors:
+                return f"{cannot}: it must be someone other than who completed `{other.step}`."
+        return None
+
+    def _accept_outcome(self, outcome: str | None) -> str:
+        if outcome is None and len(self.outcomes) == 1:
+            return self.outcomes[0]
+        if outcome is None or outcome not in self.outcomes:
+            message = f"The task `{self.step}` needs one of the outcomes {', '.join(self.outcomes)}, not {outcome!r}."
+            raise Invalid(Problem("unknown_outcome", message, ("outcome",)))
+        return outcome
+
+    def _accept_data(self, outcome: str, data: Json) -> Json:
+        check(data, ("data",))
+        if not isinstance(data, dict):
+            raise Invalid(Problem("type", f"A task's data is an object, not {type_name(data)}.", ("data",)))
+        for form in (self._opened.form, self._opened.outcome_forms.get(outcome)):
+            data = Schema(form).accept(data, ("data",)) if form else data
+        return copy.deepcopy(data)
+
+
+def open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
+    task = run.tasks[effect.id] = Task(
+        step=effect.step,
+        index=run.steps[effect.step_run].index,
+        title=effect.title,
+        priority=effect.priority,
+        payload=effect.payload,
+        defaults=effect.defaults,
+        outcomes=list(effect.outcomes),
+        roles=effect.runtime_roles or effect.task_roles or effect.workflow_roles,
+        assignee=effect.assignee,
+        due=effect.due,
+        approves=effect.approves,
+        _world=world,
+        _run=run,
+        _opened=effect,
+    )
+    if task.assignee and (obstacle := task._obstacle(task.assignee)):
+        task._closed_as = "withdrawn"
+        world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
+
+
+def escalate(effect: effects.EscalateTask, _: World, run: RunRows) -> None:
+    task = run.tasks[effect.id]
+    if task.roles:
+        task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
+    if effect.assignee and not task._obstacle(effect.assignee):
+        task.assignee = effect.assignee
+    task.reminders += effect.remind
+
+
+def withdraw(effect: effects.WithdrawTask, _: World, run: RunRows) -> None:
+    run.tasks[effect.id]._closed_as = "withdrawn"
