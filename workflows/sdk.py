@@ -7,12 +7,68 @@ from uuid import UUID
 
 from workflows import tools
 from workflows.engine import Refused
+from workflows.language.classes import (
+    Approval,
+    Block,
+    Branch,
+    Call,
+    Commit,
+    Compensate,
+    ContinueWith,
+    Decide,
+    End,
+    Fail,
+    ForEach,
+    GoTo,
+    If,
+    Parallel,
+    Repeat,
+    Set,
+    Signal,
+    Subworkflow,
+    Switch,
+    Task,
+    Timer,
+    Workflow,
+)
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import register_function
 from workflows.language.problems import Invalid
 from workflows.tools import ActionClass, Context, PermanentError, ToolFunction
 
-__all__ = ["Context", "Invalid", "PermanentError", "Refused", "Run", "function", "signal", "start", "tool"]
+__all__ = [
+    "Approval",
+    "Block",
+    "Branch",
+    "Call",
+    "Commit",
+    "Compensate",
+    "Context",
+    "ContinueWith",
+    "Decide",
+    "End",
+    "Fail",
+    "ForEach",
+    "GoTo",
+    "If",
+    "Invalid",
+    "Parallel",
+    "PermanentError",
+    "Refused",
+    "Repeat",
+    "Run",
+    "Set",
+    "Signal",
+    "Subworkflow",
+    "Switch",
+    "Task",
+    "Timer",
+    "Workflow",
+    "function",
+    "signal",
+    "start",
+    "tool",
+]
 
 _Tool = TypeVar("_Tool", bound=ToolFunction)
 _Function = TypeVar("_Function", bound=Callable[..., Json])

@@ -89,7 +89,7 @@ class _Analysis:
 def _conflict(target: str, known: Nesting, arriving: Nesting) -> str:
     if known == arriving[: len(known)]:
         fork = arriving[len(known)][0]
-        return f"This edge leaves a branch of the fork `{fork}` for `{target}`. Go through a join, or add `interrupt: true`."
+        return f"This edge leaves a branch of `{fork}` for `{target}`. Go through a join, or add `interrupt: true`."
     if arriving == known[: len(arriving)]:
         fork = known[len(arriving)][0]
         return (

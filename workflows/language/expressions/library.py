@@ -5,16 +5,22 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
-from cel_expr_python import cel
-from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+from cel_expr_python import cel  # type: ignore[import-untyped]
+from cel_expr_python.ext import (  # type: ignore[import-untyped]
+    ext_bindings,
+    ext_lists,
+    ext_math,
+    ext_optional,
+    ext_strings,
+)
 
 from workflows.language.expressions import tree
 from workflows.language.expressions.tree import Node
 
 VARIABLES = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
-Program = cel.Expression
+Program: TypeAlias = cel.Expression
 
 _T = cel.Type
 _MIXED = ([_T.INT, _T.DOUBLE], [_T.DOUBLE, _T.INT])

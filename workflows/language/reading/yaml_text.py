@@ -1,6 +1,6 @@
 """YAML 1.2, less whatever it would misread in silence.
 
-libyaml only scans the text. Plain scalars get their types here, by the 1.2 core schema, so `no`, `12:30` and dates are text.
+libyaml only scans. Plain scalars get their types here, by the 1.2 core schema, so `no`, `12:30` and dates are text.
 """
 
 import bisect

@@ -97,7 +97,9 @@ def _in_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
     for name in step.WORK:
         yield from finder.value(getattr(step, name), name)
     if task := task_fields(step):
-        yield from finder.value(task.model_dump(include=_TASK_VALUES), *(() if task is step else ("approval",)))
+        yield from finder.value(
+            task.model_dump(include=_TASK_VALUES), *(() if isinstance(step, Task) else ("approval",))
+        )
     if isinstance(step, Decision):
         for order, rule in enumerate(step.rules or []):
             yield from finder.condition(rule.when, "rules", order, "when")
@@ -133,7 +135,7 @@ def warnings(outline: Outline, found: list[Use]) -> Iterator[Problem]:
             and "/" in expression.source
             and may_divide_integers(expression.tree, doubles)
         ):
-            message = "If both sides of this `/` are integers, the result is truncated. Use `double(x)`, or write `2.0` for `2`."
+            message = "A `/` between two integers truncates. Use `double(x)`, or write `2.0` for `2`."
             yield Problem("integer_division", message, use.path)
 
 
@@ -164,8 +166,9 @@ def _unknown_keys(outline: Outline, found: list[Use], *, asks: bool) -> Iterator
 def _known_keys(outline: Outline) -> dict[str, Collection[str]]:
     known: dict[str, Collection[str]] = dict(_KEYS)
     if not outline.dropped & {"state", "set", *EDGE_FIELDS}:
-        setters = (setter for _, step in outline.placed for setter in (step, *(edge for _, _, edge in step.edges())))
-        known["state"] = {key for setter in setters for key in setter.set} | outline.header.state.keys()
+        sets = [step.set for _, step in outline.placed]
+        sets += [edge.set for _, step in outline.placed for _, _, edge in step.edges()]
+        known["state"] = set(outline.header.state).union(*sets)
     schema = outline.header.input_schema or {}
     if "properties" in schema:
         known["input"] = schema["properties"]

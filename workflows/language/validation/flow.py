@@ -1,8 +1,9 @@
 """Errors in how the steps connect."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
-from workflows.language.model import EDGE_FIELDS, Step, Task
+from workflows.language.model import EDGE_FIELDS, Step, Task, Terminal
 from workflows.language.problems import Path, Problem
 from workflows.language.release import outcomes, task_fields
 from workflows.language.validation.outline import Outline
@@ -36,7 +37,7 @@ def _unknown_steps(outline: Outline, step: Step, path: Path) -> Iterator[Problem
     if step.compensation is not None:
         named.append((("compensation",), step.compensation))
     if task := task_fields(step):
-        within = () if task is step else ("approval",)
+        within = () if isinstance(step, Task) else ("approval",)
         named += [((*within, "distinct_from", index), other) for index, other in enumerate(task.distinct_from)]
     for place, name in named:
         other = outline.steps.get(name)
@@ -86,7 +87,7 @@ def _outcomes(outline: Outline, step: Step, path: Path) -> Iterator[Problem]:
         elif edge.outcome not in step.outcomes:
             yield unknown_outcome(outline, step, edge.outcome, place)
     if task := task_fields(step):
-        within = path if task is step else (*path, "approval")
+        within = path if isinstance(step, Task) else (*path, "approval")
         for outcome in task.outcome_forms.keys() - set(outcomes(step)):
             yield unknown_outcome(outline, step, outcome, (*within, "outcome_forms", outcome))
 
@@ -106,7 +107,9 @@ def _cannot_undo(step: Step, edge_targets: set[str]) -> str | None:
 
 
 def _unreachable_steps(outline: Outline) -> Iterator[Problem]:
-    for name in outline.steps:
-        if name not in outline.forks.nesting and name not in outline.compensations:
-            message = f"No path from the first step leads to `{name}`. A step does not go on to the one below it without `next`."
+    for above, step in pairwise(outline.steps.values()):
+        if (name := step.id) not in outline.forks.nesting and name not in outline.compensations:
+            message = f"No path from the first step leads to `{name}`."
+            if not above.next and not isinstance(above, Terminal) and above.id in outline.forks.nesting:
+                message += f" Without `next`, `{above.id}` does not go on to the step below it."
             yield Problem("unreachable_step", message, (*outline.paths[name], "id"))

@@ -1,0 +1,48 @@
+"""Workflows written as Python classes. They compile to the same canonical document as YAML, through one validator."""
+
+from workflows.language.classes.blocks import Block, Branch, GoTo, If, Parallel, Repeat, Switch
+from workflows.language.classes.discovery import discover
+from workflows.language.classes.steps import (
+    Approval,
+    Call,
+    Commit,
+    Compensate,
+    ContinueWith,
+    Decide,
+    End,
+    Fail,
+    ForEach,
+    Set,
+    Signal,
+    Subworkflow,
+    Task,
+    Timer,
+)
+from workflows.language.classes.workflow import Workflow, check
+
+__all__ = [
+    "Approval",
+    "Block",
+    "Branch",
+    "Call",
+    "Commit",
+    "Compensate",
+    "ContinueWith",
+    "Decide",
+    "End",
+    "Fail",
+    "ForEach",
+    "GoTo",
+    "If",
+    "Parallel",
+    "Repeat",
+    "Set",
+    "Signal",
+    "Subworkflow",
+    "Switch",
+    "Task",
+    "Timer",
+    "Workflow",
+    "check",
+    "discover",
+]

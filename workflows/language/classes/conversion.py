@@ -1,0 +1,71 @@
+"""From the Python values in a class to the JSON of a definition."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import timedelta
+from enum import Enum
+
+from pydantic import BaseModel, PydanticUserError
+
+from workflows.language import data, limits
+from workflows.language.classes.model_schemas import schema_of
+from workflows.language.classes.origins import Written
+from workflows.language.classes.steps import Approval
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, Path, Problem
+
+_SCHEMA_FIELDS = ("input_schema", "output_schema", "form")
+
+
+def arguments(written: Written) -> JsonObject:
+    given = {field.name: getattr(written, field.name) for field in fields(written) if field.init}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def to_json(value: object, path: Path, problems: list[Problem]) -> Json:
+    """A member that cannot be converted is left out, and added to `problems`."""
+    if isinstance(value, Approval):
+        value = arguments(value)
+    if not isinstance(value, Mapping | list | tuple):
+        return _leaf(value, path)
+    if len(path) >= limits.JSON_DEPTH.value:
+        raise Invalid(Problem("schema", f"The definition is nested deeper than {limits.JSON_DEPTH}.", path))
+    members = {}
+    for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
+        try:
+            name = _key(key, path) if isinstance(value, Mapping) else key
+            members[name] = to_json(member, (*path, name), problems)
+        except Invalid as misfit:
+            problems += misfit.problems
+    return members if isinstance(value, Mapping) else list(members.values())
+
+
+def _key(key: object, path: Path) -> str:
+    if not isinstance(name := _leaf(key, path), str):
+        raise Invalid(Problem("schema", f"The key {key!r} is not text.", path))
+    return name
+
+
+def _leaf(value: object, path: Path) -> Json:
+    if isinstance(value, type):
+        return _class(value, path)
+    value = value.value if isinstance(value, Enum) else value
+    if fault := data.scalar_fault(value):
+        hint = ' Write a duration as text, like "3d".' if isinstance(value, timedelta) else ""
+        raise Invalid(Problem("schema", fault + hint, path))
+    return value
+
+
+def _class(cls: type, path: Path) -> Json:
+    if path[-1] == "workflow" and isinstance(name := getattr(cls, "id", None), str):
+        return name
+    if not (issubclass(cls, BaseModel) and (path[-1] in _SCHEMA_FIELDS or path[-2:-1] == ("outcome_forms",))):
+        message = f"The class `{cls.__name__}` cannot stand here."
+        hint = " A model goes in `input_schema`, `output_schema` or a form." if issubclass(cls, BaseModel) else ""
+        raise Invalid(Problem("schema", message + hint, path))
+    try:
+        schema = schema_of(cls)
+    except PydanticUserError as error:
+        raise Invalid(Problem("schema", f"`{cls.__name__}` has no JSON Schema: {error.message}", path)) from None
+    data.check(schema, path, len(path))
+    return schema

@@ -1,0 +1,101 @@
+"""The base class, and checking a subclass of it."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
+
+from workflows.language.classes.blocks import Block
+from workflows.language.classes.compiler import Compiler, Origin
+from workflows.language.classes.conversion import to_json
+from workflows.language.classes.origins import File, Stack, current_stack
+from workflows.language.classes.steps import Names, Reference, Schema
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import Definition
+from workflows.language.problems import Problem
+from workflows.language.reading import Source
+from workflows.language.validation import Catalog, Report, validate_source
+
+
+class WorkflowReference(Reference, total=False):
+    unique: bool
+
+
+class Workflow:
+    """Subclass it with an `id` and `steps`. Attributes are the format's top-level fields; the docstring describes."""
+
+    id: ClassVar[str]
+    steps: ClassVar[Sequence[Block]]
+    name: ClassVar[str]
+    description: ClassVar[str]
+    roles: ClassVar[Names]
+    input_schema: ClassVar[Schema]
+    output_schema: ClassVar[Schema]
+    state: ClassVar[Mapping[str, Json]]
+    business_reference: ClassVar[WorkflowReference]
+    output: ClassVar[Json]
+    max_loop_iterations: ClassVar[int]
+    calendar: ClassVar[str]
+
+    _stack: ClassVar[Stack] = ()  # from the class statement outwards
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        skipped = (current_stack.__name__, "__init_subclass__")
+        cls._stack = tuple((code, at) for code, at in current_stack() if code.co_name not in skipped)
+
+    @classmethod
+    def document(cls) -> JsonObject:
+        """The canonical document. Raises `Invalid` for any fault but an unknown tool, which needs a catalog."""
+        return check(cls, Catalog())[1].accepted()
+
+
+def file_of(cls: type[Workflow]) -> str:
+    return cls._stack[0][0].co_filename if cls._stack else __file__
+
+
+def check(cls: type[Workflow], catalog: Catalog) -> tuple[str, Report]:
+    """The class's file, and its problems with their lines and columns in that file."""
+    return file_of(cls), validate_source(_ClassSource(cls), catalog)
+
+
+class _ClassSource(Source):
+    def __init__(self, cls: type[Workflow]) -> None:
+        super().__init__()
+        self.cls, self.compiled = cls, Compiler(getattr(cls, "steps", ()))
+        self.data = to_json({**_header(cls), "steps": self.compiled.steps}, (), self.problems)
+        self.problems += [self._placed(fault, origin) for fault, origin in self.compiled.faults]
+
+    def locate(self, problem: Problem, *, at_key: bool = False) -> Problem:
+        if problem.line is not None:
+            return problem
+        for length in range(len(problem.path), 0, -1):
+            if origin := self.compiled.origins.get(problem.path[:length]):
+                return self._placed(problem, (origin[0], (*origin[1], *problem.path[length:])))
+        return self._placed(problem, (None, problem.path))
+
+    def _placed(self, problem: Problem, origin: Origin) -> Problem:
+        block, path = origin
+        place = self._file.in_call(block, path) if block else None
+        if place is None:
+            path = ("steps",) if block else path
+            owner = next((base for base in self.cls.__mro__ if path and path[0] in vars(base)), self.cls)
+            place = self._file.in_class(getattr(owner, "_stack", ()), path) or self._file.in_class(self.cls._stack, ())
+        line, column = place or (1, 1)
+        return replace(problem, line=line, column=column)
+
+    @cached_property
+    def _file(self) -> File:
+        return File(file_of(self.cls))
+
+
+def _header(cls: type[Workflow]) -> JsonObject:
+    """Every lower-case attribute that could be meant as a field, so that a misspelt one is reported."""
+    header = {"description": inspect.cleandoc(cls.__doc__)} if cls.__doc__ else {}
+    for name in dir(cls):
+        value = getattr(cls, name)
+        is_helper = inspect.isroutine(value) or isinstance(value, property | Block)
+        if name in Definition.model_fields or (name[0].islower() and not is_helper):
+            header[name] = value
+    return header
