@@ -129,6 +129,12 @@ def _schema(document: JsonObject) -> JsonObject:
     return document
 
 
+def _of_an_object(schema: JsonObject) -> JsonObject:
+    if "object" not in schema.get("type", "object"):
+        raise ValueError("The data that this describes is always an object, so its `type` must be `object`.")
+    return schema
+
+
 _TEXT: JsonObject = {"type": "string"}
 
 Id = Annotated[str, AfterValidator(_id), WithJsonSchema({"type": "string", "pattern": f"^{ID_PATTERN}$"})]
@@ -138,6 +144,7 @@ Condition = Annotated[str, BeforeValidator(_bare), WithJsonSchema({"type": ["str
 PlainDuration = Annotated[str, BeforeValidator(_plain_duration)]
 PositiveDuration = Annotated[PlainDuration, AfterValidator(_positive)]
 JsonSchema = Annotated[dict[str, Any], AfterValidator(_schema)]
+ObjectSchema = Annotated[JsonSchema, AfterValidator(_of_an_object)]
 
 # A default of None means "left out", so an output that is written as null is kept as the expression for null.
 Output = Annotated[Any, BeforeValidator(lambda value: "${ null }" if value is None else value)]

@@ -81,20 +81,25 @@ class Rule(Part):
     when: fields.Condition | None = None
     """Without it, the rule always matches."""
     then: Any
+    """The value that the rule gives."""
 
 
 class Escalation(Part):
     after: fields.DurationValue
     """Counted from entering the step."""
     add_roles: fields.NamesValue = []
+    """Roles that may work the task from then on."""
     assignee: fields.NameValue | None = None
+    """A username to hand the task to."""
     remind: bool = False
+    """Send a reminder."""
 
 
 class TaskFields(Part):
     """What a task and a call's approval have in common."""
 
     title: Any = None
+    """Shown in the inbox. Default: the step's name."""
     task_type: fields.NameValue | None = None
     """Default: the step's id."""
     route: Any = None
@@ -109,9 +114,9 @@ class TaskFields(Part):
     """If not empty, these replace `roles`."""
     assignee: fields.NameValue | None = None
     """A username."""
-    form: fields.JsonSchema | None = None
+    form: fields.ObjectSchema | None = None
     """JSON Schema for `data`, which also draws the form."""
-    outcome_forms: dict[fields.LiteralName, fields.JsonSchema] = {}
+    outcome_forms: dict[fields.LiteralName, fields.ObjectSchema] = {}
     """A further schema for each outcome."""
     defaults: fields.ObjectValue | None = None
     """Prefills the form."""
@@ -124,16 +129,19 @@ class TaskFields(Part):
     due: fields.DeadlineValue | None = None
     """A duration or a timestamp, after which the task is overdue."""
     escalations: list[Escalation] = []
+    """What happens while the task stays open."""
 
 
 class Step(Part):
     WORK: ClassVar[tuple[str, ...]] = ()  # the fields that are values and describe the step's work
 
     id: fields.Id
+    """Unique in the workflow. Edges name it."""
     kind: str
     name: str | None = None
     """For people: the step's label on diagrams."""
     description: str | None = None
+    """For people: what the step is for."""
     when: fields.Condition | None = None
     """If it is false, the step is skipped."""
     set: dict[fields.StateKey, Any] = {}
@@ -191,6 +199,7 @@ class Decision(Step):
 
     kind: Literal["decision"]
     rules: list[Rule] | None = None
+    """A table, whose matching rules give `result`."""
     hit: Literal["first", "collect"] = "first"
     """`result` is the first matching `then`, or the list of all that match."""
 
@@ -201,9 +210,13 @@ class Call(Repeatable):
     WORK = ("input",)
     kind: Literal["call"]
     tool: fields.LiteralName
+    """Such as `http.request`, or the name of a Python tool."""
     connection: fields.LiteralName | None = None
+    """The connection that holds the service's address and secrets."""
     input: Any = {}
+    """What the tool is given."""
     retry: Retry = Retry()
+    """How transient errors are retried."""
     action_class: Literal["read", "write", "irreversible"] | None = None
     """An irreversible call whose outcome is unknown is never retried by itself."""
     approval: TaskFields | None = None
@@ -215,6 +228,7 @@ class Task(TaskFields, Repeatable):
 
     kind: Literal["task"]
     outcomes: Annotated[list[fields.LiteralName], Field(min_length=1)] = ["done"]
+    """How a person can end the task."""
 
 
 class Timer(Step):
@@ -223,7 +237,9 @@ class Timer(Step):
     WORK = ("duration", "until")
     kind: Literal["timer"]
     duration: fields.DurationValue | None = None
+    """Such as `90s`, `3d` or `2 business days`."""
     until: fields.TimestampValue | None = None
+    """A timestamp with an offset."""
 
     @model_validator(mode="after")
     def _has_one_end(self) -> Self:
@@ -238,15 +254,18 @@ class Signal(Timed):
     WORK = ("signal", "key")
     kind: Literal["signal"]
     signal: fields.NameValue
+    """The name of the signal."""
     key: fields.NameValue | None = None
     """Also matches a signal that was sent with this key."""
 
 
 class StartsRun(Part):
     workflow: fields.Id
+    """The id of the workflow to start."""
     version: fields.VersionValue | None = None
     """Default: the one that is published when the step starts."""
     input: fields.ObjectValue = {}
+    """The new run's input."""
 
 
 class Subworkflow(StartsRun, Repeatable):
@@ -255,6 +274,7 @@ class Subworkflow(StartsRun, Repeatable):
     WORK = ("version", "input")
     kind: Literal["subworkflow"]
     wait: bool = True
+    """If it is false, the step goes on at once, and the child is on its own."""
 
 
 class ContinueWith(StartsRun, Terminal):
@@ -263,6 +283,7 @@ class ContinueWith(StartsRun, Terminal):
     WORK = ("version", "input", "delay")
     kind: Literal["continue_with"]
     delay: fields.DurationValue | None = None
+    """How long the next run waits before its first step."""
 
 
 class Gateway(Step):
@@ -284,6 +305,7 @@ class Join(Gateway):
 
     kind: Literal["join"]
     mode: Literal["all", "any"] = "all"
+    """Wait for all the branches, or go on with the first and withdraw the others."""
 
 
 class Compensate(Step):
@@ -313,7 +335,9 @@ class Fail(Terminal):
     WORK = ("code", "message")
     kind: Literal["fail"]
     code: fields.NameValue = "failed"
+    """The error's code, for programs."""
     message: Any = None
+    """The error's message, for people."""
 
 
 AnyStep = (
@@ -328,15 +352,21 @@ class Header(Part):
     format: Literal[1] = 1
     """The version of this format."""
     id: fields.Id
+    """Unique in the tenant. Runs are started by it."""
     name: str | None = None
+    """For people."""
     description: str | None = None
+    """For people: what the workflow does."""
     roles: fields.NamesValue = []
     """Who may work a task that names nobody."""
-    input_schema: fields.JsonSchema | None = None
+    input_schema: fields.ObjectSchema | None = None
+    """JSON Schema for the input. Its defaults are filled in."""
     output_schema: fields.JsonSchema | None = None
+    """JSON Schema for the output."""
     state: dict[fields.StateKey, Any] = {}
     """The initial state. It may read `input`."""
     business_reference: WorkflowReference | None = None
+    """What people find a run by. It may read `input`."""
     output: fields.Output = None
     """Default: the final state."""
     max_loop_iterations: Annotated[int, Field(ge=1, le=100_000)] = 1_000
@@ -355,4 +385,7 @@ class Definition(Header):
 def json_schema() -> JsonObject:
     """The format as a JSON Schema, which gives completion in editors."""
     schema = Definition.model_json_schema()
+    for part in schema["$defs"].values():
+        if kind := part["properties"].get("kind"):
+            kind["description"] = part["description"]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "Stepwell workflow"}

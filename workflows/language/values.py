@@ -13,7 +13,7 @@ _OPENING = re.compile(r"\$\$\{|\$\{")
 _CEL_TOKEN = re.compile(
     r"""\b[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')"""  # raw strings
     r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
-    r"""|[{}]""",
+    r"""|[{}"']""",
     re.DOTALL,
 )
 
@@ -37,6 +37,8 @@ def split(text: str) -> tuple[str, ...]:
 def _closing_brace(text: str, start: int) -> int:
     depth = 1
     for token in _CEL_TOKEN.finditer(text, start):
+        if token[0] in ('"', "'"):
+            raise ExpressionError(f"`{printable(text, 200)}` has a quote that is never closed.")
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if depth == 0:
             return token.start()

@@ -13,6 +13,9 @@ from workflows.language.data import Json, JsonObject
 def schema_of(model: type[BaseModel]) -> JsonObject:
     schema = model.model_json_schema(schema_generator=_Tidy, union_format="primitive_type_array")
     definitions = {f"#/$defs/{name}": part for name, part in schema.get("$defs", {}).items()}
+    for part in definitions.values():
+        if "enum" in part:
+            part.pop("title", None)  # always the name of the class
     try:
         inlined: JsonObject = _inline({key: part for key, part in schema.items() if key != "$defs"}, definitions, ())
     except _Recursive:
@@ -27,10 +30,8 @@ class _Tidy(GenerateJsonSchema):
         return False
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonObject:
-        return _untitled(super().model_schema(schema), schema["cls"])
-
-    def enum_schema(self, schema: core_schema.EnumSchema) -> JsonObject:
-        return _untitled(super().enum_schema(schema), schema["cls"])
+        generated = ("title", schema["cls"].__name__)
+        return {key: part for key, part in super().model_schema(schema).items() if (key, part) != generated}
 
     def tagged_union_schema(self, schema: core_schema.TaggedUnionSchema) -> JsonObject:
         return {key: part for key, part in super().tagged_union_schema(schema).items() if key != "discriminator"}
@@ -47,10 +48,6 @@ class _Tidy(GenerateJsonSchema):
         if isinstance(value, Decimal):
             return float(value)
         return sorted(value, key=str) if isinstance(value, set | frozenset) else value
-
-
-def _untitled(schema: JsonObject, cls: type) -> JsonObject:
-    return {key: part for key, part in schema.items() if (key, part) != ("title", cls.__name__)}
 
 
 class _Recursive(Exception):

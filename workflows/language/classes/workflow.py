@@ -13,7 +13,7 @@ from workflows.language.classes.origins import File, Stack, current_stack
 from workflows.language.classes.steps import Names, Reference, Schema
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Definition
-from workflows.language.problems import Problem
+from workflows.language.problems import Invalid, Problem
 from workflows.language.reading import Source
 from workflows.language.validation import Catalog, Report, validate_source
 
@@ -48,7 +48,13 @@ class Workflow:
     @classmethod
     def document(cls) -> JsonObject:
         """The canonical document. Raises `Invalid` for any fault but an unknown tool, which needs a catalog."""
-        return check(cls, Catalog())[1].accepted()
+        file, report = check(cls, Catalog())
+        try:
+            return report.accepted()
+        except Invalid as invalid:
+            for error in report.errors:
+                invalid.add_note(f"{file}:{error.line}:{error.column}: {error.code}: {error.message}")
+            raise
 
 
 def file_of(cls: type[Workflow]) -> str:

@@ -2,11 +2,11 @@
 
 import base64
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from workflows.language import data
@@ -15,13 +15,17 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.durations import duration_text, parse_timestamp
 from workflows.language.expressions import library, tree
 from workflows.language.expressions.functions import ARITIES, FUNCTIONS
-from workflows.language.expressions.library import CelError, Program
+from workflows.language.expressions.library import CelError, Program, TooManyIterations
 from workflows.language.expressions.reads import Read, reads
-from workflows.language.expressions.rewrite import CHUNK, Rewriter
+from workflows.language.expressions.rewrite import Rewriter, Spiller, needs_rewriting
 from workflows.language.problems import Invalid, did_you_mean, printable
 
 _MOST_ITEMS = 1_000_000  # that the long loops of one evaluation may visit together
-_MAY_MIX_TYPES = re.compile(r"no matching overload for '(_\?_:_|_==_|_!=_|@in|orValue)'")
+_MAY_MIX_TYPES = re.compile(
+    r"no matching overload for '(_\?_:_|_==_|_!=_|@in|orValue)'|'_\+_' applied to '\(list.*, list"
+)
+
+_Keys = dict[str, set[str | None]]  # what is read of each variable; None is all of it
 
 
 class ExpressionError(Exception):
@@ -39,17 +43,13 @@ class Expression:
     source: str
     tree: tree.Node
     reads: frozenset[Read]
-    _keys: dict[str, set[str | None]]
+    _keys: _Keys
     _program: Program
-    _loops: list[Program]
 
     def evaluate(self, scope: Scope) -> Json:
-        variables = {
-            name: _only(scope.variables[name], keys) for name, keys in self._keys.items() if name in scope.variables
-        }
-        token = _evaluation.set(_Evaluation(self, variables, scope.calendar))
+        token = _evaluation.set(_Evaluation(self, scope))
         try:
-            value = _as_json(library.run(self._program, variables))
+            value = _as_json(self._run(_needed(scope.variables, self._keys)))
             data.check(value)
         except (CelError, Invalid) as error:
             cause = printable(str(error), 500).rstrip(".")
@@ -58,27 +58,37 @@ class Expression:
             _evaluation.reset(token)
         return value
 
+    def _run(self, variables: JsonObject) -> Any:
+        try:
+            return library.run(self._program, variables)
+        except TooManyIterations:
+            return library.run(self._spilled[0], variables)
+
+    @cached_property
+    def _spilled(self) -> tuple[Program, list[tuple[Program, _Keys]]]:
+        return _spill(self.tree)
+
 
 @dataclass
 class _Evaluation:
     """What the functions that CEL calls back need to know."""
 
     expression: Expression
-    variables: JsonObject
-    calendar: Calendar
+    scope: Scope
     items: int = 0
 
-    def run_in_chunks(self, number: int, items: list[Any], initial: Json, outer: JsonObject) -> Any:
+    def run_in_chunks(self, number: int, chunk: int, items: list[Any], initial: Json, outer: JsonObject) -> Any:
         self.items += len(items)
         if self.items > _MOST_ITEMS:
             raise CelError(f"its loops visit more than {_MOST_ITEMS:,} items")
         # Only `now` can enter the runtime as a timestamp, so the loop's program rebuilds the others from their text.
         tags = {datetime: "timestamp", timedelta: "duration"}
         tagged = {name: {tags.get(type(value), "value"): _as_json(value)} for name, value in outer.items()}
-        program, variables = self.expression._loops[number], {**self.variables, "__outer": tagged}
+        program, keys = self.expression._spilled[1][number]
+        variables = {**_needed(self.scope.variables, keys), "__outer": tagged}
         parts = (
-            library.run(program, {**variables, "__range": _as_json(items[start : start + CHUNK])})
-            for start in range(0, len(items), CHUNK)
+            library.run(program, {**variables, "__range": _as_json(items[start : start + chunk])})
+            for start in range(0, len(items), chunk)
         )
         if initial == []:
             return [_as_json(item) for part in parts for item in part]
@@ -90,13 +100,15 @@ _evaluation: ContextVar[_Evaluation] = ContextVar("evaluation")
 
 def _call(name: str, arguments: list[Any]) -> Any:
     if name == "@keys":
+        if not isinstance(arguments[0], dict):
+            raise CelError(f"it loops over {data.type_name(_as_json(arguments[0]))}, which is not a list or an object")
         return sorted(arguments[0], key=lambda key: (type(key).__name__, key))
     if name == "@chunks":
         return _evaluation.get().run_in_chunks(*arguments)
     try:
         if name == "add_time":
             start, duration = _as_json(arguments)
-            return add_time(_evaluation.get().calendar, parse_timestamp(start), duration)
+            return add_time(_evaluation.get().scope.calendar, parse_timestamp(start), duration)
         value = _as_json(FUNCTIONS[name](*_as_json(arguments)))
         data.check(value)
     except Exception as error:  # a user's function may raise anything
@@ -105,7 +117,11 @@ def _call(name: str, arguments: list[Any]) -> Any:
 
 
 _runtime = library.Runtime(_call)
-_parse_template = lru_cache(maxsize=1_000)(_runtime.parse)
+
+
+@lru_cache(maxsize=1_000)
+def _parse_template(source: str) -> tree.Node:
+    return _runtime.compile(source)[0]
 
 
 def compile_expression(source: str) -> Expression:
@@ -115,17 +131,32 @@ def compile_expression(source: str) -> Expression:
 @lru_cache(maxsize=20_000)
 def _compile(source: str, _known_functions: int) -> Expression:
     try:
-        root = _runtime.parse(source)
-        rewriter = Rewriter(root, _parse_template, ARITIES)
-        program = _runtime.load(rewriter.root)
-        loops = [_runtime.load(loop) for loop in rewriter.loops]
+        root, program = _runtime.compile(source)
+        if needs_rewriting(root, ARITIES):
+            program = _rewritten(root)
     except CelError as error:
         raise ExpressionError(f"`{printable(source, 200)}` does not compile: {printable(str(error), 300)}.") from None
     found = frozenset(reads(root))
-    keys: dict[str, set[str | None]] = {}
+    return Expression(source, root, found, _keys(found), program)
+
+
+def _rewritten(root: tree.Node) -> Program:
+    try:
+        return _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
+    except CelError:  # slicing nests more deeply than spilling does
+        return _spill(root)[0]
+
+
+def _spill(root: tree.Node) -> tuple[Program, list[tuple[Program, _Keys]]]:
+    spiller = Spiller(root, _parse_template, ARITIES)
+    return _runtime.load(spiller.root), [(_runtime.load(loop), _keys(reads(loop))) for loop in spiller.loops]
+
+
+def _keys(found: Iterable[Read]) -> _Keys:
+    keys: _Keys = {}
     for read in found:
         keys.setdefault(read.variable, set()).add(read.key)
-    return Expression(source, root, found, keys, program, loops)
+    return keys
 
 
 def lint(expression: Expression, variables: Collection[str], *, condition: bool) -> Iterator[str]:
@@ -136,15 +167,26 @@ def lint(expression: Expression, variables: Collection[str], *, condition: bool)
     result, complaints = library.check(expression.source, ARITIES)
     for complaint in dict.fromkeys(complaints):
         if unknown := re.match(r"undeclared reference to '([^'.]*)", complaint):
-            yield f"{quoted} uses the unknown name `{unknown[1]}`.{did_you_mean(unknown[1], [*variables, *ARITIES])}"
+            yield f"{quoted} {_misuse(unknown[1], variables)}"
         elif not _MAY_MIX_TYPES.search(complaint):
             yield f"{quoted} does not compile: {complaint}."
     if condition and result not in ("BOOL", "DYN"):
         yield f"{quoted} gives {result.lower()}, and a condition must give a boolean."
 
 
-def _only(value: Json, keys: set[str | None]) -> Json:
+def _misuse(name: str, variables: Collection[str]) -> str:
+    if name in ARITIES:
+        counts = " to ".join(str(count) for count in sorted({min(ARITIES[name]), max(ARITIES[name])}))
+        return f"misuses `{name}`. Call it as `{name}(...)`, with {counts} argument{'' if counts == '1' else 's'}."
+    return f"uses the unknown name `{name}`.{did_you_mean(name, [*variables, *ARITIES])}"
+
+
+def _needed(variables: JsonObject, keys: _Keys) -> JsonObject:
     """The runtime converts a whole variable on first use, so it gets only the keys that are read."""
+    return {name: _only(variables[name], read) for name, read in keys.items() if name in variables}
+
+
+def _only(value: Json, keys: set[str | None]) -> Json:
     if None in keys or not isinstance(value, dict):
         return value
     return {key: value[key] for key in keys if key in value}

@@ -26,7 +26,9 @@ def _merge(base: JsonObject, over: JsonObject) -> JsonObject:
 
 
 def _blank(value: Json) -> bool:
-    return not value.strip() if isinstance(value, str) else value in (None, [], {})
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or (isinstance(value, list | dict) and not value)
 
 
 def _sum(numbers: list[float]) -> float:

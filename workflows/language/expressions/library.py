@@ -38,6 +38,10 @@ class CelError(Exception):
     """One or more complaints from the CEL runtime, in plain words."""
 
 
+class TooManyIterations(CelError):
+    pass
+
+
 def _declare(name: str, signatures: Iterable[list[cel.Type]], returns: cel.Type, impl: Any = None) -> cel.FunctionDecl:
     overloads = [
         cel.Overload(f"stepwell{name}{number}", returns, parameters, impl=impl)
@@ -73,11 +77,12 @@ class Runtime:
             [_declare("__call", signature, _T.DYN, call), _declare("__call_time", signature, _T.TIMESTAMP, call)]
         )
 
-    def parse(self, source: str) -> Node:
+    def compile(self, source: str) -> tuple[Node, Program]:
         try:
-            return tree.decode(self._env.compile(source, disable_check=True).serialize())
+            program = self._env.compile(source, disable_check=True)
         except RuntimeError as error:
             raise CelError(_complaints(error)[0]) from None
+        return tree.decode(program.serialize()), program
 
     def load(self, root: Node) -> Program:
         try:
@@ -91,7 +96,11 @@ def run(program: Program, variables: Mapping[str, Any]) -> Any:
         value = program.eval(data=variables)
         plain = value.plain_value()
     except (RuntimeError, ValueError, OverflowError) as error:
+        if "Iteration budget exceeded" in str(error):
+            raise TooManyIterations("a loop that cannot be split visits more than 10,000 items") from None
         raise CelError(_complaints(error)[0]) from None
+    except SystemError:  # how the runtime reports a member of a list or map that Python has no type for
+        raise CelError("its value is not JSON data") from None
     if value.type() == _T.ERROR:  # most errors are returned, not raised
         raise CelError(_complaints(plain)[0])
     return plain
@@ -121,4 +130,5 @@ def _complaints(error: object) -> list[str]:
 def _plain(complaint: str) -> str:
     complaint = complaint.replace("Key not found in map : ", "there is no key ")
     complaint = complaint.replace("Applying SELECT to non-message type", "it reads a key of something that has no keys")
+    complaint = re.sub(r"Expression recursion limit exceeded.*", "it is nested more than 32 deep", complaint)
     return _OPERATOR.sub(r"\1", complaint.replace("No matching overloads found : ", "the types do not fit: "))

@@ -29,7 +29,7 @@ def reads(node: Node, bound: frozenset[str] = frozenset()) -> Iterator[Read]:
 def direct_read(node: Node) -> Read | None:
     """`x`, `x.key`, `x["key"]`, `x.?key` or `has(x.key)`."""
     if node.ident:
-        return Read(node.ident.removeprefix("."))
+        return Read(node.ident)
     if node.kind is Kind.SELECT and (variable := node.child(tree.OPERAND).ident):
         return Read(variable, node.text(tree.FIELD), asks=node.has(tree.TEST_ONLY))
     if node.function in ("_[_]", *_OPTIONAL_ACCESS):

@@ -1,9 +1,11 @@
 """Turns the tree that an author wrote into the one that runs.
 
-Added functions become calls to Python, except those that must hand any CEL value back untouched. Loops get two repairs:
-a map's keys are sorted, since their order varies by process and a run must replay the same way; and a long list is
-taken in chunks, since the runtime's `map` needs quadratic memory and stops at 10,000 iterations. An optional value
-that would reach Python, which ends the process, becomes its value or null first.
+Added functions become calls to Python, except those that must hand any CEL value back untouched. An optional value
+that would reach Python, which cannot take it, becomes its value or null first. Loops get three repairs:
+
+- A map's keys are sorted, since their order varies by process and a run must replay the same way.
+- `map` and `filter` take a list in slices, since the runtime needs quadratic memory for them.
+- The runtime stops after 10,000 iterations. An expression that meets that limit is run again as `Spiller` rewrites it.
 """
 
 from collections.abc import Callable, Container
@@ -13,7 +15,6 @@ from workflows.language.expressions import tree
 from workflows.language.expressions.reads import reads
 from workflows.language.expressions.tree import Kind, Node
 
-CHUNK = 200
 NATIVE_ARITIES = {"coalesce": (2, 3, 4, 5), "first": (1,)}
 
 _COALESCE = "cel.bind(__a, A, __a != null ? __a : B)"
@@ -22,18 +23,21 @@ _MAKES_OPTIONAL = {"_?._", "_[?_]", "of", "ofNonZeroValue", "none", "first", "la
 _REBIND = """cel.bind(NAME, has(__outer.NAME.timestamp) ? timestamp(__outer.NAME.timestamp)
     : has(__outer.NAME.duration) ? duration(__outer.NAME.duration) : __outer.NAME.value, __hole)"""
 _FIRST = "cel.bind(__a, A, size(__a) > 0 ? __a[0] : null)"
-_SORTED = "cel.bind(__a, A, type(__a) == map ? __call('@keys', [__a]) : __a)"
+_SORTED = "cel.bind(__a, A, type(__a) == type([]) ? __a : __call('@keys', [__a]))"
+_SLICED = """cel.bind(__all, A, lists.range((size(__all) + 99) / 100).map(__at,
+    cel.bind(__range, __all.slice(__at * 100, math.least(__at * 100 + 100, size(__all))), B)).flatten())"""
+_CHUNKS = (200, 40, 1)  # for a loop with no, one, or more levels of loops inside it; their product is under the limit
 
 
 class Rewriter:
     def __init__(self, root: Node, parse: Callable[[str], Node], functions: Container[str]) -> None:
         self.parse, self.functions = parse, functions
         self.has_optionals = any(node.function in _MAKES_OPTIONAL for node in root.walk())
-        self.loops: list[Node] = []  # each loop over `__range`, for `@chunks` to run by its index
         self.root = self._unwrap(self._rewrite(root, frozenset()))
 
     def _rewrite(self, node: Node, bound: frozenset[str]) -> Node:
         names = {node.text(tree.ITEM), node.text(tree.ACCUMULATOR)} if node.kind is Kind.LOOP else set()
+        written = node
         node = Node(
             node.kind,
             node.fields,
@@ -42,8 +46,9 @@ class Rewriter:
                 for number, child in node.subtrees
             ),
         )
-        if node.kind is Kind.LOOP and not node.text(tree.ITEM).startswith("#"):  # `cel.bind` is a loop over nothing
-            return self._loop(node, bound)
+        if _iterates(node):
+            items = self._fill(_SORTED, A=self._unwrap(node.child(tree.RANGE)))
+            return self._loop(node.with_child(tree.RANGE, items), written, bound)
         if node.function and not node.children(tree.TARGET):
             return self._call(node, node.function)
         if node.kind in (Kind.LIST, Kind.ENTRY):
@@ -59,9 +64,7 @@ class Rewriter:
         return Node(node.kind, node.fields, tuple(members))
 
     def _unwrap(self, node: Node) -> Node:
-        plain = (
-            not self.has_optionals or node.kind in (Kind.CONSTANT, Kind.LIST, Kind.MAP) or node.function == "orValue"
-        )
+        plain = not self.has_optionals or node.kind in (Kind.CONSTANT, Kind.LIST, Kind.MAP)
         return node if plain else self._fill(_UNWRAP, A=node)
 
     def _call(self, node: Node, name: str) -> Node:
@@ -75,23 +78,49 @@ class Rewriter:
         listed = Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, argument) for argument in arguments))
         return self._fill(f"{'__call_time' if name == 'add_time' else '__call'}('{name}', A)", A=listed)
 
-    def _loop(self, node: Node, bound: frozenset[str]) -> Node:
-        items = self._fill(_SORTED, A=node.child(tree.RANGE))
-        loop = node.with_child(tree.RANGE, self.parse("__range"))
-        initial = node.child(tree.INITIAL)
-        if initial.kind is not Kind.LIST and not initial.has(
-            tree.BOOL
-        ):  # only map, filter, all and exists can be split
-            return node.with_child(tree.RANGE, items)
-        free = sorted({read.variable for read in reads(loop)} & bound)
-        outer = self.parse("{" + ", ".join(f"'{name}': {name}" for name in free) + "}").map(self._unwrap_members)
-        self.loops.append(reduce(lambda body, name: self._fill(_REBIND.replace("NAME", name), __hole=body), free, loop))
-        chunked = f"__call('@chunks', [{len(self.loops) - 1}, __range, D, C])"
-        template = f"cel.bind(__range, A, type(__range) == list && size(__range) > {CHUNK} ? {chunked} : B)"
-        return self._fill(template, A=items, B=loop, C=outer, D=initial)
+    def _loop(self, node: Node, written: Node, bound: frozenset[str]) -> Node:
+        if node.child(tree.INITIAL).kind is not Kind.LIST:
+            return node
+        return self._fill(_SLICED, A=node.child(tree.RANGE), B=node.with_child(tree.RANGE, self.parse("__range")))
 
     def _fill(self, template: str, **holes: Node) -> Node:
         def fill(node: Node) -> Node:
             return holes[node.ident] if node.ident in holes else node.map(fill)
 
         return fill(self.parse(template))
+
+
+class Spiller(Rewriter):
+    """Has Python run each long loop in chunks. What crosses over is JSON, so timestamps come back as text."""
+
+    def __init__(self, root: Node, parse: Callable[[str], Node], functions: Container[str]) -> None:
+        self.loops: list[Node] = []  # each loop over `__range`, for `@chunks` to run by its index
+        super().__init__(root, parse, functions)
+
+    def _loop(self, node: Node, written: Node, bound: frozenset[str]) -> Node:
+        initial = node.child(tree.INITIAL)
+        if initial.kind is not Kind.LIST and not initial.has(tree.BOOL):
+            return node  # only map, filter, all and exists can be split
+        loop = node.with_child(tree.RANGE, self.parse("__range"))
+        free = sorted({read.variable for read in reads(loop)} & bound)
+        outer = self.parse("{" + ", ".join(f"'{name}': {name}" for name in free) + "}").map(self._unwrap_members)
+        self.loops.append(reduce(lambda body, name: self._fill(_REBIND.replace("NAME", name), __hole=body), free, loop))
+        chunk = _CHUNKS[min(_levels(written.child(tree.STEP)), len(_CHUNKS) - 1)]
+        chunked = f"__call('@chunks', [{len(self.loops) - 1}, {chunk}, __range, D, C])"
+        template = f"cel.bind(__range, A, size(__range) > {chunk} ? {chunked} : B)"
+        return self._fill(template, A=node.child(tree.RANGE), B=loop, C=outer, D=initial)
+
+
+def needs_rewriting(root: Node, functions: Container[str]) -> bool:
+    return any(
+        _iterates(node) or node.function in _MAKES_OPTIONAL or node.function in functions for node in root.walk()
+    )
+
+
+def _iterates(node: Node) -> bool:
+    return node.kind is Kind.LOOP and not node.text(tree.ITEM).startswith("#")  # `cel.bind` is a loop over nothing
+
+
+def _levels(node: Node) -> int:
+    inner = (_levels(child) + (_iterates(node) and number == tree.STEP) for number, child in node.subtrees)
+    return max(inner, default=0)

@@ -86,7 +86,7 @@ class Node:
 
     @property
     def ident(self) -> str | None:
-        return self.text(NAME) if self.kind is Kind.IDENT else None
+        return self.text(NAME).removeprefix(".") if self.kind is Kind.IDENT else None
 
     @property
     def function(self) -> str | None:

@@ -14,10 +14,14 @@ __all__ = ["Source", "decode", "read"]
 _BYTE_ORDER_MARKS = {codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 
 
-def decode(raw: bytes) -> str:
-    """A file's text, however its editor saved it."""
+def _check_size(raw: bytes) -> None:
     if len(raw) > limits.DEFINITION_BYTES.value:
         raise Invalid(Problem("schema", f"The definition is larger than {limits.DEFINITION_BYTES}.", (), 1, 1))
+
+
+def decode(raw: bytes) -> str:
+    """A file's text, however its editor saved it."""
+    _check_size(raw)
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if raw.startswith(mark)), "utf-8-sig")
     try:
         return raw.decode(encoding)
@@ -31,6 +35,7 @@ def decode(raw: bytes) -> str:
 
 def read(text: str) -> Source:
     """Raises `Invalid` if the text cannot be read at all. Lesser faults are in the source's `problems`."""
+    _check_size(text.encode(errors="replace"))
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     if not re.match(r'\s*\{\s*"', text):
         return read_yaml(text)

@@ -20,9 +20,12 @@ class Source:
         """The problem with the place of its path, or of the nearest part above it that was written."""
         if problem.line is not None:
             return problem
-        path = problem.path
-        while path and path not in self.places:
-            path = path[:-1]
+        path: Path = ()
+        for part in problem.path:
+            if (*path, part) in self.places:
+                path = (*path, part)
+            elif part != 0:  # a single edge may be written without its list
+                break
         line, column = (at_key and self.key_places.get(path)) or self.places.get(path, (1, 1))
         return replace(problem, line=line, column=column)
 

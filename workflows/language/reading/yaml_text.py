@@ -25,7 +25,15 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 _LEADING_ZERO = re.compile(r"[-+]?0[0-9]+(\.[0-9]*)?")
 # Control characters, and the three that libyaml takes for line breaks although YAML 1.2 does not.
 _UNREADABLE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-_NO_BREAK_INDENT = re.compile(r"^[ -]*\xa0", re.MULTILINE)
+_NO_BREAK = "YAML does not take no-break spaces for spaces. Use ordinary ones."
+# What text that was pasted from elsewhere brings along. These are looked for only once the YAML has failed.
+_PASTED = {
+    re.compile(r"(?m)(?:^[ -]*+|:)(\xa0)"): _NO_BREAK,
+    re.compile(r"(?m)^(```)"): "This is a Markdown code fence. Remove it, and the one at the end.",
+    re.compile(r"(?m)^ *+(//|/\*)"): "JSON has no comments, and those of YAML start with `#`.",
+}
+_NEEDS_QUOTES = re.compile(r"""\$\{|[:-] +[*@`%!>|]|when: +(["'\[]|.*: )""")
+_CONTINUED_EXPRESSION = re.compile(r" *+(\? |[^:]* \? |[^{]*\} *$)")
 _QUOTE_IT = "Put the value in quotes."
 
 
@@ -85,8 +93,8 @@ class _Reader:
             return
         if plain and text == "<<":
             raise self.builder.refuse("Merge keys (`<<`) are not supported. Write the fields out.", place)
-        if plain and text.startswith("\xa0"):
-            self.builder.complain("The line is indented with no-break spaces. Use ordinary spaces.", place)
+        if plain and (text.startswith("\xa0") or ":\xa0" in text):
+            self.builder.complain(_NO_BREAK, place)
         self.builder.key(text, place)
 
     def _typed(self, text: str, place: Place) -> Json:
@@ -119,20 +127,26 @@ class _Reader:
         line, column = _place(error.problem_mark)
         lines = [*self.text.split("\n"), ""]
         written = lines[line - 1]
-        if found := _NO_BREAK_INDENT.search(self.text):
-            hint, (line, column) = (
-                " Indent with ordinary spaces, not no-break spaces.",
-                _place_at(self.text, found.start()),
-            )
-        elif "\t" in written[:column]:
+        if pasted := _pasted_text(self.text, line):
+            return self.builder.refuse(*pasted)
+        if "\t" in written[:column]:
             hint = " Indent with spaces: YAML does not allow tabs there."
-        elif "${" in written or re.search(r"[:-] +[*@`%!]|when:.*: ", written):
-            hint = f" YAML gives `{{`, `}}`, `: `, `,` and a leading `*` a meaning of their own. {_QUOTE_IT}"
+        elif _NEEDS_QUOTES.search(near := written[max(column - 500, 0) : column + 500]) or _CONTINUED_EXPRESSION.match(
+            near
+        ):
+            hint = f" YAML has its own meaning for `{{`, `}}`, `: ` and `,`, and for a sign at the start. {_QUOTE_IT}"
         else:
             hint = ""
         started = error.context_mark
         context = f" {error.context} that starts on line {started.line + 1}" if error.context and started else ""
         return self.builder.refuse(f"This is not YAML: {error.problem}{context}.{hint}", (line, column))
+
+
+def _pasted_text(text: str, failed_line: int) -> tuple[str, Place] | None:
+    for pattern, message in _PASTED.items():
+        if (found := pattern.search(text)) and (place := _place_at(text, found.start(1)))[0] <= failed_line:
+            return message, place
+    return None
 
 
 def _place(mark: Json) -> Place:

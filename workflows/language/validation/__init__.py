@@ -38,7 +38,10 @@ def validate(text: str | bytes, catalog: Catalog) -> Report:
 
 def validate_source(source: reading.Source, catalog: Catalog) -> Report:
     outline = shape.check(source)
-    errors, advice = [*source.problems, *outline.problems], []
+    errors, advice = [source.locate(problem) for problem in source.problems], []
+    unread = {(error.path, error.line, error.column) for error in errors}  # what stands in for these has no true shape
+    misshapen = (source.locate(problem) for problem in outline.problems)
+    errors += [problem for problem in misshapen if (problem.path, problem.line, problem.column) not in unread]
     if outline.steps:
         uses = list(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
@@ -49,4 +52,4 @@ def validate_source(source: reading.Source, catalog: Catalog) -> Report:
 
 def _in_order(problems: Iterable[Problem], source: reading.Source) -> list[Problem]:
     located = dict.fromkeys(source.locate(problem) for problem in problems)
-    return sorted(located, key=lambda problem: (problem.line, problem.column))[:_MOST]
+    return sorted(located, key=lambda problem: (problem.line, problem.column, problem.code, problem.message))[:_MOST]

@@ -87,7 +87,7 @@ class _Salvage:
         fields = salvaged.__dict__
         for name in raw.keys() & model.model_fields.keys() - broken:
             fields[name] = _adapter(model, name).validate_python(raw[name])
-        fields["id"] = raw["id"] if isinstance(raw.get("id"), str) else ""
+        fields["id"] = printable(raw["id"], 256) if isinstance(raw.get("id"), str) else ""
         return salvaged
 
     def _problems(self, model: type[BaseModel], details: ErrorDetails, base: Path) -> Iterator[Problem]:
