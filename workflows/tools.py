@@ -57,6 +57,14 @@ class Context:
         """Whether nothing waits for this attempt any more. A long tool may check it, and stop early."""
         return self._is_cancelled()
 
+    def on_abort(self, stop: Callable[[], None]) -> None:
+        """`stop` is called from another thread when `attempt_timeout` passes, to unblock the tool."""
+        self._at_deadline.append(stop)
+
+    def abort(self) -> None:
+        for stop in self._at_deadline:
+            stop()
+
 
 ToolFunction = Callable[[Json, Context], Json]
 

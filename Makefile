@@ -1,0 +1,43 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: up test test-browser test-packaging lint check bench
+
+up: .venv/runtime
+	@exec $(BIN)/stepwell up --demo --port $(PORT)
+
+test: .venv/dev
+	$(BIN)/pytest -q -n 2
+
+test-browser: .venv/dev
+	$(BIN)/pytest -q -m browser
+
+test-packaging: .venv/dev
+	$(BIN)/pytest -q -m packaging
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
+
+check: lint test test-browser test-packaging
+
+bench: .venv/dev
+	$(BIN)/python -m tests.bench $(ONLY)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+
+.venv/runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Stepwell into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Stepwell and its development tools into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/runtime

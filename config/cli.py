@@ -1,0 +1,28 @@
+"""The `stepwell` command."""
+
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
+
+from config import data_folder, lifeline
+
+_NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
+
+
+def main() -> None:
+    lifeline.follow_supervisor()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    arguments = sys.argv[1:]
+    try:
+        if arguments and arguments[0] in _NEED_A_KEY and not {"-h", "--help"} & set(arguments):
+            data_folder.ensure_secret_key()
+        django.setup()
+        execute_from_command_line(["stepwell", *arguments])
+    except (ImproperlyConfigured, OperationalError) as error:
+        sys.exit(f"stepwell: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

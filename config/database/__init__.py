@@ -1,0 +1,1 @@
+"""Django's PostgreSQL backend with clearer failures, and the embedded server."""

@@ -1,0 +1,63 @@
+"""A pool only ever says that it timed out. This backend says why, at once, and never hands out a dead connection."""
+
+import os
+import select
+import threading
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+from config import data_folder
+
+_FIRST_WAIT = 1.0
+_PREPARED = 500  # a transition's statement has one form for each combination of rows
+_probing = threading.Lock()
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        self._require_embedded_server()
+        pool: ConnectionPool[psycopg.Connection[Any]] | None = self.pool
+        if pool is None:
+            return super().get_new_connection(conn_params)
+        if pool.closed:
+            pool.open()
+        self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        while True:
+            try:
+                connection = pool.getconn(_FIRST_WAIT)
+            except PoolTimeout:
+                connection = self._wait_longer(pool, conn_params)
+            if not _has_hung_up(connection):
+                connection.prepared_max = _PREPARED
+                return connection
+            connection.close()
+            pool.putconn(connection)
+
+    def _require_embedded_server(self) -> None:
+        settings = self.settings_dict
+        if settings["EMBEDDED"] and not os.access(f"{settings['HOST']}/.s.PGSQL.5432", os.F_OK):
+            raise psycopg.OperationalError(
+                f"No `stepwell up` of this user is running on the data folder {data_folder.path()}. "
+                "Start one, or set DATABASE_URL."
+            )
+
+    def _wait_longer(self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any]) -> Any:
+        """The pool is busy, or the server is away. One thread at a time finds out which."""
+        with _probing:
+            try:
+                psycopg.connect(**parameters).close()
+            except psycopg.OperationalError as error:
+                embedded = self.settings_dict["EMBEDDED"]
+                where = f"of a `stepwell up` on {data_folder.path()}" if embedded else "in DATABASE_URL"
+                raise psycopg.OperationalError(f"Cannot reach the database {where}: {error}") from None
+        return pool.getconn()
+
+
+def _has_hung_up(connection: psycopg.Connection[Any]) -> bool:
+    """An idle connection has nothing to read unless the server has closed it. This costs no round trip."""
+    poll = select.poll()
+    poll.register(connection.fileno(), select.POLLIN)
+    return bool(poll.poll(0))

@@ -1,0 +1,65 @@
+"""Reads the environment variables, and refuses a bad one by name."""
+
+import ipaddress
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import psycopg
+from django.core.exceptions import ImproperlyConfigured
+from psycopg.conninfo import conninfo_to_dict
+
+from config import data_folder
+
+EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
+_KEEPALIVES = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+
+
+def listed(name: str) -> list[str]:
+    return [item.strip() for item in os.environ.get(name, "").split(",") if item.strip()]
+
+
+def whole_number(name: str, default: int) -> int:
+    text = os.environ.get(name, "").strip() or str(default)
+    if not text.isdecimal():
+        raise ImproperlyConfigured(f"{name} must be a whole number, not {text!r}.")
+    return int(text)
+
+
+def allowed_networks() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    try:
+        return [ipaddress.ip_network(text, strict=False) for text in listed("STEPWELL_ALLOWED_NETWORKS")]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"STEPWELL_ALLOWED_NETWORKS takes CIDRs like 10.0.0.0/8: {error}.") from None
+
+
+def public_url() -> str:
+    url = (os.environ.get("STEPWELL_PUBLIC_URL") or "http://127.0.0.1:8000").rstrip("/")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
+        raise ImproperlyConfigured(f"STEPWELL_PUBLIC_URL must be like https://stepwell.example.com, not {url!r}.")
+    return url
+
+
+def database() -> dict[str, Any]:
+    if url := os.environ.get("DATABASE_URL"):
+        try:
+            parts: dict[str, Any] = conninfo_to_dict(url)
+        except psycopg.ProgrammingError:  # its message would quote the password
+            raise ImproperlyConfigured("DATABASE_URL must be like postgresql://user:password@host:5432/name.") from None
+    else:
+        socket = str(data_folder.socket_folder(data_folder.path()))
+        parts = {"host": socket, "port": 5432, "user": EMBEDDED_NAME, "dbname": EMBEDDED_NAME}
+    return {
+        "ENGINE": "config.database",
+        "EMBEDDED": not url,
+        "NAME": parts.pop("dbname", parts.get("user", "")),
+        **{key.upper(): parts.pop(key, "") for key in ("user", "password", "host", "port")},
+        "OPTIONS": {
+            "application_name": "stepwell",
+            **_KEEPALIVES,
+            **parts,
+            "prepare_threshold": 5,
+            "pool": {"min_size": 1, "max_size": 6, "timeout": 15, "reconnect_timeout": 2},
+        },
+    }

@@ -1,0 +1,77 @@
+"""`stepwell up`."""
+
+import http.client
+from argparse import ArgumentParser
+from contextlib import ExitStack, closing, suppress
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError, call_command
+
+from config import data_folder, demo, node
+from config.database.embedded import Postgres
+from config.management.commands.worker import start_workers
+from config.supervisor import Supervisor
+
+
+def count(text: str) -> int:
+    if int(text) < 0:
+        raise ValueError(text)
+    return int(text)
+
+
+class Command(node.Command):
+    help = "Migrates, then runs web, workers and beat on loopback. Without DATABASE_URL it runs its own PostgreSQL."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=node.port, default=8000, help="Default: %(default)s.")
+        parser.add_argument("--workers", type=count, default=1, help="How many `stepwell worker`s to run. Default: 1.")
+        parser.add_argument("--demo", action="store_true", help="Load example workflows, runs and logins.")
+
+    def handle(self, *args: Any, port: int, workers: int, **options: Any) -> None:
+        supervisor = Supervisor()
+        with ExitStack() as stack:
+            postgres = (
+                Postgres(stack.enter_context(data_folder.locked()))
+                if settings.DATABASES["default"]["EMBEDDED"]
+                else None
+            )
+            node.require_free_port("127.0.0.1", port)
+            node.default_public_url(port)
+            if postgres:
+                stack.callback(postgres.stop)
+                postgres.start()
+            stack.callback(node.release_connections)
+            call_command("migrate", verbosity=0, interactive=False, stdout=self.stdout)
+            logins = stack.enter_context(demo.running()) if options["demo"] else ""
+            node.prepare()
+            stack.callback(supervisor.stop)
+            supervisor.start("web", "--port", str(port))
+            for _ in range(workers):
+                start_workers(supervisor)
+            if dead := supervisor.wait_until(lambda: _is_ready(port)):
+                raise CommandError(f"`stepwell {dead}` stopped while it was starting. Its error is above.")
+            if not supervisor.stopping:
+                supervisor.start("beat")
+                self._greet(logins, embedded=postgres is not None)
+                supervisor.keep_alive(postgres.revive if postgres else lambda: None)
+            self.stdout.write("\nStopping.")
+
+    def _greet(self, logins: str, *, embedded: bool) -> None:
+        url = settings.STEPWELL_PUBLIC_URL
+        data = data_folder.path() if embedded else "the database in DATABASE_URL"
+        self.stdout.write(
+            "\nStepwell is up. Ctrl-C stops it, and nothing is lost.\n\n"
+            f"  Portal  {url}/admin/\n  Inbox   {url}/inbox/\n  API     {url}/api/v1/docs\n  Data    {data}\n{logins}"
+        )
+        self.stdout.flush()
+
+
+def _is_ready(port: int) -> bool:
+    with (
+        suppress(OSError, http.client.HTTPException),
+        closing(http.client.HTTPConnection("127.0.0.1", port, timeout=1)) as web,
+    ):
+        web.request("GET", "/readyz")
+        return web.getresponse().status == http.client.OK
+    return False

@@ -1,0 +1,51 @@
+"""`stepwell web`."""
+
+import os
+from argparse import ArgumentParser
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+from granian import Granian
+from granian.constants import HTTPModes, Interfaces
+
+from config import lifeline, node
+
+_THREADS = 5  # fewer than the pool's connections, so that no request waits for one
+
+
+class Command(node.Command):
+    help = "Serves the API, the portal and the inbox."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: %(default)s.")
+        parser.add_argument("--port", type=node.port, default=8000, help="Default: %(default)s.")
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        host = "127.0.0.1" if host == "localhost" else host
+        node.require_free_port(host, port)
+        node.prepare()
+        node.default_public_url(port)
+        if not lifeline.supervised:
+            self.stdout.write(f"Serving {settings.STEPWELL_PUBLIC_URL}")
+        server = Granian(
+            "config.wsgi:application",
+            address=host,
+            port=port,
+            interface=Interfaces.WSGI,
+            http=HTTPModes.http1,
+            websockets=False,
+            blocking_threads=_THREADS,
+            respawn_failed_workers=True,
+            workers_kill_timeout=5,
+            log_enabled=False,
+        )
+        server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)
+
+
+def _load(master: int) -> Callable[..., Any]:
+    lifeline.follow(master)
+    from config.wsgi import application
+
+    return application

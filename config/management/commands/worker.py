@@ -1,0 +1,94 @@
+"""`stepwell worker`."""
+
+import logging
+import os
+import signal
+import threading
+import warnings
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+from celery.worker import state
+
+from config import node
+from config.celery import app
+from config.supervisor import GRACE, Supervisor
+from workflows import bus
+from workflows.bus import transport
+from workflows.bus.keeper import keeper
+
+SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
+
+logger = logging.getLogger(__name__)
+
+
+class Command(node.Command):
+    help = "Runs two Celery workers: `engine` for timers and other quick work, and `calls` for the outside world."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--queue", choices=SLOTS, help=SUPPRESS)  # how the supervisor starts each of the two
+
+    def handle(self, *args: Any, queue: str | None, **options: Any) -> None:
+        if queue:
+            _work(queue)
+            return
+        node.prepare()
+        supervisor = Supervisor()
+        try:
+            start_workers(supervisor)
+            self.stdout.write("The workers are starting.")
+            supervisor.keep_alive()
+        finally:
+            supervisor.stop()
+
+
+def start_workers(supervisor: Supervisor) -> None:
+    for queue in SLOTS:
+        supervisor.start("worker", "--queue", queue)
+
+
+def _work(queue: str) -> None:
+    def replace_if_clogged(overdue: int) -> None:
+        if overdue >= SLOTS[queue] / 2 and not keeper.draining:
+            logger.error(
+                "%d tools are still running long after their deadlines. This process makes way for a new one.", overdue
+            )
+            _drain(grace=2)
+
+    keeper.on_overdue = replace_if_clogged
+    signals.setup_logging.connect(_keep_logging)
+    signals.worker_ready.connect(_take_over_signals)
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle, which is never accepted
+    app.Worker(
+        hostname=f"{queue}@{os.getpid()}",
+        queues=[queue],
+        pool_cls="threads",
+        concurrency=SLOTS[queue],
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+    os._exit(0)  # without waiting for any thread that a tool has left behind
+
+
+def _keep_logging(**_: Any) -> None:
+    """Celery leaves logging alone if this signal has a receiver."""
+
+
+def _take_over_signals(**_: Any) -> None:
+    """Ctrl-C reaches a worker twice, from the terminal and from its supervisor, and Celery would take that for an order to hurry."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: _drain(GRACE))
+
+
+def _drain(grace: float) -> None:
+    """Calls in flight may finish. Threads cannot be killed, so after the grace the process just ends."""
+    if not keeper.draining:
+        keeper.draining, state.should_stop = True, 0
+        transport.ring_listeners()
+        timer = threading.Timer(grace, os._exit, [1])
+        timer.daemon = True
+        timer.start()

@@ -1,0 +1,126 @@
+"""Django's settings. What a deployment may change comes from the environment: see `docs/operations.md`."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+
+from config import data_folder, environment
+from config.portal import UNFOLD as UNFOLD
+from workflows.language import limits
+
+django_stubs_ext.monkeypatch()
+
+_HERE = Path(__file__).resolve().parent
+_ASSETS = _HERE if (_HERE / "templates").is_dir() else _HERE.parent  # the wheel carries them inside this package
+
+STEPWELL_PUBLIC_URL = environment.public_url()
+STEPWELL_MODULES = environment.listed("STEPWELL_MODULES")
+STEPWELL_ALLOWED_NETWORKS = environment.allowed_networks()
+STEPWELL_DEMO_BANK = data_folder.read("demo-bank")  # `host:port`, while an `up --demo` runs on the data folder
+STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 300)
+
+SECRET_KEY = data_folder.secret_key()
+DATABASES = {"default": environment.database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+ROOT_URLCONF = "config.urls"
+TIME_ZONE = "UTC"
+USE_TZ = True
+
+_public = urlsplit(STEPWELL_PUBLIC_URL)
+ALLOWED_HOSTS = [str(_public.hostname), "127.0.0.1", "localhost", "[::1]"]
+CSRF_TRUSTED_ORIGINS = [STEPWELL_PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "stepwell_session", "stepwell_csrf"
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.DATA_BYTES.value
+LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "login", "home", "login"
+
+INSTALLED_APPS = [
+    "config",
+    "workflows",
+    "connectors",
+    "tasks_inbox",
+    "unfold.apps.BasicAppConfig",
+    "django.contrib.admin.apps.SimpleAdminConfig",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_celery_beat",
+    "drf_spectacular_sidecar",
+]
+
+MIDDLEWARE = [
+    "workflows.api.middleware.Probes",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "workflows.api.middleware.Addresses",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True  # straight from the packages, so there is nothing to collect
+WHITENOISE_MAX_AGE = 600
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["workflows.api.auth.BearerToken"],
+    "DEFAULT_PERMISSION_CLASSES": ["workflows.api.auth.AccessLevel"],
+    "DEFAULT_PARSER_CLASSES": ["workflows.api.parsing.StrictJson"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "workflows.api.parsing.AlwaysJson",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "workflows.api.paging.Cursor",
+    "DEFAULT_SCHEMA_CLASS": "workflows.api.openapi.Schema",
+    "DEFAULT_METADATA_CLASS": None,
+    "EXCEPTION_HANDLER": "workflows.api.problems.handle",
+    "URL_FORMAT_OVERRIDE": None,
+}
+
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Stepwell",
+    "DESCRIPTION": "Workflows, runs and tasks. Send `Authorization: Bearer TOKEN`.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "POSTPROCESSING_HOOKS": [],
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["console"], "level": "WARNING"},
+    "loggers": {
+        "workflows": {"level": "INFO"},
+        "django": {"level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "psycopg.pool": {"level": "ERROR"},  # the backend names the cause once, where the pool would repeat it
+    },
+}

@@ -1,0 +1,25 @@
+"""Every route. `/healthz` and `/readyz` are answered earlier, by `workflows.api.middleware`."""
+
+from django.contrib.auth.views import LoginView, LogoutView
+from django.urls import include, path
+
+from connectors import api as connectors_api
+from tasks_inbox.api import routes as task_routes
+from workflows import pages
+from workflows.admin import site
+from workflows.api import metrics, routes
+
+urlpatterns = [
+    path("api/v1/", include([*routes.urls, *task_routes.urls, *connectors_api.urls])),
+    path("metrics", metrics.Metrics.as_view()),
+    path("", pages.home, name="home"),
+    path("login/", LoginView.as_view(template_name="login.html", authentication_form=pages.SignIn), name="login"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("admin/", site.urls),
+    path("inbox/", include("tasks_inbox.urls")),
+]
+
+handler400 = "workflows.api.middleware.bad_request"
+handler403 = "workflows.api.middleware.forbidden"
+handler404 = "workflows.api.middleware.not_found"
+handler500 = "workflows.api.middleware.server_error"

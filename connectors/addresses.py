@@ -1,0 +1,26 @@
+"""Which addresses a call may reach. Whoever can save a workflow must not thereby reach the private network."""
+
+from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
+
+from django.conf import settings
+
+_NAT64 = IPv6Network("64:ff9b::/96")
+
+
+def is_allowed(host: str, port: int) -> bool:
+    """`host` is a resolved address."""
+    address = _unwrapped(ip_address(host.partition("%")[0]))
+    public = address.is_global and not address.is_multicast and not address.is_reserved
+    if isinstance(address, IPv6Address) and address.is_site_local:
+        public = False
+    listed = any(address in network for network in settings.STEPWELL_ALLOWED_NETWORKS)
+    return public or listed or f"{address}:{port}" == settings.STEPWELL_DEMO_BANK
+
+
+def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
+    """An IPv6 address can carry an IPv4 one, which is then the one that counts."""
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(int(address) & 0xFFFFFFFF)
+    return address.ipv4_mapped or address.sixtofour or address

@@ -1,0 +1,7 @@
+"""The inbox's pages."""
+
+from django.urls import path
+from django.views.generic import RedirectView
+
+app_name = "inbox"
+urlpatterns = [path("", RedirectView.as_view(url="/api/v1/docs"), name="list")]

@@ -1,0 +1,21 @@
+"""A worker's part, one wakeup at a time, in the test's own thread."""
+
+from django.db import connection
+
+from workflows import bus
+from workflows.bus import dispatch, store
+
+
+def claim(queue, slots=1):
+    connection.ensure_connection()
+    return store.claim(connection.connection, queue, slots, store.BEGINNING, "").claims
+
+
+def work(*queues):
+    """Handles all that is due, and all that this makes due. Gives the number of wakeups."""
+    for handled in range(20_000):
+        claims = next(filter(None, (claim(queue) for queue in queues or (bus.ENGINE, bus.CALLS))), None)
+        if claims is None:
+            return handled
+        dispatch.deliver(claims[0])
+    raise AssertionError("the bus never became idle")

@@ -1,0 +1,1 @@
+"""Tenants, members, tokens and the audit log."""

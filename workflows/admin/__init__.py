@@ -1,0 +1,5 @@
+"""The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
+
+from workflows.admin.site import site
+
+__all__ = ["site"]

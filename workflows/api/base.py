@@ -1,0 +1,62 @@
+"""The base of every resource."""
+
+from typing import Any, TypeVar
+
+from django.db import models
+from django.urls import URLPattern, URLResolver
+from rest_framework import routers, serializers, viewsets
+from rest_framework.response import Response
+
+from workflows.api.parsing import Body
+from workflows.models import Access, Member, Token
+
+_M = TypeVar("_M", bound=models.Model)
+
+
+class Resource(viewsets.GenericViewSet[_M]):
+    """`queryset` gives the rows and their order. Whatever is read through it is narrowed to the caller's tenant."""
+
+    read_access = Access.VIEWER
+    write_access = Access.ADMIN
+    lookup_url_kwarg = "id"
+    lookup_value_regex = "[^/]+"
+
+    @property
+    def member(self) -> Member:
+        assert isinstance(self.request.auth, Token)
+        return self.request.auth.member
+
+    @property
+    def tenant(self) -> str:
+        return self.member.tenant_id
+
+    @property
+    def actor(self) -> str:
+        return self.member.username
+
+    def get_queryset(self) -> models.QuerySet[_M]:
+        rows = super().get_queryset()
+        return rows.none() if getattr(self, "swagger_fake_view", False) else rows.filter(tenant_id=self.tenant)
+
+    def filter_queryset(self, queryset: Any) -> Any:
+        return super().filter_queryset(queryset) if self.action == "list" else queryset
+
+    def body(self, shape: type[Body]) -> dict[str, Any]:
+        serializer = shape(data=self.request.data)
+        serializer.is_valid(raise_exception=True)
+        return dict(serializer.validated_data)
+
+    def show(self, row: _M | None = None, status: int = 200) -> Response:
+        """The row as `retrieve` shows it. Without one, the row at this address, read afresh."""
+        return Response(self.get_serializer(row or self.get_object()).data, status)
+
+    def page(self, rows: models.QuerySet[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
+        return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+
+def route(resources: dict[str, type[Resource[Any]]]) -> list[URLPattern | URLResolver]:
+    """A resource's name is its path, and what a token's scope calls it."""
+    router = routers.SimpleRouter(trailing_slash=False)
+    for name, resource in resources.items():
+        router.register(name, resource, basename=name)
+    return list(router.urls)

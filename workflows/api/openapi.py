@@ -1,0 +1,45 @@
+"""The OpenAPI document and its page."""
+
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+
+IDEMPOTENCY_KEY = OpenApiParameter(
+    "Idempotency-Key", str, "header", description="Repeating a request with the same key does its work only once."
+)
+
+
+class ProblemItem(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    path = serializers.CharField()
+    line = serializers.IntegerField(required=False)
+    column = serializers.IntegerField(required=False)
+
+
+class Problem(serializers.Serializer[Any]):
+    title = serializers.CharField()
+    status = serializers.IntegerField()
+    code = serializers.CharField()
+    detail = serializers.CharField()
+    errors = ProblemItem(many=True, required=False)  # type: ignore[assignment]
+
+
+class Schema(AutoSchema):
+    def get_operation(self, *args: Any, **kwargs: Any) -> Any:
+        operation = super().get_operation(*args, **kwargs)
+        if operation:
+            content = {"application/problem+json": {"schema": self.resolve_serializer(Problem(), "response").ref}}
+            operation["responses"]["default"] = {"description": "An error, with a stable `code`.", "content": content}
+        return operation
+
+
+class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = "workflows.api.auth.BearerToken"
+    name = "token"
+
+    def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,69 @@
+"""Errors, as RFC 9457 problem details."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from http import HTTPStatus
+from typing import Any
+
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404, JsonResponse
+from rest_framework import exceptions
+
+from workflows.errors import BadRequest, Forbidden, Invalid, NotFound, Refused
+from workflows.language import limits
+from workflows.language.problems import Path, Problem, printable
+from workflows.publishing.versions import InvalidDefinition
+
+_STATUSES = {NotFound: 404, Forbidden: 403, BadRequest: 400}
+_CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
+
+
+class TooLarge(Exception):
+    def __init__(self, what: str, limit: limits.Limit) -> None:
+        super().__init__(f"{what} is larger than {limit}.")
+
+
+def problem(status: int, code: str, detail: str, errors: Iterable[Problem] = ()) -> JsonResponse:
+    body: dict[str, Any] = {
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": code,
+        "detail": printable(detail),
+    }
+    if errors:
+        body["errors"] = [error.as_json() for error in errors]
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return JsonResponse(body, status=status, content_type="application/problem+json", headers=headers)
+
+
+def handle(error: Exception, context: Mapping[str, Any]) -> JsonResponse | None:
+    if isinstance(error, exceptions.ValidationError):
+        error = Invalid(*_flatten(error.detail, ()))
+    if isinstance(error, RequestDataTooBig):
+        error = TooLarge("The request", limits.DATA_BYTES)
+    if isinstance(error, TooLarge):
+        return problem(413, "too_large", str(error))
+    if isinstance(error, Invalid):
+        return problem(
+            400,
+            "invalid_definition" if isinstance(error, InvalidDefinition) else "invalid_input",
+            str(error),
+            error.problems,
+        )
+    if isinstance(error, Refused):
+        return problem(_STATUSES.get(type(error), 409), error.code, error.message)
+    if isinstance(error, Http404):
+        return problem(404, "not_found", f"There is nothing at {context['request'].path}.")
+    if isinstance(error, exceptions.APIException):
+        return problem(error.status_code, _CODES.get(error.status_code, "invalid_input"), str(error.detail))
+    return None
+
+
+def _flatten(detail: Any, path: Path) -> Iterator[Problem]:
+    if isinstance(detail, dict):
+        for key, inner in detail.items():
+            yield from _flatten(inner, path if key == "non_field_errors" else (*path, key))
+    elif isinstance(detail, list):
+        for inner in detail:
+            yield from _flatten(inner, path)
+    else:
+        yield Problem(detail.code or "invalid", printable(str(detail)), path)

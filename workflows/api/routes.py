@@ -1,0 +1,30 @@
+"""The engine's routes under `/api/v1`."""
+
+from django.urls import path
+from django.views.generic import TemplateView
+from drf_spectacular.renderers import OpenApiJsonRenderer2
+from drf_spectacular.views import SpectacularAPIView
+
+from workflows.api import access, definitions, incidents, runs, signals, tokens
+from workflows.api.base import route
+
+urls = [
+    *route(
+        {
+            "runs": runs.Runs,
+            "signals": signals.Signals,
+            "incidents": incidents.Incidents,
+            "dead-letters": incidents.DeadLetters,
+            "workflows": definitions.Workflows,
+            "tenants": access.Tenants,
+            "projects": access.Projects,
+            "members": access.Members,
+            "tokens": tokens.Tokens,
+            "audit": access.Audit,
+        }
+    ),
+    path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
+    path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
+    path("openapi.json", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2])),
+    path("docs", TemplateView.as_view(template_name="api_docs.html"), name="api-docs"),
+]

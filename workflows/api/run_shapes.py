@@ -1,0 +1,90 @@
+"""How runs and their parts appear in the API, and what can be asked of them."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from rest_framework import serializers
+
+from workflows.api.parsing import Body, Timestamp, name_field
+from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
+from workflows.models.runs import RUN_STATUSES
+
+
+class BusinessReference(serializers.Serializer[Any]):
+    key = serializers.CharField(allow_null=True)
+    parts = serializers.DictField(child=serializers.CharField())
+
+
+class RunSummary(serializers.ModelSerializer[Run]):
+    business_reference = BusinessReference()
+    parent = serializers.UUIDField(source="parent_id", allow_null=True)
+
+    class Meta:
+        model = Run
+        fields = ["id", "workflow", "version", "graph_hash", "project", "status", "error", "business_reference"]
+        fields += ["waiting_on", "parent", "continued_by", "started_by", "created_at", "updated_at", "ended_at"]
+
+
+class RunSerializer(RunSummary):
+    input = serializers.JSONField(source="snapshot.input")
+    state = serializers.JSONField(source="snapshot.state")
+    output = serializers.JSONField(source="snapshot.output", allow_null=True)
+
+    class Meta(RunSummary.Meta):
+        fields = [*RunSummary.Meta.fields, "input", "state", "output"]
+
+
+class NewRun(Body):
+    workflow = name_field()
+    version = serializers.IntegerField(required=False, allow_null=True, min_value=1, max_value=2**31 - 1)
+    input = serializers.JSONField(default=dict)
+    business_key = name_field(required=False, allow_null=True, help_text="Replaces the definition's key.")
+    project = name_field(required=False, allow_null=True, help_text="Default: the workflow's.")
+    start_at = Timestamp(required=False, allow_null=True)
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    class Meta:
+        model = Attempt
+        fields = ["number", "status", "late", "output", "error", "node", "started_at", "ended_at"]
+
+
+class StepRunSerializer(serializers.ModelSerializer[StepRun]):
+    attempts = AttemptSerializer(many=True)
+
+    class Meta:
+        model = StepRun
+        fields = ["id", "step", "kind", "iteration", "index", "status", "attempts", "input", "output", "error"]
+        fields += ["started_at", "ended_at"]
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    class Meta:
+        model = Event
+        fields = ["sequence", "type", "step", "at", "actor", "node", "cause", "data"]
+
+
+class CompensationSerializer(serializers.ModelSerializer[CompensationEntry]):
+    step_run = serializers.UUIDField(source="step_run_id")
+
+    class Meta:
+        model = CompensationEntry
+        fields = ["step", "step_run", "compensation_step", "order", "status"]
+
+
+class RunFilter(filters.FilterSet):  # type: ignore[misc]
+    workflow = filters.CharFilter()
+    version = filters.NumberFilter(decimal_places=0, min_value=1, max_value=2**31 - 1)
+    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in RUN_STATUSES], distinct=False)
+    business_key = filters.CharFilter(strip=False)
+    parent = filters.UUIDFilter()
+    project = filters.CharFilter()
+    created_after = filters.IsoDateTimeFilter("created_at", "gte")
+    created_before = filters.IsoDateTimeFilter("created_at", "lt")
+    ended_after = filters.IsoDateTimeFilter("ended_at", "gte")
+    ended_before = filters.IsoDateTimeFilter("ended_at", "lt")
+
+    def filter_queryset(self, queryset: QuerySet[Run]) -> Any:
+        parts = {name.removeprefix("part."): value for name, value in self.data.items() if name.startswith("part.")}
+        return super().filter_queryset(queryset.filter(business_parts__contains=parts) if parts else queryset)

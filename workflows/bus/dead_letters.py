@@ -1,0 +1,33 @@
+"""Wakeups that kept failing."""
+
+import logging
+from uuid import UUID
+
+from django.db import transaction
+
+from workflows.bus import store
+from workflows.bus.messages import Claim, Wakeup
+from workflows.errors import NotFound
+from workflows.language.problems import printable
+from workflows.models import DeadLetter
+
+logger = logging.getLogger(__name__)
+_KEPT = ("id", "tenant_id", "queue", "kind", "run_id", "subject", "number", "body")
+
+
+def add(claim: Claim, error: str) -> None:
+    logger.error("The %s is now a dead letter.", claim)
+    DeadLetter.objects.create(
+        **{name: getattr(claim, name) for name in _KEPT}, deliveries=claim.deliveries, error=printable(error)
+    )
+
+
+@transaction.atomic
+def replay(tenant: str, letter_id: UUID) -> DeadLetter:
+    letter = DeadLetter.objects.of(tenant).select_for_update().filter(id=letter_id).first()
+    if letter is None:
+        raise NotFound(f"There is no dead letter {letter_id}. It may have been replayed already.")
+    # As delivered before: a call that it stands for may have been sent.
+    store.schedule(Wakeup(**{name: getattr(letter, name) for name in _KEPT}, deliveries=1))
+    DeadLetter.objects.of(tenant).filter(id=letter_id).delete()
+    return letter

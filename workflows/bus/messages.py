@@ -1,0 +1,34 @@
+"""A wakeup as it is scheduled, and as it is claimed."""
+
+import uuid
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from msgspec import Struct, field
+
+from workflows.language.data import Json
+
+ENGINE = "engine"  # quick work on the database alone, which a slow service must never delay
+CALLS = "calls"  # whatever waits on the outside world
+LEASE = timedelta(seconds=10)
+
+
+class Wakeup(Struct, kw_only=True):
+    kind: str
+    tenant_id: str
+    queue: str = ENGINE
+    id: UUID = field(default_factory=uuid.uuid4)
+    run_id: UUID | None = None
+    subject: UUID | None = None
+    number: int = 0
+    body: Json = None
+    due_at: datetime | None = None  # None: now
+    deliveries: int = 0
+
+
+class Claim(Wakeup, kw_only=True):
+    token: UUID
+    failures: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.kind} wakeup {self.id}" + (f", delivery {self.deliveries}" if self.deliveries > 1 else "")

@@ -1,0 +1,143 @@
+"""The bus's SQL."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+import msgspec
+import psycopg
+
+from workflows import database
+from workflows.bus.messages import LEASE, Claim, Wakeup
+from workflows.database import Row
+
+BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
+
+# These two are also parts of a transition's one statement. A row that comes with a token is claimed from birth.
+INSERT = """
+    INSERT INTO workflows_wakeup (id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
+    SELECT id, tenant_id, queue, kind, run_id, subject, number, body, coalesce(due_at, stepwell_now()), token, deliveries
+    FROM json_to_recordset(%(wakeups)s::json) AS new(
+        id uuid, tenant_id text, queue text, kind text, run_id uuid, subject uuid, number int, body json,
+        due_at timestamptz, token uuid, deliveries int)
+    RETURNING queue, due_at, token
+"""
+# It must be read by the statement's own SELECT: a CTE that nothing reads never runs.
+NOTIFY = """(
+    SELECT count(pg_notify('stepwell_' || queue, extract(epoch FROM earliest)::text))
+    FROM (SELECT queue, min(due_at) AS earliest FROM wakeups WHERE token IS NULL GROUP BY queue) AS queues
+)"""
+
+# `heads` skips through the index from tenant to tenant, and the tenants that have work take turns. Nothing due is
+# older than `floor`, so no scan has to step over the dead rows that an old transaction keeps in the index.
+_CLAIM = """
+    WITH RECURSIVE clock AS MATERIALIZED (SELECT stepwell_now() AS now),
+    heads AS (
+        (SELECT tenant_id, due_at FROM workflows_wakeup WHERE queue = %(queue)s AND due_at >= %(floor)s
+         ORDER BY tenant_id, due_at LIMIT 1)
+        UNION ALL
+        SELECT following.* FROM heads, LATERAL (
+            SELECT tenant_id, due_at FROM workflows_wakeup
+            WHERE queue = %(queue)s AND tenant_id > heads.tenant_id AND due_at >= %(floor)s
+            ORDER BY tenant_id, due_at LIMIT 1) AS following
+    ),
+    turns AS (
+        SELECT tenant_id, due_at, row_number() OVER (ORDER BY tenant_id <= %(last_tenant)s, tenant_id) AS turn
+        FROM heads WHERE due_at <= (SELECT now FROM clock) ORDER BY turn LIMIT %(slots)s
+    ),
+    chosen AS MATERIALIZED (
+        SELECT due.id, due.due_at, turn, row_number() OVER (PARTITION BY turn ORDER BY due.due_at) AS round
+        FROM turns, LATERAL (
+            SELECT id, due_at FROM workflows_wakeup
+            WHERE queue = %(queue)s AND tenant_id = turns.tenant_id
+              AND due_at BETWEEN turns.due_at AND (SELECT now FROM clock)
+            ORDER BY due_at LIMIT %(slots)s FOR UPDATE SKIP LOCKED) AS due
+        ORDER BY round, turn LIMIT %(slots)s
+    ),
+    claimed AS (
+        UPDATE workflows_wakeup
+        SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
+        WHERE id = ANY (ARRAY(SELECT id FROM chosen)) RETURNING *
+    )
+    SELECT
+        (SELECT now FROM clock),
+        (SELECT json_agg(claimed ORDER BY round, turn)::text FROM claimed JOIN chosen USING (id)),
+        (SELECT min(due_at) FROM heads),
+        EXISTS (SELECT FROM heads, LATERAL (
+            SELECT FROM workflows_wakeup
+            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id
+              AND due_at BETWEEN heads.due_at AND (SELECT now FROM clock) AND id NOT IN (SELECT id FROM chosen)
+            LIMIT 1) AS left_over),
+        (SELECT min(coming.due_at) FROM heads, LATERAL (
+            SELECT due_at FROM workflows_wakeup
+            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id AND due_at > (SELECT now FROM clock)
+            ORDER BY due_at LIMIT 1) AS coming)
+"""
+_RENEW = """
+    UPDATE workflows_wakeup SET due_at = stepwell_now() + %(lease)s
+    WHERE id IN (SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
+"""
+DELETE_CLAIMED = "DELETE FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s RETURNING id"
+_POSTPONE = f"""
+    WITH wakeups AS (
+        UPDATE workflows_wakeup SET due_at = stepwell_now() + %(delay)s, token = NULL, failures = failures + 1
+        WHERE id = %(wakeup)s AND token = %(token)s RETURNING queue, due_at, token)
+    SELECT {NOTIFY}
+"""
+_RECALL = "DELETE FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND deliveries = 0 RETURNING id"
+_COUNT = """
+    INSERT INTO workflows_buscounter AS counter (name, value) VALUES (%(name)s, %(by)s)
+    ON CONFLICT (name) DO UPDATE SET value = counter.value + excluded.value
+"""
+_OLDEST_TRANSACTION = """
+    SELECT coalesce(extract(epoch FROM max(stepwell_now() - xact_start)), 0)::float FROM pg_stat_activity
+    WHERE datname = current_database() AND pid <> pg_backend_pid() AND coalesce(backend_xmin, backend_xid) IS NOT NULL
+"""
+
+_claims = msgspec.json.Decoder(list[Claim])
+
+
+@dataclass(frozen=True)
+class Scan:
+    now: datetime
+    claims: list[Claim]
+    earliest: datetime | None  # of all rows, before the claim
+    left_over: bool  # due rows that were locked, or that no slot was free for
+    next_due: datetime | None  # of the rows that were not yet due, leased ones included
+
+
+def schedule(*wakeups: Wakeup) -> None:
+    """In the caller's transaction: workers hear of them when it commits, or never."""
+    database.execute(f"WITH wakeups AS ({INSERT}) SELECT {NOTIFY}", {"wakeups": msgspec.json.encode(wakeups).decode()})
+
+
+def claim(connection: psycopg.Connection[Row], queue: str, slots: int, floor: datetime, last_tenant: str) -> Scan:
+    parameters = {"queue": queue, "slots": slots, "floor": floor, "last_tenant": last_tenant, "lease": LEASE}
+    ((now, claimed, earliest, left_over, next_due),) = connection.execute(_CLAIM, parameters, prepare=True)
+    return Scan(now, _claims.decode(claimed or "[]"), earliest, left_over, next_due)
+
+
+def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> None:
+    connection.execute(_RENEW, {"lease": LEASE, "ids": [c.id for c in claims], "tokens": [c.token for c in claims]})
+
+
+def delete(claim: Claim) -> bool:
+    return bool(database.execute(DELETE_CLAIMED, {"wakeup": claim.id, "token": claim.token}))
+
+
+def postpone(claim: Claim, delay: timedelta) -> None:
+    database.execute(_POSTPONE, {"wakeup": claim.id, "token": claim.token, "delay": delay})
+
+
+def recall(ids: Collection[UUID]) -> list[UUID]:
+    """Deletes those that were never claimed. A claim locks its row, so each one is either claimed or recalled."""
+    return [row[0] for row in database.execute(_RECALL, {"ids": list(ids)})]
+
+
+def count(name: str, by: int = 1) -> None:
+    database.execute(_COUNT, {"name": name, "by": by})
+
+
+def oldest_transaction_seconds() -> float:
+    return float(database.execute(_OLDEST_TRANSACTION)[0][0])

@@ -1,0 +1,105 @@
+"""The kombu transport that makes the wakeup table Celery's broker.
+
+A claimed wakeup reaches the worker as a message for the `wake` task. An ordinary Celery message, such as one from beat,
+travels in a wakeup's `body`, and is deleted when it is acknowledged.
+"""
+
+import contextlib
+import logging
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import connection
+from kombu.transport import virtual
+
+from workflows import database
+from workflows.bus import store
+from workflows.bus.keeper import keeper
+from workflows.bus.listener import Listener
+from workflows.bus.messages import Claim, Wakeup
+
+WAKE_TASK = "workflows.wake"
+_CELERY = "celery"
+
+logger = logging.getLogger(__name__)
+_listeners: list[Listener] = []
+
+
+def ring_listeners() -> None:
+    for listener in _listeners:
+        listener.ring()
+
+
+class Channel(virtual.Channel):  # type: ignore[misc]
+    do_restore = False  # what was not acknowledged falls due again by itself
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.listener: Listener | None = None
+        self._claims: dict[str, Claim] = {}  # by delivery tag
+
+    def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
+        store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
+
+    def basic_consume(self, queue: str, *args: Any, **kwargs: Any) -> None:
+        super().basic_consume(queue, *args, **kwargs)
+        self.listener = Listener(queue, settings.STEPWELL_RESCAN_SECONDS)
+        _listeners.append(self.listener)
+
+    def deliver_due(self, timeout: float) -> bool:
+        assert self.listener
+        claims = self.listener.take(self._free_slots, 0 if keeper.draining else timeout)
+        for claim in claims:
+            keeper.hold(claim)
+            self._claims[str(claim.token)] = claim
+            self.connection._deliver(_message(claim), claim.queue)
+        return bool(claims)
+
+    def _free_slots(self) -> int:
+        return 0 if keeper.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+
+    def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
+        self.basic_reject(delivery_tag, requeue=False)
+
+    def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
+        self.qos.ack(delivery_tag)
+        claim = self._claims.pop(delivery_tag)
+        keeper.release(claim)
+        if self.listener:
+            self.listener.ring()
+        if claim.kind == _CELERY and not requeue:
+            try:
+                with contextlib.closing(connection):
+                    store.delete(claim)
+            except database.UNAVAILABLE as error:
+                logger.warning("The %s will run again, because the database failed: %s", claim, error)
+
+    def close(self) -> None:
+        super().close()
+        if self.listener:
+            self.listener.close()
+
+
+def _message(claim: Claim) -> dict[str, Any]:
+    tag = str(claim.token)
+    if claim.kind == _CELERY:
+        return {**claim.body, "properties": {**claim.body["properties"], "delivery_tag": tag}}
+    return {
+        "body": msgspec.json.encode([[claim], {}, {}]),
+        "content-type": "application/json",
+        "content-encoding": "utf-8",
+        "headers": {"lang": "py", "task": WAKE_TASK, "id": tag, "argsrepr": "", "kwargsrepr": ""},
+        "properties": {"delivery_tag": tag, "delivery_info": {"exchange": "", "routing_key": claim.queue}},
+    }
+
+
+class Transport(virtual.Transport):  # type: ignore[misc]
+    Channel = Channel
+    driver_type = driver_name = "stepwell"
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        """A worker consumes one queue, so one of its channels has a listener."""
+        channel = next(channel for channel in self.channels if channel.listener)
+        if not channel.deliver_due(timeout or 2.0):
+            raise TimeoutError

@@ -1,0 +1,41 @@
+"""The two ways past the ORM: prepared statements on Django's connection, and a thread's own connection."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import psycopg
+from django.db import InterfaceError, OperationalError, connection
+
+Row = tuple[Any, ...]
+UNAVAILABLE = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+
+
+def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
+    """Joins the caller's transaction. Django's own cursor binds on the client, so it cannot prepare anything."""
+    connection.ensure_connection()
+    connection.validate_no_broken_transaction()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        cursor.execute(statement.encode(), parameters, prepare=True)
+        return cursor.fetchall() if cursor.description else []
+
+
+def connect(purpose: str) -> psycopg.Connection[Row]:
+    """Outside the pool, in autocommit."""
+    parameters = {
+        key: value
+        for key, value in connection.get_connection_params().items()
+        if key not in ("context", "cursor_factory")
+    }
+    return psycopg.connect(**parameters | {"application_name": f"stepwell {purpose}"}, autocommit=True)
+
+
+def now() -> datetime:
+    """The database's time. Nodes' own clocks may differ, and tests move this one."""
+    moment: datetime = execute("SELECT stepwell_now()")[0][0]
+    return moment
+
+
+def lock_name(*parts: str) -> None:
+    """Holds a name, which need not be any row's, until the transaction ends."""
+    execute("SELECT pg_advisory_xact_lock(hashtextextended(%(name)s, 0))", {"name": "\n".join(parts)})

@@ -1,0 +1,26 @@
+"""Why an operation was refused. The API and the pages each turn these into their own kind of answer."""
+
+from workflows.engine import Refused
+from workflows.language.problems import Invalid, Problem
+
+__all__ = ["BadRequest", "Forbidden", "Invalid", "NotFound", "Refused", "invalid"]
+
+
+class NotFound(Refused):
+    """It does not exist, or belongs to another tenant."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("not_found", message)
+
+
+class BadRequest(Refused):
+    """The request is well formed, but names something that cannot be used."""
+
+
+class Forbidden(Refused):
+    def __init__(self, message: str, code: str = "forbidden") -> None:
+        super().__init__(code, message)
+
+
+def invalid(field: str, message: str, code: str = "invalid") -> Invalid:
+    return Invalid(Problem(code, message, (field,)))

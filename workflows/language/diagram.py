@@ -1,0 +1,142 @@
+"""A workflow as a picture. It is laid out once, and a run is then painted onto the finished SVG."""
+
+import html
+import re
+import textwrap
+import threading
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from xml.etree import ElementTree
+
+import graphviz
+
+from workflows.language.model import Call, Edge, Repeatable, StartsRun, Step
+from workflows.language.release import Graph
+
+_SVG = "http://www.w3.org/2000/svg"
+_FONT = "Helvetica"
+_INK, _FAINT, _LINE, _TAKEN = "#1f2937", "#6b7280", "#9ca3af", "#0f766e"
+_COLOURS = {  # by a step's status: fill and outline
+    "completed": ("#ccfbf1", _TAKEN),
+    "running": ("#dbeafe", "#2563eb"),
+    "waiting": ("#fef3c7", "#d97706"),
+    "incident": ("#fee2e2", "#dc2626"),
+    "failed": ("#fee2e2", "#dc2626"),
+    "timed_out": ("#ffedd5", "#ea580c"),
+    "skipped": ("#f3f4f6", _FAINT),
+    "withdrawn": ("#f3f4f6", _FAINT),
+}
+_SHAPES = {"decision": "hexagon", "fork": "trapezium", "join": "invtrapezium", "end": "ellipse", "fail": "ellipse"}
+_LARGE = 150  # edges, past which a careful layout takes seconds
+_layout_lock = threading.Lock()  # Graphviz has global state
+
+ElementTree.register_namespace("", _SVG)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What a run did."""
+
+    statuses: Mapping[str, str] = field(default_factory=dict)  # by step, of its latest step run
+    entries: Mapping[str, int] = field(default_factory=dict)
+    edges: Collection[tuple[str, str]] = ()  # like ("review", "next.0")
+
+
+def dot(graph: Graph) -> str:
+    picture = graphviz.Digraph(
+        "workflow",
+        graph_attr={"bgcolor": "transparent", "pad": "0.2", "nodesep": "0.45", "ranksep": "0.35"},
+        node_attr={"fontname": _FONT, "fontsize": "12", "fontcolor": _INK, "color": _LINE, "fillcolor": "#ffffff"},
+        edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _FAINT, "color": _LINE, "arrowsize": "0.7"},
+    )
+    edges = [(step, *edge) for step in graph.steps.values() for edge in step.edges()]
+    if len(edges) > _LARGE:
+        picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
+    for step in graph.steps.values():
+        shape = _SHAPES.get(step.kind, "box")
+        style, margin = ("filled,rounded", "0.2,0.1") if shape == "box" else ("filled", "0.04,0.03")
+        picture.node(step.id, _step_label(step), id=f"step-{step.id}", shape=shape, style=style, margin=margin)
+        if step.compensation:
+            picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
+    for step, name, order, edge in edges:
+        style = "dashed" if name != "next" or edge.interrupt or edge.background else "solid"
+        label = {"xlabel" if len(edges) > _LARGE else "label": _edge_label(name, edge)}
+        picture.edge(step.id, edge.to, id=f"edge-{step.id}-{name}.{order}", style=style, **label)
+    return str(picture.source)
+
+
+def _step_label(step: Step) -> str:
+    what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
+    each = ", for each" if isinstance(step, Repeatable) and step.each else ""
+    name = "<br/>".join(_markup(line) for line in _lines(step.name or step.id, 30))
+    if step.kind in _SHAPES:
+        return f"<{name}>"
+    return f'<{name}<br/><font point-size="9" color="{_FAINT}">{_markup(what)}{each}</font>>'
+
+
+def _edge_label(name: str, edge: Edge) -> str:
+    marks = [name.replace("_", " ") if name != "next" else None, edge.outcome, edge.when]
+    marks += ["interrupt" if edge.interrupt else None, "watcher" if edge.background else None]
+    text = ", ".join(mark for mark in marks if mark)
+    return f"<{'<br/>'.join(' ' + _markup(line) + ' ' for line in _lines(text, 30))}>" if text else ""
+
+
+def _lines(text: str, width: int) -> list[str]:
+    text = re.sub("[\0-\x1f\x7f-\x9f\ufffe\uffff]", " ", text[:1000])
+    return textwrap.wrap(
+        text, width * 2 if len(text) <= width * 1.5 else width, max_lines=4, placeholder="…", break_on_hyphens=False
+    ) or ["…"]
+
+
+def _markup(text: str) -> str:
+    """Users' text stays text: Graphviz reads entities and tags in a label, and also escapes such as `\\N`."""
+    return html.escape(text).replace("\\", "\\\\")
+
+
+@lru_cache(maxsize=128)
+def _layout(source: str) -> bytes:
+    import pygraphviz  # its libraries are large, and only web nodes draw
+
+    with _layout_lock:
+        return bytes(pygraphviz.AGraph(string=source).draw(format="svg", prog="dot"))
+
+
+def svg(graph: Graph, trace: Trace | None = None) -> str:
+    root = ElementTree.fromstring(_layout(dot(graph)))
+    groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
+    root.set("role", "img")
+    root.set("aria-label", f"Diagram of {graph.definition.id}")
+    if trace:
+        for step, status in trace.statuses.items():
+            _paint_step(groups[f"step-{step}"], status, trace.entries.get(step, 1))
+        for step, edge in trace.edges:
+            _paint_edge(groups[f"edge-{step}-{edge}"])
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _shapes(group: ElementTree.Element) -> list[ElementTree.Element]:
+    return [child for child in group if child.get("stroke")]
+
+
+def _paint_step(group: ElementTree.Element, status: str, entries: int) -> None:
+    fill, outline = _COLOURS[status]
+    group.set("class", f"node {status}")
+    for shape in _shapes(group):
+        shape.attrib |= {"fill": fill, "stroke": outline, "stroke-width": "1.6"}
+    if entries > 1:
+        count = ElementTree.SubElement(group.findall(f"{{{_SVG}}}text")[0], f"{{{_SVG}}}tspan")
+        count.text, count.attrib = (
+            f" \N{MULTIPLICATION SIGN}{entries}",
+            {"font-size": "9", "font-weight": "bold", "fill": outline},
+        )
+
+
+def _paint_edge(group: ElementTree.Element) -> None:
+    group.set("class", "edge taken")
+    for shape in _shapes(group):
+        shape.attrib |= {
+            "stroke": _TAKEN,
+            "stroke-width": "1.8",
+            "fill": "none" if shape.get("fill") == "none" else _TAKEN,
+        }

@@ -1,0 +1,42 @@
+"""The tables. Every row has its tenant, and is read through `Model.objects.of(tenant)`."""
+
+from workflows.models.access import Access, AuditEntry, Installation, Member, Project, Token
+from workflows.models.base import Tenant
+from workflows.models.bus import BusCounter, DeadLetter, Wakeup
+from workflows.models.calendars import BusinessCalendar
+from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
+from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot
+from workflows.models.signals import KeyWait, Signal
+from workflows.models.steps import Attempt, CompensationEntry, Incident, StepItem, StepRun, Timer
+
+__all__ = [
+    "Access",
+    "Attempt",
+    "AuditEntry",
+    "BusCounter",
+    "BusinessCalendar",
+    "CompensationEntry",
+    "DeadLetter",
+    "EdgeDefinition",
+    "Event",
+    "IdempotencyKey",
+    "Incident",
+    "Installation",
+    "KeyClaim",
+    "KeyWait",
+    "Member",
+    "Project",
+    "Release",
+    "Run",
+    "RunSnapshot",
+    "Signal",
+    "StepDefinition",
+    "StepItem",
+    "StepRun",
+    "Tenant",
+    "Timer",
+    "Token",
+    "Wakeup",
+    "Workflow",
+    "WorkflowVersion",
+]

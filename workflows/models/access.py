@@ -1,0 +1,94 @@
+"""Who may do what, and what they did."""
+
+import uuid
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from workflows.models.base import DataField, Now, TenantRow, one_of
+
+
+class Access(models.TextChoices):
+    """Each level includes the ones before it."""
+
+    MEMBER = "member"
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    AUTHOR = "author"
+    ADMIN = "admin"
+
+
+class Installation(models.Model):
+    """The one row that belongs to no tenant: what all nodes must agree on."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    key_fingerprint = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="installation_is_one_row", condition=models.Q(id=True))]
+
+
+class Project(TenantRow):
+    slug = models.CharField(max_length=128)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="project_slug", fields=["tenant", "slug"])]
+
+    def __str__(self) -> str:
+        return self.slug
+
+
+class Member(TenantRow):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="memberships")
+    access = models.CharField(max_length=16, choices=Access, default=Access.MEMBER)
+    roles = ArrayField(models.TextField(), default=list, blank=True)
+    active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="member_user", fields=["tenant", "user"]),
+            one_of("member_access", "access", Access.values),
+        ]
+
+    def __str__(self) -> str:
+        return self.username
+
+    @property
+    def username(self) -> str:
+        return self.user.username
+
+    def may(self, level: Access) -> bool:
+        return Access.values.index(self.access) >= Access.values.index(level)
+
+
+class Token(TenantRow):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    member = models.ForeignKey(Member, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=256)
+    digest = models.CharField(max_length=64)  # SHA-256; the token itself is never stored
+    scopes = ArrayField(models.TextField(), default=list, blank=True)
+    created_at = models.DateTimeField(db_default=Now())
+    expires_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="token_digest", fields=["digest"])]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class AuditEntry(TenantRow):
+    """Append-only: a trigger refuses changes."""
+
+    at = models.DateTimeField(db_default=Now())
+    actor = models.CharField(max_length=150, null=True)
+    action = models.CharField(max_length=64)
+    target = models.TextField()
+    data = DataField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "audit log"
+        indexes = [models.Index(name="audit_by_tenant", fields=["tenant", "id"])]

@@ -1,0 +1,75 @@
+"""What all tables share."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self, TypeVar
+
+from django.db import models
+from psycopg.types.json import Json
+
+_M = TypeVar("_M", bound=models.Model)
+
+
+class DataField(models.JSONField):  # type: ignore[type-arg]
+    """Users' data, in a `json` column. `jsonb` would turn `1e22` into an integer, and reorder a form's fields."""
+
+    def db_type(self, connection: Any) -> str:
+        return "json"
+
+    def from_db_value(self, value: Any, expression: Any, connection: Any) -> Any:
+        return value
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> Any:
+        return Json(value)
+
+
+class Now(models.Func):
+    """The database's clock, which is the only one that Stepwell reads."""
+
+    template = "stepwell_now()"
+    output_field = models.DateTimeField()
+
+
+def one_of(name: str, field: str, values: Iterable[str]) -> models.CheckConstraint:
+    return models.CheckConstraint(name=name, condition=models.Q(**{f"{field}__in": list(values)}))
+
+
+def ends_when(name: str, statuses: Iterable[str], field: str = "ended_at") -> models.CheckConstraint:
+    """The time is there exactly when the status is a final one."""
+    final = models.Q(status__in=list(statuses))
+    return models.CheckConstraint(
+        name=name,
+        condition=(final & models.Q(**{f"{field}__isnull": False})) | (~final & models.Q(**{f"{field}__isnull": True})),
+    )
+
+
+class Tenant(models.Model):
+    id = models.CharField(primary_key=True, max_length=128)
+    created_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return self.id
+
+
+class TenantRows(models.Manager[_M]):
+    def of(self, tenant: str) -> models.QuerySet[_M]:
+        return self.filter(tenant_id=tenant)
+
+
+class TenantRow(models.Model):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+", db_index=False)
+
+    objects: ClassVar[TenantRows[Self]] = TenantRows()
+
+    class Meta:
+        abstract = True
+
+
+class HotRow(models.Model):
+    """Written by every transition. A constraint on its tenant would have all of them lock that one row."""
+
+    tenant = models.ForeignKey(Tenant, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
+
+    objects: ClassVar[TenantRows[Self]] = TenantRows()
+
+    class Meta:
+        abstract = True

@@ -1,0 +1,48 @@
+"""The bus. Nothing here has a foreign key, so that scheduling work for a run never locks it."""
+
+from django.db import models
+
+from workflows.models.base import DataField, HotRow, Now
+
+
+class Message(HotRow):
+    id = models.UUIDField(primary_key=True)
+    queue = models.CharField(max_length=32)
+    kind = models.CharField(max_length=32)
+    run_id = models.UUIDField(null=True)
+    subject = models.UUIDField(null=True)  # what it is about: a step run, a child, a signal
+    number = models.PositiveIntegerField(db_default=0)  # a call's attempt
+    body = DataField(null=True)  # an ordinary Celery message
+
+    class Meta:
+        abstract = True
+
+
+class Wakeup(Message):
+    """Work that is due at some time. A claim moves that time ahead by a lease, and a handled row is deleted."""
+
+    due_at = models.DateTimeField()
+    token = models.UUIDField(null=True)  # of the live claim
+    deliveries = models.PositiveIntegerField(db_default=0)
+    failures = models.PositiveIntegerField(db_default=0)
+
+    class Meta:
+        indexes = [models.Index(name="wakeup_due", fields=["queue", "tenant", "due_at"])]
+
+
+class DeadLetter(Message):
+    """A wakeup that kept failing, until an operator replays it."""
+
+    deliveries = models.PositiveIntegerField()
+    error = models.TextField()
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        indexes = [models.Index(name="dead_letter_by_tenant", fields=["tenant", "created_at"])]
+
+
+class BusCounter(models.Model):
+    """Counts what is rare and leaves no other trace, such as stale wakeups, across all nodes."""
+
+    name = models.CharField(primary_key=True, max_length=32)
+    value = models.BigIntegerField(default=0)

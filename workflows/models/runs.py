@@ -1,0 +1,114 @@
+"""Runs and their history. Only `workflows.runtime` writes them."""
+
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+
+from workflows.models.base import DataField, HotRow, Now, TenantRow, ends_when, one_of
+from workflows.models.definitions import Release
+
+ENDED = ("completed", "failed", "cancelled", "terminated")
+RUN_STATUSES = ("scheduled", "running", "waiting", "incident", "paused", "compensating", *ENDED)
+
+
+class Run(HotRow):
+    """What lists read. The run's data is in its snapshot."""
+
+    id = models.UUIDField(primary_key=True)  # ordered by time, so it also sorts the lists
+    project = models.CharField(max_length=128)
+    release = models.ForeignKey(Release, models.PROTECT, related_name="+", db_index=False)
+    workflow = models.CharField(max_length=128)
+    version = models.PositiveIntegerField()
+    graph_hash = models.CharField(max_length=64)
+    status = models.CharField(max_length=16, choices=[(status, status.capitalize()) for status in RUN_STATUSES])
+    business_key = models.TextField(null=True)
+    business_parts = models.JSONField(null=True)
+    waiting_on = DataField(default=list)
+    error = DataField(null=True)
+    parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", db_index=False)
+    parent_step_run = models.UUIDField(null=True)
+    awaited_as = models.UUIDField(
+        null=True
+    )  # the run that the parent's step started and waits for; then its successors
+    continued_by = models.UUIDField(null=True)
+    active_steps = models.PositiveIntegerField()
+    last_sequence = models.PositiveIntegerField()
+    revision = models.PositiveIntegerField()  # counts the writes
+    started_by = models.CharField(max_length=150, null=True)
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [one_of("run_status", "status", RUN_STATUSES), ends_when("run_ended", ENDED)]
+        indexes = [
+            models.Index(name="run_by_tenant", fields=["tenant", "id"]),
+            models.Index(name="run_by_status", fields=["tenant", "status", "id"]),
+            models.Index(name="run_by_workflow", fields=["tenant", "workflow", "id"]),
+            models.Index(
+                name="run_by_key", fields=["tenant", "business_key"], condition=models.Q(business_key__isnull=False)
+            ),
+            models.Index(
+                name="run_by_parent", fields=["parent", "awaited_as"], condition=models.Q(parent__isnull=False)
+            ),
+            GinIndex(
+                name="run_by_part",
+                fields=["business_parts"],
+                opclasses=["jsonb_path_ops"],
+                condition=models.Q(business_parts__isnull=False),
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.workflow} {self.business_key or str(self.id)[-8:]}"
+
+    @property
+    def business_reference(self) -> dict[str, object]:
+        return {"key": self.business_key, "parts": self.business_parts or {}}
+
+
+class RunSnapshot(HotRow):
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="snapshot")
+    control = DataField()  # the interpreter's snapshot, without the two below
+    input = DataField()
+    state = DataField()
+    output = DataField(null=True)
+    input_digest = models.CharField(max_length=32)  # lets a process reuse a large input or state that it has parsed
+    state_digest = models.CharField(max_length=32)
+
+
+class Event(HotRow):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
+    sequence = models.PositiveIntegerField()
+    type = models.CharField(max_length=64)
+    step = models.CharField(max_length=128, null=True)
+    at = models.DateTimeField()
+    actor = models.CharField(max_length=150, null=True)
+    node = models.TextField()
+    cause = models.TextField()
+    data = DataField()
+    given = models.BooleanField()  # it was given to the interpreter, so a replay gives it again
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="event_sequence", fields=["run", "sequence"])]
+
+
+class KeyClaim(HotRow):
+    """An open run's hold on a unique business key."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    workflow = models.CharField(max_length=128)
+    key = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="key_claim_is_unique", fields=["tenant", "workflow", "key"])]
+
+
+class IdempotencyKey(TenantRow):
+    operation = models.CharField(max_length=64)
+    key = models.CharField(max_length=256)
+    request_digest = models.CharField(max_length=64)
+    subject = models.UUIDField()  # the run or signal that the first request made
+    created_at = models.DateTimeField(db_default=Now(), db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="idempotency_key", fields=["tenant", "operation", "key"])]

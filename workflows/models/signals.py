@@ -1,0 +1,43 @@
+"""Signals, and the steps that wait for one by key."""
+
+from django.db import models
+
+from workflows.models.base import DataField, HotRow
+from workflows.models.runs import Run
+
+
+class Signal(HotRow):
+    id = models.UUIDField(primary_key=True)
+    name = models.CharField(max_length=256)
+    key = models.CharField(max_length=256, null=True)
+    run = models.ForeignKey(Run, models.CASCADE, null=True, related_name="signals")  # by key: once it is consumed
+    payload = DataField(null=True)
+    sent_by = models.CharField(max_length=150, null=True)
+    created_at = models.DateTimeField()
+    expires_at = models.DateTimeField(null=True)
+    consumed_at = models.DateTimeField(null=True)
+    consumed_by = models.UUIDField(null=True)  # a step run
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="signal_has_an_address",
+                condition=models.Q(run__isnull=False) | models.Q(key__isnull=False, expires_at__isnull=False),
+            )
+        ]
+        indexes = [
+            models.Index(
+                name="signal_unmatched", fields=["tenant", "name", "key", "id"], condition=models.Q(run__isnull=True)
+            )
+        ]
+
+
+class KeyWait(HotRow):
+    step_run = models.UUIDField(primary_key=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=256)
+    key = models.CharField(max_length=256)
+    since = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(name="key_wait_by_key", fields=["tenant", "name", "key", "since"])]

@@ -1,0 +1,41 @@
+"""Workflows that are written as Python classes are saved and published when a node starts."""
+
+import inspect
+from collections.abc import Iterable
+from types import ModuleType
+
+from django.db import transaction
+
+from workflows import database
+from workflows.errors import Invalid, Refused
+from workflows.language import classes
+from workflows.language.release import graph_hash
+from workflows.models import WorkflowVersion
+from workflows.publishing import catalog, releases, versions
+
+_ACTOR = "(python)"  # no username can look like this
+
+
+@transaction.atomic
+def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
+    """A class counts as changed if it differs from what a class last saved. So a restart does not undo an operator's
+    unpublish or rollback. Nodes that start at once take turns, and the first does the work."""
+    try:
+        found = classes.discover(modules)
+    except (Invalid, ValueError) as error:
+        raise Refused("invalid_definition", str(error)) from None
+    if not found:
+        return
+    database.lock_name(tenant, "classes")
+    known = catalog.of(tenant)
+    checked = [(each, *classes.check(each, known)) for each in found]
+    if errors := [
+        f"{file}:{e.line}:{e.column}: {e.code}: {e.message}" for _, file, report in checked for e in report.errors
+    ]:
+        raise Refused("invalid_definition", "\n".join(["A workflow class is invalid:", *errors]))
+    for workflow_class, _, report in checked:
+        document = report.accepted()
+        saved = WorkflowVersion.objects.of(tenant).filter(workflow__slug=document["id"], created_by=_ACTOR)
+        if saved.order_by("number").values_list("graph_hash", flat=True).last() != graph_hash(document):
+            versions.store(tenant, report, inspect.getsource(workflow_class), _ACTOR)
+            releases.publish(tenant, document["id"], None, _ACTOR)

@@ -1,0 +1,82 @@
+"""Publishing and unpublishing. Starts see the change at once, and open runs stay on their release."""
+
+from django.db import transaction
+
+from workflows.access import audit
+from workflows.language.model import Call, Step
+from workflows.language.release import Graph
+from workflows.models import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
+from workflows.models.definitions import WorkflowStatus
+from workflows.publishing import versions
+
+
+@transaction.atomic
+def publish(tenant: str, slug: str, number: int | None, actor: str | None) -> Workflow:
+    workflow = versions.lock(tenant, slug)
+    version = versions.find(workflow, number)
+    release = workflow.releases.filter(version=version).first() or _release(workflow, version)
+    if workflow.published_id != release.id:
+        workflow.status, workflow.published = WorkflowStatus.PUBLISHED, release
+        workflow.save(update_fields=["status", "published"])
+        audit.record(tenant, actor, "workflow.published", f"workflow {slug}", version=version.number)
+    return workflow
+
+
+@transaction.atomic
+def unpublish(tenant: str, slug: str, actor: str | None) -> Workflow:
+    workflow = versions.lock(tenant, slug)
+    if workflow.published_id:
+        workflow.status, workflow.published = WorkflowStatus.UNPUBLISHED, None
+        workflow.save(update_fields=["status", "published"])
+        audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}")
+    return workflow
+
+
+def _release(workflow: Workflow, version: WorkflowVersion) -> Release:
+    graph = Graph(version.definition)
+    definition = graph.definition
+    release = workflow.releases.create(
+        tenant_id=workflow.tenant_id,
+        version=version,
+        number=version.number,
+        graph_hash=version.graph_hash,
+        step_count=len(definition.steps),
+        input_schema=definition.input_schema,
+        output_schema=definition.output_schema,
+        loop_limit=definition.max_loop_iterations,
+    )
+    StepDefinition.objects.bulk_create(_step(release, step) for step in definition.steps)
+    EdgeDefinition.objects.bulk_create(
+        EdgeDefinition(
+            tenant_id=release.tenant_id,
+            release=release,
+            source=step.id,
+            target=edge.to,
+            field=field,
+            order=order,
+            outcome=edge.outcome,
+            guard=edge.when,
+            loops_back=(step.id, field, order) in graph.back_edges,
+        )
+        for step in definition.steps
+        for field, order, edge in step.edges()
+    )
+    return release
+
+
+def _step(release: Release, step: Step) -> StepDefinition:
+    row = StepDefinition(
+        tenant_id=release.tenant_id,
+        release=release,
+        step=step.id,
+        kind=step.kind,
+        name=step.name,
+        failure_policy=step.failure_policy,
+        timeout=getattr(step, "timeout", None),
+        compensation_step=step.compensation,
+        input=getattr(step, "input", None),
+        condition=step.when,
+    )
+    if isinstance(step, Call):
+        row.tool, row.action_class, row.max_attempts = step.tool, step.action_class, step.retry.max_attempts
+    return row

@@ -1,0 +1,61 @@
+"""Answers to the interpreter's questions about the run's own rows. `children` answers `StartRun`."""
+
+from django.db.models import Case, F, When
+
+from workflows import database
+from workflows.bus import store as bus_store
+from workflows.engine import effects
+from workflows.language.data import Json
+from workflows.models import CompensationEntry, KeyClaim, Signal, StepItem, StepRun
+from workflows.runtime import statements
+from workflows.runtime.transition import Transition, on
+
+
+@on(effects.ReadItems)
+def _read_items(t: Transition, question: effects.ReadItems) -> Json:
+    items = StepItem.objects.of(t.run.tenant).filter(step_run=question.step_run, index__gte=question.first)
+    return list(
+        items.filter(index__lt=question.first + question.count).order_by("index").values_list("value", flat=True)
+    )
+
+
+@on(effects.ReadResults)
+def _read_results(t: Transition, question: effects.ReadResults) -> Json:
+    finished = StepRun.objects.of(t.run.tenant).filter(
+        run=t.run.id,
+        step=question.step,
+        iteration=question.iteration,
+        index__isnull=False,
+        status__in=("completed", "skipped", "failed", "timed_out"),
+    )
+    result = Case(When(status__in=("completed", "skipped"), then=F("output")))  # a late result does not count
+    return [list(row) for row in finished.order_by("index").values_list("index", result)]
+
+
+@on(effects.ReadSignal)
+def _read_signal(t: Transition, question: effects.ReadSignal) -> Json:
+    return Signal.objects.of(t.run.tenant).values_list("payload", flat=True).get(id=question.id)
+
+
+@on(effects.ReadNextUndo)
+def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
+    pending = CompensationEntry.objects.of(t.run.tenant).filter(run=t.run.id, status="pending").order_by("-order")
+    entry = pending.values("compensation_step", "result", entry=F("step_run"), input=F("step_run__input")).first()
+    return entry and {**entry, "entry": str(entry["entry"])}
+
+
+@on(effects.RecallCalls)
+def _recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
+    return [str(call) for call in bus_store.recall(question.calls)]
+
+
+@on(effects.ClaimKey)
+def _claim_key(t: Transition, question: effects.ClaimKey) -> Json:
+    run = t.run
+    claim = {"tenant": run.tenant, "workflow": run.workflow, "key": question.key, "run": run.id}
+    ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": t.predecessor})
+    if holder != run.id:
+        return str(holder)
+    if t.snapshot.reference.key not in (None, question.key):
+        KeyClaim.objects.of(run.tenant).filter(run=run.id).exclude(key=question.key).delete()
+    return None

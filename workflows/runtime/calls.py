@@ -1,0 +1,182 @@
+"""Making a call: outside any transaction, under a lease and a deadline. Its result commits before the next call begins."""
+
+import copy
+import logging
+import time
+import uuid
+from contextlib import closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.db import connection
+from msgspec.structs import asdict, replace
+
+from workflows import bus, database, tools
+from workflows.bus import dispatch
+from workflows.bus.keeper import keeper
+from workflows.bus.messages import LEASE
+from workflows.engine import effects
+from workflows.engine.events import CallEnded
+from workflows.engine.kinds.call import attempt_timeout
+from workflows.language import model
+from workflows.language.data import Json
+from workflows.models import StepRun
+from workflows.runtime import releases, statements
+from workflows.runtime.rows import Rows
+from workflows.runtime.transition import Transition, woken
+from workflows.tools import ToolError
+
+_MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
+_PATIENCE = 300  # seconds for which a result is kept in memory while the database is away
+_CANCEL_CHECK = 0.2
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Attempt:
+    claim: bus.Claim
+    step: model.Call
+    input: Json
+    started_at: datetime
+    following: "_Attempt | None" = None
+    _abandoned: bool = False
+    _checked_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def call(self) -> effects.Call:
+        assert self.claim.subject
+        return effects.Call(self.claim.id, self.claim.subject, self.step.id, self.claim.number)
+
+    def make(self, *, go_on: bool) -> None:
+        tool = tools.TOOLS.get(self.step.tool)
+        if self.claim.deliveries > 1:
+            error = ToolError("outcome_unknown", "The worker stopped during the call.", transient=True, unknown=True)
+            self._settle(replace(tools.failed(tool, self.call, error), lost=True), go_on=go_on)
+        elif tool is None:
+            message = f"This worker has no tool `{self.step.tool}`. Add its module to STEPWELL_MODULES."
+            self._settle(tools.failed(None, self.call, ToolError("tool_error", message, transient=True)))
+        else:
+            self._run(tool, go_on=go_on)
+
+    def make_under_own_lease(self, *, go_on: bool) -> None:
+        keeper.hold(self.claim)
+        try:
+            dispatch.guarded(self.claim, lambda _: self.make(go_on=go_on))
+        finally:
+            keeper.release(self.claim)
+
+    def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
+        claim, limit = self.claim, attempt_timeout(self.step).total_seconds()
+        context = tools.Context(
+            str(claim.subject),
+            claim.number,
+            str(claim.run_id),
+            claim.tenant_id,
+            self.step.connection,
+            self._is_cancelled,
+        )
+        connection.close()  # back to the pool, for as long as the call takes
+        with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline:
+            ended = tools.attempt(tool, self.call, self.input, context)
+        connection.close()  # whatever state the tool left it in
+        if deadline.thread is None:
+            self._settle(ended, go_on=go_on)
+        elif ended.error is None:
+            self._settle(replace(ended, late=True))
+
+    def _time_out(self, tool: tools.Tool, context: tools.Context, limit: float) -> None:
+        self._abandoned = True
+        context.abort()
+        error = ToolError("attempt_timeout", f"The attempt took longer than {limit:g} s.", transient=True, unknown=True)
+        with closing(connection):
+            dispatch.guarded(self.claim, lambda _: self._settle(tools.failed(tool, self.call, error)))
+
+    def _is_cancelled(self) -> bool:
+        if not self._abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK:
+            step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.subject)
+            self._abandoned, self._checked_at = (
+                self._abandoned or not step_run.filter(status="running").exists(),
+                time.monotonic(),
+            )
+            if not connection.in_atomic_block:
+                connection.close()
+        return self._abandoned
+
+    def _settle(self, ended: CallEnded, *, go_on: bool = False) -> None:
+        give_up_at, pause = time.monotonic() + _PATIENCE, 0.1
+        while True:
+            try:
+                self._commit(ended, go_on=go_on)
+            except bus.Stale:  # its lease ran out, and another worker has taken over
+                if ended.lost:
+                    raise
+                ended, go_on = replace(ended, late=True), False
+                dispatch.note_stale(self.claim)
+            except database.UNAVAILABLE as error:
+                if time.monotonic() > give_up_at:
+                    raise
+                logger.warning("The result of the %s waits for the database: %s", self.claim, error)
+                connection.close()
+                time.sleep(pause := min(pause * 2, 2))
+            else:
+                return
+
+    def _commit(self, ended: CallEnded, *, go_on: bool) -> None:
+        following: list[_Attempt] = []
+        row = [self._row(ended)]
+
+        def before_write(rows: Rows, last: bool) -> None:
+            if row:
+                rows.attempts.append(row.pop() | {"late": ended.late or rows.late_result is not None})
+            if go_on and last and not following and not keeper.draining:
+                following.extend(_claim_next(t, rows))
+
+        with woken(self.claim) as t:
+            t.apply(ended, None if ended.late else self.claim, before_write)
+        self.following = following[0] if following else None
+
+    def _row(self, ended: CallEnded) -> dict[str, Json]:
+        return {
+            "id": ended.call,
+            "step_run": ended.step_run,
+            "number": ended.attempt,
+            "status": "lost" if ended.lost else "failed" if ended.error else "succeeded",
+            "output": ended.result,
+            "error": ended.error and replace(ended.error, step=ended.step),
+            "started_at": self.started_at,
+        }
+
+
+def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
+    """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
+    for wakeup in rows.wakeups.values():
+        if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
+            claim = bus.Claim(**asdict(wakeup) | {"deliveries": 1, "due_at": t.now + LEASE, "token": uuid.uuid4()})
+            rows.wakeups[claim.id] = claim
+            return [
+                _Attempt(
+                    claim, _call_step(t.run.tenant, t.run.release, row["step"]), copy.deepcopy(row["input"]), t.now
+                )
+            ]
+    return []
+
+
+def _call_step(tenant: str, release: UUID, step_id: str) -> model.Call:
+    step = releases.graph(tenant, release).steps[step_id]
+    assert isinstance(step, model.Call)
+    return step
+
+
+@bus.handles("call")
+def _make_calls(claim: bus.Claim) -> None:
+    ((release, step, input, now),) = database.execute(
+        statements.READ_CALL, {"tenant": claim.tenant_id, "step_run": claim.subject}
+    )
+    attempt = _Attempt(claim, _call_step(claim.tenant_id, release, step), input, now)
+    attempt.make(go_on=True)
+    made = 1
+    while attempt.following:
+        attempt, made = attempt.following, made + 1
+        attempt.make_under_own_lease(go_on=made < _MOST_IN_A_ROW)

@@ -1,0 +1,95 @@
+"""Children and successors. A child is created in its parent's transaction; after that they meet through wakeups."""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from workflows import bus
+from workflows.engine import effects, events
+from workflows.engine.snapshot import Identity
+from workflows.errors import Invalid, Refused
+from workflows.language.data import Json
+from workflows.models import Run, Signal, StepRun
+from workflows.runtime import start
+from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition, locked, on, woken
+
+
+@on(effects.StartRun)
+def _start_run(t: Transition, request: effects.StartRun) -> Json:
+    try:
+        with transaction.atomic():
+            return {"run": str(_create(t, request))}
+    except Refused as refusal:
+        return {"error": {"code": refusal.code, "message": refusal.message}}
+    except Invalid as misfit:
+        details = {"errors": [problem.as_json() for problem in misfit.problems]}
+        return {
+            "error": {
+                "code": "invalid_input",
+                "message": f"`{request.workflow}` refused it: {misfit}",
+                "details": details,
+            }
+        }
+
+
+def _create(t: Transition, request: effects.StartRun) -> UUID:
+    source, succeeds = t.run, request.relation == "successor"
+    run, _ = start.prepare(source.tenant, request.workflow, request.version)
+    run.project = source.project
+    if succeeds:
+        run.parent, run.parent_step_run, run.awaited_as = source.parent, source.parent_step_run, source.awaited_as
+    else:
+        run.parent, run.parent_step_run = source.id, request.step_run
+        run.awaited_as = run.id if request.relation == "child" else None
+    identity = Identity(run.id, t.snapshot.run.started_by, t.snapshot.run.depth + (not succeeds))
+    started = events.Started(identity, request.input, None, request.start_at, request.reference, request.signals)
+    Transition(run, t.now, Cause(text=f"run {source.id}"), source.id if succeeds else None).apply(started)
+    if request.signals:
+        Signal.objects.of(run.tenant).filter(id__in=[signal.id for signal in request.signals]).update(run=run.id)
+    return run.id
+
+
+@bus.handles("child_ended")
+def _tell_parent(claim: bus.Claim) -> None:
+    child = Run.objects.of(claim.tenant_id).values(
+        "awaited_as", "parent_step_run", "status", "error", "snapshot__output"
+    )
+    ended = child.get(id=claim.subject)
+    step = StepRun.objects.of(claim.tenant_id).values_list("step", flat=True).get(id=ended["parent_step_run"])
+    event = events.ChildEnded(
+        ended["parent_step_run"],
+        step,
+        ended["awaited_as"],
+        claim.subject,
+        ended["status"],
+        ended["snapshot__output"],
+        ended["error"],
+    )
+    with woken(claim) as t:
+        t.apply(event, claim)
+
+
+@bus.handles("cancel_child")
+def _cancel_child(claim: bus.Claim) -> None:
+    assert claim.run_id
+    assert claim.subject
+    with transaction.atomic():
+        _order(claim.tenant_id, claim.run_id, claim.subject, events.Cancel(reason="Its parent no longer waits for it."))
+        bus.finish(claim)
+
+
+@on(effects.StopChild)
+def _terminate_child(t: Transition, effect: effects.StopChild) -> None:
+    if effect.terminate:  # at once, and so without a wakeup
+        _order(t.run.tenant, t.run.id, effect.child, events.Terminate(reason="Its parent was terminated."))
+
+
+def _order(tenant: str, parent: UUID, child: UUID, order: events.Order) -> None:
+    """Gives the order to the child, or to whichever of its successors is open."""
+    chain = Run.objects.of(tenant).filter(parent=parent, awaited_as=child, ended_at=None).values_list("id", flat=True)
+    while run_id := chain.first():
+        with locked(tenant, run_id, Cause(text=f"run {parent}")) as t:
+            if not t.snapshot.ended:  # else it ended while this waited for the lock, and may have a successor
+                t.apply(order)
+                return

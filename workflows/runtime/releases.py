@@ -1,0 +1,22 @@
+"""Compiled releases. They never change, so each process keeps those that it has used."""
+
+from functools import lru_cache
+from uuid import UUID
+
+from workflows.language.business_time import MissingCalendar
+from workflows.language.release import Graph, Release
+from workflows.models import BusinessCalendar, WorkflowVersion
+
+
+@lru_cache(maxsize=256)
+def graph(tenant: str, release_id: UUID) -> Graph:
+    return Graph(WorkflowVersion.objects.of(tenant).values_list("definition", flat=True).get(release=release_id))
+
+
+def load(tenant: str, release_id: UUID, version: int) -> Release:
+    """With its calendar as it stands now, so that a new closing day counts for open runs too."""
+    compiled = graph(tenant, release_id)
+    if (name := compiled.definition.calendar) is None:
+        return Release(compiled, version)
+    stored = BusinessCalendar.objects.of(tenant).filter(slug=name).first()
+    return Release(compiled, version, stored.as_calendar() if stored else MissingCalendar(name=name))

@@ -1,0 +1,82 @@
+"""Starting a run."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db import transaction
+
+from workflows import database
+from workflows.engine import events
+from workflows.engine.snapshot import Identity
+from workflows.errors import Refused, invalid
+from workflows.language import data
+from workflows.language.data import Json
+from workflows.language.problems import did_you_mean
+from workflows.models import Project, Run, Workflow
+from workflows.runtime import idempotency, statements
+from workflows.runtime.ids import new_id
+from workflows.runtime.store import Cause, StoredRun
+from workflows.runtime.transition import Transition
+
+
+@dataclass(frozen=True)
+class Request:
+    workflow: str
+    input: Json
+    version: int | None = None
+    business_key: str | None = None
+    project: str | None = None
+    start_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Started:
+    id: UUID
+    status: str
+    created: bool
+
+
+def start(tenant: str, request: Request, cause: Cause | None = None, idempotency_key: str | None = None) -> Started:
+    """Advances the run to its first wait or call, in the caller's transaction."""
+    data.check({"workflow": request.workflow, "input": request.input})
+    data.check_size(request.input, "The input", ("input",))
+    begun: list[Transition] = []
+
+    def create() -> UUID:
+        begun.append(_begin(tenant, request, cause or Cause()))
+        return begun[0].run.id
+
+    run_id, created = idempotency.once(tenant, "start", idempotency_key, vars(request), create)
+    status = begun[0].status if created else Run.objects.of(tenant).values_list("status", flat=True).get(id=run_id)
+    return Started(run_id, status, created)
+
+
+@transaction.atomic
+def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
+    run, now = prepare(tenant, request.workflow, request.version)
+    if request.project is not None:
+        if not Project.objects.of(tenant).filter(slug=request.project).exists():
+            raise invalid("project", f"There is no project `{request.project}`.")
+        run.project = request.project
+    t = Transition(run, now, cause)
+    t.apply(events.Started(Identity(run.id, cause.actor), request.input, request.business_key, request.start_at))
+    return t
+
+
+def prepare(tenant: str, workflow: str, version: int | None) -> tuple[StoredRun, datetime]:
+    """A run of this release that is not stored yet, and the time."""
+    found = database.execute(statements.FIND_RELEASE, {"tenant": tenant, "workflow": workflow, "version": version})
+    if not found:
+        raise Refused("not_published", _why_not(tenant, workflow, version))
+    project, release, number, graph_hash, now = found[0]
+    return StoredRun(new_id(now), tenant, project, release, workflow, number, graph_hash), now
+
+
+def _why_not(tenant: str, workflow: str, version: int | None) -> str:
+    known = dict(Workflow.objects.of(tenant).filter(deleted_at=None).values_list("slug", "status"))
+    if workflow not in known:
+        return f"There is no published workflow `{workflow}`.{did_you_mean(workflow, known)}"
+    if known[workflow] == "published":
+        return f"Version {version} of `{workflow}` was never published."
+    return f"The workflow `{workflow}` is not published. Publish it first."
