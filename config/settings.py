@@ -49,6 +49,7 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django_ace",
     "django_celery_beat",
     "drf_spectacular_sidecar",
 ]
