@@ -49,15 +49,15 @@ def test_an_added_function_says_what_it_takes(source, cause):
 
 
 def test_a_registered_function_is_known_from_then_on():
-    step = "{id: a, kind: end, output: '${ with_tax(100) }'}"
+    step = "{id: a, kind: end, output: '${ gross_of(100) }'}"
     assert codes(report_on(step).errors) == [("bad_expression", "steps[0].output")]
 
     @function
-    def with_tax(net, rate=0.25):
+    def gross_of(net, rate=0.25):
         return {"gross": net * (1 + rate)}
 
     assert report_on(step).errors == []
-    assert evaluate("[with_tax(100).gross, with_tax(100, 0.5).gross]") == [125.0, 150.0]
+    assert evaluate("[gross_of(100).gross, gross_of(100, 0.5).gross]") == [125.0, 150.0]
 
 
 @pytest.mark.parametrize(
