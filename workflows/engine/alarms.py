@@ -7,6 +7,8 @@ from workflows.engine.events import TimerFired
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Alarm, Execution, Stage
 
+_ACT_AT_ONCE = ("timeout", "escalation")  # so a pause holds them. The others only put their step on the agenda.
+
 
 def on_fired(m: Machine, event: TimerFired) -> None:
     found = _find(m, event.timer)
@@ -15,10 +17,7 @@ def on_fired(m: Machine, event: TimerFired) -> None:
     execution, alarm = found
     m.accept(execution.step)
     m.emit(effects.EndTimer(alarm.id, fired=True))
-    if m.snapshot.paused and alarm.purpose in (
-        "timeout",
-        "escalation",
-    ):  # these would act at once; the others only queue
+    if m.snapshot.paused and alarm.purpose in _ACT_AT_ONCE:
         m.snapshot.held += (alarm.id,)
     else:
         _ring(m, execution, alarm)
@@ -37,7 +36,9 @@ def _find(m: Machine, timer: UUID) -> tuple[Execution, Alarm] | None:
 
 def _ring(m: Machine, execution: Execution, alarm: Alarm) -> None:
     execution.alarms = tuple(other for other in execution.alarms if other is not alarm)
-    if alarm.purpose == "timeout":
+    if alarm.purpose == "timeout" and execution.each and m.snapshot.paused:
+        m.goto(execution, Stage.EXPIRE)
+    elif alarm.purpose == "timeout":
         failures.time_out(m, execution)
     elif alarm.purpose == "timer":
         outcomes.succeed(m, execution)

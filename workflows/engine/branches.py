@@ -47,15 +47,14 @@ def arrive(m: Machine, execution: Execution) -> None:
 
 def end_branch(m: Machine, branch: Branch, last_step: str) -> None:
     """For a branch whose last execution is gone."""
-    if branch.fork is None:
-        m.spawn(last_step, Stage.EXIT, branch)
-        return
-    awaited = Branch(branch.fork)
-    if any(other.branch == awaited for others in (m.live(), m.snapshot.forks.values()) for other in others):
-        return
-    activation = m.snapshot.forks[branch.fork]
-    withdrawal.withdraw_branches(m, branch.fork, "the other branches ended")
-    if activation.arrived:
-        m.spawn(m.release.graph.forks.joins[activation.step], Stage.ENTER, activation.branch)
-    else:
-        end_branch(m, activation.branch, last_step)
+    while branch.fork:
+        awaited = Branch(branch.fork)
+        if any(other.branch == awaited for others in (m.live(), m.snapshot.forks.values()) for other in others):
+            return
+        activation = m.snapshot.forks[branch.fork]
+        withdrawal.withdraw_branches(m, branch.fork, "the other branches ended")
+        if activation.arrived:
+            m.spawn(m.release.graph.forks.joins[activation.step], Stage.ENTER, activation.branch)
+            return
+        branch = activation.branch
+    m.spawn(last_step, Stage.EXIT, branch)

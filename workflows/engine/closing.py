@@ -17,11 +17,16 @@ def begin(m: Machine, how: Closing) -> None:
 def terminate(m: Machine) -> None:
     for execution in list(m.live()):
         if execution.undo:
+            if not outcomes.is_stopped(execution):  # otherwise its entry stays failed
+                m.emit(
+                    effects.SaveUndo(
+                        execution.undo.entry, "completed" if execution.ending == "completed" else "skipped"
+                    )
+                )
             withdrawal.withdraw(m, execution, "terminated")
-            m.emit(effects.SaveUndo(execution.undo.entry, "skipped"))
     withdrawal.withdraw_branches(m, None, "terminated")
-    for token, kind in m.snapshot.strays.items():
-        if kind == "child":
+    for token, stray in m.snapshot.strays.items():
+        if stray.wait.reason == "child":
             m.emit(effects.StopChild(token, terminate=True))
     _finish(m, Closing("terminated"))
 
@@ -37,7 +42,7 @@ def settle(m: Machine) -> bool:
         _finish(m, how)
         return False
     waiter = next((execution for execution in m.live() if execution.wait and execution.wait.reason == "undo"), None)
-    if waiter is None or "call" in snapshot.strays.values():
+    if waiter is None or any(stray.wait.reason == "call" for stray in snapshot.strays.values()):
         return False
     if m.step(waiter).kind == "commit":
         _skip_undos(m)
@@ -66,12 +71,6 @@ def _finish(m: Machine, how: Closing) -> None:
     _skip_undos(m)
     snapshot = m.snapshot
     snapshot.ended, snapshot.closing, snapshot.start_at, snapshot.strays = how.status, None, None, {}
-    data = (
-        {"error": how.error.as_json()}
-        if how.error
-        else {"continued_by": str(how.continued_by)}
-        if how.continued_by
-        else {}
-    )
-    m.note(f"run.{how.status}", **data)
+    data = {"error": how.error and how.error.as_json(), "continued_by": how.continued_by and str(how.continued_by)}
+    m.note(f"run.{how.status}", None, **{name: value for name, value in data.items() if value})
     m.emit(effects.RunEnded(how))

@@ -14,6 +14,16 @@ def time_out(m: Machine, execution: Execution) -> None:
     )
 
 
+def expire(m: Machine, whole: Execution) -> None:
+    """The timeout is void if the items that ended during the pause finished the step, or opened an incident."""
+    each.test_until(m, whole)
+    progress = whole.each
+    assert progress
+    finished = progress.stopped or (progress.started == progress.total and not progress.live)
+    if not finished and not any(outcomes.is_stopped(item) for item in m.items(whole)):
+        time_out(m, whole)
+
+
 def handle(m: Machine, execution: Execution) -> None:
     step, whole, error = m.step(execution), m.whole(execution), execution.error
     assert error

@@ -12,10 +12,10 @@ from workflows.language.model import Edge, Repeatable, Terminal
 
 def enter(m: Machine, execution: Execution) -> None:
     snapshot, limit = m.snapshot, m.definition.max_loop_iterations
-    allowed = limit * (1 + snapshot.grants.get(execution.step, 0))
-    if snapshot.entries.get(execution.step, 0) >= allowed and not execution.undo:
+    allowed = limit + snapshot.grants.get(execution.step, 0)
+    if (entered := snapshot.entries.get(execution.step, 0)) >= allowed and not execution.undo:
         message = (
-            f"The run has entered `{execution.step}` {allowed:,} times, which is all that `max_loop_iterations` allows."
+            f"The run has entered `{execution.step}` {entered:,} times, which is all that `max_loop_iterations` allows."
         )
         raise Fault("loop_limit", f"{message} A retry allows {limit:,} more.", limit=limit)
     records.open_step(m, execution)

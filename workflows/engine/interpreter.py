@@ -56,6 +56,7 @@ _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
     Stage.ATTEMPT: call.attempt,
     Stage.FEED: each.feed,
     Stage.UNTIL: each.test_until,
+    Stage.EXPIRE: failures.expire,
     Stage.SET: flow.apply_set,
     Stage.REFERENCE: flow.apply_reference,
     Stage.ROUTE: flow.route,

@@ -19,7 +19,7 @@ def retry(m: Machine, event: Retry) -> None:
         m.snapshot.state = m.snapshot.state | event.state
         data.check_size(m.snapshot.state, "With these changes, the state", ("state",))
     if incident.error.code == "loop_limit" and execution.stage is Stage.ENTER:
-        m.snapshot.grants[execution.step] = m.snapshot.grants.get(execution.step, 0) + 1
+        m.snapshot.grants[execution.step] = m.snapshot.entries[execution.step]
     execution.incident = replace(incident, open=False)
     execution.failures = execution.losses = 0
     if execution.stage in (Stage.WORK, Stage.EXIT):

@@ -29,6 +29,7 @@ class Stage(StrEnum):
     WAIT = "wait"
     FEED = "feed"  # `each`: start more items, or collect the results
     UNTIL = "until"
+    EXPIRE = "expire"  # `each`: its timeout passed during a pause, and what arrived meanwhile has been applied
     SET = "set"
     REFERENCE = "reference"
     ROUTE = "route"
@@ -76,6 +77,13 @@ class Wait(Struct, frozen=True, omit_defaults=True):
     token: UUID | None = None  # the call, task or child: only a result that names it moves the run
     signal: str | None = None
     key: str | None = None
+
+
+class Stray(Struct, frozen=True):
+    """A call or child that was withdrawn, and has not yet been heard from."""
+
+    step: str
+    wait: Wait
 
 
 class Alarm(Struct, frozen=True, omit_defaults=True):
@@ -157,9 +165,9 @@ class Snapshot(Struct, omit_defaults=True):
     agenda: list[UUID] = []  # executions that can move now, in order
     forks: dict[UUID, Activation] = {}
     entries: dict[str, int] = {}  # how often each step was entered
-    grants: dict[str, int] = {}  # how often an operator renewed a step's loop limit
+    grants: dict[str, int] = {}  # a step's entries when an operator last renewed its loop limit
     signals: tuple[BufferedSignal, ...] = ()
-    strays: dict[UUID, Literal["call", "child"]] = {}  # withdrawn, and not yet heard from
+    strays: dict[UUID, Stray] = {}  # by the token of its wait
     recall: tuple[UUID, ...] = ()  # calls to take back, if no worker has begun them
     owes: bool = False  # whether compensation entries may be pending
     paused: bool = False

@@ -1,6 +1,7 @@
 """What a snapshot means to people: the run's status, and what it waits for."""
 
-from itertools import islice
+from datetime import datetime
+from itertools import chain, islice
 
 from workflows.engine.outcomes import is_stopped
 from workflows.engine.snapshot import Execution, Snapshot, Wait
@@ -27,20 +28,25 @@ def status(snapshot: Snapshot) -> str:
 
 
 def waiting_on(snapshot: Snapshot) -> list[JsonObject]:
-    waits = (
-        _describe(snapshot, execution, execution.wait)
+    live = (
+        _describe(execution.step, execution.wait, execution.index, _deadline(snapshot, execution))
         for execution in snapshot.executions.values()
         if execution.wait and execution.wait.reason not in _BUSY
     )
-    return list(islice(waits, _MOST_WAITS))
+    strays = snapshot.strays.values() if snapshot.closing else ()  # only a run that is ending waits for them
+    cancelled = (_describe(stray.step, stray.wait) for stray in strays if stray.wait.reason == "child")
+    return list(islice(chain(live, cancelled), _MOST_WAITS))
 
 
-def _describe(snapshot: Snapshot, execution: Execution, wait: Wait) -> JsonObject:
+def _deadline(snapshot: Snapshot, execution: Execution) -> datetime | None:
     alarms = execution.alarms + (snapshot.executions[execution.owner].alarms if execution.owner else ())
-    until = min((alarm.due for alarm in alarms if alarm.purpose != "escalation"), default=None)
-    named = {"key": wait.key, wait.reason: wait.token or wait.signal, "index": execution.index}
+    return min((alarm.due for alarm in alarms if alarm.purpose != "escalation"), default=None)
+
+
+def _describe(step: str, wait: Wait, index: int | None = None, until: datetime | None = None) -> JsonObject:
+    named = {"key": wait.key, wait.reason: wait.token or wait.signal, "index": index}
     return {
-        "step": execution.step,
+        "step": step,
         "reason": wait.reason,
         "since": timestamp_text(wait.since),
         "until": until and timestamp_text(until),

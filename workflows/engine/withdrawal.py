@@ -1,10 +1,11 @@
 """Taking live work away. A request that is already sent is never aborted: it is a stray until it is heard from."""
 
+from collections import defaultdict
 from uuid import UUID
 
 from workflows.engine import effects, records, waits
 from workflows.engine.machine import Machine
-from workflows.engine.snapshot import Branch, Execution, Stage
+from workflows.engine.snapshot import Execution, Stage, Stray
 
 
 def stop_work(m: Machine, execution: Execution, reason: str) -> None:
@@ -12,17 +13,17 @@ def stop_work(m: Machine, execution: Execution, reason: str) -> None:
     for item in m.items(execution):
         if item.ending is None:
             stop_work(m, item, reason)
-            item.stage = Stage.WORK
+            item.stage, item.failures, item.losses = Stage.WORK, 0, 0
             m.agenda.pop(item.id, None)
             records.save(m, item, "withdrawn")
     wait, snapshot = execution.wait, m.snapshot
     if wait and wait.token and wait.reason == "task":
         m.emit(effects.WithdrawTask(wait.token, reason))
     elif wait and wait.token and wait.reason == "call":
-        snapshot.strays[wait.token] = "call"
+        snapshot.strays[wait.token] = Stray(execution.step, wait)
         snapshot.recall += (wait.token,)
     elif wait and wait.token and wait.reason == "child":
-        snapshot.strays[wait.token] = "child"
+        snapshot.strays[wait.token] = Stray(execution.step, wait)
         if reason != "terminated":
             m.emit(effects.StopChild(wait.token, terminate=False))
     waits.end(m, execution)
@@ -42,17 +43,19 @@ def withdraw_items(m: Machine, whole: Execution, reason: str) -> None:
 
 def withdraw_branches(m: Machine, fork: UUID | None, reason: str) -> None:
     """All that is live inside one activation of a fork, or in the whole run. An undo under way is in no branch."""
+    inside = _with_inner_forks(m, fork)
     for execution in list(m.live()):
-        if not execution.owner and not execution.undo and _is_inside(m, execution.branch, fork):
+        if not execution.owner and not execution.undo and execution.branch.fork in inside:
             withdraw(m, execution, reason)
-    inner = [
-        key for key, activation in m.snapshot.forks.items() if key == fork or _is_inside(m, activation.branch, fork)
-    ]
-    for key in inner:
+    for key in filter(None, inside):
         del m.snapshot.forks[key]
 
 
-def _is_inside(m: Machine, branch: Branch, fork: UUID | None) -> bool:
-    while branch.fork is not None and branch.fork != fork:
-        branch = m.snapshot.forks[branch.fork].branch
-    return branch.fork == fork
+def _with_inner_forks(m: Machine, fork: UUID | None) -> set[UUID | None]:
+    within: defaultdict[UUID | None, list[UUID]] = defaultdict(list)
+    for key, activation in m.snapshot.forks.items():
+        within[activation.branch.fork].append(key)
+    found = [fork]
+    for outer in found:
+        found += within[outer]
+    return set(found)

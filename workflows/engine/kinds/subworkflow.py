@@ -7,8 +7,10 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import ChildEnded
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Failure, Wait
-from workflows.language import fields, limits
+from workflows.language import data, fields, limits
+from workflows.language.data import JsonObject
 from workflows.language.model import Subworkflow
+from workflows.language.problems import Invalid
 
 
 def start(m: Machine, execution: Execution, step: Subworkflow) -> None:
@@ -48,7 +50,7 @@ def on_ended(m: Machine, event: ChildEnded) -> None:
             outcomes.succeed(m, execution, event.output)
         else:
             cause = f": {event.error['message']}" if event.error else "."
-            details = {"run": str(event.run), "status": event.status, "error": event.error}
+            details = {"run": str(event.run), "status": event.status, "error": event.error and _bounded(event.error)}
             outcomes.fail(
                 m, execution, Failure("child_failed", f"The child run ended as {event.status}{cause}", details)
             )
@@ -56,3 +58,12 @@ def on_ended(m: Machine, event: ChildEnded) -> None:
         m.accept(event.step)
         if event.status == "completed":  # before the cancel reached it
             outcomes.keep_late_result(m, event.step_run, event.step, event.output)
+
+
+def _bounded(error: JsonObject) -> JsonObject:
+    """Each parent wraps its child's error. A long chain loses its inner details, so that it stays readable data."""
+    try:
+        data.check(error, depth=limits.JSON_DEPTH.value // 2)
+    except Invalid:
+        return error | {"details": {}}
+    return error
