@@ -130,7 +130,7 @@ class _HttpsPool(urllib3.HTTPSConnectionPool):
 
 
 _pools = urllib3.PoolManager(num_pools=32, maxsize=128, retries=False, timeout=urllib3.Timeout(connect=None, read=None))
-_pools.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}  # type: ignore[attr-defined]
+_pools.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
 
 
 def send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, context: Context) -> Reply:

@@ -27,7 +27,8 @@ def connect(purpose: str) -> psycopg.Connection[Row]:
         for key, value in connection.get_connection_params().items()
         if key not in ("context", "cursor_factory")
     }
-    return psycopg.connect(**parameters | {"application_name": f"stepwell {purpose}"}, autocommit=True)
+    parameters["application_name"] = f"stepwell {purpose}"
+    return psycopg.connect(**parameters, autocommit=True)
 
 
 def now() -> datetime:

@@ -30,7 +30,7 @@ class Postgres:
     def __init__(self, folder: Path) -> None:
         self.folder, self.cluster, self.log = folder, folder / "postgres", folder / "postgres.log"
         self.socket = data_folder.socket_folder(folder)
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: subprocess.Popen[Any] | None = None
         self._owner = pwd.getpwnam("nobody") if os.geteuid() == 0 else None
         self._as_owner: dict[str, Any] = {"cwd": "/", "env": {"LC_ALL": "C", "PATH": os.defpath}}
         if self._owner:
@@ -71,9 +71,9 @@ class Postgres:
     def _launch(self, programs: Path) -> bool:
         settings = _SETTINGS | {"unix_socket_directories": f'"{self.socket}"'}
         command = [
-            programs / "postgres",
+            str(programs / "postgres"),
             "-D",
-            self.cluster,
+            str(self.cluster),
             *(f"--{name}={value}" for name, value in settings.items()),
         ]
         with open(self.log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:

@@ -1,3 +1,90 @@
+"""The admin site, which authorises by membership and not by Django's permissions."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.text import capfirst
 from unfold.sites import UnfoldAdminSite
 
-site = UnfoldAdminSite()
+from workflows.access import members
+from workflows.admin import overview
+from workflows.models import Access, Member
+
+WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")
+
+
+@dataclass(frozen=True)
+class Menu:
+    """Where a list stands in the sidebar."""
+
+    section: str
+    order: int
+    icon: str  # a Material Symbols name
+
+
+def member_of(request: HttpRequest) -> Member:
+    """For a request that the portal has let in."""
+    member = _signed_in(request)
+    assert member
+    return member
+
+
+def _signed_in(request: HttpRequest) -> Member | None:
+    if "member" not in vars(request):
+        vars(request)["member"] = members.signed_in(request.user)
+    member: Member | None = vars(request)["member"]
+    return member
+
+
+class Portal(UnfoldAdminSite):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.disable_action("delete_selected")
+        self.links = [  # menu entries that are no model's list: place, title and URL name
+            (Menu(WORK, 0, "space_dashboard"), "Overview", "admin:index"),
+            (Menu(SYSTEM, 99, "api"), "API reference", "api-docs"),
+        ]
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        member = _signed_in(request)
+        return member is not None and member.may(Access.VIEWER)
+
+    def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.user.is_authenticated and not self.has_permission(request):
+            raise PermissionDenied("The portal needs the access level `viewer`. Your tasks are in the inbox.")
+        return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        context = self.each_context(request) | overview.context(member_of(request).tenant_id)
+        return TemplateResponse(request, "portal/overview.html", context | {"title": "Overview"})
+
+    def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
+        lists = [
+            (
+                admin.menu,
+                capfirst(admin.opts.verbose_name_plural),
+                f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist",
+            )
+            for admin in self._registry.values()
+            if getattr(admin, "menu", None) and admin.has_view_permission(request)
+        ]
+        entries = sorted(self.links + lists, key=lambda entry: (SECTIONS.index(entry[0].section), entry[0].order))
+        return [
+            {
+                "title": section,
+                "separator": bool(section),
+                "items": self._get_navigation_items(
+                    request, [{"title": title, "icon": menu.icon, "link": reverse(view)} for menu, title, view in group]
+                ),
+            }
+            for section, group in groupby(entries, lambda entry: entry[0].section)
+        ]
+
+
+site = Portal()

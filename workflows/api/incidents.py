@@ -1,6 +1,5 @@
 """Incidents and dead letters: what waits for an operator."""
 
-import re
 from typing import Any
 
 from django.db import transaction
@@ -15,7 +14,6 @@ from rest_framework.response import Response
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason
 from workflows.engine import events
-from workflows.language.data import JsonObject
 from workflows.models import Access, DeadLetter, Incident
 from workflows.models.steps import INCIDENT_STATUSES
 from workflows.runtime import orders
@@ -41,11 +39,6 @@ class IncidentFilter(filters.FilterSet):  # type: ignore[misc]
 
 class Retry(Reason):
     state = serializers.DictField(required=False, help_text="State keys to set before the retry.")
-
-    def validate_state(self, state: JsonObject) -> JsonObject:
-        if wrong := [key for key in state if not re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII)]:
-            raise serializers.ValidationError(f"`{wrong[0]}` cannot be a state key: it is not an identifier.")
-        return state
 
 
 class Skip(Reason):

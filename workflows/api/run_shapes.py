@@ -18,7 +18,7 @@ class BusinessReference(serializers.Serializer[Any]):
 
 class RunSummary(serializers.ModelSerializer[Run]):
     business_reference = BusinessReference()
-    parent = serializers.UUIDField(source="parent_id", allow_null=True)
+    parent = serializers.UUIDField(source="parent_id", allow_null=True)  # type: ignore[assignment]
 
     class Meta:
         model = Run

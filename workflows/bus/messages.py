@@ -30,5 +30,11 @@ class Claim(Wakeup, kw_only=True):
     token: UUID
     failures: int = 0
 
+    @property
+    def about(self) -> UUID:
+        """For the kinds that always have a subject."""
+        assert self.subject
+        return self.subject
+
     def __str__(self) -> str:
         return f"{self.kind} wakeup {self.id}" + (f", delivery {self.deliveries}" if self.deliveries > 1 else "")

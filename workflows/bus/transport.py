@@ -31,11 +31,11 @@ def ring_listeners() -> None:
         listener.ring()
 
 
-class Channel(virtual.Channel):  # type: ignore[misc]
+class Channel(virtual.Channel):
     do_restore = False  # what was not acknowledged falls due again by itself
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+        super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener: Listener | None = None
         self._claims: dict[str, Claim] = {}  # by delivery tag
 
@@ -43,7 +43,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
         store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
 
     def basic_consume(self, queue: str, *args: Any, **kwargs: Any) -> None:
-        super().basic_consume(queue, *args, **kwargs)
+        super().basic_consume(queue, *args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener = Listener(queue, settings.STEPWELL_RESCAN_SECONDS)
         _listeners.append(self.listener)
 
@@ -76,7 +76,7 @@ class Channel(virtual.Channel):  # type: ignore[misc]
                 logger.warning("The %s will run again, because the database failed: %s", claim, error)
 
     def close(self) -> None:
-        super().close()
+        super().close()  # type: ignore[no-untyped-call]
         if self.listener:
             self.listener.close()
 
@@ -94,11 +94,11 @@ def _message(claim: Claim) -> dict[str, Any]:
     }
 
 
-class Transport(virtual.Transport):  # type: ignore[misc]
+class Transport(virtual.Transport):
     Channel = Channel
     driver_type = driver_name = "stepwell"
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
         """A worker consumes one queue, so one of its channels has a listener."""
         channel = next(channel for channel in self.channels if channel.listener)
         if not channel.deliver_due(timeout or 2.0):

@@ -1,6 +1,5 @@
 """A workflow as a picture. It is laid out once, and a run is then painted onto the finished SVG."""
 
-import html
 import re
 import textwrap
 import threading
@@ -55,7 +54,7 @@ def dot(graph: Graph) -> str:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
     for step in graph.steps.values():
         shape = _SHAPES.get(step.kind, "box")
-        style, margin = ("filled,rounded", "0.2,0.1") if shape == "box" else ("filled", "0.04,0.03")
+        style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
         picture.node(step.id, _step_label(step), id=f"step-{step.id}", shape=shape, style=style, margin=margin)
         if step.compensation:
             picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
@@ -67,31 +66,32 @@ def dot(graph: Graph) -> str:
 
 
 def _step_label(step: Step) -> str:
-    what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
-    each = ", for each" if isinstance(step, Repeatable) and step.each else ""
-    name = "<br/>".join(_markup(line) for line in _lines(step.name or step.id, 30))
-    if step.kind in _SHAPES:
-        return f"<{name}>"
-    return f'<{name}<br/><font point-size="9" color="{_FAINT}">{_markup(what)}{each}</font>>'
+    lines = _lines(step.name or step.id, 30)
+    if step.kind not in _SHAPES:
+        what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
+        lines += _lines(what + (", for each" if isinstance(step, Repeatable) and step.each else ""), 200)
+    return _label(lines)
 
 
 def _edge_label(name: str, edge: Edge) -> str:
     marks = [name.replace("_", " ") if name != "next" else None, edge.outcome, edge.when]
     marks += ["interrupt" if edge.interrupt else None, "watcher" if edge.background else None]
     text = ", ".join(mark for mark in marks if mark)
-    return f"<{'<br/>'.join(' ' + _markup(line) + ' ' for line in _lines(text, 30))}>" if text else ""
+    return _label([f" {line} " for line in _lines(text, 30)]) if text else ""
 
 
 def _lines(text: str, width: int) -> list[str]:
     text = re.sub("[\0-\x1f\x7f-\x9f\ufffe\uffff]", " ", text[:1000])
-    return textwrap.wrap(
-        text, width * 2 if len(text) <= width * 1.5 else width, max_lines=4, placeholder="…", break_on_hyphens=False
-    ) or ["…"]
+    if len(text) <= width * 2:
+        return [text.strip() or "…"]
+    words = re.sub(rf"(\S{{{width * 2}}})", r"\1 ", text)
+    return textwrap.wrap(words, width, max_lines=4, placeholder="…", break_long_words=False) or ["…"]
 
 
-def _markup(text: str) -> str:
-    """Users' text stays text: Graphviz reads entities and tags in a label, and also escapes such as `\\N`."""
-    return html.escape(text).replace("\\", "\\\\")
+def _label(lines: list[str]) -> str:
+    """Users' text stays text: Graphviz would read entities, `<tags>` and escapes such as `\\N` in it."""
+    label: str = graphviz.nohtml("\\n".join(graphviz.escape(line.replace("&", "&amp;")) for line in lines))
+    return label
 
 
 @lru_cache(maxsize=128)
@@ -107,12 +107,18 @@ def svg(graph: Graph, trace: Trace | None = None) -> str:
     groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
     root.set("role", "img")
     root.set("aria-label", f"Diagram of {graph.definition.id}")
+    for described in (step for step in graph.steps.values() if step.kind not in _SHAPES):
+        _texts(groups[f"step-{described.id}"])[-1].attrib |= {"font-size": "9.5", "fill": _FAINT}
     if trace:
         for step, status in trace.statuses.items():
             _paint_step(groups[f"step-{step}"], status, trace.entries.get(step, 1))
         for step, edge in trace.edges:
             _paint_edge(groups[f"edge-{step}-{edge}"])
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def _texts(group: ElementTree.Element) -> list[ElementTree.Element]:
+    return group.findall(f"{{{_SVG}}}text")
 
 
 def _shapes(group: ElementTree.Element) -> list[ElementTree.Element]:
@@ -125,10 +131,10 @@ def _paint_step(group: ElementTree.Element, status: str, entries: int) -> None:
     for shape in _shapes(group):
         shape.attrib |= {"fill": fill, "stroke": outline, "stroke-width": "1.6"}
     if entries > 1:
-        count = ElementTree.SubElement(group.findall(f"{{{_SVG}}}text")[0], f"{{{_SVG}}}tspan")
+        count = ElementTree.SubElement(_texts(group)[0], f"{{{_SVG}}}tspan")
         count.text, count.attrib = (
             f" \N{MULTIPLICATION SIGN}{entries}",
-            {"font-size": "9", "font-weight": "bold", "fill": outline},
+            {"font-size": "9", "font-weight": "bold"},
         )
 
 

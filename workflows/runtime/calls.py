@@ -46,8 +46,7 @@ class _Attempt:
 
     @property
     def call(self) -> effects.Call:
-        assert self.claim.subject
-        return effects.Call(self.claim.id, self.claim.subject, self.step.id, self.claim.number)
+        return effects.Call(self.claim.id, self.claim.about, self.step.id, self.claim.number)
 
     def make(self, *, go_on: bool) -> None:
         tool = tools.TOOLS.get(self.step.tool)
@@ -70,7 +69,7 @@ class _Attempt:
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
         claim, limit = self.claim, attempt_timeout(self.step).total_seconds()
         context = tools.Context(
-            str(claim.subject),
+            str(claim.about),
             claim.number,
             str(claim.run_id),
             claim.tenant_id,
@@ -95,7 +94,7 @@ class _Attempt:
 
     def _is_cancelled(self) -> bool:
         if not self._abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK:
-            step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.subject)
+            step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.about)
             self._abandoned, self._checked_at = (
                 self._abandoned or not step_run.filter(status="running").exists(),
                 time.monotonic(),
@@ -153,7 +152,7 @@ def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
     """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
-            claim = bus.Claim(**asdict(wakeup) | {"deliveries": 1, "due_at": t.now + LEASE, "token": uuid.uuid4()})
+            claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
             rows.wakeups[claim.id] = claim
             return [
                 _Attempt(
@@ -172,7 +171,7 @@ def _call_step(tenant: str, release: UUID, step_id: str) -> model.Call:
 @bus.handles("call")
 def _make_calls(claim: bus.Claim) -> None:
     ((release, step, input, now),) = database.execute(
-        statements.READ_CALL, {"tenant": claim.tenant_id, "step_run": claim.subject}
+        statements.READ_CALL, {"tenant": claim.tenant_id, "step_run": claim.about}
     )
     attempt = _Attempt(claim, _call_step(claim.tenant_id, release, step), input, now)
     attempt.make(go_on=True)

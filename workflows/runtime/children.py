@@ -2,7 +2,9 @@
 
 from uuid import UUID
 
+import msgspec
 from django.db import transaction
+from django.db.models import F, OuterRef, Subquery
 
 from workflows import bus
 from workflows.engine import effects, events
@@ -52,20 +54,18 @@ def _create(t: Transition, request: effects.StartRun) -> UUID:
 
 @bus.handles("child_ended")
 def _tell_parent(claim: bus.Claim) -> None:
-    child = Run.objects.of(claim.tenant_id).values(
-        "awaited_as", "parent_step_run", "status", "error", "snapshot__output"
+    step = Subquery(StepRun.objects.filter(id=OuterRef("parent_step_run")).values("step"))
+    runs = Run.objects.of(claim.tenant_id).filter(id=claim.about)
+    ended = runs.values(
+        "status",
+        "error",
+        step=step,
+        step_run=F("parent_step_run"),
+        child=F("awaited_as"),
+        run=F("id"),
+        output=F("snapshot__output"),
     )
-    ended = child.get(id=claim.subject)
-    step = StepRun.objects.of(claim.tenant_id).values_list("step", flat=True).get(id=ended["parent_step_run"])
-    event = events.ChildEnded(
-        ended["parent_step_run"],
-        step,
-        ended["awaited_as"],
-        claim.subject,
-        ended["status"],
-        ended["snapshot__output"],
-        ended["error"],
-    )
+    event = msgspec.convert(ended.get(), events.ChildEnded)
     with woken(claim) as t:
         t.apply(event, claim)
 
@@ -73,9 +73,8 @@ def _tell_parent(claim: bus.Claim) -> None:
 @bus.handles("cancel_child")
 def _cancel_child(claim: bus.Claim) -> None:
     assert claim.run_id
-    assert claim.subject
     with transaction.atomic():
-        _order(claim.tenant_id, claim.run_id, claim.subject, events.Cancel(reason="Its parent no longer waits for it."))
+        _order(claim.tenant_id, claim.run_id, claim.about, events.Cancel(reason="Its parent no longer waits for it."))
         bus.finish(claim)
 
 

@@ -7,7 +7,7 @@ from django.db import transaction
 from workflows.access import audit
 from workflows.bus import dead_letters
 from workflows.engine import events
-from workflows.errors import NotFound
+from workflows.errors import NotFound, invalid
 from workflows.models import DeadLetter, Incident
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import locked
@@ -20,6 +20,9 @@ def give(tenant: str, run_id: UUID, order: events.Order, actor: str | None) -> N
 
 
 def repair(tenant: str, order: events.Repair, actor: str | None) -> None:
+    for key in order.state if isinstance(order, events.Retry) else ():
+        if not (key.isascii() and key.isidentifier()):
+            raise invalid("state", f"`{key}` cannot be a state key: it is not an identifier.")
     run_id = Incident.objects.of(tenant).filter(id=order.incident).values_list("run", flat=True).first()
     if run_id is None:
         raise NotFound(f"There is no incident {order.incident}.")

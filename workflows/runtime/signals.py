@@ -91,12 +91,12 @@ def _checked(name: str, payload: Json) -> str:
 
 @bus.handles("match_signal")
 def _match_signal(claim: bus.Claim) -> None:
-    _match(claim, Signal.objects.of(claim.tenant_id).filter(id=claim.subject).values_list("name", "key").first())
+    _match(claim, Signal.objects.of(claim.tenant_id).filter(id=claim.about).values_list("name", "key").first())
 
 
 @bus.handles("match_wait")
 def _match_wait(claim: bus.Claim) -> None:
-    _match(claim, KeyWait.objects.of(claim.tenant_id).filter(pk=claim.subject).values_list("name", "key").first())
+    _match(claim, KeyWait.objects.of(claim.tenant_id).filter(pk=claim.about).values_list("name", "key").first())
 
 
 def _match(claim: bus.Claim, address: tuple[str, str | None] | None) -> None:

@@ -1,0 +1,51 @@
+"""Small pieces of the portal's pages."""
+
+import json
+from datetime import datetime
+
+from django import template
+from django.utils.html import format_html
+
+from workflows.language.data import Json, timestamp_text
+
+register = template.Library()
+
+_LONGEST_JSON = 20_000
+_TONES = {
+    "good": ("completed", "succeeded", "published", "resolved"),
+    "busy": ("running", "retrying", "compensating", "in_progress", "assigned"),
+    "wait": ("waiting", "scheduled", "paused", "pending", "open", "timed_out", "lost", "partial_success"),
+    "bad": ("incident", "failed"),
+}
+
+
+@register.filter
+def badge(status: str, like: str | None = None) -> str:
+    """`like` gives it the colour of another status."""
+    tone = next((tone for tone, statuses in _TONES.items() if (like or status) in statuses), "plain")
+    return format_html('<span class="sw-badge sw-{}">{}</span>', tone, status.replace("_", " "))
+
+
+@register.filter
+def moment(at: datetime | None) -> str:
+    """In UTC, which the page's script turns into the reader's own time."""
+    if at is None:
+        return ""
+    return format_html('<time datetime="{}">{}</time>', timestamp_text(at), f"{at:%Y-%m-%d %H:%M:%S} UTC")
+
+
+@register.filter
+def took(start: datetime, end: datetime | None) -> str:
+    seconds = (end - start).total_seconds() if end else 0
+    for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1000:.0f} ms" if seconds else ""
+
+
+@register.filter
+def pretty(value: Json) -> str:
+    """Written out here, because a browser's own JSON would round a 19-digit number."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    cut = "\n… The API has the rest." if len(text) > _LONGEST_JSON else ""
+    return format_html('<pre class="sw-code" tabindex="0">{}{}</pre>', text[:_LONGEST_JSON], cut)
