@@ -1,0 +1,96 @@
+"""Drives runs through whatever may happen to them, in any order, and then lets every wait be answered."""
+
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+from tests.engine.harness import BUSY, DECLINED, Checked
+from workflows.engine import events
+from workflows.testing import HOLD, Refused
+
+ENDED = ("completed", "failed", "cancelled", "terminated")
+_REPEATABLE = (events.TimerFired, events.CallEnded, events.TaskCompleted, events.ChildEnded, events.Continued)
+
+
+class Storm:
+    def __init__(self, random, definitions):
+        self.random, self.box = random, Checked(*definitions)
+        self.world = self.box._world
+        self.world.run_until = lambda moment: None  # the storm chooses what the workers do next
+        self.box.mock("t", HOLD)
+        self.run = self.box.start("w")
+
+    def open_runs(self):
+        return [run for run in self.box.runs if run.status not in ENDED]
+
+    def rage(self):
+        hostility = self.random.choice([0.05, 0.15, 0.3])
+        for _ in range(self.random.randint(5, 120)):
+            if not self.open_runs():
+                return
+            hostile = self.random.random() < hostility
+            with suppress(Refused):
+                self.random.choice(self.mishaps() if hostile else self.progress())()
+            self.require_named_waits()
+
+    def calm(self):
+        for _ in range(5_000):
+            if not (self.open_runs() or self.world.queue or self.held()):
+                return
+            self.random.choice(self.progress())()
+        raise AssertionError(f"These never end: {self.open_runs()}")
+
+    def require_named_waits(self):
+        if not self.world.queue:
+            for run in self.open_runs():
+                calling = any(call.in_flight for call in run.calls)
+                assert run.waiting_on or run.incidents or run.status == "paused" or calling, f"{run} waits for nothing"
+
+    def held(self):
+        return [call for run in self.box.runs for call in run.calls if call.in_flight]
+
+    def progress(self):
+        """What a worker, a service, a person or the clock could do that a run waits for."""
+        moves = [partial(self.work, place) for place in range(len(self.world.queue))]
+        moves += [partial(call.finish, call.idempotency_key) for call in self.held()]
+        for run in self.open_runs():
+            moves += [partial(task.complete, task.outcomes[0], {"id": str(task._opened.id)}) for task in run.tasks]
+            moves += [partial(self.repair, incident) for incident in run.incidents]
+            moves += [run.resume] if run.status == "paused" else []
+            for wait in run.waiting_on:
+                if wait["reason"] == "signal":
+                    by_key = partial(self.box.signal, key=wait["key"]) if "key" in wait else run.signal
+                    moves.append(partial(by_key, wait["signal"]))
+                elif wait["reason"] in ("timer", "retry") and self.world.timers:
+                    moves.append(self.tick)
+        assert moves, f"Deadlock: {self.open_runs()}"
+        return moves
+
+    def mishaps(self):
+        run = self.random.choice(self.open_runs())
+        moves = [self.tick] * 8 + [self.repeat] * 8 + [run.pause] * 4 + [partial(run.signal, "a")]
+        moves += [run.cancel, self.run.cancel] if self.random.random() < 0.7 else [run.terminate]
+        if held := self.held():
+            moves += [partial(self.random.choice(held).finish, error) for error in [BUSY, DECLINED] * 5]
+        return moves + [partial(task.complete, task.outcomes[-1], {"id": str(task._opened.id)}) for task in run.tasks]
+
+    def work(self, place):
+        job = self.world.queue[place]
+        del self.world.queue[place]
+        job()
+
+    def tick(self):
+        self.world.fire_next(self.world.now + timedelta(days=1))
+
+    def repeat(self):
+        run = self.random.choice(self.box.runs)
+        if delivered := [event for event, _, _ in self.box.log[run.id] if isinstance(event, _REPEATABLE)]:
+            self.world.post(run._rows, self.random.choice(delivered))
+
+    def repair(self, incident):
+        looping = incident.error["code"] == "loop_limit"
+        answers = Counter(
+            {incident.retry: 3, incident.skip: 2, partial(incident.skip, 0): 1, incident.fail: 4 if looping else 1}
+        )
+        self.random.choice(list(answers.elements()))()
