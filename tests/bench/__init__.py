@@ -1,0 +1,1 @@
+"""Benchmarks, against a real `stepwell up` with its default settings. Each module with a `measure` function is one."""

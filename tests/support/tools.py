@@ -1,0 +1,20 @@
+"""Python tools for tests and benchmarks. A real worker finds them through STEPWELL_MODULES."""
+
+import time
+
+from workflows.sdk import tool
+
+
+@tool("test.nothing")
+def nothing(input, context):
+    return None
+
+
+@tool("test.echo")
+def echo(input, context):
+    return input
+
+
+@tool("test.time")
+def tell_time(input, context):
+    return time.time()
