@@ -55,6 +55,20 @@ def test_a_join_that_no_branch_reaches_is_passed_over_and_the_enclosing_branch_e
     assert (run.status, run.path) == ("completed", ["outer", "inner", "a", "done"])
 
 
+def test_a_join_waits_for_a_branch_that_has_forked_again():
+    run = start("""
+    - {id: outer, kind: fork, next: [a, inner]}
+    - {id: a, kind: task, next: done}
+    - {id: inner, kind: fork, next: [b, c]}
+    - {id: b, kind: task, next: meet}
+    - {id: c, kind: task, next: meet}
+    - {id: meet, kind: join, next: done}
+    - {id: done, kind: join}
+    """)
+    finish(run, "a", "b", "c")
+    assert (run.status, run.path[-2:]) == ("completed", ["meet", "done"])
+
+
 def test_round_ones_arrivals_do_not_count_in_round_two():
     steps = """
     - {id: split, kind: fork, next: [medical, legal]}

@@ -44,6 +44,7 @@ def weather(random, definitions):
     for run in storm.box.runs:
         assert_nothing_is_left(storm.box, run)
         assert_no_step_ran_twice(storm.box, run)
+        assert_joins_waited_for_all_but_watchers(storm.box, run)
         assert_effects_were_undone_once(storm.box, run)
     return storm.run
 
@@ -74,6 +75,14 @@ def assert_no_step_ran_twice(box, run):
 def live_successes(produced):
     saved = (effect for effect in produced if isinstance(effect, effects.SaveStep))
     return {effect.id for effect in saved if isinstance(effect.output, str | dict)}
+
+
+def assert_joins_waited_for_all_but_watchers(box, run):
+    graph = run._rows.release.graph
+    for withdrawn in box.history(run, "step.withdrawn"):
+        if withdrawn.data["because"] == "the other branches ended" and not graph.steps[withdrawn.step].is_exit:
+            nesting = graph.forks.nesting[withdrawn.step]
+            assert any(graph.steps[fork].next[order].background for fork, order in nesting)
 
 
 def assert_effects_were_undone_once(box, run):

@@ -33,7 +33,7 @@ def stop_work(m: Machine, execution: Execution, reason: str) -> None:
 def withdraw(m: Machine, execution: Execution, reason: str) -> None:
     withdraw_items(m, execution, reason)
     stop_work(m, execution, reason)
-    records.close(m, execution, execution.ending or "withdrawn")
+    records.close(m, execution, execution.ending or "withdrawn", because=reason)
 
 
 def withdraw_items(m: Machine, whole: Execution, reason: str) -> None:
