@@ -5,7 +5,7 @@ from celery import Celery
 from workflows import bus
 
 # Without Django's fixup, which opens and closes connections around every task. The bus returns them to the pool itself.
-app = Celery("stepwell", fixups=[], include=["workflows.runtime.tasks"])
+app = Celery("stepwell", fixups=[], include=["workflows.runtime.tasks", "workflows.jobs.tasks"])
 app.conf.update(
     broker_transport="workflows.bus.transport:Transport",
     broker_read_url="wakeups",
@@ -19,8 +19,5 @@ app.conf.update(
     worker_disable_rate_limits=True,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
-    beat_scheduler="django_celery_beat.schedulers:DatabaseScheduler",
-    beat_max_loop_interval=60,
     result_expires=None,
-    beat_schedule={"Clean up what has expired": {"task": "workflows.clean_up", "schedule": 3600}},
 )

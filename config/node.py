@@ -14,7 +14,9 @@ from config import lifeline
 from workflows import modules
 from workflows.access import installation
 from workflows.errors import Refused
-from workflows.publishing import classes
+from workflows.jobs import leadership, timetable
+from workflows.models import Publication
+from workflows.publishing import classes, healing
 
 
 class Command(BaseCommand):
@@ -36,6 +38,9 @@ def prepare() -> None:
         raise CommandError("The database is not set up for this version of Stepwell. Run `stepwell migrate` first.")
     installation.check_key()
     classes.publish_changed("default", modules.load())
+    healing.run(Publication.Reason.STARTUP)
+    leadership.install()
+    timetable.install()
     release_connections()
 
 

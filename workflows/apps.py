@@ -1,10 +1,15 @@
-"""Registers the runtime's handlers, and imports the users' modules, when Django starts."""
+"""Registers the handlers of wakeups and effects, and imports the users' modules, when Django starts."""
 
 from importlib import import_module
 
 from django.apps import AppConfig
 
-_REGISTERING = ("answers", "calls", "children", "signals", "timers")
+_REGISTERING = (
+    *(f"runtime.{name}" for name in ("answers", "calls", "children", "signals", "timers")),
+    "publishing.applier",
+    "publishing.firing",
+    "jobs.runs",
+)
 
 
 class WorkflowsConfig(AppConfig):
@@ -14,5 +19,5 @@ class WorkflowsConfig(AppConfig):
         from workflows import modules
 
         for name in _REGISTERING:
-            import_module(f"workflows.runtime.{name}")
+            import_module(f"workflows.{name}")
         modules.load()

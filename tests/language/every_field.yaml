@@ -16,6 +16,15 @@ output_schema: {type: object}
 state: {total: "${ input.n }"}
 business_reference: {key: "${ run.id }", parts: {n: "${ input.n }"}, unique: true}
 output: ${ state }
+triggers:
+  - {id: nightly, kind: cron, cron: "30 2 * * *", timezone: Europe/London, catch_up: all, overlap: skip, input: {n: "${ scheduled_at.getHours() }"}}
+  - id: paid
+    kind: event
+    connection: bank
+    events: [payment.*]
+    when: event.payload.n > 0
+    input: ${ event.payload }
+    signal: {name: paid, key: "${ event.id }", payload: {type: "${ event.type }"}}
 steps:
   - id: rate
     kind: decision

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
@@ -15,17 +16,32 @@ from workflows import diagrams
 from workflows.api import parsing
 from workflows.api.base import Resource
 from workflows.api.openapi import ProblemItem
-from workflows.errors import invalid
+from workflows.api.triggers import PublicationSerializer
+from workflows.api.workflow_shapes import (
+    DiffSerializer,
+    SavedWorkflow,
+    VersionSerializer,
+    WorkflowDetail,
+    WorkflowSerializer,
+)
 from workflows.language import diagram, limits, model
 from workflows.language.release import Graph
 from workflows.language.validation import validate
 from workflows.models import Access, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
-from workflows.publishing import catalog, releases, versions
+from workflows.publishing import catalog, deletion, diff, outbox, releases, versions
 
 SVG = {(200, "image/svg+xml"): OpenApiTypes.STR}
 _DEFINITION = {"application/yaml": OpenApiTypes.STR, "application/json": OpenApiTypes.OBJECT}
 _VERSION = OpenApiParameter("version", int, description="Default: the latest.")
+_AGAINST = OpenApiParameter("against", int, description="The version to compare with. Default: the one before.")
+_BASE = OpenApiParameter(
+    "base_version",
+    int,
+    description="The version that this was edited from, or 0 for a new workflow. "
+    "If it is no longer the latest, the answer is 409 `version_conflict`.",
+)
+_NUMBERED = r"versions/(?P<number>[0-9]{1,9})"
 
 
 def svg_response(picture: str) -> HttpResponse:
@@ -35,36 +51,6 @@ def svg_response(picture: str) -> HttpResponse:
 
 def _definition_text(request: Request) -> bytes:
     return parsing.read(request.stream, "The definition", limits.DEFINITION_BYTES)
-
-
-class WorkflowSerializer(serializers.ModelSerializer[Workflow]):
-    id = serializers.CharField(source="slug")
-    published_version = serializers.IntegerField(source="published.number", allow_null=True)
-
-    class Meta:
-        model = Workflow
-        fields = ["id", "name", "description", "project", "status", "version", "published_version", "graph_hash"]
-        fields += ["references", "created_by", "created_at", "updated_by", "updated_at"]
-
-
-class WorkflowDetail(WorkflowSerializer):
-    class Meta(WorkflowSerializer.Meta):
-        fields = [*WorkflowSerializer.Meta.fields, "definition"]
-
-
-class SavedWorkflow(WorkflowSerializer):
-    warnings = ProblemItem(many=True)
-
-    class Meta(WorkflowSerializer.Meta):
-        fields = [*WorkflowSerializer.Meta.fields, "warnings"]
-
-
-class VersionSerializer(serializers.ModelSerializer[WorkflowVersion]):
-    version = serializers.IntegerField(source="number")
-
-    class Meta:
-        model = WorkflowVersion
-        fields = ["version", "event", "graph_hash", "definition", "source", "created_by", "created_at"]
 
 
 class Publish(parsing.Reason):
@@ -79,42 +65,69 @@ class WorkflowFilter(filters.FilterSet):  # type: ignore[misc]
     project = filters.CharFilter()
     status = filters.ChoiceFilter(choices=WorkflowStatus.choices)
     tool, connection, role, child = _uses("tools"), _uses("connections"), _uses("roles"), _uses("workflows")
+    deleted = filters.BooleanFilter(method=lambda rows, *_: rows, help_text="List the deleted ones instead.")
+
+    def filter_queryset(self, queryset: QuerySet[Workflow]) -> Any:
+        return super().filter_queryset(queryset.filter(deleted_at__isnull=not self.form.cleaned_data["deleted"]))
 
 
 class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workflow]):
-    queryset = Workflow.objects.filter(deleted_at=None).select_related("published").defer("definition").order_by("-id")
+    queryset = Workflow.objects.select_related("published").defer("definition").order_by("-id")
     filterset_class = WorkflowFilter
     lookup_field = "slug"
     write_access = Access.AUTHOR
+
+    def get_queryset(self) -> QuerySet[Workflow]:
+        rows = super().get_queryset()
+        return outbox.with_latest(rows) if self.action == "list" else rows.filter(deleted_at=None)
 
     def get_serializer_class(self) -> type[WorkflowSerializer]:
         return WorkflowDetail if self.action == "retrieve" else WorkflowSerializer
 
     @extend_schema(
         request=_DEFINITION,
-        parameters=[OpenApiParameter("project", str)],
+        parameters=[OpenApiParameter("project", str), _BASE],
         responses={200: SavedWorkflow, 201: SavedWorkflow},
     )
     def create(self, request: Request) -> Response:
         """Saves a definition as the workflow's next version. 200 if it equals the latest."""
-        saved = versions.save(self.tenant, _definition_text(request), self.actor, request.query_params.get("project"))
+        project, base = request.query_params.get("project"), self._number("base_version")
+        saved = versions.save(self.tenant, _definition_text(request), self.actor, project, base)
         warnings = [warning.as_json() for warning in saved.warnings]
         return Response(
             {**WorkflowSerializer(saved.workflow).data, "warnings": warnings}, 201 if saved.created else 200
         )
 
+    def destroy(self, request: Request, id: str) -> Response:
+        """Unpublishes and hides the workflow. Its versions stay, and its open runs go on."""
+        deletion.delete(self.tenant, id, self.actor)
+        return Response(status=204)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def undelete(self, request: Request, id: str) -> Response:
+        """The workflow comes back, unpublished."""
+        return self.show(deletion.undelete(self.tenant, id, self.actor))
+
     @extend_schema(request=Publish)
     @action(detail=True, methods=["post"])
     def publish(self, request: Request, id: str) -> Response:
         """New runs follow this version from now on. Open runs stay on theirs."""
-        return self.show(releases.publish(self.tenant, id, self.body(Publish)["version"], self.actor))
+        body = self.body(Publish)
+        return self.show(releases.publish(self.tenant, id, body["version"], self.actor, body.get("reason")))
 
     @extend_schema(request=Publish)
     @action(detail=True, methods=["post"])
     def unpublish(self, request: Request, id: str) -> Response:
         """No version starts any more. Open runs go on."""
-        self.body(Publish)
-        return self.show(releases.unpublish(self.tenant, id, self.actor))
+        return self.show(releases.unpublish(self.tenant, id, self.actor, self.body(Publish).get("reason")))
+
+    @extend_schema(responses=PublicationSerializer(many=True), filters=False)
+    @action(detail=True)
+    def publications(self, request: Request, id: str) -> Response:
+        return self.page(
+            self.get_object().publications.select_related("release").order_by("-id"), PublicationSerializer
+        )
 
     @extend_schema(responses=VersionSerializer(many=True), filters=False)
     @action(detail=True, url_path="versions")
@@ -122,9 +135,27 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
         return self.page(self.get_object().versions.order_by("-number"), VersionSerializer)
 
     @extend_schema(responses=VersionSerializer)
-    @action(detail=True, url_path=r"versions/(?P<number>[0-9]{1,9})")
+    @action(detail=True, url_path=_NUMBERED)
     def version(self, request: Request, id: str, number: str) -> Response:
         return Response(VersionSerializer(versions.find(self.get_object(), int(number))).data)
+
+    @extend_schema(request=None, responses={201: VersionSerializer})
+    @action(detail=True, methods=["post"], url_path=f"{_NUMBERED}/restore")
+    def restore(self, request: Request, id: str, number: str) -> Response:
+        """Saves this version again, as the latest. It does not publish it."""
+        return Response(VersionSerializer(versions.restore(self.tenant, id, int(number), self.actor)).data, 201)
+
+    @extend_schema(parameters=[_AGAINST], responses=DiffSerializer)
+    @action(detail=True, url_path=f"{_NUMBERED}/diff")
+    def diff_text(self, request: Request, id: str, number: str) -> Response:
+        """What this version changed."""
+        return Response(DiffSerializer(diff.between(*self._pair(number))).data)
+
+    @extend_schema(parameters=[_AGAINST], responses=SVG)
+    @action(detail=True, url_path=rf"{_NUMBERED}/diff\.svg")
+    def diff_svg(self, request: Request, id: str, number: str) -> HttpResponse:
+        """What this version changed, drawn on the diagram."""
+        return svg_response(diff.svg(*self._pair(number)))
 
     @extend_schema(parameters=[_VERSION], responses=SVG)
     @action(detail=True, url_path=r"diagram\.svg")
@@ -139,10 +170,13 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
         )
 
     def _asked_version(self) -> WorkflowVersion:
-        text = self.request.query_params.get("version")
-        if text and not (text.isdecimal() and len(text) < 10):
-            raise invalid("version", "It must be a version's number.")
-        return versions.find(self.get_object(), int(text) if text else None)
+        return versions.find(self.get_object(), self._number("version"))
+
+    def _pair(self, number: str) -> tuple[WorkflowVersion, WorkflowVersion]:
+        return diff.pair(self.get_object(), int(number), self._number("against"))
+
+    def _number(self, parameter: str) -> int | None:
+        return versions.parse_number(parameter, self.request.query_params.get(parameter))
 
 
 class Verdict(serializers.Serializer[Any]):

@@ -5,7 +5,7 @@ from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
-from workflows.api import access, definitions, incidents, runs, signals, tokens
+from workflows.api import access, definitions, incidents, jobs, retention, runs, signals, tokens, triggers
 from workflows.api.base import route
 
 urls = [
@@ -16,6 +16,12 @@ urls = [
             "incidents": incidents.Incidents,
             "dead-letters": incidents.DeadLetters,
             "workflows": definitions.Workflows,
+            "triggers": triggers.Triggers,
+            "firings": triggers.Firings,
+            "jobs": jobs.Jobs,
+            "job-runs": jobs.JobRuns,
+            "retention-policies": retention.RetentionPolicies,
+            "legal-holds": retention.LegalHolds,
             "tenants": access.Tenants,
             "projects": access.Projects,
             "members": access.Members,

@@ -3,7 +3,7 @@
 import re
 import textwrap
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from xml.etree import ElementTree
@@ -16,7 +16,7 @@ from workflows.language.release import Graph
 _SVG = "http://www.w3.org/2000/svg"
 _FONT = "Helvetica"
 _INK, _FAINT, _LINE, _TAKEN = "#1f2937", "#6b7280", "#9ca3af", "#0f766e"
-_COLOURS = {  # by a step's status: fill and outline
+_COLOURS = {  # by a step's status, or its change: fill and outline
     "completed": ("#ccfbf1", _TAKEN),
     "running": ("#dbeafe", "#2563eb"),
     "waiting": ("#fef3c7", "#d97706"),
@@ -25,9 +25,18 @@ _COLOURS = {  # by a step's status: fill and outline
     "timed_out": ("#ffedd5", "#ea580c"),
     "skipped": ("#f3f4f6", _FAINT),
     "withdrawn": ("#f3f4f6", _FAINT),
+    "added": ("#ccfbf1", _TAKEN),
+    "changed": ("#fef3c7", "#d97706"),
+    "removed": ("#fee2e2", "#dc2626"),
+}
+_EMPHASES = {  # for those who cannot tell the colours apart
+    "added": {"text-decoration": "underline"},
+    "changed": {"font-style": "italic"},
+    "removed": {"text-decoration": "line-through"},
 }
 _SHAPES = {"decision": "hexagon", "fork": "trapezium", "join": "invtrapezium", "end": "ellipse", "fail": "ellipse"}
 _LARGE = 150  # edges, past which a careful layout takes seconds
+_Arrow = tuple[str, str, Edge]  # its step, its field, and the edge
 _layout_lock = threading.Lock()  # Graphviz has global state
 
 ElementTree.register_namespace("", _SVG)
@@ -43,25 +52,37 @@ class Trace:
 
 
 def dot(graph: Graph) -> str:
+    return _source(graph.steps.values(), _edges(graph))
+
+
+def _edges(graph: Graph, prefix: str = "edge") -> dict[str, _Arrow]:
+    """By their id in the picture."""
+    return {
+        f"{prefix}-{step.id}-{name}.{order}": (step.id, name, edge)
+        for step in graph.steps.values()
+        for name, order, edge in step.edges()
+    }
+
+
+def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow]) -> str:
     picture = graphviz.Digraph(
         "workflow",
         graph_attr={"bgcolor": "transparent", "pad": "0.2", "nodesep": "0.45", "ranksep": "0.35"},
         node_attr={"fontname": _FONT, "fontsize": "12", "fontcolor": _INK, "color": _LINE, "fillcolor": "#ffffff"},
         edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _FAINT, "color": _LINE, "arrowsize": "0.7"},
     )
-    edges = [(step, *edge) for step in graph.steps.values() for edge in step.edges()]
     if len(edges) > _LARGE:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
-    for step in graph.steps.values():
+    for step in steps:
         shape = _SHAPES.get(step.kind, "box")
         style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
         picture.node(step.id, _step_label(step), id=f"step-{step.id}", shape=shape, style=style, margin=margin)
         if step.compensation:
             picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
-    for step, name, order, edge in edges:
+    for key, (source, name, edge) in edges.items():
         style = "dashed" if name != "next" or edge.interrupt or edge.background else "solid"
         label = {"xlabel" if len(edges) > _LARGE else "label": _edge_label(name, edge)}
-        picture.edge(step.id, edge.to, id=f"edge-{step.id}-{name}.{order}", style=style, **label)
+        picture.edge(source, edge.to, id=key, style=style, **label)
     return str(picture.source)
 
 
@@ -103,18 +124,48 @@ def _layout(source: str) -> bytes:
 
 
 def svg(graph: Graph, trace: Trace | None = None) -> str:
-    root = ElementTree.fromstring(_layout(dot(graph)))
-    groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
-    root.set("role", "img")
-    root.set("aria-label", f"Diagram of {graph.definition.id}")
-    for described in (step for step in graph.steps.values() if step.kind not in _SHAPES):
-        _texts(groups[f"step-{described.id}"])[-1].attrib |= {"font-size": "9.5", "fill": _FAINT}
+    root, groups = _draw(graph.steps.values(), _edges(graph), f"Diagram of {graph.definition.id}")
     if trace:
         for step, status in trace.statuses.items():
             _paint_step(groups[f"step-{step}"], status, trace.entries.get(step, 1))
         for step, edge in trace.edges:
-            _paint_edge(groups[f"edge-{step}-{edge}"])
+            _paint_edge(groups[f"edge-{step}-{edge}"], "taken", _TAKEN)
     return ElementTree.tostring(root, encoding="unicode")
+
+
+def diff_svg(old: Graph, new: Graph, changes: Mapping[str, str]) -> str:
+    """Both versions in one picture. `changes` says of a step that it was `added`, `removed` or `changed`."""
+    before, after = _edges(old, "removed"), _edges(new)
+    removed, added = _only_in(before, after), _only_in(after, before)
+    steps = [*new.steps.values(), *(step for step in old.steps.values() if step.id not in new.steps)]
+    root, groups = _draw(steps, after | removed, f"Changes to {new.definition.id}")
+    for step, change in changes.items():
+        _paint_step(groups[f"step-{step}"], change, 1)
+        _texts(groups[f"step-{step}"])[0].attrib |= _EMPHASES[change]
+    for change, edges in (("removed", removed), ("added", added)):
+        for key in edges:
+            _paint_edge(groups[key], change, _COLOURS[change][1])
+    return ElementTree.tostring(root, encoding="unicode")
+
+
+def _only_in(these: Mapping[str, _Arrow], others: Mapping[str, _Arrow]) -> dict[str, _Arrow]:
+    def looks(source: str, name: str, edge: Edge) -> tuple[str, ...]:
+        return source, edge.to, _edge_label(name, edge)
+
+    known = {looks(*arrow) for arrow in others.values()}
+    return {key: arrow for key, arrow in these.items() if looks(*arrow) not in known}
+
+
+def _draw(
+    steps: Collection[Step], edges: Mapping[str, _Arrow], label: str
+) -> tuple[ElementTree.Element, dict[str | None, ElementTree.Element]]:
+    """The picture, and its steps and edges by their id."""
+    root = ElementTree.fromstring(_layout(_source(steps, edges)))
+    groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
+    root.attrib |= {"role": "img", "aria-label": label}
+    for described in (step for step in steps if step.kind not in _SHAPES):
+        _texts(groups[f"step-{described.id}"])[-1].attrib |= {"font-size": "9.5", "fill": _FAINT}
+    return root, groups
 
 
 def _texts(group: ElementTree.Element) -> list[ElementTree.Element]:
@@ -138,11 +189,11 @@ def _paint_step(group: ElementTree.Element, status: str, entries: int) -> None:
         )
 
 
-def _paint_edge(group: ElementTree.Element) -> None:
-    group.set("class", "edge taken")
+def _paint_edge(group: ElementTree.Element, mark: str, colour: str) -> None:
+    group.set("class", f"edge {mark}")
     for shape in _shapes(group):
         shape.attrib |= {
-            "stroke": _TAKEN,
+            "stroke": colour,
             "stroke-width": "1.8",
-            "fill": "none" if shape.get("fill") == "none" else _TAKEN,
+            "fill": "none" if shape.get("fill") == "none" else colour,
         }

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
+from workflows.language import cron
 from workflows.language.data import Json, JsonObject, as_text, type_name
 from workflows.language.durations import looks_like_timestamp, parse_duration, parse_plain_duration, parse_timestamp
 from workflows.language.expressions import ExpressionError
@@ -139,6 +140,8 @@ _TEXT: JsonObject = {"type": "string"}
 
 Id = Annotated[str, AfterValidator(_id), WithJsonSchema({"type": "string", "pattern": f"^{ID_PATTERN}$"})]
 LiteralName = Annotated[str, AfterValidator(_literal)]
+CronLine = Annotated[LiteralName, AfterValidator(cron.check_line)]
+Timezone = Annotated[LiteralName, AfterValidator(cron.check_timezone)]
 StateKey = Annotated[str, AfterValidator(_state_key)]
 Condition = Annotated[str, BeforeValidator(_bare), WithJsonSchema({"type": ["string", "boolean"]})]
 PlainDuration = Annotated[str, BeforeValidator(_plain_duration)]

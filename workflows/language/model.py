@@ -346,8 +346,58 @@ AnyStep = (
 )  # fmt: skip
 
 
+class Trigger(Part):
+    id: fields.Id
+    """Unique among the triggers. A trigger keeps its identity across versions by it."""
+    kind: str
+
+
+class CronTrigger(Trigger):
+    """Starts a run at each instant that a cron line plans."""
+
+    kind: Literal["cron"]
+    cron: fields.CronLine
+    """Five fields, or six with the seconds first."""
+    timezone: fields.Timezone = "UTC"
+    """An IANA name, such as `Europe/Berlin`."""
+    input: fields.ObjectValue = {}
+    """The run's input. It may read `scheduled_at`."""
+    catch_up: Literal["latest", "all", "none"] = "latest"
+    """Which of the instants that an outage covered still start a run."""
+    overlap: Literal["allow", "skip"] = "allow"
+    """Whether an instant starts a run while an earlier one of this trigger is open."""
+
+
+class TriggerSignal(Part):
+    name: fields.NameValue
+    """The name of the signal."""
+    key: fields.NameValue
+    """The key to send it by. With the trigger's `input`, the business key of the run to signal or start."""
+    payload: fields.Output = None
+    """Default: the event's."""
+
+
+class EventTrigger(Trigger):
+    """Starts or signals a run when a connection receives an event."""
+
+    kind: Literal["event"]
+    connection: fields.LiteralName
+    """The connection that receives the events."""
+    events: Annotated[list[fields.LiteralName], Field(min_length=1)] = ["*"]
+    """The event types to act on, in which `*` is a wildcard."""
+    when: fields.Condition | None = None
+    """Only events for which this holds. It may read `event`."""
+    input: fields.ObjectValue | None = None
+    """The run's input. Default: the event's payload."""
+    signal: TriggerSignal | None = None
+    """Send a signal. With `input` too, start the run first if there is none."""
+
+
+AnyTrigger = CronTrigger | EventTrigger
+
+
 class Header(Part):
-    """All of a definition but its steps."""
+    """All of a definition but its triggers and steps."""
 
     format: Literal[1] = 1
     """The version of this format."""
@@ -378,6 +428,8 @@ class Header(Part):
 class Definition(Header):
     """A Stepwell workflow."""
 
+    triggers: list[Annotated[AnyTrigger, Field(discriminator="kind")]] = []
+    """What starts runs by itself while this version is published."""
     steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
     """The first one starts the run."""
 

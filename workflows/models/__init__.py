@@ -5,6 +5,8 @@ from workflows.models.base import Tenant
 from workflows.models.bus import BusCounter, DeadLetter, Wakeup
 from workflows.models.calendars import BusinessCalendar
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
+from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
+from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
 from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot
 from workflows.models.signals import KeyWait, Signal
 from workflows.models.steps import Attempt, CompensationEntry, Incident, StepItem, StepRun, Timer
@@ -19,16 +21,23 @@ __all__ = [
     "DeadLetter",
     "EdgeDefinition",
     "Event",
+    "Firing",
     "IdempotencyKey",
     "Incident",
     "Installation",
+    "JobRun",
     "KeyClaim",
     "KeyWait",
+    "Leadership",
+    "LegalHold",
     "Member",
     "Project",
+    "Publication",
     "Release",
+    "RetentionPolicy",
     "Run",
     "RunSnapshot",
+    "ScheduledAction",
     "Signal",
     "StepDefinition",
     "StepItem",
@@ -36,6 +45,7 @@ __all__ = [
     "Tenant",
     "Timer",
     "Token",
+    "TriggerRule",
     "Wakeup",
     "Workflow",
     "WorkflowVersion",

@@ -24,6 +24,7 @@ class Workflow(TenantRow):
     definition = DataField(default=dict)
     references = models.JSONField(default=dict)  # the tools, connections, workflows and roles that it uses
     published = models.ForeignKey("Release", models.PROTECT, null=True, related_name="+")
+    applied = models.ForeignKey("Release", models.PROTECT, null=True, related_name="+")  # whose triggers are live
     created_by = models.CharField(max_length=150, null=True)
     created_at = models.DateTimeField(db_default=Now())
     updated_by = models.CharField(max_length=150, null=True)
@@ -53,12 +54,16 @@ class WorkflowVersion(TenantRow):
     definition = DataField()
     graph_hash = models.CharField(max_length=64)
     source = models.TextField()
+    from_class = models.BooleanField(db_default=False)  # the source is Python
     created_by = models.CharField(max_length=150, null=True)
     created_at = models.DateTimeField(db_default=Now())
 
     class Meta:
         verbose_name = "version"
         constraints = [models.UniqueConstraint(name="version_number", fields=["workflow", "number"])]
+
+    def __str__(self) -> str:
+        return f"{self.workflow}, version {self.number}"
 
 
 class Release(TenantRow):
@@ -73,6 +78,7 @@ class Release(TenantRow):
     input_schema = DataField(null=True)
     output_schema = DataField(null=True)
     loop_limit = models.PositiveIntegerField()
+    triggers = DataField(default=list)
     loaded_at = models.DateTimeField(db_default=Now())
 
     class Meta:

@@ -50,6 +50,9 @@ class Run(HotRow):
             models.Index(
                 name="run_by_parent", fields=["parent", "awaited_as"], condition=models.Q(parent__isnull=False)
             ),
+            models.Index(
+                name="run_by_successor", fields=["continued_by"], condition=models.Q(continued_by__isnull=False)
+            ),
             GinIndex(
                 name="run_by_part",
                 fields=["business_parts"],

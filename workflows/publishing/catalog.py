@@ -9,10 +9,14 @@ from workflows.tools import TOOLS
 connection_sources: list[Callable[[str], Iterable[str]]] = []  # each gives a tenant's connection names
 
 
+def connections(tenant: str) -> set[str]:
+    return {name for source in connection_sources for name in source(tenant)}
+
+
 def of(tenant: str) -> Catalog:
     return Catalog(
         tools=TOOLS,
-        connections={name for source in connection_sources for name in source(tenant)},
+        connections=connections(tenant),
         workflows=set(Workflow.objects.of(tenant).filter(deleted_at=None).values_list("slug", flat=True)),
         calendars=set(BusinessCalendar.objects.of(tenant).values_list("slug", flat=True)),
     )

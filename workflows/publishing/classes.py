@@ -1,6 +1,7 @@
 """Workflows that are written as Python classes are saved and published when a node starts."""
 
 import inspect
+import logging
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -10,16 +11,18 @@ from workflows import database
 from workflows.errors import Invalid, Refused
 from workflows.language import classes
 from workflows.language.release import graph_hash
-from workflows.models import WorkflowVersion
+from workflows.models import Workflow, WorkflowVersion
 from workflows.publishing import catalog, releases, versions
 
 _ACTOR = "(python)"  # no username can look like this
+
+logger = logging.getLogger(__name__)
 
 
 @transaction.atomic
 def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
     """A class counts as changed if it differs from what a class last saved. So a restart does not undo an operator's
-    unpublish or rollback. Nodes that start at once take turns, and the first does the work."""
+    unpublish, rollback or delete. Nodes that start at once take turns, and the first does the work."""
     try:
         found = classes.discover(modules)
     except (Invalid, ValueError) as error:
@@ -35,7 +38,10 @@ def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
         raise Refused("invalid_definition", "\n".join(["A workflow class is invalid:", *errors]))
     for workflow_class, _, report in checked:
         document = report.accepted()
+        if Workflow.objects.of(tenant).filter(slug=document["id"], deleted_at__isnull=False).exists():
+            logger.warning("The workflow `%s` is deleted, so its class is left unpublished.", document["id"])
+            continue
         saved = WorkflowVersion.objects.of(tenant).filter(workflow__slug=document["id"], created_by=_ACTOR)
         if saved.order_by("number").values_list("graph_hash", flat=True).last() != graph_hash(document):
-            versions.store(tenant, report, inspect.getsource(workflow_class), _ACTOR)
+            versions.store(tenant, report, inspect.getsource(workflow_class), _ACTOR, from_class=True)
             releases.publish(tenant, document["id"], None, _ACTOR)

@@ -5,31 +5,38 @@ from django.db import transaction
 from workflows.access import audit
 from workflows.language.model import Call, Step
 from workflows.language.release import Graph
-from workflows.models import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
+from workflows.models import EdgeDefinition, Publication, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
-from workflows.publishing import versions
+from workflows.publishing import outbox, versions
 
 
 @transaction.atomic
-def publish(tenant: str, slug: str, number: int | None, actor: str | None) -> Workflow:
+def publish(tenant: str, slug: str, number: int | None, actor: str | None, reason: str | None = None) -> Workflow:
+    """Publishing the same version again gives its failed triggers another try."""
     workflow = versions.lock(tenant, slug)
     version = versions.find(workflow, number)
     release = workflow.releases.filter(version=version).first() or _release(workflow, version)
     if workflow.published_id != release.id:
         workflow.status, workflow.published = WorkflowStatus.PUBLISHED, release
         workflow.save(update_fields=["status", "published"])
-        audit.record(tenant, actor, "workflow.published", f"workflow {slug}", version=version.number)
+        audit.record(tenant, actor, "workflow.published", f"workflow {slug}", version=version.number, **_why(reason))
+    outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow
 
 
 @transaction.atomic
-def unpublish(tenant: str, slug: str, actor: str | None) -> Workflow:
+def unpublish(tenant: str, slug: str, actor: str | None, reason: str | None = None) -> Workflow:
     workflow = versions.lock(tenant, slug)
     if workflow.published_id:
         workflow.status, workflow.published = WorkflowStatus.UNPUBLISHED, None
         workflow.save(update_fields=["status", "published"])
-        audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}")
+        audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}", **_why(reason))
+    outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow
+
+
+def _why(reason: str | None) -> dict[str, str]:
+    return {"reason": reason} if reason else {}
 
 
 def _release(workflow: Workflow, version: WorkflowVersion) -> Release:
@@ -44,6 +51,7 @@ def _release(workflow: Workflow, version: WorkflowVersion) -> Release:
         input_schema=definition.input_schema,
         output_schema=definition.output_schema,
         loop_limit=definition.max_loop_iterations,
+        triggers=version.definition.get("triggers", []),
     )
     StepDefinition.objects.bulk_create(_step(release, step) for step in definition.steps)
     EdgeDefinition.objects.bulk_create(

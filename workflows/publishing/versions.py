@@ -6,15 +6,15 @@ from django.db import transaction
 
 from workflows import database
 from workflows.access import audit
-from workflows.errors import Invalid, NotFound, invalid
+from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language import reading, values
 from workflows.language.data import JsonObject
-from workflows.language.model import Call, Definition, StartsRun
+from workflows.language.model import Call, Definition, EventTrigger, StartsRun
 from workflows.language.problems import Problem
 from workflows.language.release import graph_hash, task_fields
 from workflows.language.validation import Report, validate
 from workflows.models import Project, Workflow, WorkflowVersion
-from workflows.publishing import catalog
+from workflows.publishing import catalog, text
 
 
 class InvalidDefinition(Invalid):
@@ -28,28 +28,61 @@ class Saved:
     warnings: list[Problem]
 
 
-def save(tenant: str, text: bytes | str, actor: str | None, project: str | None = None) -> Saved:
-    report = validate(text, catalog.of(tenant))
-    if report.errors:
-        raise InvalidDefinition(*report.errors)
-    return store(tenant, report, reading.decode(text) if isinstance(text, bytes) else text, actor, project)
+@dataclass(frozen=True)
+class _Draft:
+    document: JsonObject
+    source: str
+    from_class: bool
+
+
+def save(
+    tenant: str, written: bytes | str, actor: str | None, project: str | None = None, base: int | None = None
+) -> Saved:
+    """`base` is the version that the author began from, or 0 for a new workflow. It must still be the latest."""
+    report = check(tenant, written)
+    source = reading.decode(written) if isinstance(written, bytes) else written
+    return store(tenant, report, source, actor, project=project, base=base)
 
 
 @transaction.atomic
-def store(tenant: str, report: Report, source: str, actor: str | None, project: str | None = None) -> Saved:
+def store(
+    tenant: str,
+    report: Report,
+    source: str,
+    actor: str | None,
+    *,
+    project: str | None = None,
+    base: int | None = None,
+    from_class: bool = False,
+) -> Saved:
     """Nothing is stored if the canonical form equals the latest version's."""
     document = report.accepted()
     if project is not None and not Project.objects.of(tenant).filter(slug=project).exists():
         raise invalid("project", f"There is no project `{project}`.")
-    Workflow.objects.get_or_create(tenant_id=tenant, slug=document["id"], defaults={"created_by": actor})
-    workflow = lock(tenant, document["id"])
+    locked = Workflow.objects.select_for_update(no_key=True)
+    workflow, _ = locked.get_or_create(tenant_id=tenant, slug=document["id"], defaults={"created_by": actor})
+    if workflow.deleted_at:
+        raise Refused("workflow_deleted", f"The workflow `{workflow.slug}` is deleted. Undelete it, or use another id.")
+    changed = workflow.graph_hash != graph_hash(document)
+    if changed and base not in (None, workflow.version):
+        raise Refused("version_conflict", _overtaken(workflow, base))
     if project not in (None, workflow.project):
         workflow.project = project
         workflow.save(update_fields=["project"])
-    changed = workflow.graph_hash != graph_hash(document)
     if changed:
-        _add_version(workflow, document, source, "updated" if workflow.version else "created", actor)
+        _add_version(
+            workflow, _Draft(document, source, from_class), "updated" if workflow.version else "created", actor
+        )
     return Saved(workflow, changed, report.warnings)
+
+
+@transaction.atomic
+def restore(tenant: str, slug: str, number: int, actor: str | None) -> WorkflowVersion:
+    """Saves an old version again, as the latest. What is published stays as it is."""
+    workflow = lock(tenant, slug)
+    old = find(workflow, number)
+    check(tenant, text.of(old))  # a tool that it calls may be gone
+    return _add_version(workflow, _Draft(old.definition, old.source, old.from_class), "restored", actor)
 
 
 def lock(tenant: str, slug: str) -> Workflow:
@@ -66,31 +99,54 @@ def find(workflow: Workflow, number: int | None) -> WorkflowVersion:
     return version
 
 
-def _add_version(workflow: Workflow, document: JsonObject, source: str, event: str, actor: str | None) -> None:
-    definition = Definition.model_validate(document)
+def parse_number(field: str, written: str | None) -> int | None:
+    if written and not (written.isdecimal() and len(written) < 10):
+        raise invalid(field, "It must be a version's number.")
+    return int(written) if written else None
+
+
+def check(tenant: str, written: bytes | str) -> Report:
+    report = validate(written, catalog.of(tenant))
+    if report.errors:
+        raise InvalidDefinition(*report.errors)
+    return report
+
+
+def _overtaken(workflow: Workflow, base: int | None) -> str:
+    if not workflow.version:
+        return f"There is no workflow `{workflow.slug}`, so this cannot be based on its version {base}."
+    if not base:
+        return f"There is already a workflow `{workflow.slug}`."
+    return (
+        f"This is based on version {base} of `{workflow.slug}`, but {workflow.updated_by or 'someone'} "
+        f"saved version {workflow.version} at {workflow.updated_at:%Y-%m-%d %H:%M} UTC."
+    )
+
+
+def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | None) -> WorkflowVersion:
+    definition = Definition.model_validate(draft.document)
     workflow.version += 1
     workflow.name, workflow.description = definition.name or "", definition.description or ""
-    workflow.definition, workflow.graph_hash, workflow.references = (
-        document,
-        graph_hash(document),
-        _references(definition),
-    )
+    workflow.definition, workflow.graph_hash = draft.document, graph_hash(draft.document)
+    workflow.references = _references(definition)
     workflow.updated_by, workflow.updated_at = actor, database.now()
     workflow.save()
-    workflow.versions.create(
+    audit.record(workflow.tenant_id, actor, f"workflow.{event}", f"workflow {workflow.slug}", version=workflow.version)
+    return workflow.versions.create(
         tenant_id=workflow.tenant_id,
         number=workflow.version,
         event=event,
-        definition=document,
+        definition=draft.document,
         graph_hash=workflow.graph_hash,
-        source=source,
+        source=draft.source,
+        from_class=draft.from_class,
         created_by=actor,
     )
-    audit.record(workflow.tenant_id, actor, f"workflow.{event}", f"workflow {workflow.slug}", version=workflow.version)
 
 
 def _references(definition: Definition) -> JsonObject:
     calls = [step for step in definition.steps if isinstance(step, Call)]
+    listeners = [trigger for trigger in definition.triggers if isinstance(trigger, EventTrigger)]
     tasks = [task for step in definition.steps if (task := task_fields(step))]
     role_lists = [definition.roles, *(task.roles for task in tasks), *(task.runtime_roles for task in tasks)]
     role_lists += [escalation.add_roles for task in tasks for escalation in task.escalations]
@@ -99,7 +155,7 @@ def _references(definition: Definition) -> JsonObject:
     }
     return {
         "tools": sorted({call.tool for call in calls}),
-        "connections": sorted({call.connection for call in calls if call.connection}),
+        "connections": sorted({user.connection for user in (*calls, *listeners) if user.connection}),
         "workflows": sorted({step.workflow for step in definition.steps if isinstance(step, StartsRun)}),
         "roles": sorted(roles),
     }

@@ -1,23 +1,56 @@
 """`stepwell beat`."""
 
+import logging
+import signal
+import time
+from contextlib import closing, suppress
 from typing import Any
 
-from celery import beat, platforms
+from django.db import connection
+from kombu.exceptions import OperationalError
 
 from config import node
 from config.celery import app
+from workflows import database
+from workflows.jobs import leadership
+from workflows.jobs.beat import Beat
+
+_PAUSE = 60  # seconds; the leader's lease outlasts two of them
+_STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+
+logger = logging.getLogger(__name__)
 
 
 class Command(node.Command):
-    help = "Sends the hosted jobs, such as clean-up, to the workers on their schedule."
+    help = "Sends the hosted jobs, such as clean-up, to the workers on their schedule. Of several, one leads."
 
     def handle(self, *args: Any, **options: Any) -> None:
+        beat, connected = Beat(app), False
+        for number in _STOP:
+            signal.signal(number, _stop)
         node.prepare()
-        service = beat.Service(app, max_interval=app.conf.beat_max_loop_interval)
-        platforms.signals.update(SIGTERM=_stop, SIGINT=_stop)
-        service.start()  # it saves its schedule on the way out
+        try:
+            while True:
+                connected = _turn(beat)
+                time.sleep(_PAUSE)
+        finally:
+            if connected:
+                with suppress(*database.UNAVAILABLE):
+                    leadership.resign(beat.name)
+
+
+def _turn(beat: Beat) -> bool:
+    try:
+        with closing(connection):
+            beat.run_once()
+    except (*database.UNAVAILABLE, OperationalError) as error:
+        logger.warning("Beat has no database, and keeps trying: %s", error)
+        return False
+    return True
 
 
 def _stop(*_: Any) -> None:
-    platforms.signals.ignore("SIGTERM", "SIGINT")
+    """A turn that this cuts short is rolled back as a whole."""
+    for number in _STOP:
+        signal.signal(number, signal.SIG_IGN)
     raise SystemExit(0)

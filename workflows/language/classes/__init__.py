@@ -18,6 +18,7 @@ from workflows.language.classes.steps import (
     Task,
     Timer,
 )
+from workflows.language.classes.triggers import OnEvent, OnSchedule
 from workflows.language.classes.workflow import Workflow, check
 
 __all__ = [
@@ -34,6 +35,8 @@ __all__ = [
     "ForEach",
     "GoTo",
     "If",
+    "OnEvent",
+    "OnSchedule",
     "Parallel",
     "Repeat",
     "Set",

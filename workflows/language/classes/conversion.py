@@ -11,6 +11,7 @@ from workflows.language import data, limits
 from workflows.language.classes.model_schemas import schema_of
 from workflows.language.classes.origins import Written
 from workflows.language.classes.steps import Approval
+from workflows.language.classes.triggers import Trigger
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem
 
@@ -26,6 +27,8 @@ def to_json(value: object, path: Path, problems: list[Problem]) -> Json:
     """A member that cannot be converted is left out, and added to `problems`."""
     if isinstance(value, Approval):
         value = arguments(value)
+    if isinstance(value, Trigger):
+        value = {"kind": value.KIND, **arguments(value)}
     if not isinstance(value, Mapping | list | tuple):
         return _leaf(value, path)
     if len(path) >= limits.JSON_DEPTH.value:

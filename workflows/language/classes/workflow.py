@@ -11,6 +11,7 @@ from workflows.language.classes.compiler import Compiler, Origin
 from workflows.language.classes.conversion import to_json
 from workflows.language.classes.origins import File, Stack, current_stack
 from workflows.language.classes.steps import Names, Reference, Schema
+from workflows.language.classes.triggers import Trigger
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Definition
 from workflows.language.problems import Invalid, Problem
@@ -27,6 +28,7 @@ class Workflow:
 
     id: ClassVar[str]
     steps: ClassVar[Sequence[Block]]
+    triggers: ClassVar[Sequence[Trigger]]
     name: ClassVar[str]
     description: ClassVar[str]
     roles: ClassVar[Names]
@@ -101,7 +103,7 @@ def _header(cls: type[Workflow]) -> JsonObject:
     header = {"description": inspect.cleandoc(cls.__doc__)} if cls.__doc__ else {}
     for name in dir(cls):
         value = getattr(cls, name)
-        is_helper = inspect.isroutine(value) or isinstance(value, property | Block)
+        is_helper = inspect.isroutine(value) or isinstance(value, property | Block | Trigger)
         if name in Definition.model_fields or (name[0].islower() and not is_helper):
             header[name] = value
     return header

@@ -19,7 +19,8 @@ from cel_expr_python.ext import (  # type: ignore[import-untyped]
 from workflows.language.expressions import tree
 from workflows.language.expressions.tree import Node
 
-VARIABLES = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
+VARIABLES: tuple[str, ...] = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
+VARIABLES += ("event", "scheduled_at")
 Program: TypeAlias = cel.Expression
 
 _T = cel.Type
@@ -56,7 +57,7 @@ def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
         for name, impl in _ARITHMETIC.items()
     ]
     return cel.NewEnv(
-        variables={**dict.fromkeys(VARIABLES, _T.DYN), "now": _T.TIMESTAMP},
+        variables={**dict.fromkeys(VARIABLES, _T.DYN), "now": _T.TIMESTAMP, "scheduled_at": _T.TIMESTAMP},
         extensions=[
             ext_bindings.ExtBindings(),
             ext_lists.ExtLists(),

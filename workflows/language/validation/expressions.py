@@ -7,7 +7,18 @@ from workflows.language import values
 from workflows.language.data import Json
 from workflows.language.expressions import Expression, ExpressionError, compile_expression, lint
 from workflows.language.expressions.reads import Read, compared_texts, may_divide_integers
-from workflows.language.model import EDGE_FIELDS, Decision, Part, Repeatable, Step, Task, TaskFields, Timed
+from workflows.language.model import (
+    EDGE_FIELDS,
+    CronTrigger,
+    Decision,
+    EventTrigger,
+    Part,
+    Repeatable,
+    Step,
+    Task,
+    TaskFields,
+    Timed,
+)
 from workflows.language.problems import Path, Problem
 from workflows.language.release import task_fields
 from workflows.language.validation.flow import unknown_outcome
@@ -19,6 +30,7 @@ _KEYS = {
     "run": ("id", "workflow", "version", "business_key", "started_by"),
     "error": ("code", "message", "details", "step"),
     "original": ("input", "result"),
+    "event": ("type", "id", "payload"),
 }
 _TASK_RESULT = ("outcome", "data", "completed_by", "on_behalf_of")
 _TASK_VALUES = set(TaskFields.model_fields) - {"form", "outcome_forms", "distinct_from"}
@@ -69,6 +81,14 @@ def uses(outline: Outline) -> Iterator[Use]:
         yield from _Finder(None, (), _AT_START).value(getattr(outline.header, name), name)
     for name in ("roles", "output"):
         yield from _Finder(None, (), _IN_STEPS).value(getattr(outline.header, name), name)
+    for path, trigger in outline.triggers:
+        if isinstance(trigger, CronTrigger):
+            yield from _Finder(None, path, ("scheduled_at", "now")).value(trigger.input, "input")
+        elif isinstance(trigger, EventTrigger):
+            on_event = _Finder(None, path, ("event", "now"))
+            yield from on_event.condition(trigger.when, "when")
+            yield from on_event.value(trigger.input, "input")
+            yield from on_event.value(trigger.signal, "signal")
     for path, step in outline.placed:
         undoes = step.id in outline.compensations or "compensation" in outline.dropped
         finder = _Finder(step, path, (*_IN_STEPS, "original") if undoes else _IN_STEPS)

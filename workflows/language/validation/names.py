@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from workflows.language.model import Call, StartsRun
+from workflows.language.model import Call, EventTrigger, StartsRun
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
 
@@ -34,6 +34,9 @@ def warnings(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
             named.append(("connection", step.connection, catalog.connections, path))
         if isinstance(step, StartsRun) and step.workflow != outline.header.id:
             named.append(("workflow", step.workflow, catalog.workflows, path))
+    for path, trigger in outline.triggers:
+        if isinstance(trigger, EventTrigger):
+            named.append(("connection", trigger.connection, catalog.connections, path))
     for what, name, known, path in named:
         if name and known is not None and name not in known:
             message = f"The {what} `{name}` does not exist yet.{outline.suggest(name, known)}"

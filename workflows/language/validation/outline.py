@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from workflows.language import forks
-from workflows.language.model import Header, Step
+from workflows.language.model import Header, Step, Trigger
 from workflows.language.problems import Path, Problem, did_you_mean
 
 _MOST_SUGGESTIONS = 25  # each one compares a name with every known one
@@ -15,6 +15,7 @@ _MOST_SUGGESTIONS = 25  # each one compares a name with every known one
 class Outline:
     header: Header
     placed: list[tuple[Path, Step]] = field(default_factory=list)  # a step of unknown kind is a bare `Step`
+    triggers: list[tuple[Path, Trigger]] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)  # the names of the fields that had to be left out, anywhere
     _suggestions: int = 0

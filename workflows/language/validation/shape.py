@@ -1,6 +1,6 @@
 """The `schema` errors: unknown and missing fields, and wrong types."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -9,12 +9,16 @@ from pydantic_core import ErrorDetails
 
 from workflows.language import limits
 from workflows.language.data import Json, JsonObject, as_text, type_name
-from workflows.language.model import EDGE_FIELDS, AnyStep, Header, Step
+from workflows.language.model import EDGE_FIELDS, AnyStep, AnyTrigger, Header, Step, Trigger
 from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
 from workflows.language.reading import Source
 from workflows.language.validation.outline import Outline
 
 KINDS: dict[str, type[Step]] = {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyStep)}
+_TRIGGERS: dict[str, type[Trigger]] = {
+    get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyTrigger)
+}
+_LISTS = ("triggers", "steps")
 _EXPECTED = {
     "string_type": "text",
     "list_type": "a list",
@@ -34,7 +38,8 @@ def check(source: Source) -> Outline:
         outline.problems.append(Problem("schema", f"A definition is an object with `id` and `steps`, and {found}."))
         return outline
     reader = _Salvage(source, outline)
-    outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key != "steps"}, ())
+    outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key not in _LISTS}, ())
+    reader.triggers(source.data.get("triggers", []))
     steps = source.data.get("steps")
     if not isinstance(steps, list) or not steps:
         reader.complain("`steps` must be a list of at least one step.", ("steps",))
@@ -60,9 +65,7 @@ class _Salvage:
             return
         kind = raw.get("kind")
         if not isinstance(kind, str) or kind not in KINDS:
-            said = "A step needs a `kind`." if kind is None else f"There is no kind `{printable(as_text(kind), 80)}`."
-            hint = did_you_mean(as_text(kind), KINDS) or f" The kinds are: {', '.join(KINDS)}."
-            self.complain(said + hint, (*path, "kind"))
+            self._unknown_kind("step", kind, KINDS, path)
             self.outline.dropped.add("kind")
             raw = {key: value for key, value in raw.items() if key in Step.model_fields} | {"kind": ""}
         if not isinstance(raw.get("id"), str):
@@ -70,6 +73,30 @@ class _Salvage:
         step = self.part(KINDS.get(raw["kind"], Step), raw, path)
         if step.id:
             self.outline.placed.append((path, step))
+
+    def triggers(self, listed: Json) -> None:
+        if not isinstance(listed, list):
+            self.complain(f"Expected a list, not {type_name(listed)}.", ("triggers",))
+            return
+        dropped, ids = set(self.outline.dropped), set()
+        for index, raw in enumerate(listed):
+            path = ("triggers", index)
+            if not isinstance(raw, dict):
+                self.complain(f"A trigger is an object with `id` and `kind`, not {type_name(raw)}.", path)
+            elif not isinstance(kind := raw.get("kind"), str) or kind not in _TRIGGERS:
+                self._unknown_kind("trigger", kind, _TRIGGERS, path)
+            else:
+                trigger = self.part(_TRIGGERS[kind], raw, path)
+                if trigger.id and trigger.id in ids:
+                    self.complain(f"Another trigger has the id `{trigger.id}` too.", (*path, "id"))
+                ids.add(trigger.id)
+                self.outline.triggers.append((path, trigger))
+        self.outline.dropped = dropped  # what a trigger lacks says nothing about the steps
+
+    def _unknown_kind(self, what: str, kind: Json, known: Collection[str], path: Path) -> None:
+        said = f"A {what} needs a `kind`." if kind is None else f"There is no kind `{printable(as_text(kind), 80)}`."
+        hint = did_you_mean(as_text(kind), known) or f" The kinds are: {', '.join(known)}."
+        self.complain(said + hint, (*path, "kind"))
 
     def part(self, model: type[_M], raw: JsonObject, path: Path) -> _M:
         """The part itself, or else one made of its sound fields."""
@@ -115,7 +142,7 @@ class _Salvage:
             if isinstance(part, str):
                 model = next(_models(model.model_fields[part].annotation))
         kinds = [kind for kind, step in KINDS.items() if name in step.model_fields] if issubclass(model, Step) else []
-        known = [*model.model_fields, *(["steps"] if model is Header else [])]
+        known = [*model.model_fields, *(_LISTS if model is Header else ())]
         hint = f" Steps of these kinds have it: {', '.join(kinds)}." if kinds else self.outline.suggest(name, known)
         return f"There is no field `{printable(name, 80)}` here.{hint}"
 

@@ -1,0 +1,84 @@
+"""Publications, the triggers that they have applied, and what became of each planned instant."""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from django_filters import rest_framework as filters
+from rest_framework import mixins, serializers
+
+from workflows import database
+from workflows.api.base import Resource
+from workflows.models import Firing, Publication, TriggerRule
+from workflows.publishing import schedules
+
+
+class TriggerOutcome(serializers.Serializer[Any]):
+    id = serializers.CharField()
+    status = serializers.ChoiceField(["pending", "active", "failed"])
+    error = serializers.CharField(allow_null=True)
+
+
+class PublicationSerializer(serializers.ModelSerializer[Publication]):
+    version = serializers.IntegerField(source="release.number", allow_null=True, help_text="Null for an unpublish.")
+    status = serializers.ChoiceField(Publication.Status.values)
+    reason = serializers.ChoiceField(Publication.Reason.values)
+    triggers = TriggerOutcome(many=True)
+
+    class Meta:
+        model = Publication
+        fields = ["id", "version", "status", "reason", "error", "triggers", "created_by", "created_at", "updated_at"]
+
+
+class TriggerSerializer(serializers.ModelSerializer[TriggerRule]):
+    id = serializers.CharField(source="slug")
+    workflow = serializers.CharField(source="workflow.slug")
+    status = serializers.ChoiceField(["active", "failed"])
+    next_times = serializers.SerializerMethodField(help_text="The next five, for a live cron trigger.")
+
+    class Meta:
+        model = TriggerRule
+        fields = ["id", "workflow", "kind", "path", "definition", "status", "error", "next_times", "created_at"]
+
+    @cached_property
+    def _now(self) -> datetime:
+        return database.now()
+
+    def get_next_times(self, rule: TriggerRule) -> list[datetime]:
+        return schedules.upcoming(rule.schedule, self._now) if hasattr(rule, "schedule") else []
+
+
+class TriggerFilter(filters.FilterSet):  # type: ignore[misc]
+    workflow = filters.CharFilter("workflow__slug")
+    kind = filters.CharFilter()
+
+
+class Triggers(mixins.ListModelMixin, Resource[TriggerRule]):
+    """The triggers that publications have applied."""
+
+    queryset = TriggerRule.objects.select_related("workflow", "schedule").defer("workflow__definition").order_by("-id")
+    serializer_class = TriggerSerializer
+    filterset_class = TriggerFilter
+
+
+class FiringSerializer(serializers.ModelSerializer[Firing]):
+    workflow = serializers.CharField(source="workflow.slug")
+    run = serializers.UUIDField(source="run_id", allow_null=True)
+
+    class Meta:
+        model = Firing
+        fields = ["workflow", "trigger", "scheduled_at", "through", "outcome", "reason", "detail", "run", "created_at"]
+
+
+class FiringFilter(filters.FilterSet):  # type: ignore[misc]
+    workflow = filters.CharFilter("workflow__slug")
+    trigger = filters.CharFilter()
+    outcome = filters.ChoiceFilter(choices=Firing.Outcome.choices)
+
+
+class Firings(mixins.ListModelMixin, Resource[Firing]):
+    """What became of each instant that a cron trigger planned."""
+
+    queryset = Firing.objects.select_related("workflow").defer("workflow__definition").order_by("-id")
+    serializer_class = FiringSerializer
+    filterset_class = FiringFilter

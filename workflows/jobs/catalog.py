@@ -1,0 +1,46 @@
+"""The jobs that there are."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from workflows.errors import NotFound
+from workflows.jobs import clean_up, retention
+from workflows.jobs.progress import Progress
+from workflows.models import JobRun, Publication, Workflow
+from workflows.publishing import healing
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    name: str
+    description: str
+    minutes: int  # between runs, until an operator says otherwise
+    run_once: Callable[[JobRun], Progress]
+    has_dry_run: bool = False
+
+    @property
+    def task(self) -> str:
+        return f"workflows.{self.id.replace('-', '_')}"
+
+
+def _reconcile(run: JobRun) -> Progress:
+    batch = healing.run_once(Workflow.objects.of(run.tenant_id), Publication.Reason.RECONCILE, int(run.cursor or 0))
+    return Progress(Counter(workflows_repaired=batch.repaired), None if batch.last is None else str(batch.last))
+
+
+RETENTION = Job(
+    "retention", "Retention", "Deletes finished runs that are past their policy.", 360, retention.run_once, True
+)
+CLEAN_UP = Job(
+    "clean-up", "Clean-up", "Deletes expired signals and idempotency keys, and old records.", 60, clean_up.run_once
+)
+RECONCILE = Job("reconcile", "Reconciliation", "Repairs triggers that differ from what is published.", 15, _reconcile)
+JOBS = {job.id: job for job in (RETENTION, CLEAN_UP, RECONCILE)}
+
+
+def find(job_id: str) -> Job:
+    if job_id not in JOBS:
+        raise NotFound(f"There is no job `{job_id}`. There are: {', '.join(JOBS)}.")
+    return JOBS[job_id]

@@ -1,0 +1,40 @@
+"""Deletes what has expired, and the records that nobody needs any more."""
+
+from collections import Counter
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from workflows import database
+from workflows.jobs.progress import Progress
+from workflows.models import Firing, IdempotencyKey, JobRun, Publication, Run, Signal
+
+IDEMPOTENCY_KEYS_LAST = timedelta(days=30)
+_EXPIRED_SIGNALS_LAST = timedelta(days=7)  # a worker that was down can still match one that was alive during a wait
+_RECORDS_LAST = timedelta(days=90)
+_BATCH = 1_000
+
+
+def run_once(run: JobRun) -> Progress:
+    counts = Counter({f"{name}_deleted": _delete_some(rows) for name, rows in _expired(run.tenant_id).items()})
+    return Progress(counts, "more" if max(counts.values()) >= _BATCH else None)
+
+
+def _expired(tenant: str) -> dict[str, QuerySet[Any]]:
+    now = database.now()
+    old = now - _RECORDS_LAST
+    newer = Publication.objects.filter(workflow=OuterRef("workflow"), pk__gt=OuterRef("pk"))
+    settled = Publication.objects.of(tenant).exclude(status__in=Publication.OPEN)
+    still_open = Run.objects.filter(pk=OuterRef("run"), ended_at=None)  # `overlap: skip` looks for it
+    return {
+        "signals": Signal.objects.of(tenant).filter(run=None, expires_at__lt=now - _EXPIRED_SIGNALS_LAST),
+        "idempotency_keys": IdempotencyKey.objects.of(tenant).filter(created_at__lt=now - IDEMPOTENCY_KEYS_LAST),
+        "publications": settled.filter(Exists(newer), updated_at__lt=old),
+        "firings": Firing.objects.of(tenant).filter(~Exists(still_open), created_at__lt=old),
+        "job_runs": JobRun.objects.of(tenant).filter(ended_at__lt=old),
+    }
+
+
+def _delete_some(rows: QuerySet[Any]) -> int:
+    return rows.filter(pk__in=rows.values("pk")[:_BATCH]).delete()[0]

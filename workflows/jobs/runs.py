@@ -1,0 +1,72 @@
+"""Running a job for one tenant."""
+
+import logging
+from collections import Counter
+
+from django.db import transaction
+
+from workflows import bus, database
+from workflows.access import audit
+from workflows.errors import invalid
+from workflows.jobs import catalog
+from workflows.models import JobRun, Wakeup
+
+_WAKEUP = "job"
+
+logger = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def start(tenant: str, job: catalog.Job, actor: str | None, *, dry_run: bool = False) -> tuple[JobRun, bool]:
+    """Gives the run, and whether it is new: while one is under way, no second one starts."""
+    if dry_run and not job.has_dry_run:
+        raise invalid("dry_run", f"The job `{job.id}` has no dry run.")
+    run, created = JobRun.objects.get_or_create(
+        tenant_id=tenant, job=job.id, dry_run=dry_run, status="running", defaults={"created_by": actor}
+    )
+    if not Wakeup.objects.of(tenant).filter(queue=bus.CALLS, subject=run.id).exists():
+        _wake(run)
+    if created and actor:
+        audit.record(tenant, actor, "job.started", f"job {job.id}", dry_run=dry_run)
+    return run, created
+
+
+def _wake(run: JobRun) -> None:
+    """A batch may take a while, so it stays off the queue that fires timers."""
+    bus.schedule(bus.Wakeup(kind=_WAKEUP, tenant_id=run.tenant_id, queue=bus.CALLS, subject=run.id))
+
+
+@bus.handles(_WAKEUP)
+@transaction.atomic
+def _run_batch(claim: bus.Claim) -> None:
+    assert claim.subject
+    run = JobRun.objects.of(claim.tenant_id).select_for_update().filter(id=claim.subject, status="running").first()
+    if run:
+        _advance(run)
+        run.save()
+    bus.finish(claim)
+
+
+def _advance(run: JobRun) -> None:
+    try:
+        with transaction.atomic():
+            progress = catalog.find(run.job).run_once(run)
+    except database.UNAVAILABLE:
+        raise
+    except Exception as error:
+        logger.exception("The job `%s` failed for tenant `%s`.", run.job, run.tenant_id)
+        run.status, run.ended_at = "failed", database.now()
+        run.error = f"Stepwell failed with {type(error).__name__}. The cause is in the worker's log."
+        return
+    run.counts, run.cursor = dict(Counter(run.counts) + progress.counts), progress.cursor
+    if run.cursor:
+        _wake(run)
+    else:
+        _forget_idle_runs(run)
+        run.status, run.ended_at = "completed", database.now()
+
+
+def _forget_idle_runs(run: JobRun) -> None:
+    """Earlier scheduled runs that found nothing to do would bury those that matter."""
+    earlier = JobRun.objects.of(run.tenant_id).filter(job=run.job, status="completed", created_by=None)
+    earlier.filter(pk__in=[pk for pk, counts in earlier.values_list("pk", "counts") if not counts]).delete()

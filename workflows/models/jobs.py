@@ -1,0 +1,80 @@
+"""The hosted jobs: who sends them, what they did, and what retention may and may not delete."""
+
+import uuid
+
+from django.db import models
+
+from workflows.models.base import DataField, Now, TenantRow, ends_when, one_of
+from workflows.models.runs import Run
+
+
+class Leadership(models.Model):
+    """The lease of the one beat that sends the jobs. Like the installation, it belongs to no tenant."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    holder = models.TextField()
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="leadership_is_one_row", condition=models.Q(id=True))]
+
+
+class JobRun(TenantRow):
+    """One pass of a job over one tenant, batch by batch."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    job = models.CharField(max_length=32)
+    dry_run = models.BooleanField(default=False)
+    status = models.CharField(max_length=16, default="running")
+    counts = DataField(default=dict)
+    cursor = models.TextField(null=True)  # where the next batch begins
+    error = models.TextField(null=True)
+    created_by = models.CharField(max_length=150, null=True)  # null: the schedule
+    created_at = models.DateTimeField(db_default=Now())
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            one_of("job_run_status", "status", ("running", "completed", "failed")),
+            ends_when("job_run_ended", ("completed", "failed")),
+            models.UniqueConstraint(
+                name="job_runs_one_at_a_time", fields=["tenant", "job", "dry_run"], condition=models.Q(status="running")
+            ),
+        ]
+        indexes = [models.Index(name="job_run_by_tenant", fields=["tenant", "created_at"])]
+
+
+class RetentionPolicy(TenantRow):
+    workflow = models.CharField(max_length=128, null=True)  # null: each workflow that has no policy of its own
+    days = models.PositiveIntegerField(null=True)  # after a run's end; null: for ever
+    updated_by = models.CharField(max_length=150, null=True)
+    updated_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        verbose_name_plural = "retention policies"
+        constraints = [
+            models.UniqueConstraint(name="retention_policy_scope", fields=["tenant", "workflow"], nulls_distinct=False),
+            models.CheckConstraint(name="retention_keeps_a_day", condition=models.Q(days__gte=1)),
+        ]
+
+
+class LegalHold(TenantRow):
+    """Covers the runs that fit all that it names, also those that start later."""
+
+    run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
+    workflow = models.CharField(max_length=128, null=True)
+    business_key = models.TextField(null=True)
+    reason = models.TextField()
+    created_by = models.CharField(max_length=150, null=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="legal_hold_names_something",
+                condition=models.Q(run__isnull=False)
+                | models.Q(workflow__isnull=False)
+                | models.Q(business_key__isnull=False),
+            )
+        ]
+        indexes = [models.Index(name="legal_hold_by_tenant", fields=["tenant", "id"])]

@@ -1,0 +1,106 @@
+"""A cron trigger's planned instant has come. Its run, its record and the next wakeup commit together."""
+
+import time
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+
+from workflows import bus, database
+from workflows.errors import Invalid, Refused
+from workflows.language import values
+from workflows.language.cron import Cron
+from workflows.language.data import timestamp_text
+from workflows.language.expressions import ExpressionError, Scope
+from workflows.language.model import CronTrigger
+from workflows.language.problems import printable
+from workflows.models import Firing, Run, ScheduledAction, TriggerRule
+from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.publishing import schedules
+from workflows.runtime import releases, start
+from workflows.runtime.store import Cause
+
+_MOST_SKIPS = 100  # of one outage that get a record each; the rest share one
+_LEAST_GRACE, _MOST_GRACE = 1.0, 60.0  # seconds
+_OPEN = [status for status in RUN_STATUSES if status not in ENDED]
+_process_began = time.monotonic()
+
+
+@bus.handles(schedules.WAKEUP)
+@transaction.atomic
+def run_once(claim: bus.Claim) -> None:
+    """Starts at most one run, so that a long catch-up takes turns with all other work."""
+    actions = ScheduledAction.objects.of(claim.tenant_id).select_for_update(of=["self"]).select_related("rule")
+    action = actions.filter(wakeup=claim.id).first()
+    bus.finish(claim)
+    if action is None:
+        return
+    rule, cron, now = action.rule, Cron(action.cron, action.timezone), database.now()
+    policy = CronTrigger.model_validate(rule.definition).catch_up
+    instant = action.next_at if policy == "all" else cron.latest(action.next_at, now)
+    schedules.record(_missed(rule, cron, action.next_at, instant, policy))
+    if policy == "none" and _is_late(instant, now):
+        schedules.record([_skip_missed(rule, instant, policy)])
+    elif not _firings(rule).filter(scheduled_at=instant).exists():
+        _fire(action, instant, now).save()
+    action.next_at = cron.following(instant)
+    schedules.plan(action)
+
+
+def _is_late(instant: datetime, now: datetime) -> bool:
+    """A busy worker may be a minute late. One that was not yet running at the time has missed it."""
+    grace = min(max(time.monotonic() - _process_began, _LEAST_GRACE), _MOST_GRACE)
+    return now - instant > timedelta(seconds=grace)
+
+
+def _missed(rule: TriggerRule, cron: Cron, first: datetime, end: datetime, policy: str) -> list[Firing]:
+    if first >= end:
+        return []
+    instants = [first, *islice(takewhile(lambda instant: instant < end, cron.after(first)), _MOST_SKIPS)]
+    records = [_skip_missed(rule, instant, policy) for instant in instants]
+    if (last := cron.latest(instants[-1], end - timedelta(seconds=1))) > instants[-1]:
+        records[-1].through = last
+    return records
+
+
+def _skip_missed(rule: TriggerRule, instant: datetime, policy: str) -> Firing:
+    return schedules.skip(rule, instant, "missed", f"No worker got to it in time, and `catch_up` is `{policy}`.")
+
+
+def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
+    """By the version that is published now, even if its publication is still on its way."""
+    rule, workflow = action.rule, action.rule.workflow
+    release = workflow.published
+    triggers = releases.graph(rule.tenant_id, release.id).definition.triggers if release else []
+    trigger = next((each for each in triggers if each.id == rule.slug and isinstance(each, CronTrigger)), None)
+    if release is None or trigger is None:
+        return schedules.skip(rule, instant, "not_published", "The trigger was no longer published.")
+    if trigger.overlap == "skip" and (open_run := _open_run(action)):
+        return schedules.skip(rule, instant, "overlap", f"The run {open_run} was still open.")
+    try:
+        data = values.render(trigger.input, Scope({"scheduled_at": instant, "now": now}))
+        cause = Cause(text=f"trigger {rule.slug}, planned for {timestamp_text(instant)}")
+        started = start.start(rule.tenant_id, start.Request(workflow.slug, data, release.number), cause)
+    except (ExpressionError, Invalid, Refused) as error:
+        unnamed = "expression_error" if isinstance(error, ExpressionError) else "invalid_input"
+        reason = error.code if isinstance(error, Refused) else unnamed
+        return schedules.firing(
+            rule, instant, outcome=Firing.Outcome.REFUSED, reason=reason, detail=printable(str(error))
+        )
+    action.last_run = started.id
+    return schedules.firing(rule, instant, outcome=Firing.Outcome.STARTED, run_id=started.id)
+
+
+def _open_run(action: ScheduledAction) -> UUID | None:
+    """Any that the trigger started, or the successor that its latest has handed over to."""
+    runs = Run.objects.of(action.tenant_id)
+    while successor := runs.filter(id=action.last_run).values_list("continued_by", flat=True).first():
+        action.last_run = successor
+    own = Exists(_firings(action.rule).filter(run=OuterRef("pk"))) | Q(id=action.last_run)
+    return runs.filter(own, status__in=_OPEN).values_list("id", flat=True).first()
+
+
+def _firings(rule: TriggerRule) -> QuerySet[Firing]:
+    return Firing.objects.of(rule.tenant_id).filter(workflow=rule.workflow_id, trigger=rule.slug)

@@ -1,0 +1,13 @@
+"""For transactions that hold a lock on behalf of a lease."""
+
+from datetime import timedelta
+
+from workflows import database
+
+
+def give_up_if_idle_for(limit: timedelta) -> None:
+    """If this process hangs in the current transaction, the database ends its session, and so frees its locks."""
+    database.execute(
+        "SELECT set_config('idle_in_transaction_session_timeout', %(limit)s, true)",
+        {"limit": f"{limit // timedelta(milliseconds=1)}ms"},
+    )

@@ -1,0 +1,46 @@
+"""Asking for a workflow's triggers to follow its published release. The caller holds the workflow's lock."""
+
+from django.db.models import Prefetch, QuerySet
+
+from workflows import bus, database
+from workflows.models import Publication, Workflow
+from workflows.publishing import triggers
+
+WAKEUP = "publication"
+
+
+def add(workflow: Workflow, reason: Publication.Reason, actor: str | None = None) -> None:
+    """It takes the place of one that is still pending."""
+    wanted, unsettled = triggers.wanted(workflow.published), workflow.publications.filter(status__in=Publication.OPEN)
+    has_work = bool(wanted) or workflow.triggers.exists() or unsettled.exists()
+    superseded, _ = unsettled.filter(status=Publication.Status.PENDING).delete()
+    workflow.publications.create(
+        tenant_id=workflow.tenant_id,
+        release=workflow.published,
+        status=Publication.Status.PENDING if has_work else Publication.Status.COMPLETED,
+        reason=reason,
+        triggers=[{"id": slug, "status": "pending", "error": None} for slug in wanted],
+        created_by=actor,
+    )
+    if not has_work:
+        triggers.switch(workflow, workflow.published, database.now())
+    elif not superseded:
+        bus.schedule(wakeup(workflow))
+
+
+def wakeup(workflow: Workflow) -> bus.Wakeup:
+    return bus.Wakeup(kind=WAKEUP, tenant_id=workflow.tenant_id, number=workflow.pk)
+
+
+def latest(workflow: Workflow) -> Publication | None:
+    found = getattr(workflow, "latest_publications", None)
+    return next(iter(_newest().filter(workflow=workflow)[:1] if found is None else found), None)
+
+
+def with_latest(workflows: QuerySet[Workflow]) -> QuerySet[Workflow]:
+    """For a list, so that `latest` needs no query for each."""
+    return workflows.prefetch_related(Prefetch("publications", _newest()[:1], "latest_publications"))
+
+
+def _newest() -> QuerySet[Publication]:
+    return Publication.objects.select_related("release").order_by("-id")

@@ -1,0 +1,86 @@
+"""Making a cron trigger live: one scheduled action, with one wakeup at its next planned instant."""
+
+import uuid
+from datetime import datetime
+from itertools import islice
+
+from workflows import bus
+from workflows.bus.store import recall
+from workflows.language.cron import Cron
+from workflows.language.model import CronTrigger
+from workflows.models import Firing, ScheduledAction, TriggerRule, Wakeup
+from workflows.publishing import activators
+
+WAKEUP = "schedule"
+_PREVIEW = 5
+
+
+class _Activator:
+    def activate(self, rule: TriggerRule, since: datetime) -> None:
+        """An action that is already there keeps its place, unless its times have changed."""
+        trigger = CronTrigger.model_validate(rule.definition)
+        cron = Cron(trigger.cron, trigger.timezone)
+        action = _lock(rule) or ScheduledAction(tenant_id=rule.tenant_id, rule=rule, next_at=cron.following(since))
+        if action.pk:
+            recall([action.wakeup])
+        if action.pk and (action.cron, action.timezone) != (trigger.cron, trigger.timezone):
+            _change_times(action, cron, since)
+        action.cron, action.timezone = trigger.cron, trigger.timezone
+        plan(action)
+
+    def deactivate(self, rule: TriggerRule) -> None:
+        if action := _lock(rule):
+            recall([action.wakeup])
+            action.delete()
+
+    def is_live(self, rule: TriggerRule) -> bool:
+        """In one statement, since a firing replaces the wakeup at any moment."""
+        trigger = CronTrigger.model_validate(rule.definition)
+        actions = ScheduledAction.objects.of(rule.tenant_id).filter(rule=rule)
+        wakeups = Wakeup.objects.of(rule.tenant_id).values("id")
+        return actions.filter(cron=trigger.cron, timezone=trigger.timezone, wakeup__in=wakeups).exists()
+
+
+activators.register("cron", _Activator())
+
+
+def plan(action: ScheduledAction) -> None:
+    """Saves the action with a new wakeup, which makes any earlier one stale."""
+    action.wakeup = uuid.uuid4()
+    action.save()
+    bus.schedule(bus.Wakeup(id=action.wakeup, kind=WAKEUP, tenant_id=action.tenant_id, due_at=action.next_at))
+
+
+def skip(rule: TriggerRule, instant: datetime, reason: str, detail: str, through: datetime | None = None) -> Firing:
+    return firing(rule, instant, outcome=Firing.Outcome.SKIPPED, reason=reason, detail=detail, through=through)
+
+
+def firing(rule: TriggerRule, instant: datetime, **fate: object) -> Firing:
+    return Firing(
+        tenant_id=rule.tenant_id, workflow_id=rule.workflow_id, trigger=rule.slug, scheduled_at=instant, **fate
+    )
+
+
+def record(skips: list[Firing]) -> None:
+    """An instant that an earlier version has dealt with keeps the record that it has."""
+    Firing.objects.bulk_create(skips, ignore_conflicts=True)
+
+
+def upcoming(action: ScheduledAction, now: datetime) -> list[datetime]:
+    return list(islice(Cron(action.cron, action.timezone).after(now), _PREVIEW))
+
+
+def _lock(rule: TriggerRule) -> ScheduledAction | None:
+    """Waits for a firing that is under way."""
+    return ScheduledAction.objects.of(rule.tenant_id).select_for_update().filter(rule=rule).first()
+
+
+def _change_times(action: ScheduledAction, cron: Cron, since: datetime) -> None:
+    """An instant that was due before the change is still owed if the new line plans it too."""
+    if action.next_at > since:
+        action.next_at = cron.following(since)
+    elif not cron.plans(action.next_at):
+        last = Cron(action.cron, action.timezone).latest(action.next_at, since)
+        detail = "A version with other times was published before a worker got to it."
+        record([skip(action.rule, action.next_at, "replaced", detail, last if last > action.next_at else None)])
+        action.next_at = cron.following(since)

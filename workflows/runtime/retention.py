@@ -1,0 +1,18 @@
+"""Deleting finished runs."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Q
+
+from workflows.models import DeadLetter, IdempotencyKey, Run, Signal
+
+
+def delete_runs(tenant: str, run_ids: Collection[UUID]) -> None:
+    """With all that hangs on them or would point at them, in the caller's transaction. It takes whole trees."""
+    runs = Run.objects.of(tenant).filter(id__in=run_ids, ended_at__isnull=False)
+    list(runs.select_for_update().order_by("id").values_list("id"))  # a call's late result may be on its way in
+    signals = Signal.objects.of(tenant).filter(run__in=run_ids).values("id")
+    IdempotencyKey.objects.of(tenant).filter(Q(subject__in=run_ids) | Q(subject__in=signals)).delete()
+    DeadLetter.objects.of(tenant).filter(run_id__in=run_ids).delete()
+    runs.delete()
