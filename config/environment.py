@@ -2,8 +2,9 @@
 
 import ipaddress
 import os
+from contextlib import suppress
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import psycopg
 from django.core.exceptions import ImproperlyConfigured
@@ -12,6 +13,7 @@ from psycopg.conninfo import conninfo_to_dict
 from config import data_folder
 
 EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
+_SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
 _KEEPALIVES = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 
 
@@ -39,6 +41,20 @@ def public_url() -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.path:
         raise ImproperlyConfigured(f"STEPWELL_PUBLIC_URL must be like https://stepwell.example.com, not {url!r}.")
     return url
+
+
+def mail_server() -> tuple[str, str, int, str, str]:
+    """The scheme, host, port, user and password. Without a server the host is empty, and no mail is sent."""
+    url = os.environ.get("STEPWELL_SMTP_URL", "").strip()
+    with suppress(KeyError, ValueError):
+        parts = urlsplit(url or "smtp://")
+        usual_port = _SMTP_PORTS[parts.scheme]
+        if parts.hostname or not url:
+            login = unquote(parts.username or ""), unquote(parts.password or "")
+            return parts.scheme, parts.hostname or "", parts.port or usual_port, *login
+    raise ImproperlyConfigured(  # without the value, which holds a password
+        "STEPWELL_SMTP_URL must be like smtp+starttls://user:password@host:587, smtps://host or smtp://host."
+    )
 
 
 def database() -> dict[str, Any]:

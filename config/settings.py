@@ -1,5 +1,6 @@
 """Django's settings. What a deployment may change comes from the environment: see `docs/operations.md`."""
 
+import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,6 +20,7 @@ STEPWELL_MODULES = environment.listed("STEPWELL_MODULES")
 STEPWELL_ALLOWED_NETWORKS = environment.allowed_networks()
 STEPWELL_DEMO_BANK = data_folder.read("demo-bank")  # `host:port`, while an `up --demo` runs on the data folder
 STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 300)
+STEPWELL_MAX_ATTACHMENT_BYTES = environment.whole_number("STEPWELL_MAX_ATTACHMENT_BYTES", 10 << 20)
 
 SECRET_KEY = data_folder.secret_key()
 DATABASES = {"default": environment.database()}
@@ -26,6 +28,8 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"
 TIME_ZONE = "UTC"
 USE_TZ = True
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English")]  # the inbox speaks the one of these that a browser asks for
 
 _public = urlsplit(STEPWELL_PUBLIC_URL)
 ALLOWED_HOSTS = [str(_public.hostname), "127.0.0.1", "localhost", "[::1]"]
@@ -33,7 +37,12 @@ CSRF_TRUSTED_ORIGINS = [STEPWELL_PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "stepwell_session", "stepwell_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.DATA_BYTES.value
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # a task's form can have many rows
 LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "login", "home", "login"
+
+_smtp, EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = environment.mail_server()
+EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp == "smtp+starttls", _smtp == "smtps", 20
+DEFAULT_FROM_EMAIL = os.environ.get("STEPWELL_MAIL_FROM") or f"Stepwell <stepwell@{_public.hostname}>"
 
 INSTALLED_APPS = [
     "config",

@@ -1,4 +1,4 @@
-"""Registers the handlers for the engine's task effects when Django starts."""
+"""Registers the handlers for the engine's task effects, for changes of members and for mail when Django starts."""
 
 from importlib import import_module
 
@@ -10,4 +10,5 @@ class TasksInboxConfig(AppConfig):
     verbose_name = "Tasks"
 
     def ready(self) -> None:
-        import_module("tasks_inbox.effects")
+        for module in ("effects", "staffing", "mail"):
+            import_module(f"tasks_inbox.{module}")

@@ -1,27 +1,68 @@
 """What the engine asks of the inbox. These run in the transaction that moves the run."""
 
-from tasks_inbox.models import Task
-from workflows.engine import effects
+from tasks_inbox import assignment, four_eyes, history, mail
+from tasks_inbox.eligibility import obstacle
+from tasks_inbox.models import IS_ACTIVE, Task
+from workflows.engine import effects, events
+from workflows.engine.snapshot import Failure
 from workflows.runtime.transition import Transition, on
+
+_COPIED = (
+    *("id", "step", "title", "task_type", "route", "priority", "approves"),
+    *("outcomes", "form", "outcome_forms", "defaults"),
+    *("workflow_roles", "task_roles", "runtime_roles", "distinct_from"),
+)
 
 
 @on(effects.OpenTask)
-def _open(t: Transition, opened: effects.OpenTask) -> None:
-    copied = ("id", "step", "title", "task_type", "route", "priority", "payload", "outcomes", "form", "outcome_forms")
-    copied += ("defaults", "workflow_roles", "task_roles", "runtime_roles", "assignee")
-    Task.objects.create(
-        **{name: getattr(opened, name) for name in copied},
+def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+    task = Task(
+        **{name: getattr(opened, name) for name in _COPIED},
         tenant_id=t.run.tenant,
         run_id=t.run.id,
         step_run_id=opened.step_run,
         workflow=t.run.workflow,
-        status="assigned" if opened.assignee else "open",
-        effective_roles=opened.runtime_roles or opened.task_roles or opened.workflow_roles,
+        status="open",
+        payload=opened.approves["input"] if opened.approves and opened.payload is None else opened.payload,
         due_at=opened.due,
         created_at=t.now,
     )
+    task.effective_roles = task.named_roles
+    task.excluded = list(dict.fromkeys(opened.exclude + four_eyes.barred_from(task)))
+    if opened.assignee and (why := obstacle(task, opened.assignee)):
+        failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
+        return events.TaskRefused(opened.step_run, opened.id, failure)
+    task.save(force_insert=True)
+    history.record(task, "created", None, t.now, roles=task.effective_roles)
+    assignment.hand(task, opened.assignee, None, t.now)
+    return None
+
+
+@on(effects.EscalateTask)
+def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
+    """An assignee who is not eligible, even with the added roles, is passed over, and the history says why."""
+    if (task := _active(t, escalation)) is None:
+        return
+    added = [role for role in escalation.add_roles if task.effective_roles and role not in task.effective_roles]
+    task.effective_roles += added
+    task.save(update_fields=["effective_roles"])
+    refused = obstacle(task, escalation.assignee) if escalation.assignee else None
+    said = {"add_roles": added, "assignee": escalation.assignee, "remind": escalation.remind, "refused": refused}
+    history.record(task, "escalated", None, t.now, **said)
+    if escalation.assignee not in (None, task.assignee) and not refused:
+        assignment.hand(task, escalation.assignee, None, t.now)
+    elif escalation.remind:
+        mail.announce(task, "reminder", t.now)
 
 
 @on(effects.WithdrawTask)
-def _withdraw(t: Transition, withdrawn: effects.WithdrawTask) -> None:
-    Task.objects.of(t.run.tenant).filter(id=withdrawn.id).update(status="withdrawn", ended_at=t.now)
+def _withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
+    if task := _active(t, withdrawal):
+        task.status, task.ended_at = "withdrawn", t.now
+        task.save(update_fields=["status", "ended_at"])
+        history.record(task, "withdrawn", t.cause.actor, t.now, reason=withdrawal.reason)
+
+
+def _active(t: Transition, effect: effects.EscalateTask | effects.WithdrawTask) -> Task | None:
+    """None for a task that was refused in this same transition."""
+    return Task.objects.of(t.run.tenant).filter(IS_ACTIVE, id=effect.id).first()

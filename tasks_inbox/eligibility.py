@@ -1,9 +1,147 @@
-"""Who may see and work a task."""
+"""Who may see and work a task. The lists, the pages, the API and the mail all ask here.
 
-from django.db.models import Q
+A member is eligible if they hold one of the task's effective roles, or it has none, and four eyes do not bar them.
+No access level replaces that.
+"""
 
-from workflows.models import Member
+from datetime import datetime
+from functools import cached_property
+from uuid import UUID
+
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, TextField
+from django.utils.translation import gettext as _
+
+from tasks_inbox.models import IS_ACTIVE, Absence, Task
+from workflows import database
+from workflows.errors import NotFound
+from workflows.language.problems import printable
+from workflows.models import Access, Member
 
 
-def eligible(member: Member) -> Q:
-    return Q(effective_roles=[]) | Q(effective_roles__overlap=member.roles)
+class Person:
+    """A member at one moment, which decides whom they stand in for."""
+
+    def __init__(self, member: Member, now: datetime | None = None) -> None:
+        self.member, self.name, self.tenant = member, member.username, member.tenant_id
+        self.now = now or database.now()
+
+    @property
+    def is_operator(self) -> bool:
+        return self.member.may(Access.OPERATOR)
+
+    @cached_property
+    def covers(self) -> list[Absence]:
+        """Only absences that name this very person count, so cover never passes along a chain."""
+        return list(absences_at(self.tenant, self.now).filter(substitute=self.member).select_related("member__user"))
+
+    @property
+    def eligible(self) -> Q:
+        return self.has_role & ~Q(excluded__contains=[self.name])
+
+    @property
+    def covering(self) -> Q:
+        """Assigned to someone whom this person stands in for, and not over before that absence began."""
+        found = Q(pk__in=[])
+        for absence in self.covers:
+            absent = absence.member.username
+            theirs = Q(assignee=absent) & ~Q(excluded__overlap=[self.name, absent])
+            theirs &= IS_ACTIVE | Q(ended_at__gte=absence.start)
+            found |= theirs if absence.by_operator else theirs & self.has_role
+        return found
+
+    @property
+    def may_complete(self) -> Q:
+        return IS_ACTIVE & ((self.eligible & (Q(assignee=None) | Q(assignee=self.name))) | self.covering)
+
+    @property
+    def worked(self) -> Q:
+        return Q(completed_by=self.name) | Q(on_behalf_of=self.name)
+
+    @property
+    def involved(self) -> Q:
+        """A closed task stays with those who could have worked it, so that the loser of a race learns who won."""
+        return self.eligible | Q(assignee=self.name) | self.covering | self.worked
+
+    @property
+    def has_role(self) -> Q:
+        return Q(effective_roles=[]) | Q(effective_roles__overlap=self.member.roles)
+
+    def visible(self) -> QuerySet[Task]:
+        tasks = Task.objects.of(self.tenant)
+        return tasks if self.member.may(Access.VIEWER) else tasks.filter(self.involved)
+
+    def find(self, task_id: UUID) -> Task:
+        if task := self.visible().filter(id=task_id).first():
+            return task
+        raise NotFound(_("There is no such task, or it is not one of yours."))
+
+    def meets(self, rule: Q, task: Task) -> bool:
+        return Task.objects.of(self.tenant).filter(rule, id=task.id).exists()
+
+    def why_not(self, task: Task) -> str:
+        """Words for an active task that `may_complete` leaves out."""
+        stands_in = any(absence.member.username == task.assignee for absence in self.covers)
+        if self.name in task.excluded:
+            return _("The four-eyes rule bars you from this task.")
+        if stands_in and task.assignee in task.excluded:
+            return _("The four-eyes rule bars %(name)s from this task, and so their substitute.") % {
+                "name": task.assignee
+            }
+        if not self.meets(self.has_role, task):
+            return _("This task needs one of these roles: %(roles)s.") % {"roles": ", ".join(task.effective_roles)}
+        return _("This task is assigned to %(name)s.") % {"name": task.assignee}
+
+
+def absences_at(tenant: str, now: datetime) -> QuerySet[Absence]:
+    return Absence.objects.of(tenant).filter(start__lte=now, end__gt=now)
+
+
+def active_members(tenant: str) -> QuerySet[Member]:
+    return Member.objects.of(tenant).filter(active=True, user__is_active=True).select_related("user")
+
+
+def candidates(task: Task) -> QuerySet[Member]:
+    """The members who are eligible for it."""
+    members = active_members(task.tenant_id).exclude(user__username__in=task.excluded)
+    return members.filter(roles__overlap=task.effective_roles) if task.effective_roles else members
+
+
+def obstacle(task: Task, username: str) -> str | None:
+    """Why the task cannot be given to this person, if it cannot."""
+    if candidates(task).filter(user__username=username).exists():
+        return None
+    words = {"name": printable(username, 150), "roles": ", ".join(task.effective_roles)}
+    if not active_members(task.tenant_id).filter(user__username=username).exists():
+        return _("There is no active member named %(name)s.") % words
+    if username in task.excluded:
+        return _("The four-eyes rule bars %(name)s from this task.") % words
+    return _("%(name)s has none of the task's roles: %(roles)s.") % words
+
+
+def unworkable(tenant: str) -> Q:
+    """Active tasks that nobody is eligible for, or whose assignee no longer is. It is never stored, so never stale."""
+    members = active_members(tenant)
+    held_roles = ArraySubquery(
+        members.values(role=Func("roles", function="unnest", output_field=TextField())).distinct()
+    )
+    barred = Func(
+        F("user__username"),
+        OuterRef("excluded"),
+        arg_joiner=" = ANY(",
+        template="(%(expressions)s))",
+        output_field=BooleanField(),
+    )
+    allowed = members.exclude(barred)
+    holders = allowed.filter(roles__overlap=OuterRef("effective_roles"))
+    assignee = Q(user__username=OuterRef("assignee"))
+    open_to_all = Q(effective_roles=[])
+    pooled = (
+        (Q(excluded=[]) & Q(effective_roles__overlap=held_roles)) | (open_to_all & Exists(allowed)) | Exists(holders)
+    )
+    held = (open_to_all & Exists(allowed.filter(assignee))) | Exists(holders.filter(assignee))
+    return IS_ACTIVE & ~((Q(assignee=None) & pooled) | (Q(assignee__isnull=False) & held))
+
+
+def overdue(now: datetime) -> Q:
+    return IS_ACTIVE & Q(due_at__isnull=False, due_at__lt=now)

@@ -1,1 +1,1 @@
-"""Tasks in the REST API."""
+"""Tasks, absences and calendars in the REST API."""

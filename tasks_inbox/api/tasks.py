@@ -1,46 +1,139 @@
 """Tasks."""
 
+from functools import cached_property
 from typing import Any
+from uuid import UUID
 
-from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
-from rest_framework import mixins, serializers
+from django.db.models import BooleanField, ExpressionWrapper, QuerySet
+from django.http import Http404, HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from tasks_inbox.complete import complete
-from tasks_inbox.eligibility import eligible
+from tasks_inbox import assignment, eligibility, notes
+from tasks_inbox.api import task_shapes as shapes
+from tasks_inbox.complete import complete, opened_by
 from tasks_inbox.models import Task
 from workflows.api.base import Resource
-from workflows.api.parsing import Body
+from workflows.api.parsing import Reason, read
 from workflows.models import Access
 
-
-class TaskSerializer(serializers.ModelSerializer[Task]):
-    class Meta:
-        model = Task
-        exclude = ["tenant"]
-
-
-class Completion(Body):
-    outcome = serializers.CharField(default=None, allow_null=True)
-    data = serializers.DictField(default=dict)  # type: ignore[assignment]
+_BYTES = "application/octet-stream"
+_ATTACHMENT = OpenApiParameter("attachment", OpenApiTypes.UUID, "path")
 
 
 class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
+    """A `member` sees the tasks that they are eligible for or have worked. A `viewer` sees all."""
+
     queryset = Task.objects.order_by("-id")
-    serializer_class = TaskSerializer
-    filterset_fields = ["run", "status"]
+    serializer_class = shapes.TaskSerializer
+    filterset_class = shapes.TaskFilter
     read_access = write_access = Access.MEMBER
 
-    def get_queryset(self) -> QuerySet[Task]:
-        tasks = super().get_queryset()
-        sees_all = getattr(self, "swagger_fake_view", False) or self.member.may(Access.VIEWER)
-        return tasks if sees_all else tasks.filter(eligible(self.member))
+    @cached_property
+    def person(self) -> eligibility.Person:
+        return eligibility.Person(self.member)
 
-    @extend_schema(request=Completion)
+    @property
+    def task_id(self) -> UUID:
+        return _uuid(self.kwargs["id"])
+
+    def get_queryset(self) -> QuerySet[Task]:
+        if getattr(self, "swagger_fake_view", False):
+            return super().get_queryset()
+        return self._whole(self.person.visible()).order_by("-id")
+
+    @extend_schema(request=shapes.Assignment)
     @action(detail=True, methods=["post"])
-    def complete(self, request: Request, **_: Any) -> Response:
-        task = self.get_object()
-        return self.show(complete(self.member, task.run_id, task.id, **self.body(Completion)))
+    def assign(self, request: Request, id: str) -> Response:
+        """To the caller; to a `user`, by the assignee or an operator; or to `roles`, by an operator."""
+        body = self.body(shapes.Assignment)
+        if "user" in body:
+            assignment.to_user(self.member, self.task_id, body["user"], body.get("reason"))
+        elif "roles" in body:
+            assignment.to_roles(self.member, self.task_id, body["roles"], body.get("reason"))
+        else:
+            assignment.claim(self.member, self.task_id, body.get("reason"))
+        return self.show(self._acted_on())
+
+    @extend_schema(request=Reason)
+    @action(detail=True, methods=["post"])
+    def release(self, request: Request, id: str) -> Response:
+        """Returns it to the pool. By the assignee or an operator."""
+        assignment.release(self.member, self.task_id, self.body(Reason).get("reason"))
+        return self.show(self._acted_on())
+
+    @extend_schema(request=shapes.Completion, responses=shapes.CompletedTask)
+    @action(detail=True, methods=["post"])
+    def complete(self, request: Request, id: str) -> Response:
+        """The run advances in the same transaction. Repeating the same request is harmless."""
+        body = self.body(shapes.Completion)
+        opened = opened_by(complete(self.member, self.task_id, body["outcome"], body["data"] or {}))
+        visible = self.get_queryset().filter(id__in=opened.values("id")).in_bulk()
+        following = [
+            shapes.TaskSerializer(visible[task.id]).data if task.id in visible else shapes.TaskOutline(task).data
+            for task in opened
+        ]
+        return Response({**shapes.TaskSerializer(self._acted_on()).data, "next_tasks": following})
+
+    @extend_schema(responses=shapes.TaskEventSerializer(many=True), filters=False)
+    @action(detail=True, url_path="events")
+    def history(self, request: Request, id: str) -> Response:
+        """Oldest first. Comments are the events of type `commented`."""
+        return self.page(self.person.find(self.task_id).events.order_by("id"), shapes.TaskEventSerializer)
+
+    @extend_schema(request=shapes.Comment, responses={201: shapes.TaskEventSerializer})
+    @action(detail=True, methods=["post"])
+    def comments(self, request: Request, id: str) -> Response:
+        event = notes.comment(self.member, self.task_id, self.body(shapes.Comment)["text"])
+        return Response(shapes.TaskEventSerializer(event).data, 201)
+
+    @extend_schema(responses=shapes.AttachmentSerializer(many=True), filters=False)
+    @action(detail=True)
+    def attachments(self, request: Request, id: str) -> Response:
+        """Oldest first."""
+        return self.page(notes.attachments(self.person.find(self.task_id)), shapes.AttachmentSerializer)
+
+    @extend_schema(
+        request={_BYTES: OpenApiTypes.BINARY},
+        parameters=[OpenApiParameter("name", str, required=True, description="The file's name.")],
+        responses={201: shapes.AttachmentSerializer},
+    )
+    @attachments.mapping.post
+    def attach(self, request: Request, id: str) -> Response:
+        """The body is the file."""
+        content = read(request.stream, "The file", notes.size_limit())
+        attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), content)
+        return Response(shapes.AttachmentSerializer(attachment).data, 201)
+
+    @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})
+    @action(detail=True, url_path="attachments/(?P<attachment>[^/]+)")
+    def download(self, request: Request, id: str, attachment: str) -> HttpResponse:
+        return notes.download(self.person.find(self.task_id), _uuid(attachment))
+
+    @extend_schema(parameters=[_ATTACHMENT])
+    @download.mapping.delete
+    def detach(self, request: Request, id: str, attachment: str) -> Response:
+        """By the person who attached it or an operator, while the task is active."""
+        notes.detach(self.member, self.task_id, _uuid(attachment))
+        return Response(status=204)
+
+    def _acted_on(self) -> Task:
+        """Whoever has just given a task away still gets it as their answer, even if they no longer see it."""
+        return self._whole(Task.objects.of(self.tenant)).get(id=self.task_id)
+
+    def _whole(self, tasks: QuerySet[Task]) -> QuerySet[Any]:
+        return tasks.select_related("run").annotate(
+            overdue=ExpressionWrapper(eligibility.overdue(self.person.now), BooleanField()),
+            unworkable=ExpressionWrapper(eligibility.unworkable(self.tenant), BooleanField()),
+        )
+
+
+def _uuid(text: str) -> UUID:
+    try:
+        return UUID(text)
+    except ValueError:
+        raise Http404 from None

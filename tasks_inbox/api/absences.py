@@ -1,0 +1,56 @@
+"""Absences."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from tasks_inbox import absences
+from tasks_inbox.models import Absence
+from workflows.api.base import Resource
+from workflows.api.parsing import Body, Timestamp, name_field
+from workflows.models import Access
+
+
+class AbsenceSerializer(Body):
+    id = serializers.IntegerField(read_only=True)
+    username = name_field(source="member", required=False, help_text="Who is away. Default: the caller.")
+    substitute = name_field()
+    start = Timestamp()
+    end = Timestamp()
+    recorded_by = serializers.CharField(read_only=True)
+    by_operator = serializers.BooleanField(
+        read_only=True, help_text="Then the substitute needs none of a task's roles."
+    )
+
+
+class AbsenceFilter(filters.FilterSet):  # type: ignore[misc]
+    username = filters.CharFilter("member__user__username")
+    substitute = filters.CharFilter("substitute__user__username")
+
+
+class Absences(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Absence]):
+    """A `member` sees their own absences, and those that they cover. A `viewer` sees all."""
+
+    queryset = Absence.objects.select_related("member__user", "substitute__user").order_by("-id")
+    serializer_class = AbsenceSerializer
+    filterset_class = AbsenceFilter
+    read_access = write_access = Access.MEMBER
+
+    def get_queryset(self) -> QuerySet[Absence]:
+        rows = super().get_queryset()
+        sees_all = getattr(self, "swagger_fake_view", False) or self.member.may(Access.VIEWER)
+        return rows if sees_all else rows & absences.involving(self.member)
+
+    def create(self, request: Request) -> Response:
+        """By that member or an operator. Meanwhile the substitute may work the tasks assigned to them."""
+        body = self.body(AbsenceSerializer)
+        return self.show(absences.record(self.member, body.pop("member", self.actor), **body), 201)
+
+    def destroy(self, request: Request, **_: Any) -> Response:
+        """Ends the cover at once."""
+        absences.cancel(self.member, self.get_object())
+        return Response(status=204)

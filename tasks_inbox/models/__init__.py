@@ -1,0 +1,6 @@
+"""The inbox's tables. Whatever hangs on a task is deleted with its run."""
+
+from tasks_inbox.models.people import Absence, Preferences
+from tasks_inbox.models.tasks import ACTIVE, CLOSED, IS_ACTIVE, Attachment, Draft, Task, TaskEvent
+
+__all__ = ["ACTIVE", "CLOSED", "IS_ACTIVE", "Absence", "Attachment", "Draft", "Preferences", "Task", "TaskEvent"]
