@@ -1,10 +1,13 @@
 """The inbox's pages."""
 
 from django.urls import path
-from django.views.generic import RedirectView
+
+from tasks_inbox.pages import personal, task_list, task_page
 
 app_name = "inbox"
 urlpatterns = [
-    path("", RedirectView.as_view(url="/api/v1/docs"), name="list"),
-    path("tasks/<uuid:task_id>/", RedirectView.as_view(url="/api/v1/docs"), name="task"),
+    path("", task_list.task_list, name="list"),
+    path("settings/", personal.personal, name="personal"),
+    path("tasks/<uuid:task_id>/", task_page.task_page, name="task"),
+    path("tasks/<uuid:task_id>/attachments/<uuid:attachment_id>/", task_page.download, name="attachment"),
 ]

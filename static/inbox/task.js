@@ -1,0 +1,42 @@
+// Saves the draft while a person types, and sends the form only once.
+import { onKey } from "./keys.js";
+
+const PAUSE_MS = 800;
+const DOUBLE_CLICK_MS = 2000;
+const desk = document.getElementById("desk");
+const status = document.getElementById("saved");
+let timer = null;
+let saving = Promise.resolve();
+let sentAt = -Infinity;
+
+async function save({ leaving = false } = {}) {
+  const typed = [...new FormData(desk)].filter(([name]) => name !== "file");
+  const body = new URLSearchParams([...typed, ["do", "autosave"]]);
+  const reply = await fetch(desk.action, { method: "POST", body, keepalive: leaving }).catch(() => null);
+  if (status) status.textContent = reply?.status === 204 ? status.dataset.saved : status.dataset.failed;
+}
+
+function stopWaiting() {
+  clearTimeout(timer);
+  timer = null;
+}
+
+desk.addEventListener("input", ({ target }) => {
+  if (!/^(data|comment)/.test(target.name)) return;
+  stopWaiting();
+  if (status) status.textContent = "";
+  timer = setTimeout(() => {
+    timer = null;
+    saving = saving.then(save); // one at a time, so that an older draft never overwrites a newer one
+  }, PAUSE_MS);
+});
+
+desk.addEventListener("submit", (event) => {
+  if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
+  else sentAt = event.timeStamp;
+  stopWaiting();
+});
+
+addEventListener("pagehide", () => timer && save({ leaving: true }));
+
+onKey("f", () => document.querySelector("#decision :is(input:not([type=hidden]), select, textarea, button)")?.focus());

@@ -1,0 +1,91 @@
+"""A form's fields with what is typed in them and their errors, as the templates draw them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.utils.translation import gettext as _
+
+from tasks_inbox.forms.fields import Field, allows_null
+from tasks_inbox.forms.typed import Typed, inner_name, option_text
+
+_MOST_RADIO_BUTTONS = 4
+_INPUT_TYPES = {"email": "email", "date": "date", "moment": "datetime-local"}
+
+
+def element_id(name: str) -> str:
+    return name.replace("%", "~")
+
+
+@dataclass
+class Control:
+    field: Field
+    name: str
+    label: str
+    typed: Typed
+    errors: Mapping[str, str]
+
+    @property
+    def id(self) -> str:
+        return element_id(self.name)
+
+    @property
+    def error(self) -> str | None:
+        return self.errors.get(self.name)
+
+    @property
+    def help(self) -> str:
+        return str(self.field.rules.get("description", ""))
+
+    @property
+    def required(self) -> bool:
+        return self.field.required and not allows_null(self.field)
+
+    @property
+    def described_by(self) -> str:
+        return " ".join(f"{self.id}:{part}" for part in ("help", "error") if getattr(self, part))
+
+    @property
+    def widget(self) -> str:
+        kind = self.field.kind
+        if kind == "choice":
+            return "options" if self.required and len(self.field.options) <= _MOST_RADIO_BUTTONS else "select"
+        if kind in ("long_text", "json") or (kind == "text" and "\n" in self.typed):
+            return "textarea"
+        return {"choices": "options", "checkbox": kind, "group": kind, "rows": kind}.get(kind, "input")
+
+    @property
+    def input_type(self) -> str:
+        """Numbers are text: a browser's number box drops what it cannot read, and guesses at the rest."""
+        return _INPUT_TYPES.get(self.field.kind, "text")
+
+    @property
+    def keypad(self) -> str | None:
+        """A phone's number pad has no minus sign."""
+        lowest = self.field.rules.get("minimum", self.field.rules.get("exclusiveMinimum", -1))
+        return {"number": "decimal", "integer": "numeric"}.get(self.field.kind) if lowest >= 0 else None
+
+    @property
+    def options(self) -> list[tuple[str, str, bool]]:
+        chosen = self.typed if self.field.kind == "choices" else [self.typed]
+        return [(option_text(value), label, option_text(value) in chosen) for value, label in self.field.options]
+
+    @property
+    def has_room(self) -> bool:
+        return bool(len(self.typed) < self.field.rules.get("maxItems", float("inf")))
+
+    @cached_property
+    def children(self) -> list["Control"]:
+        if self.field.kind == "rows":
+            label = self.field.row.label or _("Entry")
+            return [self._inner(self.field.row, at, f"{label} {at + 1}") for at in range(len(self.typed))]
+        return [self._inner(child, child.key, child.label) for child in self.field.children]
+
+    def faulty(self) -> Iterator["Control"]:
+        if self.error:
+            yield self
+        for child in self.children:
+            yield from child.faulty()
+
+    def _inner(self, field: Field, key: str | int, label: str) -> "Control":
+        return Control(field, inner_name(self.name, key), label, self.typed[key], self.errors)

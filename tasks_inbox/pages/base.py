@@ -1,0 +1,80 @@
+"""What every page shares: who is there, and how they read times, numbers and words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Concatenate
+from urllib.parse import unquote
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import formats, timezone, translation
+from django.utils.translation.trans_real import language_code_re, parse_accept_lang_header
+from django.views.decorators.cache import never_cache
+
+from tasks_inbox.calendars import time_zones
+from tasks_inbox.eligibility import Person
+from tasks_inbox.forms.numbers import NumberStyle
+from tasks_inbox.models import Preferences
+from workflows.access import members
+from workflows.errors import NotFound
+from workflows.models import Access
+
+NUMBER_STYLES = {".": NumberStyle(".", ","), ",": NumberStyle(",", ".")}
+_ZONE_COOKIE = "stepwell_zone"  # the page's script sets it
+
+
+@dataclass
+class Visit:
+    request: HttpRequest
+    person: Person
+    preferences: Preferences
+
+    @property
+    def zone(self) -> str:
+        wanted = self.preferences.timezone or unquote(self.request.COOKIES.get(_ZONE_COOKIE, ""))
+        return wanted if wanted in time_zones() else "UTC"
+
+    @property
+    def numbers(self) -> NumberStyle:
+        return NUMBER_STYLES.get(self.preferences.decimal_mark) or browser_numbers(self.request)
+
+    def render(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
+        shared = {"visit": self, "person": self.person, "has_portal": self.person.member.may(Access.VIEWER)}
+        return render(self.request, f"inbox/{template}.html", shared | context, status=status)
+
+
+def browser_numbers(request: HttpRequest) -> NumberStyle:
+    """For a locale that is not known, neither mark is taken to separate thousands."""
+    for language, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))[:1]:
+        if language_code_re.search(language) and translation.check_for_language(language.partition("-")[0]):
+            known = language if translation.check_for_language(language) else language.partition("-")[0]
+            decimal, group = (formats.get_format(f"{mark}_SEPARATOR", known) for mark in ("DECIMAL", "THOUSAND"))
+            if decimal in NUMBER_STYLES:
+                return NUMBER_STYLES[decimal] if group == NUMBER_STYLES[decimal].group else NumberStyle(decimal)
+    return NumberStyle()
+
+
+def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[..., HttpResponse]:
+    @never_cache
+    @wraps(view)
+    def serve(request: HttpRequest, **arguments: Any) -> HttpResponse:
+        member = members.signed_in(request.user)
+        if member is None:
+            return redirect_to_login(request.get_full_path())
+        stored = Preferences.objects.of(member.tenant_id).filter(member=member).first()
+        visit = Visit(request, Person(member), stored or Preferences(tenant_id=member.tenant_id, member=member))
+        with timezone.override(visit.zone), translation.override(translation.get_language_from_request(request)):
+            try:
+                return view(visit, **arguments)
+            except NotFound as error:
+                return visit.render("missing", 404, detail=error.message, typed=_typed(request))
+
+    return serve
+
+
+def _typed(request: HttpRequest) -> list[str]:
+    """A task can be taken out of someone's sight while they work on it. They still get their own words back."""
+    own = (name for name in request.POST if name.startswith(("data", "comment")) and not name.endswith(":row"))
+    return [text for name in own for text in request.POST.getlist(name) if text.strip()]

@@ -1,0 +1,111 @@
+"""Which tasks a list shows, and in what order. The task page carries the same query, for "next" and "back"."""
+
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.db.models import F, Func, Q, QuerySet, TextField
+from django.http import QueryDict
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from tasks_inbox.eligibility import Person, overdue
+from tasks_inbox.models import IS_ACTIVE, Task
+
+HIGH_PRIORITY = 70
+MOST_COUNTED = 999  # an exact count of a huge queue would cost more than the page, and tell nobody more
+TABS = {"todo": _("To do"), "mine": _("Mine"), "teams": _("My teams"), "overdue": _("Overdue"), "done": _("Done")}
+_ORDERS = {
+    "": ("-priority", "due_at", "id"),
+    "due": ("due_at", "-priority", "id"),
+    "oldest": ("id",),
+    "newest": ("-id",),
+}
+
+
+class _Query(forms.Form):
+    """What is not valid is left out, as if it had not been asked for."""
+
+    tab = forms.ChoiceField(choices=list(TABS.items()), required=False)
+    q = forms.CharField(required=False)
+    workflow = forms.CharField(required=False)
+    role = forms.CharField(required=False)
+    only = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", _("Any urgency")),
+            ("high", _("High priority")),
+            ("today", _("Due by tonight")),
+            ("week", _("Due within 7 days")),
+        ],
+    )
+    order = forms.ChoiceField(
+        required=False,
+        choices=[
+            ("", _("By priority")),
+            ("due", _("By due date")),
+            ("oldest", _("Oldest first")),
+            ("newest", _("Newest first")),
+        ],
+    )
+    page = forms.IntegerField(required=False, min_value=1, max_value=1_000_000)
+
+
+class Selection:
+    def __init__(self, person: Person, query: QueryDict) -> None:
+        self.person, self.form = person, _Query(query)
+        self.form.is_valid()
+        self.asked: dict[str, Any] = {name: value for name, value in self.form.cleaned_data.items() if value}
+        self.tab: str = self.asked.get("tab", "todo")
+        self.page: int = self.asked.get("page", 1)
+
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.asked.keys() - {"tab", "order", "page"})
+
+    def query(self, **changes: object) -> str:
+        asked = {name: value for name, value in (self.asked | changes).items() if value}
+        return f"?{urlencode(asked)}" if asked else ""
+
+    def tasks(self) -> QuerySet[Task]:
+        order = ("-ended_at", "-id") if self.tab == "done" else _ORDERS[self.asked.get("order", "")]
+        return self._narrowed().filter(self._rule(self.tab)).order_by(*order)
+
+    def count(self, tab: str) -> int:
+        """Up to one more than `MOST_COUNTED`."""
+        return self._narrowed().filter(self._rule(tab)).values("id")[: MOST_COUNTED + 1].count()
+
+    def _rule(self, tab: str) -> Q:
+        person = self.person
+        mine = IS_ACTIVE & (Q(assignee=person.name) | person.covering)
+        teams = IS_ACTIVE & person.eligible
+        return {
+            "todo": mine | (teams & Q(assignee=None)),
+            "mine": mine,
+            "teams": teams,
+            "overdue": overdue(person.now) & (mine | teams),
+            "done": person.worked,
+        }[tab]
+
+    def _narrowed(self) -> QuerySet[Task]:
+        tasks, asked = Task.objects.of(self.person.tenant), self.asked
+        if text := asked.get("q"):
+            parts = Func(
+                F("run__business_parts"),
+                template="jsonb_path_query_array(%(expressions)s, '$.*')::text",
+                output_field=TextField(),
+            )
+            found = Q(run__business_key__icontains=text) | Q(parts__icontains=text) | Q(title__icontains=text)
+            tasks = tasks.alias(parts=parts).filter(found | Q(task_type__iexact=text))
+        if "workflow" in asked:
+            tasks = tasks.filter(workflow=asked["workflow"])
+        if "role" in asked:
+            tasks = tasks.filter(effective_roles__contains=[asked["role"]])
+        midnight = timezone.localtime(self.person.now).replace(hour=0, minute=0, second=0, microsecond=0)
+        urgent = {
+            "high": Q(priority__gte=HIGH_PRIORITY),
+            "today": Q(due_at__lt=midnight + timedelta(days=1)),
+            "week": Q(due_at__lt=self.person.now + timedelta(days=7)),
+        }
+        return tasks.filter(urgent[asked["only"]]) if "only" in asked else tasks

@@ -1,0 +1,75 @@
+"""The list of tasks, and claiming or releasing several at once."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.db.models import Exists, OuterRef, Prefetch
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_http_methods
+
+from tasks_inbox import assignment
+from tasks_inbox.models import Draft
+from tasks_inbox.pages.base import Visit, page
+from tasks_inbox.pages.selection import MOST_COUNTED, TABS, Selection
+from tasks_inbox.pages.wording import refusal
+from workflows.errors import Refused
+from workflows.models import Run, Workflow
+
+PAGE_SIZE = 50
+_COLUMNS = ("run", "workflow", "title", "priority", "assignee", "due_at", "created_at", "ended_at")
+_COLUMNS_WHEN_DONE = ("outcome", "completed_by", "on_behalf_of")
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+@page
+def task_list(visit: Visit) -> HttpResponse:
+    if visit.request.method == "POST":
+        _move_chosen(visit)
+        return redirect(visit.request.get_full_path())
+    person, selection = visit.person, Selection(visit.person, visit.request.GET)
+    cases = Run.objects.of(person.tenant).only("business_key", "business_parts")
+    drafts = Draft.objects.of(person.tenant).filter(member=person.member, task=OuterRef("id"))
+    tasks = selection.tasks().only(*_COLUMNS, *_COLUMNS_WHEN_DONE).prefetch_related(Prefetch("run", cases))
+    first = (selection.page - 1) * PAGE_SIZE
+    found = list(tasks.annotate(has_draft=Exists(drafts))[first : first + PAGE_SIZE + 1])
+    if not found and selection.page > 1:  # its last task has just been done
+        return redirect(visit.request.path + selection.query(page=None))
+    workflows = Workflow.objects.of(person.tenant).order_by("name", "slug").values_list("slug", "name")
+    names = {slug: name or slug for slug, name in workflows}
+    return visit.render(
+        "list",
+        selection=selection,
+        rows=[(task, names.get(task.workflow, task.workflow)) for task in found[:PAGE_SIZE]],
+        workflows=names.items(),
+        query=selection.query(),
+        tabs=[(tab, label, selection.count(tab), selection.query(tab=tab, page=None)) for tab, label in TABS.items()],
+        most_counted=MOST_COUNTED,
+        earlier=selection.page > 1 and selection.query(page=selection.page - 1),
+        later=len(found) > PAGE_SIZE and selection.query(page=selection.page + 1),
+    )
+
+
+def _move_chosen(visit: Visit) -> None:
+    """Each task on its own, so that one that a colleague has just taken does not stop the rest."""
+    request, moved, reasons = visit.request, 0, {}
+    claiming = request.POST.get("do") == "claim"
+    for text in request.POST.getlist("task")[:PAGE_SIZE]:
+        try:
+            (assignment.claim if claiming else assignment.release)(visit.person.member, UUID(text))
+            moved += 1
+        except Refused as error:
+            task = visit.person.visible().filter(id=text).first()
+            reasons[text] = f"{task.title}: {refusal(task, error)}" if task else error.message
+        except ValueError:
+            reasons[text] = _("There is no such task, or it is not one of yours.")
+    if moved:
+        claimed = ngettext("You claimed %(count)d task.", "You claimed %(count)d tasks.", moved)
+        released = ngettext("You released %(count)d task.", "You released %(count)d tasks.", moved)
+        messages.success(request, (claimed if claiming else released) % {"count": moved})
+    elif not reasons:
+        messages.info(request, _("Tick the tasks first."))
+    for reason in dict.fromkeys(reasons.values()):
+        messages.error(request, reason)
