@@ -1,4 +1,4 @@
-"""The guarded HTTP client. It vets the address where the socket opens, follows no redirect, and bounds what it reads."""
+"""The guarded HTTP client: it vets the address where the socket opens, follows no redirect, and bounds its reads."""
 
 import contextlib
 import http.client
@@ -17,6 +17,7 @@ from connectors import addresses
 from workflows.language import limits
 from workflows.tools import Context, ToolError
 
+_TIME_IS_UP = "the attempt's time is up"
 _CONNECT_SECONDS = 10  # for each of a name's addresses. The attempt's deadline bounds all the rest.
 
 
@@ -28,11 +29,11 @@ class Reply:
 
 
 class _Exchange:
-    """One request. At its deadline another thread shuts its socket, since a timeout per read lets a reply drip for ever."""
+    """One request. At its deadline another thread shuts its socket: a timeout per read lets a reply drip for ever."""
 
     def __init__(self) -> None:
         self.sent = False
-        self._aborted = False
+        self.aborted = False
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
@@ -41,12 +42,12 @@ class _Exchange:
             if self._socket:
                 self._socket.close()
             self._socket = sock and socket.socket(fileno=os.dup(sock.fileno()))  # TLS takes the original's place
-            if sock and self._aborted:
-                raise TimeoutError("the attempt's time is up")
+            if sock and self.aborted:
+                raise TimeoutError(_TIME_IS_UP)
 
     def abort(self) -> None:
         with self._lock, contextlib.suppress(OSError):
-            self._aborted = True
+            self.aborted = True
             if self._socket:
                 self._socket.shutdown(socket.SHUT_RDWR)
 
@@ -87,8 +88,8 @@ class _Http(HTTPConnection):
         found = socket.getaddrinfo(self._dns_host.strip("[]"), self.port, type=socket.SOCK_STREAM)
         allowed = [entry for entry in found if addresses.is_allowed(str(entry[4][0]), self.port)]
         if not allowed:
-            message = f"`{self.host}` is a private address ({found[0][4][0]}). To allow it, add it to STEPWELL_ALLOWED_NETWORKS."
-            raise ToolError("address_refused", message)
+            message = f"`{self.host}` is a private address ({found[0][4][0]})."
+            raise ToolError("address_refused", f"{message} To allow it, add it to STEPWELL_ALLOWED_NETWORKS.")
         for entry in allowed[:-1]:
             with contextlib.suppress(OSError):
                 return _connect(entry)
@@ -139,6 +140,8 @@ def send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, 
     try:
         response = _pools.urlopen(method, url, redirect=False, headers=headers, body=body, preload_content=False)
         content = _read(response)
+        if exchange.aborted:  # a reply that ends when its connection does would look whole
+            raise TimeoutError(_TIME_IS_UP)
     except (HTTPError, http.client.HTTPException, OSError) as error:
         cause = error.args[-1] if error.args and isinstance(error.args[-1], Exception) else error
         host = urllib3.util.parse_url(url).netloc

@@ -14,4 +14,5 @@ os.environ |= {
 
 from config.settings import *  # noqa: E402, F403
 
+STEPWELL_MODULES = ["tests.support.tools"]
 PASSWORD_HASHERS = ["tests.support.hashers.Quick"]

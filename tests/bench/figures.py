@@ -19,7 +19,9 @@ class Figure:
         return self.at_most is not None and self.value > self.at_most
 
     def __str__(self):
-        target = "" if self.at_most is None else f"  target: at most {self.at_most:g}{', MISSED' if self.missed else ''}"
+        target = (
+            "" if self.at_most is None else f"  target: at most {self.at_most:g}{', MISSED' if self.missed else ''}"
+        )
         return f"{self.what:<62}{self.value:>9.1f} {self.unit}{target}"
 
 

@@ -1,4 +1,4 @@
-"""From the call of `sdk.signal` to the first line of the next step's tool, in another process. Idle system, 200 samples."""
+"""From calling `sdk.signal` to the next step's tool, in another process. An idle system, and 200 samples."""
 
 import statistics
 import time

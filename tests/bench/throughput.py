@@ -20,7 +20,11 @@ steps:
 def measure(server):
     workflow = publish(THREE_STEPS)
     _rate(workflow, 100)
-    yield Figure("three-step runs, first start to last completion", statistics.median(_rate(workflow, 1000) for _ in range(3)), "runs/s")
+    yield Figure(
+        "three-step runs, first start to last completion",
+        statistics.median(_rate(workflow, 1000) for _ in range(3)),
+        "runs/s",
+    )
 
 
 def _rate(workflow, count):

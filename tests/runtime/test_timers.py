@@ -1,4 +1,3 @@
-from tests.support.bus import work
 from workflows.models import Timer, Wakeup
 
 SLEEP = "id: sleep\nsteps: [{id: sleep, kind: timer, duration: 3d}]"
@@ -32,7 +31,7 @@ def test_finishing_a_step_takes_its_timer_off_the_bus(api):
     run = api.run(HURRY)
     api.finish(run, "ask")
     assert Timer.objects.get(run=run).status == "cancelled"
-    assert not Wakeup.objects.exists()
+    assert not Wakeup.objects.filter(kind="timer").exists()
 
 
 def test_a_delayed_start_is_scheduled_until_its_time(api, clock):
@@ -40,6 +39,6 @@ def test_a_delayed_start_is_scheduled_until_its_time(api, clock):
     api.publish("id: later\nsteps: [{id: done, kind: end, output: '${ now.getFullYear() }'}]")
     run = api.post("/runs", {"workflow": "later", "start_at": "2031-01-01T02:00:00+01:00"})
     assert (run["status"], run["waiting_on"][0]["until"]) == ("scheduled", "2031-01-01T01:00:00Z")
-    assert work() == 0
+    assert api.settled(run["id"])["status"] == "scheduled"
     clock.set("2031-01-01T01:00:00Z")
     assert api.output(run["id"]) == 2031

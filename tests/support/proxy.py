@@ -17,7 +17,9 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.down = False
         self.bytes_sent = 0  # to the database
         self.clients = []
-        self.url = f"postgresql://stepwell@127.0.0.1:{self.server_address[1]}/stepwell?sslmode=disable&gssencmode=disable"
+        self.url = (
+            f"postgresql://stepwell@127.0.0.1:{self.server_address[1]}/stepwell?sslmode=disable&gssencmode=disable"
+        )
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *error):

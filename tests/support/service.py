@@ -38,9 +38,10 @@ class Answer:
 class Service(ThreadingHTTPServer):
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.socket = tls.wrap_socket(self.socket, server_side=True) if tls else self.socket
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.received = []
         self._answers = defaultdict(deque)
         self._gates = []
@@ -103,7 +104,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(body)
 
-    do_GET = do_POST = do_PUT = do_DELETE = respond
+    do_GET = do_POST = do_PUT = do_DELETE = respond  # noqa: N815
 
     def handle(self):
         with contextlib.suppress(OSError):

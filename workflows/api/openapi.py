@@ -36,6 +36,12 @@ class Schema(AutoSchema):
             operation["responses"]["default"] = {"description": "An error, with a stable `code`.", "content": content}
         return operation
 
+    def _map_serializer_field(self, field: Any, direction: Any, bypass_extensions: bool = False) -> Any:
+        schema = super()._map_serializer_field(field, direction, bypass_extensions)  # type: ignore[no-untyped-call]
+        if isinstance(field, serializers.JSONField):
+            schema.pop("oneOf", None)  # null fits both "any JSON" and "null", so `oneOf` would refuse it
+        return schema
+
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
     target_class = "workflows.api.auth.BearerToken"

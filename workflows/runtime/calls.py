@@ -1,4 +1,4 @@
-"""Making a call: outside any transaction, under a lease and a deadline. Its result commits before the next call begins."""
+"""Making a call: outside any transaction, under a lease and a deadline. Its result commits before the next begins."""
 
 import copy
 import logging
@@ -170,10 +170,12 @@ def _call_step(tenant: str, release: UUID, step_id: str) -> model.Call:
 
 @bus.handles("call")
 def _make_calls(claim: bus.Claim) -> None:
-    ((release, step, input, now),) = database.execute(
-        statements.READ_CALL, {"tenant": claim.tenant_id, "step_run": claim.about}
-    )
-    attempt = _Attempt(claim, _call_step(claim.tenant_id, release, step), input, now)
+    wanted = {"tenant": claim.tenant_id, "step_run": claim.about, "wakeup": claim.id, "token": claim.token}
+    if not (found := database.execute(statements.READ_CALL, wanted)):
+        bus.finish(claim)  # raises if the claim is stale. Otherwise the run itself has been deleted.
+        return
+    release, step, given, now = found[0]
+    attempt = _Attempt(claim, _call_step(claim.tenant_id, release, step), given, now)
     attempt.make(go_on=True)
     made = 1
     while attempt.following:

@@ -29,6 +29,7 @@ READ_CALL = """
     SELECT run.release_id, step_run.step, step_run.input, stepwell_now()
     FROM workflows_steprun AS step_run JOIN workflows_run AS run ON run.id = step_run.run_id
     WHERE step_run.id = %(step_run)s AND step_run.tenant_id = %(tenant)s
+      AND EXISTS (SELECT FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s)
 """
 
 # A successor takes its predecessor's key over. Otherwise the holder keeps it, and is named.
@@ -102,7 +103,8 @@ WRITES = {
         FROM json_to_recordset(%(attempts)s::json) AS new(
             id uuid, step_run uuid, number int, status text, late bool, output json, error json, started_at timestamptz)
         ON CONFLICT (id) DO UPDATE
-        SET status = excluded.status, late = true, output = excluded.output, error = coalesce(excluded.error, old.error),
+        SET status = excluded.status, late = true, output = excluded.output,
+            error = coalesce(excluded.error, old.error),
             node = excluded.node, started_at = excluded.started_at, ended_at = excluded.ended_at
         WHERE old.status <> 'succeeded' AND excluded.status <> 'lost'
     """,
@@ -116,7 +118,8 @@ WRITES = {
     "timers": """
         INSERT INTO workflows_timer (id, run_id, tenant_id, step_run_id, purpose, status, due_at, ended_at)
         SELECT id, %(run)s, %(tenant)s, step_run, purpose, status, due, CASE WHEN status <> 'pending' THEN %(now)s END
-        FROM json_to_recordset(%(timers)s::json) AS new(id uuid, step_run uuid, purpose text, status text, due timestamptz)
+        FROM json_to_recordset(%(timers)s::json)
+            AS new(id uuid, step_run uuid, purpose text, status text, due timestamptz)
     """,
     "fired_timers": "UPDATE workflows_timer SET status = 'fired', ended_at = %(now)s WHERE id = ANY(%(fired_timers)s)",
     "cancelled_timers": """
@@ -150,10 +153,12 @@ WRITES = {
         UPDATE workflows_compensationentry SET status = 'skipped' WHERE run_id = %(run)s AND status = 'pending'
     """,
     "signals": """
-        INSERT INTO workflows_signal (id, tenant_id, name, run_id, payload, sent_by, created_at, consumed_at, consumed_by)
+        INSERT INTO workflows_signal (
+            id, tenant_id, name, run_id, payload, sent_by, created_at, consumed_at, consumed_by)
         SELECT id, %(tenant)s, name, %(run)s, payload, sent_by, %(now)s,
                CASE WHEN consumed_by IS NOT NULL THEN %(now)s END, consumed_by
-        FROM json_to_recordset(%(signals)s::json) AS new(id uuid, name text, payload json, sent_by text, consumed_by uuid)
+        FROM json_to_recordset(%(signals)s::json)
+            AS new(id uuid, name text, payload json, sent_by text, consumed_by uuid)
     """,
     "consumed_signals": """
         UPDATE workflows_signal

@@ -1,0 +1,130 @@
+from collections import Counter
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+
+from tests.support.api import Api
+from tests.support.bus import claim, work
+from workflows import bus, database
+from workflows.bus import dispatch, store
+from workflows.models import BusCounter, Wakeup
+
+NAP = "id: nap\nsteps: [{id: nap, kind: timer, duration: 1m}]"
+
+
+def schedule(tenant, count=1, **more):
+    bus.schedule(*(bus.Wakeup(kind="test", tenant_id=tenant, **more) for _ in range(count)))
+
+
+@pytest.fixture
+def own_connection(clock):
+    with closing(database.connect("test")) as connection:
+        yield connection
+
+
+def test_only_due_rows_are_claimed_and_only_as_many_as_there_are_slots(clock):
+    schedule("a", 3)
+    schedule("a", due_at=clock.now() + timedelta(hours=1))
+    assert [len(claim(bus.ENGINE, slots=2)) for _ in range(3)] == [2, 1, 0]
+
+
+def test_a_claim_falls_due_again_when_its_lease_ends_with_a_new_token(clock):
+    schedule("a")
+    (first,) = claim(bus.ENGINE)
+    clock.advance("10s")
+    (second,) = claim(bus.ENGINE)
+    assert (second.id, second.deliveries, store.delete(first), store.delete(second)) == (first.id, 2, False, True)
+
+
+def test_tenants_take_turns_however_long_one_has_waited(own_connection):
+    schedule("flood", 50)
+    schedule("a", 2)
+    schedule("z", 2)
+    served, last = [], ""
+    for _ in range(7):
+        (claimed,) = store.claim(own_connection, bus.ENGINE, 1, store.BEGINNING, last).claims
+        served.append(last := claimed.tenant_id)
+    assert served == ["a", "flood", "z", "a", "flood", "z", "flood"]
+
+
+def test_one_claim_shares_its_slots_between_tenants(clock):
+    schedule("flood", 50)
+    schedule("small", 2)
+    assert Counter(claimed.tenant_id for claimed in claim(bus.ENGINE, slots=6)) == {"flood": 4, "small": 2}
+
+
+def test_a_locked_row_is_skipped_and_reported_and_hides_no_later_one(own_connection, clock):
+    schedule("a")
+    schedule("a", due_at=(later := clock.now() + timedelta(hours=1)))
+    with own_connection.transaction():
+        own_connection.execute("SELECT FROM workflows_wakeup FOR UPDATE")
+        with closing(database.connect("test")) as other:
+            scan = store.claim(other, bus.ENGINE, 5, store.BEGINNING, "")
+    assert (scan.claims, scan.left_over, scan.next_due) == ([], True, later)
+
+
+def test_a_stale_wakeup_changes_nothing_and_is_counted(api, clock):
+    run = api.run(NAP)
+    work()
+    clock.advance("1m")
+    (claimed,) = claim(bus.ENGINE)
+    api.post(f"/runs/{run}/cancel")
+    history, before = api.history(run), BusCounter.objects.get_or_create(name="stale")[0].value
+    dispatch.deliver(claimed)
+    assert (api.history(run), BusCounter.objects.get(name="stale").value) == (history, before + 1)
+
+
+def test_a_worker_whose_lease_was_taken_over_writes_nothing(api, clock):
+    run = api.run(NAP)
+    work()
+    clock.advance("1m")
+    (frozen,) = claim(bus.ENGINE)
+    clock.advance("10s")
+    (live,) = claim(bus.ENGINE)
+    dispatch.deliver(frozen)
+    assert api.get(f"/runs/{run}")["status"] == "waiting"
+    dispatch.deliver(live)
+    assert api.history(run).count("timer.fired") == 1
+
+
+def test_a_wakeup_that_keeps_failing_backs_off_and_becomes_a_dead_letter_to_replay(api, clock, monkeypatch):
+    run = api.run(NAP)
+    work()
+    clock.advance("1m")
+    with monkeypatch.context() as broken:
+        broken.setitem(dispatch._handlers, "timer", lambda claimed: {}["bad\0key"])
+        for pause in ("1s", "2s", "4s", "8s", "16s"):
+            assert (api.list("/dead-letters"), work()) == ([], 1)
+            clock.advance(pause)
+    (letter,) = api.list("/dead-letters")
+    assert (letter["run"], letter["error"].split(":")[0], Wakeup.objects.count()) == (run, "KeyError", 0)
+    assert api.new_tenant().refusal("POST", f"/dead-letters/{letter['id']}/replay") == (404, "not_found")
+    api.post(f"/dead-letters/{letter['id']}/replay", {"reason": "mended"})
+    assert (api.output(run), api.list("/dead-letters")) == ({}, [])
+
+
+def test_a_wakeup_that_kills_every_worker_becomes_a_dead_letter(api):
+    schedule(api.tenant, deliveries=25)
+    work()
+    assert "no worker lived" in api.list("/dead-letters")[0]["error"]
+
+
+def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a_metric(own_connection, clock):
+    def rows_fetched(floor):
+        parameters = {"queue": bus.ENGINE, "slots": 1, "floor": floor, "last_tenant": "", "lease": timedelta(0)}
+        with closing(database.connect("test")) as worker:
+            (((explained,),),) = worker.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}", parameters)
+        return explained["Plan"]["Shared Hit Blocks"]
+
+    own_connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    own_connection.execute("SELECT count(*) FROM workflows_wakeup")
+    schedule("a", 20_000)
+    Wakeup.objects.all().delete()
+    floor = clock.now()  # where a listener's last scan leaves it
+    schedule("a")
+    assert rows_fetched(floor) * 5 < rows_fetched(store.BEGINNING)
+    clock.advance("3h")
+    metrics = Api.superuser().pages().get("/metrics", headers={"Authorization": "Bearer superuser-token"}).text
+    (line,) = (line for line in metrics.splitlines() if line.startswith("stepwell_oldest_transaction_seconds"))
+    assert float(line.split()[1]) >= 3 * 3600

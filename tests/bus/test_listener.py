@@ -1,0 +1,101 @@
+from contextlib import closing
+from datetime import timedelta
+
+import psycopg
+import pytest
+from django.db import transaction
+
+from tests.bus.test_claims import schedule
+from tests.support.proxy import Proxy
+from tests.support.waiting import eventually, in_thread
+from workflows import bus, database
+from workflows.bus.listener import Listener
+from workflows.models import BusCounter, Wakeup
+
+
+def take(listener, slots=1):
+    return eventually(lambda: listener.take(lambda: slots, 1))
+
+
+def look(listener):
+    return listener.take(lambda: 1, 0.2)
+
+
+@pytest.fixture
+def proxy(clock, monkeypatch):
+    with Proxy() as between:
+        monkeypatch.setattr(database, "connect", lambda purpose: psycopg.connect(between.url, autocommit=True))
+        yield between
+
+
+@pytest.fixture
+def listener(proxy):
+    with closing(Listener(bus.ENGINE, rescan_seconds=0)) as listening:
+        assert look(listening) == []
+        yield listening
+
+
+def test_an_idle_listener_sends_nothing_and_wakes_on_a_commit(listener, proxy, clock):
+    schedule("a", due_at=clock.now() + timedelta(days=1))
+    schedule("a", queue=bus.CALLS)
+    sent = proxy.bytes_sent
+    assert (look(listener), look(listener), proxy.bytes_sent) == ([], [], sent)
+    schedule("b")
+    assert [claim.tenant_id for claim in take(listener)] == ["b"]
+
+
+def test_it_wakes_by_itself_when_a_row_falls_due_and_not_before(listener, clock):
+    schedule("a", due_at=(due := clock.now() + timedelta(milliseconds=50)))
+    (claim,) = take(listener)
+    assert claim.due_at - timedelta(seconds=10) >= due
+
+
+def test_it_claims_nothing_without_a_free_slot(listener):
+    schedule("a")
+    assert listener.take(lambda: 0, 0.1) == []
+    assert len(take(listener)) == 1
+
+
+def test_a_row_that_commits_long_after_it_was_due_is_found(listener, clock):
+    with transaction.atomic():
+        schedule("late", due_at=clock.now())
+        in_thread(schedule, "prompt").result()
+        assert [claim.tenant_id for claim in take(listener, slots=2)] == ["prompt"]
+    assert [claim.tenant_id for claim in take(listener)] == ["late"]
+
+
+def test_a_row_that_is_due_but_locked_is_tried_again(listener):
+    schedule("a")
+    with transaction.atomic():
+        assert Wakeup.objects.select_for_update().count() == len(Wakeup.objects.select_for_update()) == 1
+        assert look(listener) == []
+    assert len(take(listener)) == 1
+
+
+def test_it_finds_what_was_scheduled_while_its_connection_was_cut(listener, proxy):
+    proxy.down = True
+    proxy.cut()
+    schedule("a")
+    assert look(listener) == []
+    proxy.down = False
+    assert len(take(listener)) == 1
+
+
+def test_behind_a_pooler_that_swallows_listen_it_says_so_and_still_finds_work(proxy, caplog):
+    proxy.swallow_notifications = True
+    with closing(Listener(bus.ENGINE, rescan_seconds=0)) as listener:
+        assert look(listener) == []
+        assert "LISTEN does not work" in caplog.text
+        schedule("a")
+        assert len(take(listener)) == 1
+
+
+def test_the_backstop_finds_and_counts_a_row_that_nothing_announced(proxy, clock):
+    before = BusCounter.objects.get_or_create(name="rescued")[0].value
+    with closing(Listener(bus.ENGINE, rescan_seconds=0.3)) as listener:
+        assert look(listener) == []
+        Wakeup.objects.create(
+            id=bus.Wakeup(kind="", tenant_id="").id, tenant_id="a", queue=bus.ENGINE, due_at=clock.now()
+        )
+        assert len(take(listener)) == 1
+    assert BusCounter.objects.get(name="rescued").value == before + 1
