@@ -1,5 +1,6 @@
 """The `stepwell` command."""
 
+import gc
 import os
 import sys
 
@@ -15,6 +16,7 @@ _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
 
 def main() -> None:
     lifeline.follow_supervisor()
+    gc.set_threshold(50_000)  # at Python's own 700, collecting takes a third of the time of a large definition
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     arguments = sys.argv[1:]
     try:

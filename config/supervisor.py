@@ -16,7 +16,7 @@ GRACE = 15  # seconds that a stopping worker gives its calls in flight
 _TICK = 0.1
 _RESTART_PAUSE = 1.0
 _ROOT = str(Path(__file__).resolve().parent.parent)
-_MAIN = f"import sys; sys.path.append({_ROOT!r}); from config.cli import main; main()"
+_MAIN = f"import sys; sys.path[:0] = {{{_ROOT!r}}} - set(sys.path); from config.cli import main; main()"
 
 logger = logging.getLogger(__name__)
 
