@@ -1,4 +1,4 @@
-"""Registers the handlers for the engine's task effects, for changes of members and for mail when Django starts."""
+"""Registers the handlers for task effects, changes of members and mail, and the portal pages, when Django starts."""
 
 from importlib import import_module
 
@@ -10,5 +10,5 @@ class TasksInboxConfig(AppConfig):
     verbose_name = "Tasks"
 
     def ready(self) -> None:
-        for module in ("effects", "staffing", "mail"):
+        for module in ("effects", "staffing", "mail", "admin"):
             import_module(f"tasks_inbox.{module}")

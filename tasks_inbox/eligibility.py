@@ -6,10 +6,11 @@ No access level replaces that.
 
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import BooleanField, Exists, F, Func, OuterRef, Q, QuerySet, TextField
+from django.db.models import BooleanField, Exists, ExpressionWrapper, F, Func, OuterRef, Q, QuerySet, TextField
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import IS_ACTIVE, Absence, Task
@@ -145,3 +146,9 @@ def unworkable(tenant: str) -> Q:
 
 def overdue(now: datetime) -> Q:
     return IS_ACTIVE & Q(due_at__isnull=False, due_at__lt=now)
+
+
+def flagged(tasks: QuerySet[Task], tenant: str, now: datetime) -> QuerySet[Any]:
+    """With the two facts that call for an operator, as `overdue` and `unworkable`."""
+    facts = {"overdue": overdue(now), "unworkable": unworkable(tenant)}
+    return tasks.annotate(**{name: ExpressionWrapper(rule, BooleanField()) for name, rule in facts.items()})

@@ -32,6 +32,13 @@ desk.addEventListener("input", ({ target }) => {
 });
 
 desk.addEventListener("submit", (event) => {
+  // A browser sends a half-typed date as an empty one.
+  const unfinished = [...desk.elements].find((control) => control.validity?.badInput);
+  if (unfinished) {
+    event.preventDefault();
+    unfinished.reportValidity();
+    return;
+  }
   if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
   else sentAt = event.timeStamp;
   stopWaiting();

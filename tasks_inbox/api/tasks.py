@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db.models import BooleanField, ExpressionWrapper, QuerySet
+from django.db.models import QuerySet
 from django.http import Http404, HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -126,10 +126,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
         return self._whole(Task.objects.of(self.tenant)).get(id=self.task_id)
 
     def _whole(self, tasks: QuerySet[Task]) -> QuerySet[Any]:
-        return tasks.select_related("run").annotate(
-            overdue=ExpressionWrapper(eligibility.overdue(self.person.now), BooleanField()),
-            unworkable=ExpressionWrapper(eligibility.unworkable(self.tenant), BooleanField()),
-        )
+        return eligibility.flagged(tasks.select_related("run"), self.tenant, self.person.now)
 
 
 def _uuid(text: str) -> UUID:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import Field, allows_null
+from tasks_inbox.forms.fields import Field, allows_null, outcome_label
 from tasks_inbox.forms.typed import Typed, inner_name, option_text
 
 _MOST_RADIO_BUTTONS = 4
@@ -35,7 +35,9 @@ class Control:
 
     @property
     def help(self) -> str:
-        return str(self.field.rules.get("description", ""))
+        outcomes = ", ".join(f"“{outcome_label(outcome)}”" for outcome in self.field.needed_for)
+        needed = _("Required for %(outcomes)s.") % {"outcomes": outcomes} if outcomes else ""
+        return f"{self.field.rules.get('description', '')} {needed}".strip()
 
     @property
     def required(self) -> bool:

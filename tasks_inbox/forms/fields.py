@@ -14,6 +14,7 @@ Kind = Literal[
     "text", "long_text", "email", "date", "moment", "number", "integer", "checkbox",
     "choice", "choices", "group", "rows", "json",
 ]  # fmt: skip
+NULL = {"type": "null"}
 _DEEPEST, _MOST_FIELDS = 6, 1_000
 _FORMATS: dict[str, Kind] = {"email": "email", "date": "date", "date-time": "moment", "textarea": "long_text"}
 _PROSE = re.compile(r"(?:^|_)(?:note|comment|reason|remark|description|explanation|justification)s?$", re.IGNORECASE)
@@ -27,6 +28,7 @@ class Field:
     label: str
     required: bool
     rules: JsonObject  # its schema's keywords, with references followed
+    needed_for: list[str] = field(default_factory=list)  # the outcomes that require it, if not all do
     options: list[tuple[Json, str]] = field(default_factory=list)
     children: list["Field"] = field(default_factory=list)  # a group's fields, or the one field that each row is
 
@@ -41,8 +43,12 @@ def humanize(key: str) -> str:
     return str(capfirst(words.strip() or key))
 
 
+def outcome_label(outcome: str) -> str:
+    return str(capfirst(outcome.replace("_", " ")))
+
+
 def draw(document: JsonObject | None) -> Field:
-    as_group = {"allOf": [document], "type": "object", "properties": {}}
+    as_group = {"allOf": [document], "properties": {}}
     return _Drawing(Schema(document or {})).field("", as_group, required=True, depth=0)
 
 
@@ -54,7 +60,8 @@ class _Drawing:
         self.count += 1
         rules = self._merged(schema)
         label = rules.get("title") or humanize(key)
-        drawn = Field(key, _kind(key, rules, required=required), label, required, rules, _options(rules))
+        kind = _kind(key, rules, required=required) if depth else "group"
+        drawn = Field(key, kind, label, required, rules, options=_options(rules))
         if drawn.kind in ("group", "rows") and (depth >= _DEEPEST or self.count > _MOST_FIELDS):
             drawn.kind = "json"
         elif drawn.kind == "group":
@@ -85,7 +92,7 @@ class _Drawing:
                 known.update({name: inner for name, inner in part["properties"].items() if name not in known})
             if certain:
                 merged = part | merged | {"required": merged["required"] + part.get("required", [])}
-            cases = [case for case in _alternatives(part) if case != {"type": "null"}]
+            cases = [case for case in _alternatives(part) if case != NULL]
             merged["nullable"] = merged.get("nullable") or len(cases) < len(_alternatives(part))
             queue += [(inner, certain) for inner in (self.schema.resolve(part.get("$ref", "")), *part.get("allOf", []))]
             queue += [(case, certain and len(cases) == 1) for case in cases]
@@ -108,7 +115,7 @@ def allows_null(drawn: Field) -> bool:
 
 
 def _options(rules: JsonObject) -> list[tuple[Json, str]]:
-    cases = [case for case in _alternatives(rules) if case != {"type": "null"}]
+    cases = [case for case in _alternatives(rules) if case != NULL]
     if cases and all(isinstance(case, dict) and "const" in case for case in cases):
         return [(case["const"], case.get("title") or _option_label(case["const"])) for case in cases]
     values = rules.get("enum") or ([rules["const"]] if "const" in rules else [])

@@ -19,7 +19,10 @@ class NumberStyle:
         return f"1{self.group}234{self.decimal}50"
 
     def write(self, number: float, *, grouped: bool = False) -> str:
+        """Every digit, and never a rounded one."""
         text = f"{Decimal(repr(number)):{',' if grouped else ''}f}".removesuffix(".0")
+        if grouped and text[-2:-1] == ".":  # most such numbers are money
+            text += "0"
         return text.translate({ord("."): self.decimal, ord(","): self.group})
 
     def read(self, text: str) -> Decimal:

@@ -126,7 +126,7 @@ def _words(problem: Problem, field: Field, numbers: NumberStyle) -> str:
         "maxItems": _("Give at most %(bound)s."),
     }
     if problem.code in bounded and isinstance(bound, int | float):
-        return bounded[problem.code] % {"bound": numbers.write(bound, grouped=True)}
+        return bounded[problem.code] % {"bound": numbers.write(bound)}
     words = {
         ("format", "email"): _("Enter an e-mail address, like name@example.com."),
         ("const", "checkbox"): _("Tick this box to go on."),

@@ -1,5 +1,7 @@
 """A task's whole form: the fields for every outcome, and a section for each outcome that asks for more."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from django.http import QueryDict
@@ -11,7 +13,9 @@ from tasks_inbox.forms.numbers import NumberStyle
 from tasks_inbox.forms.reading import Reading
 from tasks_inbox.models import Task
 from workflows.errors import Invalid
-from workflows.language.data import JsonObject
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Problem
+from workflows.language.schemas import Schema
 
 
 @dataclass
@@ -26,9 +30,12 @@ class TaskForm:
         self.task, self.numbers = task, numbers
         self.errors: dict[str, str] = {}
         self._sections = [common := _Section("data", None, fields.draw(task.form))]
-        asked = {child.key for child in common.field.children}
+        asked = {child.key: child for child in common.field.children}
         for place, outcome in enumerate(task.outcomes):
             further = fields.draw(task.outcome_forms.get(outcome))
+            for child in further.children:
+                if child.required and child.key in asked and not asked[child.key].required:
+                    asked[child.key].needed_for.append(outcome)
             if children := [child for child in further.children if child.key not in asked]:
                 self._sections.append(_Section(f"data{place}", outcome, replace(further, children=children)))
         self.untouched = {part.name: typed.prefilled(part.field, task.defaults, numbers) for part in self._sections}
@@ -46,10 +53,20 @@ class TaskForm:
         try:
             complete.accept(self.task, outcome, data)
         except Invalid as error:
-            for problem in error.problems:
+            for problem in self._precise(error.problems, outcome, data):
                 reading.place(problem)
         self.errors = reading.errors
         return None if self.errors else data
+
+    def _precise(self, problems: Iterable[Problem], outcome: str, data: JsonObject) -> Iterator[Problem]:
+        """Of a value that may also be null, the validator says only that it fits neither case."""
+        inner: list[Problem] = []
+        for form in filter(None, (self.task.form, self.task.outcome_forms.get(outcome))):
+            with suppress(Invalid):
+                inner += Schema(_null_first(form)).problems(data, ("data",))
+        for problem in problems:
+            within = [each for each in inner if each.path[: len(problem.path)] == problem.path]
+            yield from within if problem.code == "anyOf" and within else [problem]
 
     def controls(self) -> list[tuple[str | None, Control]]:
         """Each section, with the outcome that it is for."""
@@ -67,3 +84,18 @@ class TaskForm:
     def readable(self) -> JsonObject:
         parts = (typed.readable(part.field, self.typed[part.name]) for part in self._sections)
         return {label: value for part in parts for label, value in part.items()}
+
+
+def _null_first(schema: Json) -> Json:
+    """The same schema, with "this or null" written as "unless it is null, this"."""
+    if isinstance(schema, list):
+        return [_null_first(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    rewritten = {key: _null_first(inner) for key, inner in schema.items()}
+    cases = rewritten.get("anyOf")
+    if isinstance(cases, list) and len(cases) == 2 and fields.NULL in cases and "if" not in rewritten:
+        del rewritten["anyOf"]
+        cases.remove(fields.NULL)
+        rewritten |= {"if": fields.NULL, "else": cases[0]}
+    return rewritten

@@ -14,8 +14,8 @@ from django.views.decorators.http import require_http_methods, require_safe
 from tasks_inbox import assignment, notes
 from tasks_inbox.complete import complete
 from tasks_inbox.forms.controls import element_id
+from tasks_inbox.forms.fields import outcome_label
 from tasks_inbox.locking import require_active
-from tasks_inbox.pages import wording
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.desk import GO_ON, Desk
 from workflows.errors import Invalid, Refused, invalid
@@ -75,7 +75,7 @@ def _complete(desk: Desk) -> HttpResponse:
     if desk.comment.strip():
         _post_comment(desk)
     complete(person.member, task.id, outcome, data)
-    words = {"title": task.title, "outcome": wording.outcome_label(outcome)}
+    words = {"title": task.title, "outcome": outcome_label(outcome)}
     messages.success(request, _("Completed with “%(outcome)s”: %(title)s") % words)
     following = desk.selection.tasks().filter(person.may_complete).first() if request.session[GO_ON] else None
     return redirect((following.get_absolute_url() if following else reverse("inbox:list")) + desk.selection.query())

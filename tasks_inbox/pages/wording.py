@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from django.utils import formats, timezone
-from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
+from tasks_inbox.forms.fields import outcome_label
 from tasks_inbox.models import Task, TaskEvent
 from workflows.errors import Refused
 
@@ -16,10 +16,6 @@ def moment(at: datetime) -> str:
     except OverflowError:  # a due date like 9999-12-31 stands for "never"
         return at.isoformat()
     return formats.date_format(at, _("j M Y, H:i"))
-
-
-def outcome_label(outcome: str) -> str:
-    return str(capfirst(outcome.replace("_", " ")))
 
 
 def acting(name: str | None, on_behalf_of: str | None) -> str:

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import humanize
+from tasks_inbox.forms.fields import humanize, outcome_label
 from tasks_inbox.pages import wording
 from tasks_inbox.pages.selection import HIGH_PRIORITY
 
@@ -16,7 +16,7 @@ _LOW_PRIORITY = 30
 _NEAR = timedelta(days=14)
 
 register = template.Library()
-for words in (wording.moment, wording.outcome_label, wording.acting, wording.ending, wording.sentence, wording.remark):
+for words in (wording.moment, outcome_label, wording.acting, wording.ending, wording.sentence, wording.remark):
     register.filter(words)
 
 

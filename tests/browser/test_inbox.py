@@ -4,6 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.support.processes import Processes
 from tests.support.waiting import eventually
 from tests.tasks_inbox.helpers import ASSESSMENT, away, one_task
 
@@ -11,6 +12,13 @@ pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
 
 PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True}
+
+
+@pytest.fixture(scope="module")
+def site(postgres, tmp_path_factory):
+    """One web node for all of these: each test has its own tenant."""
+    with Processes(tmp_path_factory.mktemp("inbox")) as processes:
+        yield processes.serve("web", STEPWELL_ADMIN_TOKEN=None)
 
 
 @pytest.fixture

@@ -1,0 +1,105 @@
+"""All of a tenant's tasks, for those who keep the work moving."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.text import Truncator
+
+from tasks_inbox import assignment, eligibility
+from tasks_inbox.models import Task
+from workflows import database
+from workflows.admin.base import Action, ReasonForm, TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.site import WORK, Menu, member_of, site
+from workflows.language.fields import LONGEST_NAME
+from workflows.templatetags.portal import badge, moment
+
+_MOST_NAMED = 30
+
+
+class AssignForm(ReasonForm):
+    username = forms.CharField(max_length=150, help_text="The task's page lists who is eligible.")
+    field_order = ["username"]
+
+
+class RolesForm(ReasonForm):
+    roles = forms.CharField(required=False, help_text="Separated by commas. With none, the definition's count again.")
+    field_order = ["roles"]
+
+    def clean_roles(self) -> list[str]:
+        role = forms.CharField(max_length=LONGEST_NAME)
+        return [role.clean(text) for text in self.cleaned_data["roles"].split(",") if text.strip()]
+
+
+class Attention(admin.SimpleListFilter):
+    title = parameter_name = "attention"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("overdue", "Overdue"), ("unworkable", "Nobody can work it")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(**{str(self.value()): True}) if self.value() in dict(self.lookup_choices) else queryset
+
+
+@admin.register(Task, site=site)
+class TaskAdmin(TenantAdmin):
+    menu = Menu(WORK, 30, "task_alt")
+    page_template = "inbox/portal/task.html"
+    ordering = ["-id"]
+    list_display = ["name", "run", "state", "assignee", "roles", "due"]
+    list_select_related = ["run"]
+    list_filter = [Attention, "status", choices_filter("workflow", workflow_ids)]
+    search_fields = ["title", "=run__business_key", "=assignee"]
+    row_actions = (
+        Action(
+            "assign",
+            "The task goes to one person, who must be eligible for it.",
+            lambda member, task, form: assignment.to_user(member, task.id, **form),
+            lambda task: task.active,
+            AssignForm,
+        ),
+        Action(
+            "change-roles",
+            "The task goes to whoever has one of these roles, and loses its assignee.",
+            lambda member, task, form: assignment.to_roles(member, task.id, **form),
+            lambda task: task.active,
+            RolesForm,
+        ),
+        Action(
+            "release",
+            "The task returns to everyone who is eligible for it.",
+            lambda member, task, form: assignment.release(member, task.id, **form),
+            lambda task: task.status == "assigned",
+        ),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        tasks = super().get_queryset(request).defer("payload", "approves", "form", "outcome_forms", "defaults", "data")
+        return eligibility.flagged(tasks, member_of(request).tenant_id, database.now())
+
+    def page_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
+        names = eligibility.candidates(row).order_by("user__username").values_list("user__username", flat=True)
+        return {
+            "task": row,
+            "eligible": list(names[: _MOST_NAMED + 1]),
+            "most_named": _MOST_NAMED,
+            "obstacle": row.unworkable and row.assignee and eligibility.obstacle(row, row.assignee),
+            "events": row.events.order_by("id"),
+        }
+
+    @admin.display(description="Task")
+    def name(self, task: Task) -> str:
+        return Truncator(task.title).chars(100)
+
+    @admin.display(description="Status")
+    def state(self, task: Any) -> str:
+        return badge("nobody can work it", "failed") if task.unworkable else badge(task.status)
+
+    def roles(self, task: Task) -> str:
+        return ", ".join(task.effective_roles) or "everyone"
+
+    def due(self, task: Any) -> str:
+        return format_html("{} {}", moment(task.due_at), badge("overdue", "failed") if task.overdue else "")
