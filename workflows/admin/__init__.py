@@ -1,6 +1,17 @@
 """The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
 
-from workflows.admin import incidents, records, runs, workflows
+from workflows.admin import incidents, jobs, records, retention, runs, schedules, timetable, versions, workflows
 from workflows.admin.site import site
 
-__all__ = ["incidents", "records", "runs", "site", "workflows"]
+__all__ = [
+    "incidents",
+    "jobs",
+    "records",
+    "retention",
+    "runs",
+    "schedules",
+    "site",
+    "timetable",
+    "versions",
+    "workflows",
+]

@@ -45,7 +45,7 @@ class TriggerSerializer(serializers.ModelSerializer[TriggerRule]):
         return database.now()
 
     def get_next_times(self, rule: TriggerRule) -> list[datetime]:
-        return schedules.upcoming(rule.schedule, self._now) if hasattr(rule, "schedule") else []
+        return schedules.upcoming(rule, self._now)
 
 
 class TriggerFilter(filters.FilterSet):  # type: ignore[misc]

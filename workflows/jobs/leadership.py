@@ -31,5 +31,5 @@ def install() -> None:
     Leadership.objects.get_or_create(defaults={"holder": "", "expires_at": Now()})
 
 
-def current() -> str | None:
-    return Leadership.objects.filter(expires_at__gt=Now()).values_list("holder", flat=True).first() or None
+def is_held() -> bool:
+    return Leadership.objects.filter(expires_at__gt=Now()).exclude(holder="").exists()

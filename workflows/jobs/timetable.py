@@ -10,7 +10,7 @@ from workflows.errors import invalid
 from workflows.jobs.catalog import JOBS, Job
 
 MOST_MINUTES = 366 * 24 * 60
-_CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
+CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 
 
 @transaction.atomic
@@ -52,7 +52,7 @@ def change(
 
 def describe(task: PeriodicTask) -> str:
     if task.crontab:
-        return f"{' '.join(getattr(task.crontab, name) for name in _CRON_FIELDS)} ({task.crontab.timezone})"
+        return f"{' '.join(getattr(task.crontab, name) for name in CRON_FIELDS)} ({task.crontab.timezone})"
     return str(task.scheduler)
 
 
@@ -64,7 +64,7 @@ def _every(minutes: int) -> IntervalSchedule:
 
 def _at(line: str) -> CrontabSchedule:
     try:
-        fields = dict(zip(_CRON_FIELDS, line.split(), strict=True))
+        fields = dict(zip(CRON_FIELDS, line.split(), strict=True))
         crontab(**fields).remaining_estimate(database.now())
     except (ValueError, ParseException, RuntimeError):
         raise invalid("cron", "Expected five fields that some time fits, like `30 3 * * *`.") from None

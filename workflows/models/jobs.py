@@ -3,6 +3,7 @@
 import uuid
 
 from django.db import models
+from django.utils.text import Truncator
 
 from workflows.models.base import DataField, Now, TenantRow, ends_when, one_of
 from workflows.models.runs import Run
@@ -57,6 +58,9 @@ class RetentionPolicy(TenantRow):
             models.CheckConstraint(name="retention_keeps_a_day", condition=models.Q(days__gte=1)),
         ]
 
+    def __str__(self) -> str:
+        return self.workflow or "All other workflows"
+
 
 class LegalHold(TenantRow):
     """Covers the runs that fit all that it names, also those that start later."""
@@ -78,3 +82,6 @@ class LegalHold(TenantRow):
             )
         ]
         indexes = [models.Index(name="legal_hold_by_tenant", fields=["tenant", "id"])]
+
+    def __str__(self) -> str:
+        return Truncator(self.reason).chars(80)

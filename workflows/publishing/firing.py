@@ -23,7 +23,8 @@ from workflows.runtime import releases, start
 from workflows.runtime.store import Cause
 
 _MOST_SKIPS = 100  # of one outage that get a record each; the rest share one
-_LEAST_GRACE, _MOST_GRACE = 1.0, 60.0  # seconds
+_BEHIND = timedelta(seconds=3)  # up to this, a worker is only busy, and fires each instant in turn
+_TOO_LATE = timedelta(seconds=60)  # for `catch_up: none`, even if no later instant is due
 _OPEN = [status for status in RUN_STATUSES if status not in ENDED]
 _process_began = time.monotonic()
 
@@ -39,9 +40,10 @@ def run_once(claim: bus.Claim) -> None:
         return
     rule, cron, now = action.rule, Cron(action.cron, action.timezone), database.now()
     policy = CronTrigger.model_validate(rule.definition).catch_up
-    instant = action.next_at if policy == "all" else cron.latest(action.next_at, now)
+    jumps = policy != "all" and _is_late(action.next_at, now, _BEHIND)
+    instant = cron.latest(action.next_at, now) if jumps else action.next_at
     schedules.record(_missed(rule, cron, action.next_at, instant, policy))
-    if policy == "none" and _is_late(instant, now):
+    if policy == "none" and _is_late(instant, now, _TOO_LATE):
         schedules.record([_skip_missed(rule, instant, policy)])
     elif not _firings(rule).filter(scheduled_at=instant).exists():
         _fire(action, instant, now).save()
@@ -49,10 +51,9 @@ def run_once(claim: bus.Claim) -> None:
     schedules.plan(action)
 
 
-def _is_late(instant: datetime, now: datetime) -> bool:
-    """A busy worker may be a minute late. One that was not yet running at the time has missed it."""
-    grace = min(max(time.monotonic() - _process_began, _LEAST_GRACE), _MOST_GRACE)
-    return now - instant > timedelta(seconds=grace)
+def _is_late(instant: datetime, now: datetime, grace: timedelta) -> bool:
+    """A worker that was not yet running at the time gets no grace: that was an outage, however short."""
+    return now - instant > min(grace, timedelta(seconds=time.monotonic() - _process_began))
 
 
 def _missed(rule: TriggerRule, cron: Cron, first: datetime, end: datetime, policy: str) -> list[Firing]:
@@ -79,8 +80,9 @@ def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
         return schedules.skip(rule, instant, "not_published", "The trigger was no longer published.")
     if trigger.overlap == "skip" and (open_run := _open_run(action)):
         return schedules.skip(rule, instant, "overlap", f"The run {open_run} was still open.")
+    calendar = releases.load(rule.tenant_id, release.id, release.number).calendar
     try:
-        data = values.render(trigger.input, Scope({"scheduled_at": instant, "now": now}))
+        data = values.render(trigger.input, Scope({"scheduled_at": instant, "now": now}, calendar))
         cause = Cause(text=f"trigger {rule.slug}, planned for {timestamp_text(instant)}")
         started = start.start(rule.tenant_id, start.Request(workflow.slug, data, release.number), cause)
     except (ExpressionError, Invalid, Refused) as error:

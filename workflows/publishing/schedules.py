@@ -66,8 +66,10 @@ def record(skips: list[Firing]) -> None:
     Firing.objects.bulk_create(skips, ignore_conflicts=True)
 
 
-def upcoming(action: ScheduledAction, now: datetime) -> list[datetime]:
-    return list(islice(Cron(action.cron, action.timezone).after(now), _PREVIEW))
+def upcoming(rule: TriggerRule, now: datetime) -> list[datetime]:
+    """Empty unless it is a live cron trigger."""
+    action = getattr(rule, "schedule", None)
+    return list(islice(Cron(action.cron, action.timezone).after(now), _PREVIEW)) if action else []
 
 
 def _lock(rule: TriggerRule) -> ScheduledAction | None:

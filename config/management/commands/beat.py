@@ -37,6 +37,7 @@ class Command(node.Command):
             if connected:
                 with suppress(*database.UNAVAILABLE):
                     leadership.resign(beat.name)
+            node.release_connections()
 
 
 def _turn(beat: Beat) -> bool:

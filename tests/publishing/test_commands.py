@@ -1,0 +1,82 @@
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from tests.publishing.helpers import HOOK, flow
+from tests.publishing.test_history import MODULE
+from tests.support.bus import work
+from tests.support.processes import free_port
+from workflows.api.paging import Cursor
+from workflows.management.commands import push
+from workflows.publishing import classes
+
+ONE = "# kept\r\nid: %s\r\nsteps: [{id: done, kind: end}]\r\n"
+
+
+def write(folder, **files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / f"{name}.yaml").write_bytes(text.encode())
+
+
+def test_push_saves_and_publishes_what_changed(api, stepwell, tmp_path):
+    write(tmp_path / "flows", a=ONE % "a", b=ONE % "b")
+    write(tmp_path / "flows/.ci", pipeline="not: a workflow")
+    assert stepwell("push", "flows", "--check", "--publish") == ["2 valid. Nothing was saved."]
+    assert api.list("/workflows") == []
+    assert stepwell("push", "flows/a.yaml", "--publish") == ["a: saved version 1", "a: published version 1"]
+    assert stepwell("push", "flows", "flows/a.yaml", "--publish") == [
+        "a: unchanged, version 1",
+        "b: saved version 1",
+        "b: published version 1",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "said"),
+    [
+        ("id: b\nsteps: [{id: x, kind: end, when: 1 +}]", "b.yaml:2:34: bad_expression: "),
+        (ONE % "a", "failed: a.yaml and b.yaml both define `a`."),
+    ],
+)
+def test_push_saves_nothing_if_any_file_is_wrong(api, stepwell, tmp_path, second, said):
+    write(tmp_path, a=ONE % "a", b=second)
+    output = stepwell("push", ".")
+    assert output[0].startswith(said)
+    assert (output[-1][:7], api.list("/workflows")) == ("failed:", [])
+
+
+def test_push_fails_if_a_trigger_does_not_go_live(api, stepwell, tmp_path, monkeypatch):
+    write(tmp_path, flow=flow(HOOK))
+    monkeypatch.setattr(push, "_PATIENCE", 0)
+    assert stepwell("push", ".", "--publish")[-2] == "flow: no worker has applied its triggers yet"
+    work()
+    monkeypatch.setattr(push, "_PATIENCE", 60)
+    monkeypatch.setattr(push, "time", SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: work()))
+    *_, why, end = stepwell("push", ".", "--publish")
+    assert why.startswith("flow: the trigger `hook` failed: There is no connection `missing`.")
+    assert end == "failed: Published, but not all triggers are live: flow."
+
+
+def test_the_cause_of_a_failure_is_named(api, stepwell, tmp_path, monkeypatch, service):
+    assert "holds no .yaml" in stepwell("push", ".")[0]
+    assert "Cannot read gone.yaml" in stepwell("push", "gone.yaml")[0]
+    write(tmp_path, a=ONE % "a")
+    assert "Cannot reach http://127.0.0.1" in stepwell("push", ".", f"--url=http://127.0.0.1:{free_port()}")[0]
+    assert "not as a Stepwell server does" in stepwell("push", ".", f"--url={service.url}")[0]
+    monkeypatch.setenv("STEPWELL_TOKEN", api.member("viewer", access="viewer").token)
+    assert "needs the access level `author`" in stepwell("push", ".")[0]
+    monkeypatch.delenv("STEPWELL_TOKEN")
+    assert stepwell("export") == ["failed: Set STEPWELL_TOKEN to an API token."]
+
+
+def test_what_export_writes_pushes_back_unchanged(api, stepwell, tmp_path, monkeypatch):
+    monkeypatch.setattr(Cursor, "page_size", 1)
+    api.publish(ONE % "a")
+    api.post("/workflows", "name: Draft\n" + ONE % "a")
+    classes.publish_changed(api.tenant, [MODULE])
+    stepwell("export", "latest")
+    assert stepwell("push", "latest") == ["a: unchanged, version 2", "coded: unchanged, version 1"]
+    stepwell("export", "--published")
+    assert (tmp_path / "a.yaml").read_bytes() == (ONE % "a").encode()

@@ -1,0 +1,70 @@
+"""Starting a run by hand, from a form that is drawn from the input schema."""
+
+import uuid
+from collections.abc import Callable
+from typing import Protocol
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from msgspec import UNSET
+
+from workflows.admin.access import require
+from workflows.admin.base import JsonField, TenantAdmin
+from workflows.errors import Invalid, Refused
+from workflows.language.data import JsonObject
+from workflows.language.fields import LONGEST_NAME
+from workflows.models import Access, Workflow
+from workflows.runtime import start
+from workflows.runtime.store import Cause
+
+_USED = "This form has already started a run. Open it afresh to start another."
+
+
+class SchemaForm(Protocol):
+    def read(self) -> JsonObject | None:
+        """What was entered. None if it is refused, and `html` then shows why."""
+
+    def html(self) -> str: ...
+
+
+schema_forms: list[Callable[[JsonObject, QueryDict | None], SchemaForm]] = []  # given the schema, and what was posted
+
+
+class _Start(forms.Form):
+    input = JsonField(required=False, help_text='Optional JSON, like {"amount": 100}.')
+    business_key = forms.CharField(
+        required=False, empty_value=None, max_length=LONGEST_NAME, help_text="Optional. To find the run by."
+    )
+    once = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)  # so a double click starts one run
+
+    def clean_input(self) -> object:
+        return {} if self.cleaned_data["input"] is UNSET else self.cleaned_data["input"]
+
+
+def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpResponse:
+    member, release = require(request, Access.OPERATOR), workflow.published
+    if release is None:
+        messages.error(request, "The workflow is not published, so no run can start.")
+        return redirect(admin.after_action(workflow))
+    posted = request.POST if request.method == "POST" else None
+    schema, form = release.input_schema or {}, _Start(posted)
+    drawn = schema_forms[-1](schema, posted) if schema.keys() & {"properties", "$ref", "allOf"} else None
+    if drawn:
+        del form.fields["input"]
+    if (release.version.definition.get("business_reference") or {}).get("key"):
+        del form.fields["business_key"]
+    if posted and "start" in posted:
+        data = drawn.read() if drawn else None
+        if form.is_valid() and (data is not None or not drawn):
+            given = form.cleaned_data
+            asked = start.Request(workflow.slug, given.get("input", data), business_key=given.get("business_key"))
+            try:
+                run = start.start(member.tenant_id, asked, Cause(member.username), str(given["once"]))
+                return redirect("admin:workflows_run_change", run.id)
+            except (Invalid, Refused) as refusal:
+                form.add_error(
+                    None, _USED if getattr(refusal, "code", None) == "idempotency_conflict" else str(refusal)
+                )
+    return admin.render(request, "portal/workflow_start.html", workflow, workflow=workflow, form=form, drawn=drawn)

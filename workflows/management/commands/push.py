@@ -1,0 +1,110 @@
+"""`stepwell push`."""
+
+import json
+import time
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from workflows.language import reading
+from workflows.language.data import JsonObject
+from workflows.publishing import remote
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+_PATIENCE, _PAUSE = 60, 0.2  # seconds, while a publication settles
+
+
+class Command(remote.Command):
+    help = "Saves definition files on a server. If any has an error, none is saved."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="A definition, or a folder of them.")
+        parser.add_argument("--publish", action="store_true", help="Publish them too, and wait for their triggers.")
+        parser.add_argument("--check", action="store_true", help="Only have the server validate them.")
+
+    def handle(self, *args: Any, paths: list[Path], url: str, **options: Any) -> None:
+        self.server = remote.Server(url)
+        texts = {
+            file: _read(file) for file in {each.resolve(): each for path in paths for each in _files(path)}.values()
+        }
+        if invalid := [file for file, text in texts.items() if not self._is_valid(file, text)]:
+            raise CommandError(f"{len(invalid)} of {len(texts)} files have errors. Nothing was saved.")
+        _require_distinct_ids(texts)
+        if options["check"]:
+            self.stdout.write(f"{len(texts)} valid. Nothing was saved.")
+            return
+        saved = [self._save(text) for text in texts.values()]
+        if options["publish"]:
+            for workflow in saved:
+                self._publish(workflow)
+            give_up_at = time.monotonic() + _PATIENCE
+            if failed := [workflow["id"] for workflow in saved if not self._went_live(workflow["id"], give_up_at)]:
+                raise CommandError(f"Published, but not all triggers are live: {', '.join(failed)}.")
+
+    def _is_valid(self, file: Path, text: bytes) -> bool:
+        try:
+            _, verdict = self.server.call("POST", "/validate", text)
+        except CommandError as error:
+            raise CommandError(f"{file} could not be checked. {error}") from None
+        for label, problems in (("", verdict["errors"]), ("warning: ", verdict["warnings"])):
+            for each in problems:
+                message = " ".join(each["message"].splitlines())
+                self.stdout.write(f"{file}:{each['line']}:{each['column']}: {each['code']}: {label}{message}")
+        return bool(verdict["valid"])
+
+    def _save(self, text: bytes) -> JsonObject:
+        status, workflow = self.server.call("POST", "/workflows", text)
+        self.stdout.write(
+            f"{workflow['id']}: {'saved' if status == 201 else 'unchanged,'} version {workflow['version']}"
+        )
+        return workflow
+
+    def _publish(self, workflow: JsonObject) -> None:
+        """The very version that was pushed, even if someone has saved another since."""
+        if workflow["published_version"] != workflow["version"] or (workflow["publication"] or {}).get("error"):
+            body = json.dumps({"version": workflow["version"]}).encode()
+            self.server.call("POST", f"/workflows/{workflow['id']}/publish", body)
+            self.stdout.write(f"{workflow['id']}: published version {workflow['version']}")
+
+    def _went_live(self, name: str, give_up_at: float) -> bool:
+        while (publication := self.server.get(f"/workflows/{name}")["publication"]) and publication["status"] in (
+            "pending",
+            "in_progress",
+        ):
+            if time.monotonic() > give_up_at:
+                self.stdout.write(f"{name}: no worker has applied its triggers yet")
+                return False
+            time.sleep(_PAUSE)
+        for trigger in publication["triggers"] if publication else ():
+            if trigger["error"]:
+                self.stdout.write(f"{name}: the trigger `{trigger['id']}` failed: {trigger['error']}")
+        return not (publication and publication["error"])
+
+
+def _files(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    shown = (file for file in path.rglob("*") if not any(part.startswith(".") for part in file.relative_to(path).parts))
+    if not (found := sorted(file for file in shown if file.suffix in _SUFFIXES and file.is_file())):
+        raise CommandError(f"{path} holds no {', '.join(_SUFFIXES)} file.")
+    yield from found
+
+
+def _read(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _require_distinct_ids(texts: dict[Path, bytes]) -> None:
+    files: dict[str, Path] = {}
+    for file, text in texts.items():
+        name = reading.read(reading.decode(text)).data["id"]
+        if files.setdefault(name, file) != file:
+            raise CommandError(f"{files[name]} and {file} both define `{name}`. Nothing was saved.")
