@@ -2,7 +2,7 @@ import threading
 from datetime import timedelta
 
 import pytest
-from django.db import IntegrityError, transaction
+from django.db import DatabaseError, IntegrityError, transaction
 
 from tests.publishing.helpers import HOOK, HOURLY, flow, live, publication
 from tests.support.bus import claim, work
@@ -185,6 +185,17 @@ def test_an_applier_that_hangs_with_the_lock_is_cut_off_and_unpublish_works(api,
     wake.set()
     assert stuck.exception() is not None
     assert trigger_ids(api) == []
+
+
+def test_an_applier_does_not_wait_for_ever_behind_a_firing_that_hangs(api, monkeypatch):
+    live(api, DAILY)
+    api.publish(flow(HOURLY))
+    begun = applier.claim(*claim(bus.ENGINE))
+    monkeypatch.setattr(applier, "LEASE", timedelta(milliseconds=500))
+    with transaction.atomic():
+        ScheduledAction.objects.select_for_update().get()
+        assert isinstance(in_thread(applier.apply, begun).exception(60), DatabaseError)
+    assert trigger_ids(api) == ["daily"]
 
 
 def test_a_publication_that_no_worker_survives_is_given_up(api, clock):

@@ -31,7 +31,7 @@ class Beat:
     def run_once(self) -> list[str]:
         """Gives the names of the entries that it sent."""
         with transaction.atomic():
-            locks.give_up_if_idle_for(leadership.LEASE)
+            locks.give_up_if_stuck_for(leadership.LEASE)
             if not (leadership.renew(self.name) or self._take_over()):
                 return []
             entries = PeriodicTask.objects.enabled().select_related("interval", "crontab").annotate(now=Now())

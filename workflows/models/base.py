@@ -9,7 +9,7 @@ from psycopg.types.json import Json
 _M = TypeVar("_M", bound=models.Model)
 
 
-class DataField(models.JSONField):  # type: ignore[type-arg]
+class DataField(models.JSONField):
     """Users' data, in a `json` column. `jsonb` would turn `1e22` into an integer, and reorder a form's fields."""
 
     def db_type(self, connection: Any) -> str:

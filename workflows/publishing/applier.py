@@ -67,7 +67,7 @@ def apply(publication: Publication) -> None:
 
 
 def _lock(tenant: str, workflow: int) -> Workflow:
-    locks.give_up_if_idle_for(LEASE)  # so that publish and unpublish still work
+    locks.give_up_if_stuck_for(LEASE)  # so that publish and unpublish still work
     return Workflow.objects.of(tenant).select_for_update(no_key=True).defer("definition").get(pk=workflow)
 
 

@@ -98,7 +98,8 @@ def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
 def _open_run(action: ScheduledAction) -> UUID | None:
     """Any that the trigger started, or the successor that its latest has handed over to."""
     runs = Run.objects.of(action.tenant_id)
-    while successor := runs.filter(id=action.last_run).values_list("continued_by", flat=True).first():
+    successors = runs.values_list("continued_by", flat=True)
+    while action.last_run and (successor := successors.filter(id=action.last_run).first()):
         action.last_run = successor
     own = Exists(_firings(action.rule).filter(run=OuterRef("pk"))) | Q(id=action.last_run)
     return runs.filter(own, status__in=_OPEN).values_list("id", flat=True).first()

@@ -5,9 +5,10 @@ from datetime import timedelta
 from workflows import database
 
 
-def give_up_if_idle_for(limit: timedelta) -> None:
-    """If this process hangs in the current transaction, the database ends its session, and so frees its locks."""
+def give_up_if_stuck_for(limit: timedelta) -> None:
+    """If this process hangs in the current transaction, or waits for one that does, the database frees its locks."""
     database.execute(
-        "SELECT set_config('idle_in_transaction_session_timeout', %(limit)s, true)",
+        "SELECT set_config('idle_in_transaction_session_timeout', %(limit)s, true),"
+        " set_config('lock_timeout', %(limit)s, true)",
         {"limit": f"{limit // timedelta(milliseconds=1)}ms"},
     )

@@ -146,7 +146,7 @@ def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | Non
 
 def _references(definition: Definition) -> JsonObject:
     calls = [step for step in definition.steps if isinstance(step, Call)]
-    listeners = [trigger for trigger in definition.triggers if isinstance(trigger, EventTrigger)]
+    listened_to = {trigger.connection for trigger in definition.triggers if isinstance(trigger, EventTrigger)}
     tasks = [task for step in definition.steps if (task := task_fields(step))]
     role_lists = [definition.roles, *(task.roles for task in tasks), *(task.runtime_roles for task in tasks)]
     role_lists += [escalation.add_roles for task in tasks for escalation in task.escalations]
@@ -155,7 +155,7 @@ def _references(definition: Definition) -> JsonObject:
     }
     return {
         "tools": sorted({call.tool for call in calls}),
-        "connections": sorted({user.connection for user in (*calls, *listeners) if user.connection}),
+        "connections": sorted({call.connection for call in calls if call.connection} | listened_to),
         "workflows": sorted({step.workflow for step in definition.steps if isinstance(step, StartsRun)}),
         "roles": sorted(roles),
     }
