@@ -1,6 +1,7 @@
 """The two ways past the ORM: prepared statements on Django's connection, and a thread's own connection."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ from django.db import InterfaceError, OperationalError, connection
 
 Row = tuple[Any, ...]
 UNAVAILABLE = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+_tools_pools: dict[str, Any] = {}
 
 
 def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
@@ -29,6 +31,22 @@ def connect(purpose: str) -> psycopg.Connection[Row]:
     }
     parameters["application_name"] = f"stepwell {purpose}"
     return psycopg.connect(**parameters, autocommit=True)
+
+
+def is_deadlock(error: BaseException) -> bool:
+    return isinstance(error.__cause__, psycopg.errors.DeadlockDetected)
+
+
+@contextmanager
+def tools_pool() -> Iterator[None]:
+    """A user's tool keeps a connection from its first query to its end, so tools get a pool apart from the engine."""
+    connection.close()
+    connection._connection_pools = _tools_pools  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        connection.close()
+        del connection._connection_pools  # type: ignore[attr-defined]
 
 
 def now() -> datetime:

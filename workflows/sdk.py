@@ -80,7 +80,7 @@ def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool],
         raise TypeError('A tool needs a name: write `@tool("billing.charge")`.')
 
     def register(decorated: _Tool) -> _Tool:
-        tools.register(name, tools.Tool(decorated, action_class))
+        tools.register(name, tools.Tool(decorated, action_class, from_user=True))
         return decorated
 
     return register

@@ -51,6 +51,7 @@ class Context:
     connection: str | None = None
     _is_cancelled: Callable[[], bool] = field(default=lambda: False, repr=False)
     _at_deadline: list[Callable[[], None]] = field(default_factory=list, repr=False)
+    _aborted: bool = field(default=False, repr=False)
 
     @property
     def cancelled(self) -> bool:
@@ -60,8 +61,11 @@ class Context:
     def on_abort(self, stop: Callable[[], None]) -> None:
         """`stop` is called from another thread when `attempt_timeout` passes, to unblock the tool."""
         self._at_deadline.append(stop)
+        if self._aborted:
+            stop()
 
     def abort(self) -> None:
+        self._aborted = True
         for stop in self._at_deadline:
             stop()
 
@@ -73,6 +77,7 @@ ToolFunction = Callable[[Json, Context], Json]
 class Tool:
     function: ToolFunction
     action_class: ActionClass = "write"
+    from_user: bool = False
     error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
 
 
@@ -97,7 +102,9 @@ def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
         result = tool.function(input, context)
     except ToolError as error:
         return failed(tool, call, error)
-    except (Exception, SystemExit) as error:
+    except (
+        BaseException
+    ) as error:  # even `CancelledError` or `SystemExit`: in a worker's thread, nothing else sees them
         cause = ToolError("tool_error", f"{type(error).__name__}: {_text(error)}", transient=True, unknown=True)
         return failed(tool, call, cause)
     try:

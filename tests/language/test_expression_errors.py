@@ -111,7 +111,6 @@ def test_what_runs_is_not_refused(expression):
         ("state.totl", "Nothing sets `state.totl`. Did you mean `total`?"),
         ("state['totl']", "Nothing sets `state.totl`."),
         ("[1].map(x, input.amout)", "not in `input_schema.properties`. Did you mean `amount`?"),
-        ("run.startedby", "Did you mean `started_by`?"),
     ],
 )
 def test_a_key_that_cannot_exist(expression, said):
@@ -121,8 +120,27 @@ def test_a_key_that_cannot_exist(expression, said):
 
 
 def test_a_typo_in_a_guard_is_refused():
-    steps = "{id: a, kind: task, next: [{to: a, when: result.outcom == 'done'}, e]}, {id: e, kind: end}"
+    steps = "{id: a, kind: assign, set: {done: true}, next: [{to: a, when: state.dnoe}, e]}, {id: e, kind: end}"
     assert codes(report_on(steps).errors) == [("unknown_variable", "steps[0].next[0].when")]
+
+
+@pytest.mark.parametrize(
+    ("steps", "header", "meant"),
+    [
+        ("{id: a, kind: end, output: '${ run.startedby }'}", "", "started_by"),
+        ("{id: a, kind: task, set: {x: '${ result.outcom }'}}", "", "outcome"),
+        ("{id: a, kind: end}", "triggers: [{id: t, kind: event, connection: bank, when: event.paylod}]", "payload"),
+    ],
+)
+def test_an_unknown_key_of_another_variable_is_a_warning(steps, header, meant):
+    (warning,) = report_on(steps, header).warnings
+    assert (warning.code, f"Did you mean `{meant}`?" in warning.message) == ("unknown_variable", True)
+
+
+def test_a_misspelt_edge_is_one_error_and_not_one_for_each_step_behind_it():
+    steps = "{id: a, kind: assign, next: reviw}, {id: review, kind: task, next: e}, {id: e, kind: end}"
+    steps += ", {id: orphan, kind: end}"
+    assert [code for code, _ in codes(report_on(steps).errors)] == ["unknown_step", "unreachable_step"]
 
 
 def test_state_may_be_set_by_any_step_or_edge_and_input_is_open_without_properties():

@@ -75,3 +75,7 @@ def test_a_registered_function_that_misbehaves_fails_the_expression(body, cause)
 def test_a_function_that_could_not_be_called_is_refused(name, body):
     with pytest.raises(ValueError, match=f"`{name}`"):
         register_function(name, body)
+
+
+def test_rounding_functions_take_integers_too():
+    assert evaluate("[math.floor(input.n), math.ceil(input.n), math.round(2.5)]", n=2) == [2, 2, 3.0]

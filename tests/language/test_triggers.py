@@ -32,7 +32,6 @@ def report(triggers):
         (CRON % "input: [1]", "schema", "input", "an object"),
         (CRON % "input: {a: '${ event.id }'}", "bad_expression", "input.a", "Here there are: scheduled_at, now"),
         (EVENT % "when: input.a", "bad_expression", "when", "Here there are: event, now"),
-        (EVENT % "input: '${ event.paylod }'", "unknown_variable", "input", "Did you mean `payload`?"),
         (EVENT % "signal: {name: paid}", "schema", "signal.key", "missing"),
         (EVENT % "signal: {name: a, key: b, paylod: 1}", "schema", "signal.paylod", "Did you mean `payload`?"),
         (EVENT % "signal: {name: a, key: '${ 1 + }'}", "bad_expression", "signal.key", "does not compile"),

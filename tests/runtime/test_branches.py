@@ -106,3 +106,25 @@ def test_completion_leaves_the_entries_skipped(api):
     api.signal(run, "go")
     api.output(run)
     assert [entry["status"] for entry in api.list(f"/runs/{run}/compensations")] == ["skipped"] * 3
+
+
+def test_an_item_in_an_incident_leaves_its_place_to_the_next(api, service):
+    service.answer("/2", Answer(400))
+    step = {"id": "go", "kind": "call", "tool": "http.request", "input": {"url": service.url + "/${ item }"}}
+    run = api.run({"id": "lines", "steps": [step | {"each": {"items": [1, 2, 3], "concurrency": 1}}]})
+    incident = api.incident(run)
+    assert service.paths() == ["/1", "/2", "/3"]
+    api.post(f"/incidents/{incident['id']}/retry")
+    assert api.settled(run)["status"] == "completed"
+
+
+def test_a_failing_run_shows_its_error_while_it_is_being_undone(api):
+    run = api.run("""
+        id: undone
+        steps:
+          - {id: note, kind: assign, compensation: undo, next: stop}
+          - {id: stop, kind: fail, code: no_stock}
+          - {id: undo, kind: task}""")
+    undoing = api.get(f"/runs/{run}")
+    assert (undoing["status"], undoing["error"]["code"]) == ("compensating", "no_stock")
+    assert api.post(f"/runs/{run}/terminate")["error"] is None

@@ -1,7 +1,7 @@
 from django.db import transaction
 
 from tests.support.waiting import in_thread, until_blocked
-from workflows import sdk
+from workflows import database, sdk
 
 UNIQUE = """
 id: case
@@ -54,3 +54,17 @@ def test_a_successor_takes_the_key_over(api):
     api.signal(run, "again")
     assert api.settled(api.settled(run)["continued_by"])["status"] == "waiting"
     assert refusal(api, "A") == DUPLICATE
+
+
+def test_a_start_that_loses_a_deadlock_over_keys_is_tried_again(api):
+    api.publish(UNIQUE)
+    api.publish(
+        "id: ab\nsteps: [{id: a, kind: subworkflow, workflow: case, each: {items: [A, B]}, input: {key: '${ item }'}}]"
+    )
+    with transaction.atomic():
+        database.execute("SET LOCAL deadlock_timeout = '1h'")  # so that the other one is rolled back
+        sdk.start("case", {"key": "B"}, tenant=api.tenant)
+        racing = in_thread(api.post, "/runs", {"workflow": "ab"})
+        until_blocked()
+        sdk.start("case", {"key": "A"}, tenant=api.tenant)
+    assert racing.result()["status"] == "incident"

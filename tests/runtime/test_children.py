@@ -1,4 +1,4 @@
-from tests.support.bus import work
+from tests.support.bus import deliver_first, work
 
 LEAF = """
 id: leaf
@@ -83,3 +83,13 @@ def test_a_workflow_that_calls_itself_meets_its_limit_and_can_be_cancelled(api):
     api.post(f"/runs/{top}/cancel")
     work()
     assert [run["status"] for run in api.list("/runs")] == ["cancelled"] * 33
+
+
+def test_in_a_backlog_a_child_that_ended_in_time_beats_the_timeout(api, clock):
+    api.publish(LEAF)
+    parent = api.run((PARENT % "leaf").replace("workflow: leaf,", "workflow: leaf, timeout: 1h,"))
+    work()
+    api.signal(api.list(f"/runs?parent={parent}")[0]["id"], "go", fail=False)
+    clock.advance("1d")
+    deliver_first("timer")
+    assert api.output(parent) == {"got": 7}

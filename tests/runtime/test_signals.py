@@ -1,6 +1,7 @@
+import pytest
 from django.db import transaction
 
-from tests.support.bus import work
+from tests.support.bus import deliver_first, work
 from tests.support.waiting import in_thread, until_blocked
 from workflows import sdk
 from workflows.models import KeyWait
@@ -99,3 +100,28 @@ def test_an_ended_run_refuses_a_signal(api):
     run = api.run("id: quick\nsteps: [{id: done, kind: end}]")
     assert api.refusal("POST", f"/runs/{run}/signals", {"name": "paid"}) == (409, "run_ended")
     assert api.list("/signals") == []
+
+
+def test_a_stored_keyed_signal_is_consumed_on_entry_and_before_a_newer_one_for_the_run(api):
+    run = api.run(LATER.replace("signal: paid,", "signal: paid, key: A,"))
+    pay(api, "A", 1)
+    api.signal(run, "paid", sum=2)
+    api.signal(run, "go")
+    assert api.get(f"/runs/{run}")["output"] == {"sum": 1}
+
+
+def test_a_step_that_is_entered_later_does_not_take_the_signal_of_one_that_waits(api):
+    first = api.run(HEAR, key="A")
+    pay(api, "A", 1)
+    second = api.start("hear", key="A")
+    assert [api.settled(run)["status"] for run in (first, second)] == ["completed", "waiting"]
+
+
+@pytest.mark.parametrize(("sent_after", "status"), [("59m", "completed"), ("61m", "incident")])
+def test_in_a_backlog_a_keyed_signal_beats_the_timeout_only_if_it_came_first(api, clock, sent_after, status):
+    run = api.run(HEAR.replace("signal: paid,", "signal: paid, timeout: 1h,"), key="A")
+    clock.advance(sent_after)
+    pay(api, "A", 5)
+    clock.advance("1d")
+    deliver_first("timer")
+    assert api.get(f"/runs/{run}")["status"] == status

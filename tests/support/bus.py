@@ -19,3 +19,9 @@ def work(*queues):
             return handled
         dispatch.deliver(claims[0])
     raise AssertionError("the bus never became idle")
+
+
+def deliver_first(kind):
+    """Claims all that is due, as a worker does after an outage, and lets this kind win the race."""
+    for claimed in sorted(claim(bus.ENGINE, slots=100), key=lambda each: each.kind != kind):
+        dispatch.deliver(claimed)

@@ -1,12 +1,15 @@
 """The base of every resource."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from django.db import models
+from django.db import OperationalError, models
 from django.urls import URLPattern, URLResolver
 from rest_framework import routers, serializers, viewsets
+from rest_framework.request import Request
 from rest_framework.response import Response
 
+from workflows import database
 from workflows.api.parsing import Body
 from workflows.models import Access, Member, Token
 
@@ -34,6 +37,11 @@ class Resource(viewsets.GenericViewSet[_M]):
     def actor(self) -> str:
         return self.member.username
 
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method == "POST" and hasattr(self, "post"):
+            self.post: Callable[..., Any] = _again_after_deadlock(self.post)
+
     def get_queryset(self) -> models.QuerySet[_M]:
         rows = super().get_queryset()
         return rows.none() if getattr(self, "swagger_fake_view", False) else rows.filter(tenant_id=self.tenant)
@@ -52,6 +60,21 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     def page(self, rows: models.QuerySet[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+
+def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:
+    """Two runs can claim the same business keys in opposite orders. PostgreSQL then rolls one request back whole."""
+
+    def retrying(*args: Any, **kwargs: Any) -> Any:
+        for _ in range(2):
+            try:
+                return handler(*args, **kwargs)
+            except OperationalError as error:
+                if not database.is_deadlock(error):
+                    raise
+        return handler(*args, **kwargs)
+
+    return retrying
 
 
 def route(resources: dict[str, type[Resource[Any]]]) -> list[URLPattern | URLResolver]:

@@ -7,6 +7,7 @@ from django_filters import rest_framework as filters
 from rest_framework import serializers
 
 from workflows.api.parsing import Body, Timestamp, name_field
+from workflows.language.data import Json
 from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
 from workflows.models.runs import RUN_STATUSES
 
@@ -38,10 +39,13 @@ class RunSerializer(RunSummary):
 class NewRun(Body):
     workflow = name_field()
     version = serializers.IntegerField(required=False, allow_null=True, min_value=1, max_value=2**31 - 1)
-    input = serializers.JSONField(default=dict)
+    input = serializers.JSONField(default=dict, allow_null=True)
     business_key = name_field(required=False, allow_null=True, help_text="Replaces the definition's key.")
     project = name_field(required=False, allow_null=True, help_text="Default: the workflow's.")
     start_at = Timestamp(required=False, allow_null=True)
+
+    def validate_input(self, given: Json) -> Json:
+        return {} if given is None else given
 
 
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):

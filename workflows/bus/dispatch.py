@@ -54,7 +54,7 @@ def guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
             handler(claim)
     except Stale:
         note_stale(claim)
-    except Exception as error:
+    except BaseException as error:  # one that reached Celery would never be acknowledged, and would keep its lease
         if isinstance(error, database.UNAVAILABLE) and not _reaches_database():
             raise
         logger.exception("The %s failed.", claim)

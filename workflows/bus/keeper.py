@@ -49,7 +49,7 @@ class Keeper:
 
     @contextmanager
     def deadline(self, seconds: float, action: Callable[[], None]) -> Iterator[Deadline]:
-        """A thread cannot be killed, so when the time is up the action runs beside it. The block waits for it to end."""
+        """A thread cannot be killed, so at the deadline the action runs beside it. The block waits for it to end."""
         deadline = Deadline(time.monotonic() + seconds, action)
         with self._changed:
             self._deadlines.add(deadline)

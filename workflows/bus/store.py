@@ -17,7 +17,8 @@ BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
 # These two are also parts of a transition's one statement. A row that comes with a token is claimed from birth.
 INSERT = """
     INSERT INTO workflows_wakeup (id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
-    SELECT id, tenant_id, queue, kind, run_id, subject, number, body, coalesce(due_at, stepwell_now()), token, deliveries
+    SELECT id, tenant_id, queue, kind, run_id, subject, number, body,
+           coalesce(due_at, stepwell_now()), token, deliveries
     FROM json_to_recordset(%(wakeups)s::json) AS new(
         id uuid, tenant_id text, queue text, kind text, run_id uuid, subject uuid, number int, body json,
         due_at timestamptz, token uuid, deliveries int)
@@ -76,7 +77,8 @@ _CLAIM = """
 """
 _RENEW = """
     UPDATE workflows_wakeup SET due_at = stepwell_now() + %(lease)s
-    WHERE id IN (SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
+    WHERE id IN (
+        SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
 """
 DELETE_CLAIMED = "DELETE FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s RETURNING id"
 _POSTPONE = f"""

@@ -10,6 +10,7 @@ from workflows.language.expressions import compile_expression
 from workflows.language.model import Each, Repeatable
 
 _READ_AHEAD = 20
+_MOST_SET_ASIDE = 500  # items in an incident that leave their place to others. Each stays in the snapshot.
 
 
 def start(m: Machine, whole: Execution, each: Each) -> None:
@@ -52,7 +53,9 @@ def test_until(m: Machine, whole: Execution) -> None:
 def feed(m: Machine, whole: Execution) -> None:
     progress = whole.each
     assert progress
-    room = 0 if progress.stopped else min(progress.concurrency - progress.live, progress.total - progress.started)
+    in_incident = sum(outcomes.is_stopped(item) for item in m.items(whole))
+    free = max(progress.concurrency - progress.live + min(in_incident, _MOST_SET_ASIDE), 0)
+    room = 0 if progress.stopped else min(free, progress.total - progress.started)
     if not room and not progress.live:
         finished = dict(m.ask(effects.ReadResults(whole.step, whole.iteration)) if progress.total else [])
         outcomes.succeed(m, whole, [finished.get(index) for index in range(progress.total)])
@@ -61,7 +64,7 @@ def feed(m: Machine, whole: Execution) -> None:
     if room > len(progress.upcoming):
         first = progress.started + len(progress.upcoming)
         progress.upcoming = progress.upcoming + m.ask(effects.ReadItems(whole.id, first, room + _READ_AHEAD))
-    if timeout and not any(outcomes.is_stopped(item) for item in m.items(whole)):
+    if timeout and not in_incident:
         waits.set_alarm(m, whole, "timeout", timeout)
     if whole.incident:
         records.resolve_incident(m, whole)

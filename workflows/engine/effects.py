@@ -194,6 +194,18 @@ class ReadSignal(Question, frozen=True):
     id: UUID
 
 
+class ReadKeyedSignal(Question, frozen=True):
+    """Answer: `{signal, payload}` of the oldest of `buffered` and the stored signals with this name and key, or null.
+
+    Those that steps which have waited longer are about to get do not count.
+    """
+
+    OUTSIDE = True
+    name: str
+    key: str
+    buffered: UUID | None
+
+
 class ReadNextUndo(Question, frozen=True):
     """Answer: `{entry, compensation_step, input, result}` of the latest pending entry, or null."""
 

@@ -57,8 +57,8 @@ class Machine:
     def new_id(self) -> UUID:
         """A version 7 UUID that depends only on the run, the time and how many came before."""
         self.snapshot.ids += 1
-        noise = hashlib.blake2b(self.snapshot.ids.to_bytes(8), key=self.snapshot.run.id.bytes, digest_size=10).digest()
-        return time_ordered_id(self.now, noise)
+        noise = hashlib.blake2b(self.snapshot.ids.to_bytes(8), key=self.snapshot.run.id.bytes, digest_size=8).digest()
+        return time_ordered_id(self.now, (self.snapshot.ids % 4096).to_bytes(2) + noise)  # in order within one instant
 
     def step(self, execution: Execution) -> Step:
         return self.release.graph.steps[execution.step]

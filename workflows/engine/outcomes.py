@@ -63,6 +63,8 @@ def open_incident(m: Machine, execution: Execution, failure: Failure) -> None:
     m.note("incident.opened", execution, incident=str(incident_id), error=execution.incident.error.as_json())
     if whole.undo:
         m.emit(effects.SaveUndo(whole.undo.entry, "failed"))
+    if execution.owner and whole.stage is Stage.WAIT:
+        m.goto(whole, Stage.FEED)  # the other items go on
 
 
 def is_stopped(execution: Execution) -> bool:

@@ -4,7 +4,7 @@ import copy
 import logging
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from uuid import UUID
@@ -77,7 +77,8 @@ class _Attempt:
             self._is_cancelled,
         )
         connection.close()  # back to the pool, for as long as the call takes
-        with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline:
+        pool = database.tools_pool() if tool.from_user else nullcontext()
+        with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline, pool:
             ended = tools.attempt(tool, self.call, self.input, context)
         connection.close()  # whatever state the tool left it in
         if deadline.thread is None:

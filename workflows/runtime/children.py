@@ -4,7 +4,7 @@ from uuid import UUID
 
 import msgspec
 from django.db import transaction
-from django.db.models import F, OuterRef, Subquery
+from django.db.models import F, OuterRef, QuerySet, Subquery
 
 from workflows import bus
 from workflows.engine import effects, events
@@ -52,22 +52,25 @@ def _create(t: Transition, request: effects.StartRun) -> UUID:
     return run.id
 
 
-@bus.handles("child_ended")
-def _tell_parent(claim: bus.Claim) -> None:
-    step = Subquery(StepRun.objects.filter(id=OuterRef("parent_step_run")).values("step"))
-    runs = Run.objects.of(claim.tenant_id).filter(id=claim.about)
-    ended = runs.values(
+def endings(runs: QuerySet[Run]) -> list[events.ChildEnded]:
+    """What their parents are to hear of these ended runs, earliest first."""
+    rows = runs.order_by("ended_at").values(
         "status",
         "error",
-        step=step,
+        step=Subquery(StepRun.objects.filter(id=OuterRef("parent_step_run")).values("step")),
         step_run=F("parent_step_run"),
         child=F("awaited_as"),
         run=F("id"),
         output=F("snapshot__output"),
     )
-    event = msgspec.convert(ended.get(), events.ChildEnded)
+    return msgspec.convert(list(rows), list[events.ChildEnded])
+
+
+@bus.handles("child_ended")
+def _tell_parent(claim: bus.Claim) -> None:
+    (ended,) = endings(Run.objects.of(claim.tenant_id).filter(id=claim.about))
     with woken(claim) as t:
-        t.apply(event, claim)
+        t.apply(ended, claim)
 
 
 @bus.handles("cancel_child")

@@ -1,7 +1,6 @@
 """Signals: stored first and matched afterwards.
 
-One that is sent to a run is matched under the run's lock. One that is sent by key, and a step that waits by key, each
-schedule a wakeup, whose handler locks the key. So whichever commits second finds the other.
+One that is sent to a run is matched under the run's lock. One that is sent by key is left to `matching`.
 """
 
 from datetime import timedelta
@@ -14,7 +13,7 @@ from workflows.engine import events
 from workflows.errors import NotFound, invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
-from workflows.models import KeyWait, Run, Signal
+from workflows.models import Run, Signal
 from workflows.runtime import idempotency
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
@@ -87,40 +86,3 @@ def _checked(name: str, payload: Json) -> str:
         return fields.to_name(name)
     except ValueError as error:
         raise invalid("name", str(error)) from None
-
-
-@bus.handles("match_signal")
-def _match_signal(claim: bus.Claim) -> None:
-    _match(claim, Signal.objects.of(claim.tenant_id).filter(id=claim.about).values_list("name", "key").first())
-
-
-@bus.handles("match_wait")
-def _match_wait(claim: bus.Claim) -> None:
-    _match(claim, KeyWait.objects.of(claim.tenant_id).filter(pk=claim.about).values_list("name", "key").first())
-
-
-def _match(claim: bus.Claim, address: tuple[str, str | None] | None) -> None:
-    """One pair to a transaction, so that it never holds two runs."""
-    while address and address[1] is not None and _match_one(claim, address[0], address[1]):
-        pass
-    bus.finish(claim)
-
-
-@transaction.atomic
-def _match_one(claim: bus.Claim, name: str, key: str) -> bool:
-    tenant = claim.tenant_id
-    database.lock_name(tenant, "signal", name, key)
-    wait = KeyWait.objects.of(tenant).filter(name=name, key=key).order_by("since", "step_run").first()
-    if wait is None:
-        return False
-    # A signal counts if it was alive at some moment of the wait, however late a worker comes to look.
-    alive = Signal.objects.of(tenant).filter(name=name, key=key, run=None, expires_at__gt=wait.since)
-    signal = alive.order_by("id").first()
-    if signal is None:
-        return False
-    with locked(tenant, wait.run_id, Cause(signal.sent_by, str(claim))) as t:
-        if t.snapshot.ended or not t.apply(events.SignalReceived(signal.id, name, signal.payload, wait.step_run)):
-            KeyWait.objects.of(tenant).filter(
-                pk=wait.pk
-            ).delete()  # the step stopped waiting while this waited for the lock
-    return True

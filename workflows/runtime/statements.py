@@ -63,7 +63,8 @@ WRITES = {
         UPDATE workflows_run
         SET status = %(status)s, business_key = %(key)s, business_parts = %(parts)s::jsonb,
             waiting_on = %(waiting_on)s::json, active_steps = %(active_steps)s, last_sequence = %(sequence)s,
-            revision = %(revision)s, updated_at = %(now)s, error = coalesce(error, %(error)s::json),
+            revision = %(revision)s, updated_at = %(now)s,
+            error = CASE WHEN ended_at IS NULL THEN %(error)s::json ELSE error END,
             continued_by = coalesce(continued_by, %(continued_by)s), ended_at = coalesce(ended_at, %(ended_at)s)
         WHERE id = %(run)s
     """,

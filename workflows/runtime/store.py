@@ -94,7 +94,7 @@ def write(run: StoredRun, snapshot: Snapshot, rows: Rows, now: datetime, cause: 
 
 
 def _run_columns(run: StoredRun, snapshot: Snapshot, rows: Rows, now: datetime) -> JsonObject:
-    ending = rows.ending
+    ending, closing = rows.ending, rows.ending or snapshot.closing
     return {
         **vars(run),
         "run": run.id,
@@ -108,7 +108,7 @@ def _run_columns(run: StoredRun, snapshot: Snapshot, rows: Rows, now: datetime) 
         "active_steps": len(snapshot.executions),
         "control": _text(msgspec.structs.replace(snapshot, input={}, state={})),
         "output": _text(ending and ending.output),
-        "error": _text(ending and ending.error),
+        "error": _text(closing and closing.error),  # while it is being undone, too
         "continued_by": ending and ending.continued_by,
         "ended_at": ending and now,
     }

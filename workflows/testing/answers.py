@@ -100,6 +100,7 @@ def _related_run(question: effects.StartRun, world: World, run: RunRows) -> RunR
 _ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
     effects.ReadItems: _items,
     effects.ReadResults: _results,
+    effects.ReadKeyedSignal: lambda question, world, _: world.signals.oldest(question),
     effects.ReadSignal: lambda question, world, _: world.signals.payloads[question.id],
     effects.ReadNextUndo: _next_undo,
     effects.RecallCalls: _recall,

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from workflows.engine.effects import AwaitKey
+from workflows.engine.effects import AwaitKey, ReadKeyedSignal
 from workflows.engine.events import SignalReceived
 from workflows.language import data
 from workflows.language.data import Json
@@ -48,10 +48,23 @@ class Signals:
         self.waits[wait.step_run] = run, wait
         self.world.queue.append(lambda: self._match(wait.name, wait.key))
 
+    def oldest(self, question: ReadKeyedSignal) -> Json:
+        address = question.name, question.key
+        ahead = sum((wait.name, wait.key) == address for _, wait in self.waits.values())
+        candidates = {question.buffered, *(signal.id for signal in self._alive(*address)[ahead:])}
+        found = next((signal for signal in self.payloads if signal in candidates), None)
+        return found and {"signal": str(found), "payload": self.payloads[found]}
+
+    def _alive(self, name: str, key: str) -> list[_Keyed]:
+        self._keyed = [
+            signal for signal in self._keyed if signal.id in self.payloads and signal.expires > self.world.now
+        ]
+        return [signal for signal in self._keyed if (signal.name, signal.key) == (name, key)]
+
     def _match(self, name: str, key: str) -> None:
-        for signal in [signal for signal in self._keyed if (signal.name, signal.key) == (name, key)]:
+        while alive := self._alive(name, key):
             waiting = (pair for pair in self.waits.values() if (pair[1].name, pair[1].key) == (name, key))
-            if signal.expires > self.world.now and (found := next(waiting, None)):
-                run, wait = found
-                self._keyed.remove(signal)
-                self.world.apply(run, SignalReceived(signal.id, name, self.payloads[signal.id], wait.step_run))
+            if (found := next(waiting, None)) is None:
+                return
+            (run, wait), signal = found, alive[0].id
+            self.world.apply(run, SignalReceived(signal, name, self.payloads[signal], wait.step_run))

@@ -1,5 +1,7 @@
 """`end`, `fail` and `continue_with`, and the end of the last branch. They act after the step's `set`."""
 
+from contextlib import suppress
+
 from workflows.engine import closing, effects, records
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.kinds.subworkflow import start_run
@@ -8,6 +10,7 @@ from workflows.engine.outcomes import Fault
 from workflows.engine.snapshot import Closing, Execution, Failure
 from workflows.language import fields
 from workflows.language.data import Json, as_text
+from workflows.language.expressions import ExpressionError
 from workflows.language.model import ContinueWith, End, Fail
 from workflows.language.problems import Invalid
 
@@ -57,4 +60,12 @@ def _continue_with(m: Machine, execution: Execution, step: ContinueWith, evaluat
     if successor := start_run(m, execution, request):
         m.snapshot.signals = ()
         records.close(m, execution, "completed")
-        closing.begin(m, Closing("completed", m.snapshot.state, continued_by=successor))
+        closing.begin(m, Closing("completed", _output_so_far(m, evaluator), continued_by=successor))
+
+
+def _output_so_far(m: Machine, evaluator: Evaluator) -> Json:
+    """A workflow that hands over to itself may have an `output` that only its last run can compute."""
+    if m.definition.output is not None:
+        with suppress(ExpressionError):
+            return evaluator.data("output", m.definition.output)
+    return m.snapshot.state

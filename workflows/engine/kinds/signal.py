@@ -16,17 +16,25 @@ def start(m: Machine, execution: Execution, step: Signal) -> None:
     evaluator = Evaluator(m, execution)
     name = evaluator.typed("signal", step.signal, fields.to_name)
     key = None if step.key is None else evaluator.typed("key", step.key, fields.to_name)
-    early = next((signal for signal in m.snapshot.signals if signal.name == name), None)
-    payload = m.ask(effects.ReadSignal(early.id)) if early else None
+    early = _stored(m, name, key)
     records.save(m, execution, "running", input={"signal": name, "key": key})
     if early:
-        m.snapshot.signals = tuple(signal for signal in m.snapshot.signals if signal is not early)
-        _consume(m, execution, early.id, name, payload)
+        m.snapshot.signals = tuple(signal for signal in m.snapshot.signals if signal.id != early[0])
+        _consume(m, execution, early[0], name, early[1])
         return
     waits.begin(m, execution, Wait("signal", m.now, signal=name, key=key))
     m.note("signal.awaited", execution, name=name, key=key)
     if key is not None:
         m.emit(effects.AwaitKey(execution.id, name, key))
+
+
+def _stored(m: Machine, name: str, key: str | None) -> tuple[UUID, Json] | None:
+    """The id and payload of the oldest signal that is already there."""
+    buffered = next((signal.id for signal in m.snapshot.signals if signal.name == name), None)
+    if key is None:
+        return (buffered, m.ask(effects.ReadSignal(buffered))) if buffered else None
+    found = m.ask(effects.ReadKeyedSignal(name, key, buffered))
+    return (UUID(found["signal"]), found["payload"]) if found else None
 
 
 def on_received(m: Machine, event: SignalReceived) -> None:

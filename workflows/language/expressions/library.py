@@ -56,6 +56,7 @@ def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
         _declare(name, [*_MIXED, *([[_T.DOUBLE, _T.DOUBLE]] if name == "_%_" else [])], _T.DOUBLE, impl)
         for name, impl in _ARITHMETIC.items()
     ]
+    arithmetic += [_declare(f"math.{name}", [[_T.INT]], _T.INT, int) for name in ("ceil", "floor", "round", "trunc")]
     return cel.NewEnv(
         variables={**dict.fromkeys(VARIABLES, _T.DYN), "now": _T.TIMESTAMP, "scheduled_at": _T.TIMESTAMP},
         extensions=[

@@ -127,7 +127,7 @@ def _in_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
 
 
 def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
-    yield from _unknown_keys(outline, found, asks=False)
+    yield from _unknown_keys(outline, found, warn=False)
     for use in found:
         if isinstance(use.expression, ExpressionError):
             yield Problem("bad_expression", str(use.expression), use.path)
@@ -141,7 +141,7 @@ def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
 
 
 def warnings(outline: Outline, found: list[Use]) -> Iterator[Problem]:
-    yield from _unknown_keys(outline, found, asks=True)
+    yield from _unknown_keys(outline, found, warn=True)
     properties = (outline.header.input_schema or {}).get("properties", {})
     doubles = frozenset(
         Read("input", key)
@@ -159,8 +159,9 @@ def warnings(outline: Outline, found: list[Use]) -> Iterator[Problem]:
             yield Problem("integer_division", message, use.path)
 
 
-def _unknown_keys(outline: Outline, found: list[Use], *, asks: bool) -> Iterator[Problem]:
-    """Reading a key that cannot exist is an error. Asking for it with `has` or `.?` is likely a typo, and a warning."""
+def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator[Problem]:
+    """Reading a key of `state` or `input` that cannot exist is an error. Asking for one with `has` or `.?`, or reading
+    an unknown key of another variable, is likely a typo too, and a warning."""
     known = _known_keys(outline)
     for use in found:
         if isinstance(use.expression, ExpressionError):
@@ -172,7 +173,7 @@ def _unknown_keys(outline: Outline, found: list[Use], *, asks: bool) -> Iterator
                 keys is None
                 or read.key is None
                 or read.key in keys
-                or read.asks != asks
+                or warn != (read.asks or read.variable not in ("state", "input"))
                 or read.variable not in use.variables
             ):
                 continue

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from workflows.language.model import EDGE_FIELDS, Step, Task, Terminal
-from workflows.language.problems import Path, Problem
+from workflows.language.problems import Path, Problem, closest
 from workflows.language.release import outcomes, task_fields
 from workflows.language.validation.outline import Outline
 
+_MOST_GUESSES = 25  # each one compares a name with every step's
 _CAN_UNDO = ("call", "task", "subworkflow")
 
 
@@ -106,9 +107,29 @@ def _cannot_undo(step: Step, edge_targets: set[str]) -> str | None:
     return "it has a `compensation` of its own" if step.compensation else None
 
 
+def _meant_to_be_reached(outline: Outline) -> set[str]:
+    """Also what a misspelt id would lead to, and a compensation step's edges: each is one mistake, reported once."""
+    found = {*outline.forks.nesting, *outline.compensations}
+    ahead, guesses = list(found), 0
+    while ahead:
+        step = outline.steps[ahead.pop()]
+        for name in (*(edge.to for _, _, edge in step.edges()), step.compensation):
+            target = name
+            if name is not None and name not in outline.steps:
+                guesses += 1
+                target = closest(name, outline.steps) if guesses <= _MOST_GUESSES else None
+            if target is not None and target not in found:
+                found.add(target)
+                ahead.append(target)
+    return found
+
+
 def _unreachable_steps(outline: Outline) -> Iterator[Problem]:
+    if outline.forks.nesting.keys() | outline.compensations == outline.steps.keys():
+        return
+    meant = _meant_to_be_reached(outline)
     for above, step in pairwise(outline.steps.values()):
-        if (name := step.id) not in outline.forks.nesting and name not in outline.compensations:
+        if (name := step.id) not in meant:
             message = f"No path from the first step leads to `{name}`."
             if not above.next and not isinstance(above, Terminal) and above.id in outline.forks.nesting:
                 message += f" Without `next`, `{above.id}` does not go on to the step below it."

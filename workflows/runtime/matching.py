@@ -1,0 +1,72 @@
+"""Pairs the signals that were sent by key with the steps that wait for them.
+
+Storing either one schedules a wakeup, whose handler locks the key, so whichever commits second finds the other. A run
+also looks for itself when a step begins to wait or is about to time out. It already holds its own lock then, so it
+waits for no other: it takes a signal only if nobody else is taking it.
+"""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from workflows import bus, database
+from workflows.engine import effects, events
+from workflows.language.data import Json
+from workflows.models import KeyWait, Signal
+from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition, locked, on
+
+
+def _alive(tenant: str, name: str, key: str, since: datetime) -> QuerySet[Signal]:
+    """A signal counts if it was alive at some moment of the wait, however late a worker comes to look."""
+    return Signal.objects.of(tenant).filter(name=name, key=key, run=None, expires_at__gt=since).order_by("id")
+
+
+def take(tenant: str, name: str, key: str, since: datetime, step_run: UUID | None = None) -> Signal | None:
+    """Locks the signal that a step which has waited since then would get, after the steps that are ahead of it."""
+    waits = KeyWait.objects.of(tenant).filter(name=name, key=key, since__lte=since)
+    ahead = (waits.exclude(since=since, pk__gte=step_run) if step_run else waits).count()
+    alive = _alive(tenant, name, key, since)
+    return alive.filter(id__in=alive.values("id")[ahead : ahead + 1]).select_for_update(skip_locked=True).first()
+
+
+@on(effects.ReadKeyedSignal)
+def _read_keyed_signal(t: Transition, question: effects.ReadKeyedSignal) -> Json:
+    signal = take(t.run.tenant, question.name, question.key, t.now)
+    if question.buffered and (signal is None or question.buffered < signal.id):
+        signal = Signal.objects.of(t.run.tenant).get(id=question.buffered)
+    return signal and {"signal": str(signal.id), "payload": signal.payload}
+
+
+@bus.handles("match_signal")
+def _match_signal(claim: bus.Claim) -> None:
+    _match(claim, Signal.objects.of(claim.tenant_id).filter(id=claim.about).values_list("name", "key").first())
+
+
+@bus.handles("match_wait")
+def _match_wait(claim: bus.Claim) -> None:
+    _match(claim, KeyWait.objects.of(claim.tenant_id).filter(pk=claim.about).values_list("name", "key").first())
+
+
+def _match(claim: bus.Claim, address: tuple[str, str | None] | None) -> None:
+    """One pair to a transaction, so that it never holds two runs."""
+    while address and address[1] is not None and _match_one(claim, address[0], address[1]):
+        pass
+    bus.finish(claim)
+
+
+@transaction.atomic
+def _match_one(claim: bus.Claim, name: str, key: str) -> bool:
+    tenant = claim.tenant_id
+    database.lock_name(tenant, "signal", name, key)
+    wait = KeyWait.objects.of(tenant).filter(name=name, key=key).order_by("since", "step_run").first()
+    if wait is None or (signal := (alive := _alive(tenant, name, key, wait.since)).first()) is None:
+        return False
+    with locked(tenant, wait.run_id, Cause(signal.sent_by, str(claim))) as t:
+        received = events.SignalReceived(signal.id, name, signal.payload, wait.step_run)
+        # While this waited for the run's lock, a run may have taken the signal, or the step may have stopped waiting.
+        if alive.filter(id=signal.id).select_for_update().first() and (t.snapshot.ended or not t.apply(received)):
+            KeyWait.objects.of(tenant).filter(pk=wait.pk).delete()
+    return True
