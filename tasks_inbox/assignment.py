@@ -13,13 +13,14 @@ from workflows.errors import BadRequest, Forbidden, Refused
 from workflows.models import Member
 
 
-def claim(member: Member, task_id: UUID, reason: str | None = None) -> None:
+def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
+    """Tells whether it changed anything, as `release` does."""
     with active_task(member, task_id, giving_to=member.username) as (person, task):
         if why := obstacle(task, person.name):
             raise Forbidden(why, "not_eligible")
         if task.assignee not in (None, person.name):
             raise Refused("task_assigned", _("%(name)s has already taken this task.") % {"name": task.assignee})
-        hand(task, person.name, person.name, person.now, reason)
+        return hand(task, person.name, person.name, person.now, reason)
 
 
 def to_user(member: Member, task_id: UUID, username: str, reason: str | None = None) -> None:
@@ -46,25 +47,26 @@ def to_roles(member: Member, task_id: UUID, roles: list[str], reason: str | None
         )
 
 
-def release(member: Member, task_id: UUID, reason: str | None = None) -> None:
+def release(member: Member, task_id: UUID, reason: str | None = None) -> bool:
     with active_task(member, task_id) as (person, task):
         repeated = task.assignee is None and person.meets(person.eligible, task)
         if not repeated and not _may_move(person, task):
             raise Forbidden(_("Only the task's assignee or an operator can release it."))
-        hand(task, None, person.name, person.now, reason)
+        return hand(task, None, person.name, person.now, reason)
 
 
-def hand(task: Task, username: str | None, actor: str | None, now: datetime, reason: str | None = None) -> None:
+def hand(task: Task, username: str | None, actor: str | None, now: datetime, reason: str | None = None) -> bool:
     """For a caller that has locked the run and checked the rules. With no username, it returns to the pool."""
     previous = task.assignee
     if username == previous:
-        return
+        return False
     task.give_to(username)
     task.save(update_fields=["assignee", "status"])
     what = "released" if username is None else "reassigned" if previous else "assigned"
     history.record(task, what, actor, now, assignee=username, previous=previous, reason=reason or None)
     if username and username != actor:
         mail.announce(task, "assigned", now)
+    return True
 
 
 def _may_move(person: Person, task: Task) -> bool:

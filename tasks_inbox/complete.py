@@ -64,6 +64,7 @@ def accept(task: Task, outcome: str | None, data: JsonObject) -> tuple[str, Json
 
 def opened_by(task: Task) -> QuerySet[Task]:
     """The tasks that its completion opened: one transition has one time."""
+    assert task.ended_at
     return Task.objects.of(task.tenant_id).filter(run=task.run_id, created_at=task.ended_at).order_by("id")
 
 

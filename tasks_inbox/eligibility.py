@@ -9,8 +9,15 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import BooleanField, Exists, ExpressionWrapper, F, Func, OuterRef, Q, QuerySet, TextField
+from django.db.models import (
+    BooleanField,
+    ExpressionWrapper,
+    Func,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+)
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import IS_ACTIVE, Absence, Task
@@ -120,28 +127,33 @@ def obstacle(task: Task, username: str) -> str | None:
     return _("%(name)s has none of the task's roles: %(roles)s.") % words
 
 
+class _HasCandidate(Func):
+    """`candidates` for many tasks at once. Each role's holders are gathered once, with everyone under the role ''."""
+
+    output_field = BooleanField()
+    _SQL = """EXISTS (
+        SELECT FROM unnest(coalesce(nullif({roles}, ARRAY[]::text[]), ARRAY[''])) AS role, LATERAL (SELECT (
+            SELECT jsonb_object_agg(held, names) FROM (
+                SELECT held, jsonb_agg(name) AS names
+                FROM {members} AS member (name, roles), unnest(array_append(roles, '')) AS held GROUP BY held
+            ) AS by_role
+        ) -> role AS names OFFSET 0) AS holders
+        WHERE CASE WHEN {assignee} IS NULL THEN NOT names <@ to_jsonb({excluded})
+                   ELSE names ? {assignee} AND {assignee} <> ALL({excluded}) END)"""
+
+    def __init__(self, tenant: str) -> None:
+        members = Subquery(active_members(tenant).values("user__username", "roles"), output_field=TextField())
+        super().__init__(members, "effective_roles", "assignee", "excluded")
+
+    def as_sql(self, compiler: Any, *args: Any, **kwargs: Any) -> Any:
+        (members, parameters), *columns = map(compiler.compile, self.get_source_expressions())
+        roles, assignee, excluded = (sql for sql, _none in columns)
+        return self._SQL.format(members=members, roles=roles, assignee=assignee, excluded=excluded), parameters
+
+
 def unworkable(tenant: str) -> Q:
     """Active tasks that nobody is eligible for, or whose assignee no longer is. It is never stored, so never stale."""
-    members = active_members(tenant)
-    held_roles = ArraySubquery(
-        members.values(role=Func("roles", function="unnest", output_field=TextField())).distinct()
-    )
-    barred = Func(
-        F("user__username"),
-        OuterRef("excluded"),
-        arg_joiner=" = ANY(",
-        template="(%(expressions)s))",
-        output_field=BooleanField(),
-    )
-    allowed = members.exclude(barred)
-    holders = allowed.filter(roles__overlap=OuterRef("effective_roles"))
-    assignee = Q(user__username=OuterRef("assignee"))
-    open_to_all = Q(effective_roles=[])
-    pooled = (
-        (Q(excluded=[]) & Q(effective_roles__overlap=held_roles)) | (open_to_all & Exists(allowed)) | Exists(holders)
-    )
-    held = (open_to_all & Exists(allowed.filter(assignee))) | Exists(holders.filter(assignee))
-    return IS_ACTIVE & ~((Q(assignee=None) & pooled) | (Q(assignee__isnull=False) & held))
+    return IS_ACTIVE & ~Q(_HasCandidate(tenant))
 
 
 def overdue(now: datetime) -> Q:

@@ -64,6 +64,7 @@ def _compose(claim: bus.Claim) -> EmailMessage | None:
     member = active_members(claim.tenant_id).exclude(user__email="").filter(id=claim.body["member"]).first()
     if member is None:
         return None
+    assert claim.subject
     person = Person(member)
     task = person.visible().filter(person.may_complete, id=claim.subject).select_related("run").first()
     reminder = claim.body["occasion"] == "reminder"

@@ -1,5 +1,6 @@
 """Absences."""
 
+from datetime import date, timedelta
 from typing import Any
 
 from django.db.models import QuerySet
@@ -15,12 +16,23 @@ from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.models import Access
 
 
+class _Edge(Timestamp):
+    """A date stands for that whole day in UTC."""
+
+    def to_internal_value(self, value: Any) -> Any:
+        if not isinstance(value, str) or len(value) != len("2030-01-31"):
+            return super().to_internal_value(value)
+        midnight = super().to_internal_value(f"{value}T00:00:00Z")
+        is_last_day = self.field_name == "end" and midnight.date() < date.max
+        return midnight + timedelta(days=1) if is_last_day else midnight
+
+
 class AbsenceSerializer(Body):
     id = serializers.IntegerField(read_only=True)
     username = name_field(source="member", required=False, help_text="Who is away. Default: the caller.")
     substitute = name_field()
-    start = Timestamp()
-    end = Timestamp()
+    start = _Edge(help_text="A timestamp, or the first day.")
+    end = _Edge(help_text="A timestamp, or the last day.")
     recorded_by = serializers.CharField(read_only=True)
     by_operator = serializers.BooleanField(
         read_only=True, help_text="Then the substitute needs none of a task's roles."

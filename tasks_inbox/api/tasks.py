@@ -1,7 +1,6 @@
 """Tasks."""
 
 from functools import cached_property
-from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -125,7 +124,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
         """Whoever has just given a task away still gets it as their answer, even if they no longer see it."""
         return self._whole(Task.objects.of(self.tenant)).get(id=self.task_id)
 
-    def _whole(self, tasks: QuerySet[Task]) -> QuerySet[Any]:
+    def _whole(self, tasks: QuerySet[Task]) -> QuerySet[Task]:
         return eligibility.flagged(tasks.select_related("run"), self.tenant, self.person.now)
 
 

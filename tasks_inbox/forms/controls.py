@@ -64,7 +64,7 @@ class Control:
     @property
     def keypad(self) -> str | None:
         """A phone's number pad has no minus sign."""
-        lowest = self.field.rules.get("minimum", self.field.rules.get("exclusiveMinimum", -1))
+        lowest = max(self.field.rules.get(bound, -1) for bound in ("minimum", "exclusiveMinimum"))
         return {"number": "decimal", "integer": "numeric"}.get(self.field.kind) if lowest >= 0 else None
 
     @property

@@ -46,10 +46,11 @@ class TaskForm:
 
     def data_for(self, outcome: str) -> JsonObject | None:
         """None if it is refused. Then `errors` has every reason."""
-        reading, data = Reading(self.numbers), {}
+        reading = Reading(self.numbers)
+        data: JsonObject = {}
         for part in self._sections:
             if part.outcome in (None, outcome):
-                data |= reading.value(part.field, self.typed[part.name], part.name, ("data",)) or {}
+                data |= reading.value(part.field, self.typed[part.name], part.name, ("data",))
         try:
             complete.accept(self.task, outcome, data)
         except Invalid as error:

@@ -1,6 +1,7 @@
 """Which tasks a list shows, and in what order. The task page carries the same query, for "next" and "back"."""
 
 from datetime import timedelta
+from functools import cached_property
 from typing import Any
 from urllib.parse import urlencode
 
@@ -70,11 +71,11 @@ class Selection:
 
     def tasks(self) -> QuerySet[Task]:
         order = ("-ended_at", "-id") if self.tab == "done" else _ORDERS[self.asked.get("order", "")]
-        return self._narrowed().filter(self._rule(self.tab)).order_by(*order)
+        return self._narrowed.filter(self._rule(self.tab)).order_by(*order)
 
     def count(self, tab: str) -> int:
         """Up to one more than `MOST_COUNTED`."""
-        return self._narrowed().filter(self._rule(tab)).values("id")[: MOST_COUNTED + 1].count()
+        return self._narrowed.filter(self._rule(tab)).values("id")[: MOST_COUNTED + 1].count()
 
     def _rule(self, tab: str) -> Q:
         person = self.person
@@ -88,16 +89,22 @@ class Selection:
             "done": person.worked,
         }[tab]
 
+    def _matching(self, text: str) -> QuerySet[Task]:
+        """A search reads every task, so it does so once for all the lists. Many matches are quick to find again."""
+        tasks = Task.objects.of(self.person.tenant)
+        values = "jsonb_path_query_array(%(expressions)s, '$.*')::text"
+        parts = Func(F("run__business_parts"), template=values, output_field=TextField())
+        matching = tasks.alias(parts=parts).filter(
+            Q(run__business_key__icontains=text) | Q(parts__icontains=text) | Q(title__icontains=text)
+        )
+        listed = self._rule("teams") | self._rule("mine") | self._rule("done")
+        found = list(matching.filter(listed).values_list("id", flat=True)[: MOST_COUNTED + 1])
+        return matching if len(found) > MOST_COUNTED else tasks.filter(id__in=found)
+
+    @cached_property
     def _narrowed(self) -> QuerySet[Task]:
-        tasks, asked = Task.objects.of(self.person.tenant), self.asked
-        if text := asked.get("q"):
-            parts = Func(
-                F("run__business_parts"),
-                template="jsonb_path_query_array(%(expressions)s, '$.*')::text",
-                output_field=TextField(),
-            )
-            found = Q(run__business_key__icontains=text) | Q(parts__icontains=text) | Q(title__icontains=text)
-            tasks = tasks.alias(parts=parts).filter(found | Q(task_type__iexact=text))
+        asked = self.asked
+        tasks = self._matching(asked["q"]) if "q" in asked else Task.objects.of(self.person.tenant)
         if "workflow" in asked:
             tasks = tasks.filter(workflow=asked["workflow"])
         if "role" in asked:

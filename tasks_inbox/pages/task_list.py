@@ -17,6 +17,7 @@ from tasks_inbox.pages.selection import MOST_COUNTED, TABS, Selection
 from tasks_inbox.pages.wording import refusal
 from workflows.errors import Refused
 from workflows.models import Run, Workflow
+from workflows.models.definitions import WorkflowStatus
 
 PAGE_SIZE = 50
 _COLUMNS = ("run", "workflow", "title", "priority", "assignee", "due_at", "created_at", "ended_at")
@@ -37,8 +38,8 @@ def task_list(visit: Visit) -> HttpResponse:
     found = list(tasks.annotate(has_draft=Exists(drafts))[first : first + PAGE_SIZE + 1])
     if not found and selection.page > 1:  # its last task has just been done
         return redirect(visit.request.path + selection.query(page=None))
-    workflows = Workflow.objects.of(person.tenant).order_by("name", "slug").values_list("slug", "name")
-    names = {slug: name or slug for slug, name in workflows}
+    workflows = Workflow.objects.of(person.tenant).exclude(status=WorkflowStatus.DRAFT).order_by("name", "slug")
+    names = {slug: name or slug for slug, name in workflows.values_list("slug", "name")}
     return visit.render(
         "list",
         selection=selection,
@@ -58,8 +59,7 @@ def _move_chosen(visit: Visit) -> None:
     claiming = request.POST.get("do") == "claim"
     for text in request.POST.getlist("task")[:PAGE_SIZE]:
         try:
-            (assignment.claim if claiming else assignment.release)(visit.person.member, UUID(text))
-            moved += 1
+            moved += (assignment.claim if claiming else assignment.release)(visit.person.member, UUID(text))
         except Refused as error:
             task = visit.person.visible().filter(id=text).first()
             reasons[text] = f"{task.title}: {refusal(task, error)}" if task else error.message
@@ -70,6 +70,6 @@ def _move_chosen(visit: Visit) -> None:
         released = ngettext("You released %(count)d task.", "You released %(count)d tasks.", moved)
         messages.success(request, (claimed if claiming else released) % {"count": moved})
     elif not reasons:
-        messages.info(request, _("Tick the tasks first."))
+        messages.info(request, _("Nothing changed. Tick unassigned tasks to claim them, or your own to release them."))
     for reason in dict.fromkeys(reasons.values()):
         messages.error(request, reason)

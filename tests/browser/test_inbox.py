@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.processes import Processes
 from tests.support.waiting import eventually
-from tests.tasks_inbox.helpers import ASSESSMENT, away, one_task
+from tests.tasks_inbox.helpers import ASSESSMENT, away, one_task, start
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
@@ -89,6 +89,9 @@ def test_a_clerk_claims_corrects_a_refused_form_and_goes_on_to_the_next(api, sit
     page.get_by_label("Amount to pay").fill(" 1.234,50 ")
     page.get_by_label("Yes").check()
     page.get_by_label("Count", exact=True).fill("2")
+    page.get_by_label("Call back").press("7")  # half a date, which the browser would send as none
+    page.get_by_role("button", name="Approve").click()
+    expect(page.get_by_label("Call back")).to_be_focused()
     page.get_by_label("Call back").fill("2030-07-01T09:30")
     press(page, "Approve")
     expect(page.get_by_role("heading", level=1)).to_have_text("Assess claim CL-2")
@@ -189,3 +192,27 @@ def test_a_payload_full_of_html_shows_as_text(api, site, visit, clerk):
     page.get_by_label(markup).select_option(label=markup)
     press(page, "Done")
     expect(page.get_by_role("status").first).to_contain_text(markup)
+
+
+def test_an_operator_moves_a_stuck_task_and_adds_a_calendar_in_the_portal(api, site, visit, shot, clerk, tasks):
+    request = {"method": "POST", "url": "SERVICE/pay", "json": {"account": "DE-1", "amount": 82000.5}}
+    approval = {"title": "Pay out CL-9", "roles": ["finance"]}
+    run = start(api, {"id": "pay", "kind": "call", "tool": "http.request", "input": request, "approval": approval})
+    page = visit(f"{site.url}/admin/tasks_inbox/task/", api.member("author", access="author").name)
+    shot(page, "portal-tasks")
+    follow(page, "Pay out CL-9")
+    shot(page, "portal-task")
+    follow(page, "Change roles")
+    page.get_by_label("Roles").fill("claims")
+    page.get_by_label("Reason").fill("Finance is away")
+    press(page, "Change roles")
+    assert [task["title"] for task in clerk.open_tasks(run)] == ["Pay out CL-9"]
+    follow(page, "Open in the inbox")
+    expect(page.get_by_role("region", name="The exact call")).to_contain_text("82000.5")
+    shot(page, "inbox-approval")
+    page.goto(f"{site.url}/admin/workflows/businesscalendar/add/")
+    page.get_by_label("Id", exact=True).fill("office")
+    shot(page, "portal-calendar")
+    press(page, "Save")
+    shot(page, "portal-calendars")
+    assert api.get("/calendars/office")["hours"]["fri"] == ["09:00-17:00"]

@@ -2,6 +2,11 @@ import json
 from pathlib import Path
 
 ASSESSMENT = Path(__file__).with_name("assessment.yaml").read_text()
+BOTH_AT_ONCE = (
+    {"id": "split", "kind": "fork", "next": ["first", "second"]},
+    {"id": "first", "kind": "task"},
+    {"id": "second", "kind": "task", "distinct_from": ["first"]},
+)
 
 
 def one_task(api, **fields):

@@ -37,6 +37,11 @@ def test_a_substitute_who_comes_second_is_told_and_sees_no_older_work(api, ann, 
     assert (ids(eve), try_to(eve, "complete", task)) == ([task], (409, "task_closed"))
 
 
+def test_dates_stand_for_whole_days(api, ann, bob):
+    absence = away(ann, ann, bob, "2030-03-01", "2030-03-07")
+    assert {name: absence[name] for name in PERIOD} == PERIOD
+
+
 def test_cover_does_not_pass_along_a_chain(api, ann, bob, eve):
     task = one_task(api, assignee=ann.name)
     away(api, ann, bob)

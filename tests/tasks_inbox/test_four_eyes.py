@@ -1,20 +1,17 @@
-from tests.tasks_inbox.helpers import away, ids, one_task, start, try_to
+from django.contrib.auth.models import User
 
-BOTH_AT_ONCE = (
-    {"id": "split", "kind": "fork", "next": ["first", "second"]},
-    {"id": "first", "kind": "task"},
-    {"id": "second", "kind": "task", "distinct_from": ["first"]},
-)
+from tests.tasks_inbox.helpers import BOTH_AT_ONCE, away, ids, one_task, start, try_to
+
 BARRED = (403, "not_eligible")
 
 
 def test_the_starter_and_named_people_are_barred_even_as_superusers(api, ann, bob):
-    superuser = api.superuser()
-    task = one_task(superuser, exclude_starter=True)
-    assert try_to(superuser, "complete", task) == try_to(superuser, "assign", task) == BARRED
-    assert try_to(superuser, "assign", task, user="admin") == (400, "not_eligible")
+    User.objects.filter(username=api.name).update(is_superuser=True)
+    task = one_task(api, exclude_starter=True)
+    assert try_to(api, "complete", task) == try_to(api, "assign", task) == BARRED
+    assert try_to(api, "assign", task, user=api.name) == (400, "not_eligible")
     task = one_task(api, exclude=[ann.name])
-    assert (ids(ann), try_to(ann, "complete", task)[0], try_to(bob, "complete", task)) == ([], 404, 200)
+    assert (task in ids(ann), try_to(ann, "complete", task)[0], try_to(bob, "complete", task)) == (False, 404, 200)
 
 
 def test_a_task_that_was_claimed_earlier_is_still_barred_and_operators_are_told(api, ann, bob):

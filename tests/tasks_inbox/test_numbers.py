@@ -10,6 +10,13 @@ def style(language):
     return browser_numbers(RequestFactory().get("/", headers={"Accept-Language": language}))
 
 
+def read(text, language):
+    try:
+        return style(language).read_float(text)
+    except ValueError:
+        return None
+
+
 @pytest.mark.parametrize(
     ("text", "english", "german", "french", "unknown"),
     [
@@ -31,18 +38,8 @@ def style(language):
     ],
 )
 def test_a_number_is_read_by_the_locale_or_refused(text, english, german, french, unknown):
-    def read(language):
-        try:
-            return style(language).read_float(text)
-        except ValueError:
-            return None
-
-    assert [read(language) for language in ("en-US,en;q=0.9", "de-DE", "fr", "zz")] == [
-        english,
-        german,
-        french,
-        unknown,
-    ]
+    found = [read(text, language) for language in ("en-US,en;q=0.9", "de-DE", "fr", "zz")]
+    assert found == [english, german, french, unknown]
 
 
 def test_an_integer_keeps_all_its_digits_and_has_no_fraction():

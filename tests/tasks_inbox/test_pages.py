@@ -6,7 +6,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from tasks_inbox.models import Draft
-from tasks_inbox.pages import task_list
+from tasks_inbox.pages import selection, task_list
 from tests.tasks_inbox.helpers import ASSESSMENT, away, events, one_task, start
 
 FILLED = {"with_form": "", "data.amount": "1.234", "data.covered": "true"}
@@ -62,6 +62,8 @@ def test_the_list_is_ordered_searched_filtered_and_paged(api, ann, monkeypatch):
         "tab=x&order=x&page=x&only=x": "ACB",
     }.items():
         assert "".join(titles(pages, f"?{query}")) == expected, query
+    monkeypatch.setattr(selection, "MOST_COUNTED", 0)
+    assert titles(pages, "?q=K-1") == ["C"]
     monkeypatch.setattr(task_list, "PAGE_SIZE", 2)
     assert [titles(pages, f"?page={number}") for number in (1, 2, 3)] == [["A", "C"], ["B"], ["A", "C"]]
 

@@ -6,8 +6,7 @@ from django.db import transaction
 from tasks_inbox.locking import lock_run
 from tests.support.bus import work
 from tests.support.waiting import in_thread, until_blocked
-from tests.tasks_inbox.helpers import events, one_task, start, try_to
-from tests.tasks_inbox.test_four_eyes import BOTH_AT_ONCE
+from tests.tasks_inbox.helpers import BOTH_AT_ONCE, events, one_task, start, try_to
 
 
 def race(first, second):
