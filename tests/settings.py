@@ -15,4 +15,5 @@ os.environ |= {
 from config.settings import *  # noqa: E402, F403
 
 STEPWELL_MODULES = ["tests.support.tools"]
+WHITENOISE_AUTOREFRESH = True  # or each new test client would index every static file
 PASSWORD_HASHERS = ["tests.support.hashers.Quick"]

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.publishing.conftest import leave_no_triggers, skip_static_scan  # noqa: F401
+from tests.publishing.conftest import leave_no_triggers  # noqa: F401
 from tests.support.bus import work
 
 pytestmark = pytest.mark.browser
