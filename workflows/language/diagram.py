@@ -2,14 +2,13 @@
 
 import re
 import textwrap
-import threading
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from xml.etree import ElementTree
 
 import graphviz
 
+from workflows.language import layout
 from workflows.language.model import Call, Edge, Repeatable, StartsRun, Step
 from workflows.language.release import Graph
 
@@ -37,7 +36,6 @@ _EMPHASES = {  # for those who cannot tell the colours apart
 _SHAPES = {"decision": "hexagon", "fork": "trapezium", "join": "invtrapezium", "end": "ellipse", "fail": "ellipse"}
 _LARGE = 150  # edges, past which a careful layout takes seconds
 _Arrow = tuple[str, str, Edge]  # its step, its field, and the edge
-_layout_lock = threading.Lock()  # Graphviz has global state
 
 ElementTree.register_namespace("", _SVG)
 
@@ -115,14 +113,6 @@ def _label(lines: list[str]) -> str:
     return label
 
 
-@lru_cache(maxsize=128)
-def _layout(source: str) -> bytes:
-    import pygraphviz  # its libraries are large, and only web nodes draw
-
-    with _layout_lock:
-        return bytes(pygraphviz.AGraph(string=source).draw(format="svg", prog="dot"))
-
-
 def svg(graph: Graph, trace: Trace | None = None) -> str:
     root, groups = _draw(graph.steps.values(), _edges(graph), f"Diagram of {graph.definition.id}")
     if trace:
@@ -160,7 +150,7 @@ def _draw(
     steps: Collection[Step], edges: Mapping[str, _Arrow], label: str
 ) -> tuple[ElementTree.Element, dict[str | None, ElementTree.Element]]:
     """The picture, and its steps and edges by their id."""
-    root = ElementTree.fromstring(_layout(_source(steps, edges)))
+    root = ElementTree.fromstring(layout.to_svg(_source(steps, edges)))
     groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
     root.attrib |= {"role": "img", "aria-label": label}
     for described in (step for step in steps if step.kind not in _SHAPES):
