@@ -154,7 +154,7 @@ class Postgres:
         if not self._can_reach(self.folder):
             blocked = next(parent for parent in reversed(self.folder.parents) if not self._can_reach(parent))
             raise ImproperlyConfigured(
-                f"PostgreSQL never runs as root, and the user `nobody` cannot enter {blocked} to reach the data folder. "
+                f"PostgreSQL never runs as root, and `nobody` cannot enter {blocked} to reach the data folder. "
                 "Set STEPWELL_DATA_DIR to a folder such as /var/lib/stepwell, or run as an ordinary user."
             )
 

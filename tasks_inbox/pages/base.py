@@ -15,10 +15,10 @@ from django.views.decorators.cache import never_cache
 
 from tasks_inbox.calendars import time_zones
 from tasks_inbox.eligibility import Person
-from tasks_inbox.forms.numbers import NumberStyle
 from tasks_inbox.models import Preferences
 from workflows.access import members
 from workflows.errors import NotFound
+from workflows.forms.numbers import NumberStyle
 from workflows.models import Access
 
 NUMBER_STYLES = {".": NumberStyle(".", ","), ",": NumberStyle(",", ".")}

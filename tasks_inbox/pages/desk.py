@@ -8,11 +8,11 @@ from django.http import HttpResponse
 
 from tasks_inbox import notes
 from tasks_inbox.eligibility import candidates
-from tasks_inbox.forms.task_form import TaskForm
 from tasks_inbox.models import Draft, Task
 from tasks_inbox.pages.base import Visit
 from tasks_inbox.pages.layout import Layout
 from tasks_inbox.pages.selection import Selection
+from tasks_inbox.task_form import TaskForm
 from workflows.models import Workflow
 
 GO_ON = "inbox_go_on"  # in the session: whether completing a task opens the next

@@ -11,9 +11,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import humanize
-from tasks_inbox.forms.numbers import NumberStyle
 from tasks_inbox.pages.wording import moment
+from workflows.forms.fields import humanize
+from workflows.forms.numbers import NumberStyle
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.durations import parse_timestamp
 

@@ -13,12 +13,12 @@ from django.views.decorators.http import require_http_methods, require_safe
 
 from tasks_inbox import assignment, notes
 from tasks_inbox.complete import complete
-from tasks_inbox.forms.controls import element_id
-from tasks_inbox.forms.fields import outcome_label
 from tasks_inbox.locking import require_active
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.desk import GO_ON, Desk
 from workflows.errors import Invalid, Refused, invalid
+from workflows.forms.controls import element_id
+from workflows.forms.fields import outcome_label
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

@@ -5,9 +5,9 @@ from datetime import datetime
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import outcome_label
 from tasks_inbox.models import Task, TaskEvent
 from workflows.errors import Refused
+from workflows.forms.fields import outcome_label
 
 
 def moment(at: datetime) -> str:

@@ -8,9 +8,9 @@ from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import humanize, outcome_label
 from tasks_inbox.pages import wording
 from tasks_inbox.pages.selection import HIGH_PRIORITY
+from workflows.forms.fields import humanize, outcome_label
 
 _LOW_PRIORITY = 30
 _NEAR = timedelta(days=14)

@@ -4,8 +4,8 @@ import json
 import re
 from pathlib import Path
 
+from tests.forms.test_numbers import read
 from tests.tasks_inbox.helpers import try_to
-from tests.tasks_inbox.test_numbers import read
 
 PAGE = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text(encoding="utf-8")
 REFUND, BOARD, CALENDAR = re.findall(r"^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)

@@ -10,9 +10,9 @@ from django.utils import timezone
 from django.utils.http import urlencode
 from pydantic import BaseModel, Field
 
-from tasks_inbox.forms.task_form import TaskForm
 from tasks_inbox.models import Task
 from tasks_inbox.pages.base import NUMBER_STYLES
+from tasks_inbox.task_form import TaskForm
 
 
 def form_for(properties, sent=None, *, defaults=None, outcome_forms=None, **schema):
@@ -26,7 +26,7 @@ def form_for(properties, sent=None, *, defaults=None, outcome_forms=None, **sche
 
 def html(form):
     controls = [control for _, section in form.controls() for control in section.children]
-    return "".join(render_to_string("inbox/form/control.html", {"control": control}) for control in controls)
+    return "".join(render_to_string("forms/control.html", {"control": control}) for control in controls)
 
 
 @pytest.mark.parametrize(

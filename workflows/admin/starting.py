@@ -1,35 +1,23 @@
 """Starting a run by hand, from a form that is drawn from the input schema."""
 
 import uuid
-from collections.abc import Callable
-from typing import Protocol
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse, QueryDict
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from msgspec import UNSET
 
 from workflows.admin.access import require
 from workflows.admin.base import JsonField, TenantAdmin
 from workflows.errors import Invalid, Refused
-from workflows.language.data import JsonObject
+from workflows.forms.start_form import StartForm
 from workflows.language.fields import LONGEST_NAME
 from workflows.models import Access, Workflow
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _USED = "This form has already started a run. Open it afresh to start another."
-
-
-class SchemaForm(Protocol):
-    def read(self) -> JsonObject | None:
-        """What was entered. None if it is refused, and `html` then shows why."""
-
-    def html(self) -> str: ...
-
-
-schema_forms: list[Callable[[JsonObject, QueryDict | None], SchemaForm]] = []  # given the schema, and what was posted
 
 
 class _Start(forms.Form):
@@ -50,7 +38,7 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpRe
         return redirect(admin.after_action(workflow))
     posted = request.POST if request.method == "POST" else None
     schema, form = release.input_schema or {}, _Start(posted)
-    drawn = schema_forms[-1](schema, posted) if schema.keys() & {"properties", "$ref", "allOf"} else None
+    drawn = StartForm(schema, posted) if schema.keys() & {"properties", "$ref", "allOf"} else None
     if drawn:
         del form.fields["input"]
     if (release.version.definition.get("business_reference") or {}).get("key"):

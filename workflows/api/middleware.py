@@ -1,4 +1,4 @@
-"""What is answered before any view, and the errors that no view has handled: JSON for programs, and a page for people."""
+"""What is answered before any view, and errors that no view has handled: JSON for programs, and a page for people."""
 
 from collections.abc import Callable
 from http import HTTPStatus

@@ -30,7 +30,7 @@ class StrictJson(parsers.BaseParser):
 
 
 class AlwaysJson(negotiation.BaseContentNegotiation):
-    """Whatever the headers say, so that a plain `curl -d` works. A token, unlike a cookie, cannot be forged by a form."""
+    """Whatever the headers say, so that a plain `curl -d` works. No other site's form can send a token."""
 
     def select_parser(self, request: Request, parsers: Iterable[parsers.BaseParser]) -> parsers.BaseParser:
         return next(iter(parsers))

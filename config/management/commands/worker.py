@@ -79,7 +79,7 @@ def _keep_logging(**_: Any) -> None:
 
 
 def _take_over_signals(**_: Any) -> None:
-    """Ctrl-C reaches a worker twice, from the terminal and from its supervisor, and Celery would take that for an order to hurry."""
+    """Ctrl-C reaches a worker twice, also from its supervisor, and Celery would take that for an order to hurry."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: _drain(GRACE))
 

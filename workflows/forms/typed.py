@@ -7,8 +7,8 @@ from urllib.parse import quote
 from django.http import QueryDict
 from django.utils import timezone
 
-from tasks_inbox.forms.fields import Field
-from tasks_inbox.forms.numbers import NumberStyle
+from workflows.forms.fields import Field
+from workflows.forms.numbers import NumberStyle
 from workflows.language.data import Json, as_text, for_service
 from workflows.language.durations import parse_timestamp
 

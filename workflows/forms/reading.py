@@ -8,9 +8,9 @@ from django.forms.utils import from_current_timezone
 from django.utils.translation import gettext as _
 from msgspec import UNSET
 
-from tasks_inbox.forms.fields import Field, allows_null
-from tasks_inbox.forms.numbers import NumberStyle
-from tasks_inbox.forms.typed import Typed, inner_name, is_blank, option_text
+from workflows.forms.fields import Field, allows_null
+from workflows.forms.numbers import NumberStyle
+from workflows.forms.typed import Typed, inner_name, is_blank, option_text
 from workflows.language import data
 from workflows.language.data import Json
 from workflows.language.problems import Invalid, Path, Problem

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from tasks_inbox.forms.fields import Field, allows_null, outcome_label
-from tasks_inbox.forms.typed import Typed, inner_name, option_text
+from workflows.forms.fields import Field, allows_null, outcome_label
+from workflows.forms.typed import Typed, inner_name, option_text
 
 _MOST_RADIO_BUTTONS = 4
 _INPUT_TYPES = {"email": "email", "date": "date", "moment": "datetime-local"}

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from django.http import QueryDict
 
 from tasks_inbox import complete
-from tasks_inbox.forms import fields, typed
-from tasks_inbox.forms.controls import Control
-from tasks_inbox.forms.numbers import NumberStyle
-from tasks_inbox.forms.reading import Reading
 from tasks_inbox.models import Task
 from workflows.errors import Invalid
+from workflows.forms import fields, typed
+from workflows.forms.controls import Control
+from workflows.forms.numbers import NumberStyle
+from workflows.forms.reading import Reading
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Problem
 from workflows.language.schemas import Schema

@@ -1,13 +1,13 @@
-"""The portal's form for a run's input. It is drawn by the inbox's code, which `workflows` may not import."""
+"""The form for a run's input."""
 
 from django.http import QueryDict
 from django.template.loader import render_to_string
 
-from tasks_inbox.forms import fields, typed
-from tasks_inbox.forms.controls import Control
-from tasks_inbox.forms.numbers import NumberStyle
-from tasks_inbox.forms.reading import Reading
 from workflows.errors import Invalid
+from workflows.forms import fields, typed
+from workflows.forms.controls import Control
+from workflows.forms.numbers import NumberStyle
+from workflows.forms.reading import Reading
 from workflows.language.data import JsonObject
 from workflows.language.schemas import Schema
 
@@ -24,6 +24,7 @@ class StartForm:
             self.typed = typed.posted(self.field, _NAME, posted, _NUMBERS)
 
     def read(self) -> JsonObject | None:
+        """What was entered. None if it is refused, and `html` then shows why."""
         data = self.reading.value(self.field, self.typed, _NAME, (_NAME,)) or {}
         try:
             self.schema.accept(data, (_NAME,))
@@ -34,4 +35,4 @@ class StartForm:
 
     def html(self) -> str:
         whole = Control(self.field, _NAME, "Input", self.typed, self.reading.errors)
-        return render_to_string("inbox/form/control.html", {"control": whole})
+        return render_to_string("forms/control.html", {"control": whole})
