@@ -2,6 +2,7 @@
 
 from tasks_inbox import assignment, four_eyes, history, mail
 from tasks_inbox.eligibility import obstacle
+from tasks_inbox.locking import hold_name
 from tasks_inbox.models import IS_ACTIVE, Task
 from workflows.engine import effects, events
 from workflows.engine.snapshot import Failure
@@ -29,7 +30,7 @@ def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
     )
     task.effective_roles = task.named_roles
     task.excluded = list(dict.fromkeys(opened.exclude + four_eyes.barred_from(task)))
-    if opened.assignee and (why := obstacle(task, opened.assignee)):
+    if opened.assignee and (why := _obstacle(task, opened.assignee)):
         failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
         return events.TaskRefused(opened.step_run, opened.id, failure)
     task.save(force_insert=True)
@@ -46,7 +47,7 @@ def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
     added = [role for role in escalation.add_roles if task.effective_roles and role not in task.effective_roles]
     task.effective_roles += added
     task.save(update_fields=["effective_roles"])
-    refused = obstacle(task, escalation.assignee) if escalation.assignee else None
+    refused = _obstacle(task, escalation.assignee) if escalation.assignee else None
     said = {"add_roles": added, "assignee": escalation.assignee, "remind": escalation.remind, "refused": refused}
     history.record(task, "escalated", None, t.now, **said)
     if escalation.assignee not in (None, task.assignee) and not refused:
@@ -61,6 +62,11 @@ def _withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
         task.status, task.ended_at = "withdrawn", t.now
         task.save(update_fields=["status", "ended_at"])
         history.record(task, "withdrawn", t.cause.actor, t.now, reason=withdrawal.reason)
+
+
+def _obstacle(task: Task, username: str) -> str | None:
+    hold_name(task.tenant_id, username)
+    return obstacle(task, username)
 
 
 def _active(t: Transition, effect: effects.EscalateTask | effects.WithdrawTask) -> Task | None:

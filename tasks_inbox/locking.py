@@ -28,9 +28,13 @@ def active_task(member: Member, task_id: UUID, *, giving_to: str | None = None) 
         yield person, task
 
 
-def hold_name(tenant: str, username: str) -> None:
-    """So that nobody is given a task in the moment in which they are deactivated."""
-    database.lock_name("assignee", tenant, username)
+def hold_name(tenant: str, username: str, *, alone: bool = False) -> None:
+    """So that nobody is given a task in the moment in which they are deactivated. Only that change holds it alone.
+
+    A transition takes it after its run. That can deadlock only with a change that must also take a task of the same run
+    away, and the loser is then tried again.
+    """
+    database.lock_name("assignee", tenant, username, shared=not alone)
 
 
 def lock_run(tenant: str, run_id: UUID) -> None:

@@ -15,7 +15,7 @@ from workflows.models import Member
 
 @receiver(members.changed)
 def _return_tasks(member: Member, actor: str | None, **_: Any) -> None:
-    hold_name(member.tenant_id, member.username)
+    hold_name(member.tenant_id, member.username, alone=True)
     lost = Task.objects.of(member.tenant_id).filter(IS_ACTIVE, assignee=member.username)
     if member.active:
         lost = lost.exclude(Person(member).has_role)

@@ -55,6 +55,9 @@ def now() -> datetime:
     return moment
 
 
-def lock_name(*parts: str) -> None:
+def lock_name(*parts: str, shared: bool = False) -> None:
     """Holds a name, which need not be any row's, until the transaction ends."""
-    execute("SELECT pg_advisory_xact_lock(hashtextextended(%(name)s, 0))", {"name": "\n".join(parts)})
+    execute(
+        f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}(hashtextextended(%(name)s, 0))",
+        {"name": "\n".join(parts)},
+    )

@@ -13,9 +13,10 @@ from tasks_inbox import calendars
 from workflows import database
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Timestamp, id_field
-from workflows.errors import invalid
-from workflows.language.business_time import add_time
+from workflows.errors import NotFound, invalid
+from workflows.language.business_time import MissingCalendar, add_time
 from workflows.models import Access, BusinessCalendar
+from workflows.runtime import releases
 
 
 class _Region(serializers.CharField):
@@ -76,7 +77,9 @@ class Calendars(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Busin
     @action(detail=True, methods=["post"], write_access=Access.VIEWER)
     def add(self, request: Request, id: str) -> Response:
         """When a duration ends, by this calendar. It changes nothing."""
-        calendar, body = self.get_object().as_calendar(), self.body(Addition)
+        calendar, body = releases.calendar(self.tenant, id), self.body(Addition)
+        if isinstance(calendar, MissingCalendar):
+            raise NotFound(f"There is no calendar `{id}`.")
         try:
             return Response(Addition({"end": add_time(calendar, body["start"], body["duration"])}).data)
         except ValueError as error:

@@ -1,16 +1,19 @@
 """What every page shares: who is there, and how they read times, numbers and words."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate
 from urllib.parse import unquote
 
+import babel
+from babel.numbers import get_decimal_symbol, get_group_symbol
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils import formats, timezone, translation
-from django.utils.translation.trans_real import language_code_re, parse_accept_lang_header
+from django.utils import timezone, translation
+from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.decorators.cache import never_cache
 
 from tasks_inbox.calendars import time_zones
@@ -48,9 +51,9 @@ class Visit:
 def browser_numbers(request: HttpRequest) -> NumberStyle:
     """For a locale that is not known, neither mark is taken to separate thousands."""
     for language, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))[:1]:
-        if language_code_re.search(language) and translation.check_for_language(language.partition("-")[0]):
-            known = language if translation.check_for_language(language) else language.partition("-")[0]
-            decimal, group = (formats.get_format(f"{mark}_SEPARATOR", known) for mark in ("DECIMAL", "THOUSAND"))
+        with suppress(ValueError, babel.UnknownLocaleError):
+            locale = babel.Locale.parse(language, sep="-")
+            decimal, group = get_decimal_symbol(locale), get_group_symbol(locale)
             if decimal in NUMBER_STYLES:
                 return NUMBER_STYLES[decimal] if group == NUMBER_STYLES[decimal].group else NumberStyle(decimal)
     return NumberStyle()

@@ -13,10 +13,11 @@ from tasks_inbox.pages.base import Visit
 from tasks_inbox.pages.layout import Layout
 from tasks_inbox.pages.selection import Selection
 from tasks_inbox.task_form import TaskForm
-from workflows.models import Workflow
+from workflows.models import Run, Workflow
 
 GO_ON = "inbox_go_on"  # in the session: whether completing a task opens the next
 _MOST_DECISIONS, _MOST_COLLEAGUES = 50, 1_000
+_MOST_EARLIER_RUNS = 10
 
 
 class Desk:
@@ -82,11 +83,21 @@ class Desk:
 
     def _decisions(self) -> list[tuple[Task, bool, str]]:
         """Who decided what is part of the case. What they entered is only for those who may see that task."""
-        done = Task.objects.of(self.person.tenant).filter(run=self.task.run_id, status="completed")
+        done = Task.objects.of(self.person.tenant).filter(run__in=self._lineage(), status="completed")
         done = done.filter(ended_at__lte=self.task.ended_at or self.person.now).exclude(id=self.task.id)
         latest = list(done.defer("payload", "approves").order_by("-ended_at")[:_MOST_DECISIONS])
         seen = set(self.person.visible().filter(id__in=[task.id for task in latest]).values_list("id", flat=True))
         return [(task, task.id in seen, self._entered(task) if task.id in seen else "") for task in reversed(latest)]
+
+    def _lineage(self) -> list[UUID]:
+        """The task's run, and the nearest of the runs that led to it as a parent or by handing over."""
+        runs, found = Run.objects.of(self.person.tenant), [self.task.run_id]
+        for _ in range(_MOST_EARLIER_RUNS):
+            earlier = runs.filter(continued_by=found[-1]).values_list("id", flat=True).first()
+            if not (earlier := earlier or runs.values_list("parent", flat=True).get(id=found[-1])):
+                break
+            found.append(earlier)
+        return found
 
     def _entered(self, task: Task) -> str:
         numbers = self.visit.numbers

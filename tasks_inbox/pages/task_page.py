@@ -4,6 +4,7 @@ from collections.abc import Callable
 from uuid import UUID
 
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
@@ -39,7 +40,7 @@ def task_page(visit: Visit, task_id: UUID) -> HttpResponse:
     except Refused as error:
         desk = Desk(visit, task_id)  # as the task now stands
         desk.keep()
-        if desk.task.completed_by == desk.person.name:  # a double click
+        if (desk.task.completed_by, desk.task.outcome) == (desk.person.name, post.get("outcome")):  # a double click
             return redirect(visit.request.get_full_path())
         closed = _("This task was closed while you had it open, so your change was not made.")
         return desk.show(409, refusal=error.message if desk.task.active else closed)
@@ -72,9 +73,10 @@ def _complete(desk: Desk) -> HttpResponse:
     outcome = request.POST["outcome"]
     if (data := desk.form.data_for(outcome)) is None:
         return desk.show(400)
-    if desk.comment.strip():
-        _post_comment(desk)
-    complete(person.member, task.id, outcome, data)
+    with transaction.atomic():  # the loser of a race leaves no comment on a decision that was not made
+        if desk.comment.strip():
+            _post_comment(desk)
+        complete(person.member, task.id, outcome, data)
     words = {"title": task.title, "outcome": outcome_label(outcome)}
     messages.success(request, _("Completed with “%(outcome)s”: %(title)s") % words)
     following = desk.selection.tasks().filter(person.may_complete).first() if request.session[GO_ON] else None

@@ -42,6 +42,14 @@ def test_a_number_is_read_by_the_locale_or_refused(text, english, german, french
     assert found == [english, german, french, unknown]
 
 
+@pytest.mark.parametrize(
+    ("language", "text", "number"),
+    [("es", "1,234", 1.234), ("es-US", "1,234", 1234), ("it-CH", "1.500", 1.5), ("de-CH", "1'234.50", 1234.5)],
+)
+def test_a_region_has_its_own_marks(language, text, number):
+    assert read(text, language) == number
+
+
 def test_an_integer_keeps_all_its_digits_and_has_no_fraction():
     assert style("en").read_integer("1234567890123456789") == 1234567890123456789
     for text, why in (("1.5", "whole number"), ("9" * 19, "too large")):

@@ -80,3 +80,12 @@ def test_what_export_writes_pushes_back_unchanged(api, stepwell, tmp_path, monke
     assert stepwell("push", "latest") == ["a: unchanged, version 2", "coded: unchanged, version 1"]
     stepwell("export", "--published")
     assert (tmp_path / "a.yaml").read_bytes() == (ONE % "a").encode()
+
+
+def test_push_saves_nothing_if_one_of_its_workflows_is_deleted_on_the_server(api, stepwell, tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / f"{name}.yaml").write_text(f"id: {name}\nsteps: [{{id: done, kind: end}}]")
+    stepwell("push", "b.yaml")
+    api.send("DELETE", "/workflows/b")
+    assert stepwell("push", ".") == ["failed: Deleted on the server: b. Undelete it first. Nothing was saved."]
+    assert api.list("/workflows") == []

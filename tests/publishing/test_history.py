@@ -125,3 +125,12 @@ def test_a_definition_written_out_as_yaml_reads_back_the_same():
     shared = ["no", "1e3", "0o7", "007", "", " a", "a: b", "null", "x\ny", "\x85é\u2028", "2030-01-31", 1e22, -0.5]
     document = {"id": "w", "steps": [{"id": "a", "kind": "end", "output": {"<<": shared, "1": shared}}]}
     assert validate(text.as_yaml(document), CATALOG).accepted()["steps"] == document["steps"]
+
+
+def test_a_draft_that_drops_a_connection_does_not_hide_that_the_published_version_uses_it(api):
+    api.publish("id: pay\nsteps: [{id: pay, kind: call, tool: http.request, connection: bank}]")
+    api.post("/workflows", "id: pay\nsteps: [{id: pay, kind: end}]")
+    assert api.refusal("POST", "/workflows/pay/unpublish", {"version": 9}) == (404, "not_found")
+    assert [found["id"] for found in api.list("/workflows?connection=bank")] == ["pay"]
+    api.post("/workflows/pay/publish")
+    assert api.list("/workflows?connection=bank") == []

@@ -1,3 +1,6 @@
+from tests.support.bus import claim
+from workflows import bus
+from workflows.bus import dispatch
 from workflows.models import Timer, Wakeup
 
 SLEEP = "id: sleep\nsteps: [{id: sleep, kind: timer, duration: 3d}]"
@@ -42,3 +45,15 @@ def test_a_delayed_start_is_scheduled_until_its_time(api, clock):
     assert api.settled(run["id"])["status"] == "scheduled"
     clock.set("2031-01-01T01:00:00Z")
     assert api.output(run["id"]) == 2031
+
+
+def test_in_a_backlog_a_runs_timers_fire_in_the_order_in_which_they_fell_due(api, clock):
+    lead = api.member("lead", "leads")
+    escalations = [{"after": "1h", "add_roles": ["leads"]}, {"after": "1h", "assignee": lead.name}]
+    ask = {"id": "ask", "kind": "task", "roles": ["claims"], "escalations": escalations, "timeout": "2h"}
+    api.run({"id": "slow", "steps": [ask]})
+    clock.advance("1d")
+    for claimed in sorted(claim(bus.ENGINE, slots=3), key=lambda each: Timer.objects.get(id=each.id).due_at)[::-1]:
+        dispatch.deliver(claimed)
+    (task,) = api.list("/tasks")
+    assert (task["status"], task["assignee"]) == ("withdrawn", lead.name)

@@ -77,3 +77,8 @@ def test_a_doubtful_calendar_is_refused_by_its_field(api, wrong, path):
     reply = api.send("POST", "/calendars", {"id": "odd", **wrong})
     assert (reply.status_code, [error["path"] for error in reply.json()["errors"]]) == (400, [path])
     assert api.list("/calendars") == []
+
+
+def test_the_default_calendar_needs_no_creating(api):
+    friday = {"start": "2030-01-04T16:00:00Z", "duration": "2 business hours"}
+    assert api.post("/calendars/default/add", friday) == {"end": "2030-01-07T10:00:00Z"}

@@ -177,3 +177,14 @@ def test_an_absence_covers_whole_days_in_the_persons_zone(api, ann, bob):
     assert api.list("/absences") == [absence]
     pages.post("/inbox/settings/", {"cancel": absence["id"]})
     assert api.list("/absences") == []
+
+
+def test_a_childs_task_shows_the_decision_that_was_made_in_its_parent(api, ann):
+    api.publish("id: child\nsteps: [{id: ask, kind: task}]")
+    steps = (
+        "{id: first, kind: task, title: Cover confirmed, next: more}, {id: more, kind: subworkflow, workflow: child}"
+    )
+    parent = api.run(f"id: parent\nsteps: [{steps}]")
+    ann.post(f"/tasks/{api.task(parent, 'first')}/complete")
+    child = api.settled(parent)["waiting_on"][0]["child"]
+    assert "Cover confirmed" in ann.pages().get(f"/inbox/tasks/{api.task(child, 'ask')}/").text

@@ -84,3 +84,15 @@ def test_a_task_never_stays_with_someone_who_is_deactivated_in_that_moment(api, 
     ]
     race(*requests[::order])
     assert api.get(f"/tasks/{task}")["assignee"] is None
+
+
+def test_a_task_that_opens_for_someone_who_is_being_deactivated_returns_to_the_pool(api, ann):
+    api.publish({"id": "named", "steps": [{"id": "ask", "kind": "task", "assignee": ann.name}]})
+    run, _ = race(lambda: api.start("named"), lambda: api.patch(f"/members/{ann.name}", {"active": False}))
+    assert [(task["status"], task["assignee"]) for task in api.open_tasks(run)] == [("open", None)]
+
+
+def test_another_decision_from_a_second_tab_is_refused(api, ann):
+    run = api.run("id: decide\nsteps: [{id: ask, kind: task, outcomes: [approve, reject]}]")
+    address, pages = f"/inbox/tasks/{api.task(run, 'ask')}/", ann.pages()
+    assert [pages.post(address, {"outcome": outcome}).status_code for outcome in ("approve", "reject")] == [302, 409]

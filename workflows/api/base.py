@@ -39,8 +39,8 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        if request.method == "POST" and hasattr(self, "post"):
-            self.post: Callable[..., Any] = _again_after_deadlock(self.post)
+        if (method := str(request.method).lower()) in ("post", "patch") and hasattr(self, method):
+            setattr(self, method, _again_after_deadlock(getattr(self, method)))
 
     def get_queryset(self) -> models.QuerySet[_M]:
         rows = super().get_queryset()

@@ -120,7 +120,9 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
     @action(detail=True, methods=["post"])
     def unpublish(self, request: Request, id: str) -> Response:
         """No version starts any more. Open runs go on."""
-        return self.show(releases.unpublish(self.tenant, id, self.actor, self.body(Publish).get("reason")))
+        body = self.body(Publish)
+        versions.find(self.get_object(), body["version"])
+        return self.show(releases.unpublish(self.tenant, id, self.actor, body.get("reason")))
 
     @extend_schema(responses=PublicationSerializer(many=True), filters=False)
     @action(detail=True)

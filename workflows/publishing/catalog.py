@@ -18,5 +18,5 @@ def of(tenant: str) -> Catalog:
         tools=TOOLS,
         connections=connections(tenant),
         workflows=set(Workflow.objects.of(tenant).filter(deleted_at=None).values_list("slug", flat=True)),
-        calendars=set(BusinessCalendar.objects.of(tenant).values_list("slug", flat=True)),
+        calendars={"default", *BusinessCalendar.objects.of(tenant).values_list("slug", flat=True)},
     )

@@ -18,7 +18,8 @@ def publish(tenant: str, slug: str, number: int | None, actor: str | None, reaso
     release = workflow.releases.filter(version=version).first() or _release(workflow, version)
     if workflow.published_id != release.id:
         workflow.status, workflow.published = WorkflowStatus.PUBLISHED, release
-        workflow.save(update_fields=["status", "published"])
+        workflow.references = versions.references(workflow)
+        workflow.save(update_fields=["status", "published", "references"])
         audit.record(tenant, actor, "workflow.published", f"workflow {slug}", version=version.number, **_why(reason))
     outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow
@@ -29,7 +30,8 @@ def unpublish(tenant: str, slug: str, actor: str | None, reason: str | None = No
     workflow = versions.lock(tenant, slug)
     if workflow.published_id:
         workflow.status, workflow.published = WorkflowStatus.UNPUBLISHED, None
-        workflow.save(update_fields=["status", "published"])
+        workflow.references = versions.references(workflow)
+        workflow.save(update_fields=["status", "published", "references"])
         audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}", **_why(reason))
     outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow

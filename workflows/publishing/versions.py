@@ -128,7 +128,7 @@ def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | Non
     workflow.version += 1
     workflow.name, workflow.description = definition.name or "", definition.description or ""
     workflow.definition, workflow.graph_hash = draft.document, graph_hash(draft.document)
-    workflow.references = _references(definition)
+    workflow.references = references(workflow)
     workflow.updated_by, workflow.updated_at = actor, database.now()
     workflow.save()
     audit.record(workflow.tenant_id, actor, f"workflow.{event}", f"workflow {workflow.slug}", version=workflow.version)
@@ -142,6 +142,13 @@ def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | Non
         from_class=draft.from_class,
         created_by=actor,
     )
+
+
+def references(workflow: Workflow) -> JsonObject:
+    """Of its latest version and its published one, since a draft that drops a connection does not stop its use."""
+    live = [workflow.published.version.definition] if workflow.published else []
+    used = [_references(Definition.model_validate(document)) for document in (workflow.definition, *live)]
+    return {what: sorted({name for each in used for name in each[what]}) for what in used[0]}
 
 
 def _references(definition: Definition) -> JsonObject:

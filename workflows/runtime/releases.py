@@ -3,7 +3,7 @@
 from functools import lru_cache
 from uuid import UUID
 
-from workflows.language.business_time import MissingCalendar
+from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.release import Graph, Release
 from workflows.models import BusinessCalendar, WorkflowVersion
 
@@ -18,5 +18,10 @@ def load(tenant: str, release_id: UUID, version: int) -> Release:
     compiled = graph(tenant, release_id)
     if (name := compiled.definition.calendar) is None:
         return Release(compiled, version)
-    stored = BusinessCalendar.objects.of(tenant).filter(slug=name).first()
-    return Release(compiled, version, stored.as_calendar() if stored else MissingCalendar(name=name))
+    return Release(compiled, version, calendar(tenant, name))
+
+
+def calendar(tenant: str, name: str) -> Calendar:
+    if stored := BusinessCalendar.objects.of(tenant).filter(slug=name).first():
+        return stored.as_calendar()
+    return Calendar() if name == "default" else MissingCalendar(name=name)

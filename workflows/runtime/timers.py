@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from uuid import UUID
 
 from workflows import bus
 from workflows.engine import events
@@ -9,14 +10,14 @@ from workflows.models import Run
 from workflows.runtime import children, matching
 from workflows.runtime.transition import Transition, woken
 
+_MOST_AT_ONCE = 100
+
 
 @bus.handles("timer")
 def _fire(claim: bus.Claim) -> None:
     with woken(claim) as t:
-        alarms = (alarm for execution in t.snapshot.executions.values() for alarm in execution.alarms)
-        due = next((alarm.due for alarm in alarms if alarm.id == claim.id), None)
         live: bus.Claim | None = claim
-        for event in _arrived_by(t, due) if due else ():
+        for event in _earlier(t, claim.id):
             if live:
                 bus.finish(live)  # first, because the event may cancel this very timer
                 live = None
@@ -25,8 +26,23 @@ def _fire(claim: bus.Claim) -> None:
         t.apply(events.TimerFired(claim.id), live)
 
 
+def _earlier(t: Transition, timer: UUID) -> Iterator[events.Event]:
+    """What happened to the run before this timer fell due, and whose own wakeup is still queued.
+
+    After an outage, workers take a run's wakeups in any order. That must not turn "in time" into "too late".
+    """
+    alarms = sorted((alarm.due, alarm.id) for each in t.snapshot.executions.values() for alarm in each.alarms)
+    pending = [(due, other) for due, other in alarms if other not in t.snapshot.held]
+    place = next((place for place, (_, other) in enumerate(pending) if other == timer), None)
+    if place is None:
+        return
+    for due, other in pending[: min(place, _MOST_AT_ONCE)]:
+        yield from _arrived_by(t, due)
+        yield events.TimerFired(other)
+    yield from _arrived_by(t, pending[place][0])
+
+
 def _arrived_by(t: Transition, due: datetime) -> Iterator[events.Event]:
-    """What came in time, but whose own wakeup is still queued. A backlog must not turn "in time" into "too late"."""
     run = t.run
     waits = [(execution.id, execution.wait) for execution in t.snapshot.executions.values() if execution.wait]
     for step_run, wait in waits:

@@ -33,7 +33,9 @@ class Command(remote.Command):
         }
         if invalid := [file for file, text in texts.items() if not self._is_valid(file, text)]:
             raise CommandError(f"{len(invalid)} of {len(texts)} files have errors. Nothing was saved.")
-        _require_distinct_ids(texts)
+        ids = _distinct_ids(texts)
+        if deleted := [each["id"] for each in self.server.each("/workflows?deleted=true") if each["id"] in ids]:
+            raise CommandError(f"Deleted on the server: {', '.join(deleted)}. Undelete it first. Nothing was saved.")
         if options["check"]:
             self.stdout.write(f"{len(texts)} valid. Nothing was saved.")
             return
@@ -102,9 +104,10 @@ def _read(file: Path) -> bytes:
         raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
 
 
-def _require_distinct_ids(texts: dict[Path, bytes]) -> None:
+def _distinct_ids(texts: dict[Path, bytes]) -> set[str]:
     files: dict[str, Path] = {}
     for file, text in texts.items():
         name = reading.read(reading.decode(text)).data["id"]
         if files.setdefault(name, file) != file:
             raise CommandError(f"{files[name]} and {file} both define `{name}`. Nothing was saved.")
+    return set(files)
