@@ -7,9 +7,6 @@ class ConnectorsConfig(AppConfig):
     name = "connectors"
 
     def ready(self) -> None:
-        from connectors import connections, http
-        from workflows import tools
-        from workflows.publishing import catalog
+        from connectors import registry
 
-        tools.register("http.request", tools.Tool(http.request, error_details={"status": None}))
-        catalog.connection_sources.append(connections.names)
+        registry.install()

@@ -8,17 +8,18 @@ from typing import Annotated, Any, Self
 from urllib.parse import unquote, urlencode
 
 from django.db import connection as pooled
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 from urllib3 import HTTPHeaderDict
 from urllib3.exceptions import LocationParseError
 from urllib3.util import Url, parse_url
 
 from connectors import client, secrets
 from connectors.models import Connection
+from connectors.registry import Connector, Shape
 from workflows.language import data, limits
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Problem, path_text, printable
-from workflows.tools import Context, ToolError
+from workflows.tools import Context, Tool, ToolError
 
 _TRANSIENT = {408, 425, 429, *range(500, 600)}
 _UNKNOWN_OUTCOME = {502, 504}  # a gateway does not know what the service behind it did
@@ -57,20 +58,16 @@ def _base_url(url: str) -> str:
     return url.strip()
 
 
-class _Shape(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True)
-
-
-class Config(_Shape):
+class Config(Shape):
     base_url: Annotated[str, AfterValidator(_base_url)]
     headers: Annotated[dict[str, Any], AfterValidator(_headers)] = {}
 
 
-class Secrets(_Shape):
+class Secrets(Shape):
     bearer_token: Annotated[str, Field(pattern=r"^[ -~]+$")] | None = None
 
 
-class _Input(_Shape):
+class _Input(Shape):
     method: Annotated[str, Field(pattern=r"^[A-Za-z]{1,20}$")] = "GET"
     url: str | None = None
     path: str | None = None
@@ -211,3 +208,12 @@ def _retry_after(text: str) -> float | None:
     except (ValueError, OverflowError):
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+
+
+CONNECTOR = Connector(
+    id="http",
+    provider="HTTP",
+    config=Config,
+    secrets=Secrets,
+    tools={"http.request": Tool(request, error_details={"status": None})},
+)

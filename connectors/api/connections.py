@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from connectors import connections
 from connectors.models import Connection
-from workflows.api.base import Resource, route
+from workflows.api.base import Resource
 from workflows.api.parsing import Body
 
 
@@ -52,6 +52,3 @@ class Connections(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Con
         """`config` replaces the old one. A secret that is left out stays, and one that is null is removed."""
         body = self.body(ConnectionChange)
         return self.show(connections.change(self.get_object(), body.get("config"), body["secrets"], self.actor))
-
-
-urls = route({"connections": Connections})

@@ -1,0 +1,7 @@
+"""How a provider signs and shapes its webhooks."""
+
+from typing import Protocol
+
+
+class WebhookScheme(Protocol):
+    pass
