@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from connectors import builtin
 from connectors.webhooks.scheme import WebhookScheme
-from workflows import tools
 from workflows.language.model import Retry
+from workflows.tools import Context, Tool, register
 
 if TYPE_CHECKING:
     from connectors.connections import Opened
@@ -38,11 +38,11 @@ class Connector:
     provider: str
     config: type[Shape] = Shape
     secrets: type[Shape] = Shape  # every field is text
-    tools: Mapping[str, tools.Tool] = field(default_factory=dict)
+    tools: Mapping[str, Tool] = field(default_factory=dict)
     retry: Retry | None = None  # overrides the engine's defaults, and a step overrides it
     rate_limit: RateLimit | None = None  # for a connection that has none of its own
     status: Status = "active"
-    test: Callable[["Opened[Any, Any]", tools.Context], str] | None = None  # says what it found, or raises ToolError
+    test: Callable[["Opened[Any, Any]", Context], str] | None = None  # says what it found, or raises ToolError
     webhook: WebhookScheme | None = None
 
 
@@ -64,5 +64,5 @@ def install() -> None:
 
     for connector in installed().values():
         for name, tool in connector.tools.items():
-            tools.register(name, tool)
+            register(name, tool)
     catalog.connection_sources.append(connections.names)
