@@ -28,6 +28,11 @@ def whole_number(name: str, default: int) -> int:
     return int(text)
 
 
+def fallback_keys() -> list[str]:
+    """A key may hold a comma, so there is only one."""
+    return [key] if (key := os.environ.get("STEPWELL_FALLBACK_SECRET_KEY")) else []
+
+
 def allowed_networks() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     try:
         return [ipaddress.ip_network(text, strict=False) for text in listed("STEPWELL_ALLOWED_NETWORKS")]

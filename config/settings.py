@@ -23,6 +23,7 @@ STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 30
 STEPWELL_MAX_ATTACHMENT_BYTES = environment.whole_number("STEPWELL_MAX_ATTACHMENT_BYTES", 10 << 20)
 
 SECRET_KEY = data_folder.secret_key()
+SECRET_KEY_FALLBACKS = environment.fallback_keys()
 DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"

@@ -1,14 +1,19 @@
 """Which addresses a call may reach. Whoever can save a workflow must not thereby reach the private network."""
 
+from contextvars import ContextVar
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
 
 from django.conf import settings
 
 _NAT64 = IPv6Network("64:ff9b::/96")
 
+only: ContextVar[frozenset[tuple[str, int]]] = ContextVar("only")  # where it is set, nothing else may be reached
+
 
 def is_allowed(host: str, port: int) -> bool:
     """`host` is a resolved address."""
+    if (confined := only.get(None)) is not None:
+        return (host, port) in confined
     address = _unwrapped(ip_address(host.partition("%")[0]))
     public = address.is_global and not address.is_multicast and not address.is_reserved
     if isinstance(address, IPv6Address) and address.is_site_local:

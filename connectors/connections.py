@@ -1,21 +1,30 @@
-"""Creating and changing connections."""
+"""Connections: opening one for use, and every change to one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from django.db import connection as pooled
 from django.db import transaction
+from django.db.models import Exists, OuterRef, ProtectedError
+from msgspec import UNSET, UnsetType
 from pydantic import BaseModel, ValidationError
 
-from connectors import registry, secrets
+from connectors import registry, secrets, throttle
 from connectors.models import Connection
 from workflows import database
-from workflows.access import audit
-from workflows.errors import Invalid, Refused, invalid
-from workflows.language.data import JsonObject
-from workflows.language.problems import Problem
+from workflows.access import audit, installation
+from workflows.bus import store
+from workflows.errors import Invalid, NotFound, Refused, invalid
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import Call
+from workflows.language.problems import Problem, printable
+from workflows.models import Project, Release, Run
+from workflows.runtime import releases
 from workflows.tools import ToolError
+
+NAME = r"^\w[\w.-]{0,127}$"
+NAME_RULE = "A name has at most 128 letters, digits, `_`, `.` and `-`."
 
 C = TypeVar("C", bound=registry.Shape)
 S = TypeVar("S", bound=registry.Shape)
@@ -33,22 +42,28 @@ class Opened(Generic[C, S]):
 
 
 def open_(tenant: str, name: str | None, connector: str | None = None) -> Opened[Any, Any]:
-    """For a tool. It gives the database connection back to the pool, for as long as the call takes."""
     found = Connection.objects.of(tenant).filter(name=name).first()
-    if not pooled.in_atomic_block:
-        pooled.close()
+    release_database()
     if found is None or connector not in (None, found.connector):
         kind = f"`{connector}` connection" if connector else "connection"
-        raise ToolError("tool_error", f"There is no {kind} named `{name}`. Create it, then retry.")
+        cause = f"There is no {kind} named `{name}`. Create it, then retry."
+        raise ToolError("tool_error", cause if name else f"The step must name a {kind}, in its field `connection`.")
     return opened(found)
 
 
 def opened(row: Connection) -> Opened[Any, Any]:
-    if (connector := registry.get(row.connector)) is None:
-        raise ToolError("tool_error", f"The connector `{row.connector}` is not installed.")
-    plain = secrets.unseal(row.sealed_secrets)
-    config = connector.config.model_validate(row.config)
-    return Opened(row, connector, config, connector.secrets.model_validate(plain), list(plain.values()))
+    try:
+        connector, plain = _connector(row.connector, "retired"), secrets.unseal(row.sealed_secrets)
+        config, kept = _parsed((connector.config, row.config, "config"), (connector.secrets, plain, "secrets"))
+    except (Invalid, Refused) as error:
+        raise ToolError("tool_error", f"The connection `{row.name}` cannot be used. {error}") from None
+    return Opened(row, connector, config, kept, list(plain.values()))
+
+
+def release_database() -> None:
+    """Back to the pool, for as long as a service takes to answer."""
+    if not pooled.in_atomic_block:
+        pooled.close()
 
 
 def names(tenant: str) -> Iterable[str]:
@@ -57,48 +72,164 @@ def names(tenant: str) -> Iterable[str]:
 
 @transaction.atomic
 def create(
-    tenant: str, name: str, connector: str, config: JsonObject, given: JsonObject, actor: str | None
+    tenant: str,
+    name: str,
+    connector: str,
+    config: JsonObject,
+    given: JsonObject,
+    actor: str | None,
+    *,
+    project: str = "default",
+    rate_limit: JsonObject | None = None,
 ) -> Connection:
-    if connector not in registry.installed():
-        raise invalid(
-            "connector", f"There is no connector `{connector}`. There are: {', '.join(registry.installed())}."
-        )
-    fields = _checked(connector, config, given)
+    fields = _checked(_connector(connector, "deprecated", "retired"), config, given, rate_limit)
     connection, created = Connection.objects.get_or_create(
-        tenant_id=tenant, name=name, defaults={"connector": connector, **fields}
+        tenant_id=tenant, name=name, defaults={"connector": connector, "project": _project(tenant, project), **fields}
     )
     if not created:
         raise Refused("connection_exists", f"The connection `{name}` already exists.")
-    audit.record(tenant, actor, "connection.created", f"connection {name}", secrets=connection.secret_names)
+    _record(connection, actor, "created", secrets=connection.secret_names)
     return connection
 
 
 @transaction.atomic
-def change(connection: Connection, config: JsonObject | None, given: JsonObject, actor: str | None) -> Connection:
+def change(
+    connection: Connection,
+    config: JsonObject | None,
+    given: JsonObject,
+    actor: str | None,
+    *,
+    project: str | None = None,
+    rate_limit: JsonObject | UnsetType | None = UNSET,
+) -> Connection:
     """`config` replaces the old one. A secret that is not given stays, and one that is null goes."""
-    connection = Connection.objects.of(connection.tenant_id).select_for_update().get(pk=connection.pk)
-    merged = secrets.unseal(connection.sealed_secrets) | given
-    for name, value in _checked(connection.connector, connection.config if config is None else config, merged).items():
+    connection = _locked(connection)
+    fields = _checked(
+        _connector(connection.connector),
+        connection.config if config is None else config,
+        secrets.unseal(connection.sealed_secrets) | given,
+        connection.rate_limit if rate_limit is UNSET else rate_limit,
+    )
+    for name, value in fields.items():
         setattr(connection, name, value)
+    connection.project = _project(connection.tenant_id, project or connection.project)
+    connection.sealed_token = connection.token_expires_at = connection.last_test = None
     connection.updated_at = database.now()
     connection.save()
-    audit.record(
-        connection.tenant_id, actor, "connection.changed", f"connection {connection.name}", secrets=sorted(given)
-    )
+    throttle.reconsider(connection)
+    _record(connection, actor, "changed", secrets=sorted(given))
     return connection
 
 
-def _checked(connector: str, config: JsonObject, given: JsonObject) -> JsonObject:
-    kept = {name: value for name, value in given.items() if value is not None}
-    shapes = registry.installed()[connector]
-    if problems := [*_problems(shapes.config, config, "config"), *_problems(shapes.secrets, kept, "secrets")]:
-        raise Invalid(*problems)
-    return {"config": config, "sealed_secrets": secrets.seal(kept), "secret_names": sorted(kept)}
+@transaction.atomic
+def set_paused(connection: Connection, actor: str | None, reason: str | None, *, paused: bool) -> Connection:
+    connection = _locked(connection)
+    if connection.paused != paused:
+        connection.paused = paused
+        connection.save(update_fields=["paused"])
+        throttle.reconsider(connection)
+        _record(connection, actor, "paused" if paused else "resumed", reason=reason)
+    return connection
 
 
-def _problems(shape: type[BaseModel], value: JsonObject, part: str) -> Iterator[Problem]:
+@transaction.atomic
+def delete(connection: Connection, actor: str | None, reason: str | None = None) -> None:
+    connection = _locked(connection)
+    if workflows := _needed_by(connection):
+        cause = f"Open runs of {', '.join(f'`{name}`' for name in workflows)} need the connection `{connection}`."
+        raise Refused("connection_in_use", f"{cause} Let them end, or cancel them.")
+    store.unpark(list(connection.tickets.values_list("wakeup", flat=True)))
     try:
-        shape.model_validate(value)
-    except ValidationError as error:
-        for details in error.errors(include_input=False):  # the input may be a secret
-            yield Problem(details["type"], details["msg"].removeprefix("Value error, "), (part, *details["loc"]))
+        connection.delete()
+    except ProtectedError as error:
+        users = min(str(row._meta.verbose_name_plural) for row in error.protected_objects)
+        raise Refused("connection_in_use", f"The connection `{connection}` still has {users}.") from None
+    _record(connection, actor, "deleted", reason=reason)
+
+
+@transaction.atomic
+def rekey() -> int:
+    """Encrypts the secrets of every tenant with this node's key, and makes that the installation's."""
+    installation.check_key()
+    rows = list(Connection.objects.select_for_update(no_key=True).only("sealed_secrets").order_by("id"))
+    for row in rows:
+        row.sealed_secrets, row.sealed_token = secrets.seal(secrets.unseal(row.sealed_secrets)), None
+    Connection.objects.bulk_update(rows, ["sealed_secrets", "sealed_token"], batch_size=500)
+    installation.adopt_key()
+    return len(rows)
+
+
+def _needed_by(connection: Connection) -> list[str]:
+    tenant = connection.tenant_id
+    open_runs = Run.objects.of(tenant).filter(ended_at=None)
+    followed = Release.objects.of(tenant).filter(Exists(open_runs.filter(release=OuterRef("id"))))
+    return sorted(
+        {
+            workflow
+            for release, workflow in followed.values_list("id", "workflow__slug")
+            for step in releases.graph(tenant, release).steps.values()
+            if isinstance(step, Call) and step.connection == connection.name
+        }
+    )
+
+
+def _locked(connection: Connection) -> Connection:
+    rows = Connection.objects.of(connection.tenant_id).select_for_update(no_key=True)
+    if (found := rows.filter(pk=connection.pk).first()) is None:
+        raise NotFound(f"There is no connection `{connection}`.")
+    return found
+
+
+def _record(connection: Connection, actor: str | None, what: str, **details: Json) -> None:
+    audit.record(connection.tenant_id, actor, f"connection.{what}", f"connection {connection.name}", **details)
+
+
+def _connector(name: str, *refused: registry.Status) -> registry.Connector:
+    if (connector := registry.get(name)) is None:
+        known = ", ".join(registry.installed())
+        raise invalid("connector", f"There is no connector `{printable(name, 80)}`. There are: {known}.")
+    if connector.status in refused:
+        raise invalid("connector", f"The connector `{name}` is {connector.status}.")
+    return connector
+
+
+def _project(tenant: str, project: str) -> str:
+    if not Project.objects.of(tenant).filter(slug=project).exists():
+        raise invalid("project", f"There is no project `{project}`.")
+    return project
+
+
+def _checked(connector: registry.Connector, config: JsonObject, given: JsonObject, limit: Json) -> JsonObject:
+    kept = {name: value for name, value in given.items() if value is not None}
+    settings, hidden, rate_limit = _parsed(
+        (connector.config, config, "config"),
+        (connector.secrets, kept, "secrets"),
+        (registry.RateLimit, limit or {}, "rate_limit"),
+    )
+    if connector.check:
+        connector.check(settings, hidden)
+    return {
+        "config": config,
+        "sealed_secrets": secrets.seal(kept),
+        "secret_names": sorted(kept),
+        "rate_limit": None if limit is None else rate_limit.model_dump(exclude_none=True),
+    }
+
+
+def _parsed(*parts: tuple[type[BaseModel], Json, str]) -> list[Any]:
+    parsed, problems = [], []
+    for shape, value, part in parts:
+        try:
+            parsed.append(shape.model_validate(value))
+        except ValidationError as error:
+            problems += problems_of(error, part)
+    if problems:
+        raise Invalid(*problems)
+    return parsed
+
+
+def problems_of(error: ValidationError, part: str) -> list[Problem]:
+    return [
+        Problem(details["type"], details["msg"].removeprefix("Value error, "), (part, *details["loc"]))
+        for details in error.errors(include_input=False)  # the input may be a secret
+    ]

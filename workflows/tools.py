@@ -51,6 +51,7 @@ class Context:
     connection: str | None = None
     _is_cancelled: Callable[[], bool] = field(default=lambda: False, repr=False)
     _at_deadline: list[Callable[[], None]] = field(default_factory=list, repr=False)
+    _aborted: bool = field(default=False, repr=False)
 
     @property
     def cancelled(self) -> bool:
@@ -58,10 +59,13 @@ class Context:
         return self._is_cancelled()
 
     def on_abort(self, stop: Callable[[], None]) -> None:
-        """`stop` is called from another thread when `attempt_timeout` passes, to unblock the tool."""
+        """Another thread calls `stop` when `attempt_timeout` passes, to unblock the tool; at once if it has."""
         self._at_deadline.append(stop)
+        if self._aborted:
+            stop()
 
     def abort(self) -> None:
+        self._aborted = True
         for stop in self._at_deadline:
             stop()
 
@@ -74,6 +78,7 @@ class Tool:
     function: ToolFunction
     action_class: ActionClass = "write"
     error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
+    retry: JsonObject = field(default_factory=dict)  # its connector's profile
 
 
 TOOLS: dict[str, Tool] = {}
@@ -124,7 +129,12 @@ def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
         unknown=error.unknown,
         irreversible=tool is not None and tool.action_class == "irreversible",
         retry_after=error.retry_after,
+        profile=retry_profile(tool),
     )
+
+
+def retry_profile(tool: Tool | None) -> JsonObject:
+    return tool.retry if tool else {}
 
 
 def _require_storable(value: Json) -> None:

@@ -1,24 +1,25 @@
 """The registry in the API."""
 
-from typing import Any
+from django.db.models import QuerySet
+from rest_framework import mixins, serializers
 
-from rest_framework import serializers
-from rest_framework.request import Request
-from rest_framework.response import Response
-
-from connectors import registry
+from connectors.models import ConnectorDescriptor
 from workflows.api.base import Resource
 
 
-class ConnectorSerializer(serializers.Serializer[registry.Connector]):
-    id = serializers.CharField()
-    version = serializers.IntegerField()
-    provider = serializers.CharField()
-    status = serializers.CharField()
+class ConnectorSerializer(serializers.ModelSerializer[ConnectorDescriptor]):
+    id = serializers.CharField(source="connector")
+    capabilities = serializers.ListField(child=serializers.CharField())
+
+    class Meta:
+        model = ConnectorDescriptor
+        fields = ["id", "version", "provider", "capabilities", "configuration_form", "status", "adapter", "release"]
+        fields += ["retry_profile", "rate_limit_profile", "webhook_scheme", "certification"]
 
 
-class Connectors(Resource[Any]):
+class Connectors(mixins.ListModelMixin, Resource[ConnectorDescriptor]):
     serializer_class = ConnectorSerializer
+    filterset_fields = ["status"]
 
-    def list(self, request: Request) -> Response:
-        return Response({"results": [ConnectorSerializer(each).data for each in registry.installed().values()]})
+    def get_queryset(self) -> QuerySet[ConnectorDescriptor]:
+        return ConnectorDescriptor.objects.order_by("-id")

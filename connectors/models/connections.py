@@ -1,16 +1,25 @@
-"""Connections."""
+"""Connections, and the queue in front of one that is paused or limited."""
 
 from django.db import models
 
-from workflows.models.base import DataField, Now, TenantRow
+from workflows.models.base import DataField, Now, TenantRow, one_of
 
 
 class Connection(TenantRow):
     name = models.CharField(max_length=256)
+    project = models.CharField(max_length=128, db_default="default")
     connector = models.CharField(max_length=64)
     config = DataField(default=dict)
     sealed_secrets = models.TextField()  # encrypted; only `connectors.secrets` reads it
     secret_names = models.JSONField(default=list)
+    sealed_token = models.TextField(null=True)  # the OAuth access token
+    token_expires_at = models.DateTimeField(null=True)
+    rate_limit = models.JSONField(null=True)  # null: the connector's profile
+    allowance = models.FloatField(null=True)  # how many calls could have begun at `allowance_at`
+    allowance_at = models.DateTimeField(null=True)
+    next_turn_at = models.DateTimeField(null=True)  # when a wakeup looks at the queue next
+    paused = models.BooleanField(db_default=False)
+    last_test = models.JSONField(null=True)
     created_at = models.DateTimeField(db_default=Now())
     updated_at = models.DateTimeField(db_default=Now())
 
@@ -19,3 +28,20 @@ class Connection(TenantRow):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Ticket(TenantRow):
+    """A call's place in its connection's queue, and then its share of the connection's concurrency."""
+
+    class State(models.TextChoices):
+        WAITING = "waiting"  # its wakeup is parked
+        CALLED = "called"  # its wakeup is due, and room is kept for it
+        RUNNING = "running"
+
+    connection = models.ForeignKey(Connection, models.CASCADE, related_name="tickets", db_index=False)
+    wakeup = models.UUIDField(unique=True)
+    state = models.CharField(max_length=8, choices=State)
+
+    class Meta:
+        constraints = [one_of("ticket_state", "state", ("waiting", "called", "running"))]
+        indexes = [models.Index(name="ticket_queue", fields=["connection", "state", "id"])]

@@ -2,6 +2,7 @@
 
 import secrets
 
+from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils.crypto import salted_hmac
@@ -11,8 +12,8 @@ from workflows.errors import Refused
 from workflows.models import Access, Installation
 
 
-def _fingerprint() -> str:
-    return salted_hmac("stepwell.fingerprint", "", algorithm="sha256").hexdigest()
+def _fingerprint(key: str | None = None) -> str:
+    return salted_hmac("stepwell.fingerprint", "", key, algorithm="sha256").hexdigest()
 
 
 @transaction.atomic
@@ -30,9 +31,15 @@ def set_up(password: str | None, token: str | None) -> dict[str, str]:
 
 
 def check_key() -> None:
-    if Installation.objects.exclude(key_fingerprint=_fingerprint()).exists():
+    known = [_fingerprint(key) for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
+    if Installation.objects.exclude(key_fingerprint__in=known).exists():
         raise Refused(
             "wrong_key",
             "This node's secret key is not the one that this database was set up with. "
             "Set STEPWELL_SECRET_KEY to the key that the other nodes use.",
         )
+
+
+def adopt_key() -> None:
+    """From now on, nodes must have this node's key."""
+    Installation.objects.update(key_fingerprint=_fingerprint())

@@ -1,6 +1,6 @@
 """The bus's SQL."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -9,10 +9,13 @@ import msgspec
 import psycopg
 
 from workflows import database
-from workflows.bus.messages import LEASE, Claim, Wakeup
+from workflows.bus.messages import CALLS, LEASE, Claim, Wakeup
 from workflows.database import Row
 
 BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
+_NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+
+on_removed: list[Callable[[list[UUID]], None]] = []  # each is told of the wakeups for calls that are deleted here
 
 # These two are also parts of a transition's one statement. A row that comes with a token is claimed from birth.
 INSERT = """
@@ -85,7 +88,18 @@ _POSTPONE = f"""
         WHERE id = %(wakeup)s AND token = %(token)s RETURNING queue, due_at, token)
     SELECT {NOTIFY}
 """
-_RECALL = "DELETE FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND deliveries = 0 RETURNING id"
+_PARK = """
+    UPDATE workflows_wakeup SET due_at = %(never)s, token = NULL, deliveries = deliveries - 1
+    WHERE id = %(wakeup)s AND token = %(token)s RETURNING id
+"""
+_UNPARK = f"""
+    WITH wakeups AS (
+        UPDATE workflows_wakeup SET due_at = stepwell_now()
+        WHERE id IN (SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token IS NULL FOR UPDATE SKIP LOCKED)
+        RETURNING id, queue, due_at, token)
+    SELECT ARRAY(SELECT id FROM wakeups), {NOTIFY}
+"""
+_RECALL = "DELETE FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND deliveries = 0 RETURNING id, queue"
 _COUNT = """
     INSERT INTO workflows_buscounter AS counter (name, value) VALUES (%(name)s, %(by)s)
     ON CONFLICT (name) DO UPDATE SET value = counter.value + excluded.value
@@ -123,7 +137,20 @@ def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> Non
 
 
 def delete(claim: Claim) -> bool:
-    return bool(database.execute(DELETE_CLAIMED, {"wakeup": claim.id, "token": claim.token}))
+    deleted = bool(database.execute(DELETE_CLAIMED, {"wakeup": claim.id, "token": claim.token}))
+    if deleted and claim.queue == CALLS:
+        _tell_removed([claim.id])
+    return deleted
+
+
+def park(claim: Claim) -> bool:
+    """Gives the claim up, as if this delivery had never been. The wakeup is not due again until `unpark`."""
+    return bool(database.execute(_PARK, {"wakeup": claim.id, "token": claim.token, "never": _NEVER}))
+
+
+def unpark(ids: Collection[UUID]) -> list[UUID]:
+    """Gives those that it made due. It passes over one that is being recalled, for which waiting could deadlock."""
+    return list(database.execute(_UNPARK, {"ids": list(ids)})[0][0])
 
 
 def postpone(claim: Claim, delay: timedelta) -> None:
@@ -132,7 +159,15 @@ def postpone(claim: Claim, delay: timedelta) -> None:
 
 def recall(ids: Collection[UUID]) -> list[UUID]:
     """Deletes those that were never claimed. A claim locks its row, so each one is either claimed or recalled."""
-    return [row[0] for row in database.execute(_RECALL, {"ids": list(ids)})]
+    rows = database.execute(_RECALL, {"ids": list(ids)})
+    if calls := [wakeup for wakeup, queue in rows if queue == CALLS]:
+        _tell_removed(calls)
+    return [wakeup for wakeup, _ in rows]
+
+
+def _tell_removed(ids: list[UUID]) -> None:
+    for listener in on_removed:
+        listener(ids)
 
 
 def count(name: str, by: int = 1) -> None:

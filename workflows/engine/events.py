@@ -48,6 +48,13 @@ class CallEnded(Event, frozen=True, tag="call.ended"):
     irreversible: bool = False  # by the tool's own account
     retry_after: float | None = None
     late: bool = False  # the attempt had already been settled as timed out or lost
+    profile: JsonObject = {}  # the tool's own `retry`, which overrides the defaults
+
+
+class CallReturned(Event, frozen=True, tag="call.returned"):
+    """A worker has put back, unbegun, a call that could not be recalled while it held the claim."""
+
+    call: UUID
 
 
 class TaskCompleted(Event, frozen=True, tag="task.completed"):

@@ -34,6 +34,7 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.Answered: _answered,
     events.TimerFired: alarms.on_fired,
     events.CallEnded: call.on_ended,
+    events.CallReturned: call.on_returned,
     events.TaskCompleted: task.on_completed,
     events.TaskRefused: task.on_refused,
     events.SignalReceived: signal.on_received,

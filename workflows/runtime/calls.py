@@ -22,7 +22,7 @@ from workflows.engine.kinds.call import attempt_timeout
 from workflows.language import model
 from workflows.language.data import Json
 from workflows.models import StepRun
-from workflows.runtime import releases, statements
+from workflows.runtime import gate, releases, statements
 from workflows.runtime.rows import Rows
 from workflows.runtime.transition import Transition, woken
 from workflows.tools import ToolError
@@ -56,7 +56,7 @@ class _Attempt:
         elif tool is None:
             message = f"This worker has no tool `{self.step.tool}`. Add its module to STEPWELL_MODULES."
             self._settle(tools.failed(None, self.call, ToolError("tool_error", message, transient=True)))
-        else:
+        elif gate.admits(self.claim, self.step.connection):
             self._run(tool, go_on=go_on)
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
@@ -67,7 +67,7 @@ class _Attempt:
             keeper.release(self.claim)
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
-        claim, limit = self.claim, attempt_timeout(self.step).total_seconds()
+        claim, limit = self.claim, attempt_timeout(self.step, tool.retry).total_seconds()
         context = tools.Context(
             str(claim.about),
             claim.number,
@@ -134,6 +134,7 @@ class _Attempt:
 
         with woken(self.claim) as t:
             t.apply(ended, None if ended.late else self.claim, before_write)
+            gate.leave(self.claim, self.step.connection)
         self.following = following[0] if following else None
 
     def _row(self, ended: CallEnded) -> dict[str, Json]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Final
@@ -83,7 +83,7 @@ class Call:
             self._run.calls.append(self)
             self._end(outcome)
             if self.in_flight:
-                world.set_timer(self._effect.id, world.now + attempt_timeout(self._step), self._time_out)
+                world.set_timer(self._effect.id, world.now + self._limit, self._time_out)
 
     def _end(self, outcome: object) -> None:
         escaped: list[AssertionError] = []
@@ -106,8 +106,12 @@ class Call:
             self._world.timers.pop(self._effect.id, None)
             self._report(ended)
 
+    @property
+    def _limit(self) -> timedelta:
+        return attempt_timeout(self._step, tools.retry_profile(tools.TOOLS.get(self.tool)))
+
     def _time_out(self) -> None:
-        message = f"The attempt took longer than {self._step.retry.attempt_timeout or '30s'}."
+        message = f"The attempt took longer than {self._limit.total_seconds():g} s."
         error = tools.ToolError("attempt_timeout", message, transient=True, unknown=True)
         self._report(tools.failed(tools.TOOLS.get(self.tool), self._effect, error))
         self._overdue = True

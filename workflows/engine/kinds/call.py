@@ -7,16 +7,17 @@ from uuid import UUID
 
 from workflows.engine import effects, outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
-from workflows.engine.events import CallEnded
+from workflows.engine.events import CallEnded, CallReturned
 from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Stage, Wait
 from workflows.language import values
-from workflows.language.data import timestamp_text
+from workflows.language.data import JsonObject, timestamp_text
 from workflows.language.durations import parse_plain_duration
 from workflows.language.model import Call
 
 _MOST_LOSSES = 5  # a tool that kills its worker must not do so for ever
+_DEFAULT_RETRY = {"max_attempts": 3, "delay": "1s", "backoff": 2, "max_delay": "5m", "attempt_timeout": "30s"}
 _LONGEST_RETRY_AFTER = timedelta(days=365).total_seconds()
 
 
@@ -41,8 +42,17 @@ def attempt(m: Machine, execution: Execution) -> None:
     m.note("call.scheduled", execution, attempt=execution.attempts)
 
 
-def attempt_timeout(step: Call) -> timedelta:
-    return parse_plain_duration(step.retry.attempt_timeout or "30s")
+def _retry(step: Call, profile: JsonObject) -> JsonObject:
+    return _DEFAULT_RETRY | profile | step.retry.model_dump(exclude_none=True)
+
+
+def attempt_timeout(step: Call, profile: JsonObject) -> timedelta:
+    return parse_plain_duration(_retry(step, profile)["attempt_timeout"])
+
+
+def on_returned(m: Machine, event: CallReturned) -> None:
+    m.accept()
+    m.snapshot.recall += (event.call,)
 
 
 def recall(m: Machine) -> None:
@@ -91,13 +101,11 @@ def _retry_delay(m: Machine, execution: Execution, event: CallEnded) -> timedelt
         execution.losses += 1
         return timedelta(0) if execution.losses < _MOST_LOSSES else None
     execution.failures += 1
-    retry = step.retry
-    if execution.failures >= (retry.max_attempts or 3):
+    retry = _retry(step, event.profile)
+    if execution.failures >= retry["max_attempts"]:
         return None
-    growth = (retry.backoff or 2) ** min(execution.failures - 1, 100)
-    first, longest = (
-        parse_plain_duration(text).total_seconds() for text in (retry.delay or "1s", retry.max_delay or "5m")
-    )
+    growth = retry["backoff"] ** min(execution.failures - 1, 100)
+    first, longest = (parse_plain_duration(text).total_seconds() for text in (retry["delay"], retry["max_delay"]))
     jitter = 1 + 0.1 * event.call.bytes[-1] / 255
     asked = min(event.retry_after or 0, _LONGEST_RETRY_AFTER)
     return timedelta(seconds=max(min(first * growth, longest) * jitter, asked))

@@ -1,0 +1,103 @@
+"""What every connector's tool does first and last: read its input, open its connection, and hide the secrets."""
+
+import functools
+import threading
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from connectors import connections, secrets
+from connectors.connections import Opened
+from connectors.models import Connection
+from connectors.registry import Shape
+from workflows import database
+from workflows.access import audit
+from workflows.errors import Invalid
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import printable
+from workflows.tools import Context, Tool, ToolError
+
+TEST_SECONDS = 10
+
+_I = TypeVar("_I", bound=Shape)
+
+
+def tool(
+    connector: str, shape: type[_I], function: Callable[[_I, Opened[Any, Any], Context], Json], **options: Any
+) -> Tool:
+    """A tool whose step must name a connection of this connector. The options are `Tool`'s."""
+
+    @functools.wraps(function)
+    def call(input: Json, context: Context) -> Json:
+        wanted = read(shape, input)
+        connection = connections.open_(context.tenant, context.connection, connector)
+        with hiding(connection.hidden):
+            return _redacted(function(wanted, connection, context), connection.hidden)
+
+    return Tool(call, **options)
+
+
+def read(shape: type[_I], input: Json) -> _I:
+    try:
+        return shape.model_validate(input)
+    except ValidationError as error:
+        raise unusable(Invalid(*connections.problems_of(error, "input"))) from None
+
+
+def unusable(misfit: Invalid) -> ToolError:
+    return ToolError("tool_error", f"The step's input cannot be used. {misfit}")
+
+
+@contextmanager
+def hiding(hidden: Collection[str]) -> Iterator[None]:
+    """No error leaves the block with one of these in it."""
+    try:
+        yield
+    except ToolError as error:
+        error.message, error.details = secrets.redact(error.message, hidden), _redacted(error.details, hidden)
+        raise
+    except Exception as error:
+        message = secrets.redact(f"{type(error).__name__}: {error}", hidden)
+        raise ToolError("tool_error", message, transient=True, unknown=True) from None
+
+
+def _redacted(value: Json, hidden: Collection[str]) -> Json:
+    """An object's own keys are the tool's, and must survive a password such as `id`."""
+    if isinstance(value, dict):
+        return {key: secrets.redact(item, hidden) for key, item in value.items()}
+    return secrets.redact(value, hidden)
+
+
+def test(connection: Connection, actor: str | None) -> Connection:
+    """Tries the address and the credentials, changing nothing at the service. The outcome is in `last_test`."""
+    outcome = _try(connection) | {"at": data.timestamp_text(database.now())}
+    rows = Connection.objects.of(connection.tenant_id).filter(pk=connection.pk, updated_at=connection.updated_at)
+    rows.update(last_test=outcome)
+    audit.record(connection.tenant_id, actor, "connection.tested", f"connection {connection}", ok=outcome["ok"])
+    connection.last_test = outcome
+    return connection
+
+
+def _try(row: Connection) -> JsonObject:
+    context = Context("connection-test", 1, "", row.tenant_id, row.name)
+    deadline = threading.Timer(TEST_SECONDS, context.abort)
+    deadline.start()
+    connections.release_database()
+    try:
+        connection = connections.opened(row)
+        if connection.connector.test is None:
+            return {"ok": True, "message": "The settings are valid. This connector has no request to try them with."}
+        with hiding(connection.hidden):
+            found = secrets.redact(connection.connector.test(connection, context), connection.hidden)
+        return {"ok": True, "message": printable(found, 500)}
+    except ToolError as error:
+        late = deadline.finished.is_set()
+        return {
+            "ok": False,
+            "message": f"No answer within {TEST_SECONDS} s." if late else printable(error.message, 500),
+        }
+    finally:
+        deadline.cancel()

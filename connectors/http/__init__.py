@@ -1,0 +1,1 @@
+"""What the connectors that speak HTTP share: addresses, credentials, requests and replies."""

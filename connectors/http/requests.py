@@ -1,0 +1,119 @@
+"""A request: its address, its body, and its connection's headers and credentials."""
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import unquote, urlencode
+
+from urllib3 import HTTPHeaderDict
+from urllib3.util import Url
+
+from connectors import client
+from connectors.connections import Opened
+from connectors.http import oauth, replies, shapes
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.tools import Context, ToolError
+
+ERROR_DETAILS = {"status": None}  # what an HTTP call's error has, even without a reply
+
+Service = Opened[shapes.Config, shapes.Secrets]
+
+
+@dataclass(frozen=True)
+class Body:
+    type: str
+    content: bytes
+
+    @classmethod
+    def json(cls, value: Json, kind: str = "application/json") -> "Body":
+        return cls(kind, data.encode(data.for_service(value)))
+
+    @classmethod
+    def form(cls, fields: JsonObject) -> "Body":
+        return cls("application/x-www-form-urlencoded", _encoded(fields).encode())
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    url: Url
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: Body | None = None
+
+    def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
+        """Gives `{status, headers, body}`, and raises for any status but 2xx. Later headers override earlier ones."""
+        headers = HTTPHeaderDict({"User-Agent": "Stepwell", "Idempotency-Key": context.idempotency_key})
+        if self.body:
+            headers["Content-Type"] = self.body.type
+        for name, value in (pair for each in (self.headers, *more_headers) for pair in each.items()):
+            headers[name] = value.encode().decode("latin-1")  # which the standard library sends as the UTF-8 that it is
+        reply = client.send(self.method, self.url.url, headers, self.body and self.body.content, context)
+        return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
+
+    def send_over(self, connection: Service, context: Context) -> JsonObject:
+        config, hidden = connection.config, connection.hidden
+        if _origin(self.url) != _origin(shapes.parse(config.base_url)):
+            raise ToolError(
+                "address_refused",
+                "The `url` is not on the connection's own origin, so its credentials cannot go there.",
+            )
+        headers = (config.headers, self.headers, _fixed_credentials(connection))
+        if not connection.secrets.client_secret:
+            return self.send(context, hidden, *headers)
+        token = oauth.token(connection, context)
+        try:
+            return self.send(context, hidden, *headers, bearer(token))
+        except ToolError as error:
+            if error.details.get("status") != 401:
+                raise
+        return self.send(context, hidden, *headers, bearer(oauth.token(connection, context, refused=token)))
+
+
+def bearer(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"}
+
+
+def _fixed_credentials(connection: Service) -> dict[str, str]:
+    config, secrets = connection.config, connection.secrets
+    headers = {config.api_key_header: secrets.api_key} if secrets.api_key else {}
+    if secrets.password:
+        connection.hidden.append(pair := base64.b64encode(f"{config.username}:{secrets.password}".encode()).decode())
+        headers["Authorization"] = f"Basic {pair}"
+    return headers | (bearer(secrets.bearer_token) if secrets.bearer_token else {})
+
+
+def below(base_url: str, path: str | None, query: JsonObject | None = None) -> Url:
+    return address(f"{base_url.rstrip('/')}/{path.lstrip('/')}" if path else base_url, query)
+
+
+def address(text: str, query: JsonObject | None = None) -> Url:
+    if ".." in (unquote(segment).strip() for segment in re.split(r"[/\\]", re.split(r"[?#]", text)[0])):
+        raise ToolError("address_refused", "The path has a `..` segment, which could lead out of the service's API.")
+    try:
+        url = shapes.parse(text)
+    except ValueError as error:
+        raise ToolError("address_refused", f"The address cannot be used. {error}") from None
+    return url._replace(query="&".join(filter(None, (url.query, _encoded(query or {})))) or None)
+
+
+def _origin(url: Url) -> tuple[object, ...]:
+    return url.scheme, url.host, url.port or (443 if url.scheme == "https" else 80)
+
+
+def _encoded(fields: JsonObject) -> str:
+    """A list repeats its name, and null leaves it out."""
+    pairs = ((name, item) for name, value in fields.items() for item in (value if isinstance(value, list) else [value]))
+    return urlencode([(name, data.as_text(data.for_service(item))) for name, item in pairs if item is not None])
+
+
+def probe(connection: Service, context: Context) -> str:
+    """The test of a service that has no operation known to be harmless. Many have nothing at their base URL."""
+    try:
+        status = Request("GET", address(connection.config.base_url)).send_over(connection, context)["status"]
+    except ToolError as error:
+        status = error.details.get("status")
+        if error.code not in ("http_error", "bad_response") or status in (None, 401, 403) or error.transient:
+            raise
+    return f"The service answered a GET of its base URL with {status}."

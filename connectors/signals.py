@@ -1,0 +1,33 @@
+"""The tool `signal.send`, which needs no connection."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from connectors import calling
+from connectors.registry import Shape
+from workflows.errors import Invalid, Refused
+from workflows.language import fields
+from workflows.language.data import Json, JsonObject
+from workflows.runtime import signals
+from workflows.tools import Context, Tool, ToolError
+
+
+class _Input(Shape):
+    name: Annotated[str, BeforeValidator(fields.to_name)]
+    key: Annotated[str, BeforeValidator(fields.to_name)]
+    payload: Any = None
+
+
+def _send(input: Json, context: Context) -> JsonObject:
+    wanted, once = calling.read(_Input, input), f"step {context.idempotency_key}"
+    try:
+        sent = signals.send_by_key(context.tenant, wanted.name, wanted.key, wanted.payload, idempotency_key=once)
+    except Invalid as misfit:
+        raise calling.unusable(misfit) from None
+    except Refused:
+        raise ToolError("tool_error", "An earlier attempt of this step has already sent a different signal.") from None
+    return {"id": str(sent)}
+
+
+SEND = Tool(_send)

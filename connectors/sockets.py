@@ -1,0 +1,71 @@
+"""Every outgoing socket opens here, whatever its protocol: to a vetted address, and under its attempt's deadline."""
+
+import contextlib
+import os
+import socket
+import threading
+from typing import Any
+
+from connectors import addresses
+from workflows.tools import Context, ToolError
+
+_CONNECT_SECONDS = 10  # for each of a name's addresses. The attempt's deadline bounds all the rest.
+
+
+class Exchange:
+    """One request. At its deadline another thread shuts its socket: a timeout per read lets a reply drip for ever."""
+
+    def __init__(self, context: Context) -> None:
+        self.sent = False  # whether the service may have acted
+        self._aborted = False
+        self._socket: socket.socket | None = None
+        self._lock = threading.Lock()
+        context.on_abort(self._abort)
+
+    def connect(self, host: str, port: int) -> socket.socket:
+        """To the very address that was vetted, so that a name cannot change its meaning in between."""
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        allowed = [entry for entry in found if addresses.is_allowed(str(entry[4][0]), port)]
+        if not allowed:
+            message = f"`{host}` is a private address ({found[0][4][0]})."
+            raise ToolError("address_refused", f"{message} To allow it, add it to STEPWELL_ALLOWED_NETWORKS.")
+        for entry in allowed[:-1]:
+            with contextlib.suppress(OSError):
+                return self._open(entry)
+        return self._open(allowed[-1])
+
+    def watch(self, sock: socket.socket | None) -> None:
+        """The socket to shut at the deadline. Whoever has connected ends with `watch(None)`."""
+        with self._lock:
+            if self._socket:
+                self._socket.close()
+            self._socket = sock and socket.socket(fileno=os.dup(sock.fileno()))  # TLS takes the original's place
+            if sock:
+                self.require_time()
+
+    def require_time(self) -> None:
+        if self._aborted:
+            raise TimeoutError("the attempt's time is up")
+
+    def failure(self, place: str, cause: object) -> ToolError:
+        message = f"The request to {place} failed: {cause}"
+        return ToolError("connection_error", message, transient=True, unknown=self.sent)
+
+    def _open(self, entry: Any) -> socket.socket:
+        sock = socket.socket(*entry[:3])
+        try:
+            self.watch(sock)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.settimeout(_CONNECT_SECONDS)
+            sock.connect(entry[4])
+            sock.settimeout(None)
+        except OSError:
+            sock.close()
+            raise
+        return sock
+
+    def _abort(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._aborted = True
+            if self._socket:
+                self._socket.shutdown(socket.SHUT_RDWR)
