@@ -11,6 +11,7 @@ from django.utils.crypto import salted_hmac
 from config import data_folder
 from connectors import connections
 from connectors.models import Connection
+from connectors.webhooks import demo as webhook_demo
 from workflows import examples
 from workflows.access import members, tokens
 from workflows.examples import onboarding
@@ -55,6 +56,7 @@ def load(bank_url: str) -> None:
         connections.create(_TENANT, "bank", "http", {"base_url": bank_url}, {}, None)
     elif str(bank.config.get("base_url")).startswith("http://127.0.0.1:"):
         connections.change(bank, bank.config | {"base_url": bank_url}, {}, None)
+    webhook_demo.load(_TENANT)
     if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
         return
     for username, (access, roles, _) in _LOGINS.items():
@@ -84,4 +86,5 @@ def _instructions() -> str:
         f"  export STEPWELL_TOKEN={_token()}\n"
         f'  curl {settings.STEPWELL_PUBLIC_URL}/api/v1/runs -H "Authorization: Bearer $STEPWELL_TOKEN" \\\n'
         """    -d '{"workflow": "claim", "input": {"claim_id": "C-1", "amount": 5000}}'\n"""
+        f"\nOr start a dispute with a signed webhook:\n\n  stepwell sample {settings.STEPWELL_PUBLIC_URL}\n"
     )

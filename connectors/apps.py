@@ -1,4 +1,6 @@
-"""Registers the tools when Django starts."""
+"""Registers the tools, the event triggers and the handlers of deliveries when Django starts."""
+
+from importlib import import_module
 
 from django.apps import AppConfig
 
@@ -10,3 +12,5 @@ class ConnectorsConfig(AppConfig):
         from connectors import registry
 
         registry.install()
+        for module in ("activation", "processing", "sending", "retention"):
+            import_module(f"connectors.webhooks.{module}")

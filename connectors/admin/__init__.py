@@ -1,5 +1,5 @@
 """This app's pages in the portal."""
 
-from connectors.admin import connections, registry
+from connectors.admin import connections, deliveries, registry, subscriptions
 
-__all__ = ["connections", "registry"]
+__all__ = ["connections", "deliveries", "registry", "subscriptions"]

@@ -82,7 +82,9 @@ class WebhookScheme(ABC):
 
 def digest(key: str | bytes, prefix: str, body: bytes, algorithm: str = "sha256") -> bytes:
     """`prefix` is made of headers, and is signed as the bytes that they came as."""
-    return hmac.digest(key.encode() if isinstance(key, str) else key, prefix.encode("latin-1") + body, algorithm)
+    return hmac.digest(
+        key.encode() if isinstance(key, str) else key, prefix.encode("latin-1", "replace") + body, algorithm
+    )
 
 
 def text_at(value: Json, *path: str) -> str:

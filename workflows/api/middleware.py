@@ -1,4 +1,4 @@
-"""What is answered before any view, and the errors that no view has handled: JSON for programs, and a page for people."""
+"""What is answered before any view, and the errors that no view has handled: JSON for programs, a page for people."""
 
 from collections.abc import Callable
 from http import HTTPStatus
@@ -72,7 +72,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _error(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
-    if request.path_info.startswith((_API, "/metrics")):
+    if request.path_info.startswith((_API, "/metrics", "/hooks/")):
         return problem(status, code, detail)
     return HttpResponse(
         render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}), status=status

@@ -26,6 +26,13 @@ _Handler = Callable[["Transition", _E], Json]
 _handlers: dict[type[Effect], list[_Handler[Any]]] = {}
 
 
+class Recorded(Effect, frozen=True):
+    """Comes last, once for a whole transition: the lines that it added to the history, and the effects behind them."""
+
+    lines: list[JsonObject]
+    effects: list[Effect]
+
+
 def on(effect: type[_E]) -> Callable[[_Handler[_E]], _Handler[_E]]:
     """Registers a handler, which runs after the run's own rows are written, and may use the ORM but not the network.
 
@@ -63,7 +70,7 @@ class Transition:
 
         `claim` is the wakeup that the event came by. `before_write` sees each write's rows, and whether it is the last.
         """
-        queue, recorded = deque([event]), True
+        queue, recorded, whole = deque([event]), True, Recorded([], [])
         while queue:
             given = queue.popleft()
             snapshot, done = advance(self.release, self.run.snapshot, given, self.now)
@@ -83,6 +90,10 @@ class Transition:
                     elif value is not None:
                         queue.append(value)
             recorded = asked is None or asked.OUTSIDE
+            whole.lines.extend(rows.events)
+            whole.effects.extend(done)
+        for handler in _handlers.get(Recorded, ()):
+            handler(self, whole)
         return True
 
     def _rows(self, event: Event, done: list[Effect], *, recorded: bool) -> Rows:

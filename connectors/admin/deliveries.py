@@ -1,0 +1,191 @@
+"""Deliveries: each one's fate, and replay."""
+
+from datetime import timedelta
+from typing import Any
+from urllib.parse import urlencode
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from connectors import connections
+from connectors.admin.form_pages import ListWithAction
+from connectors.models import Delivery, Subscription
+from connectors.webhooks import replay
+from workflows import database
+from workflows.admin import panels
+from workflows.admin.base import Action, ReasonForm, choices_filter
+from workflows.admin.site import WORK, Menu, member_of, site
+from workflows.errors import Invalid
+from workflows.language import data
+from workflows.language.durations import parse_timestamp
+from workflows.language.problems import printable
+from workflows.models import Access, Member, Run
+from workflows.templatetags.portal import badge, moment
+
+_LIKE = {"processed": "completed", "delivered": "completed", "rejected": "failed"}
+_MOST_SHOWN, _LONGEST_SHOWN = 20, 20_000
+_LIST = "admin:connectors_delivery_changelist"
+
+
+def fate(delivery: Delivery) -> str:
+    return badge(delivery.status, _LIKE.get(delivery.status))
+
+
+def table(deliveries: QuerySet[Delivery]) -> list[tuple[Delivery, str]]:
+    return [(each, fate(each)) for each in deliveries.defer("payload").order_by("-id")[:_MOST_SHOWN]]
+
+
+def _story(delivery: Delivery) -> str:
+    receipt = delivery.receipt or {}
+    if delivery.error:
+        return str(delivery.error["message"]) + (" It will be tried again." if delivery.status == "pending" else "")
+    if delivery.status == "filtered":
+        return f"The trigger's “{receipt['filtered_by']}” left it out."
+    if delivery.status == "processed":
+        done = (
+            receipt["started"] and "started a run",
+            receipt.get("signal") and f"sent the signal “{receipt['signal']}”",
+        )
+        return f"It {' and '.join(filter(None, done))}."
+    return f"The receiver answered with {receipt['status']}." if delivery.settled_at else "It waits for its turn."
+
+
+def _subscriptions(tenant: str) -> list[tuple[str, str]]:
+    return [(str(each.id), str(each)) for each in Subscription.objects.of(tenant).order_by("id")]
+
+
+class _SubscriptionFilter(admin.SimpleListFilter):
+    title = parameter_name = "subscription"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return _subscriptions(member_of(request).tenant_id)
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if not (chosen := self.value()):
+            return queryset
+        return queryset.filter(subscription=chosen) if chosen in dict(self.lookup_choices) else queryset.none()
+
+
+def _time(label: str, **options: Any) -> forms.DateTimeField:
+    widget = forms.DateTimeInput({"type": "datetime-local", "step": "any"}, "%Y-%m-%dT%H:%M:%S")
+    return forms.DateTimeField(label=f"{label} (UTC)", widget=widget, **options)
+
+
+class RangeForm(ReasonForm):
+    since = _time("Received since", initial=lambda: database.now() - timedelta(days=1))
+    until = _time("Until", required=False, help_text="Leave it empty for now.")
+    status = forms.ChoiceField(
+        label="Which",
+        choices=[
+            (" ".join(replay.UNFINISHED), "Failed and pending"),
+            ("rejected", "Rejected: verify them again"),
+            ("filtered", "Filtered"),
+            ("delivered", "Delivered: send them again"),
+        ],
+    )
+    subscription = forms.TypedChoiceField(coerce=int, empty_value=None, required=False)
+    field_order = ["since", "until", "status", "subscription"]
+
+
+def _replay_range(member: Member, request: HttpRequest, form: dict[str, Any]) -> str:
+    wanted = replay.Range(form["since"], form["until"], form["status"].split(), form["subscription"])
+    done = replay.many(member.tenant_id, wanted, member.username, form["reason"])
+    refused = "".join(f" Refused with {code}: {count}." for code, count in done.refused.items())
+    messages.success(request, f"Requeued: {done.requeued}.{refused} The list shows how they fare.")
+    if done.next_since:
+        messages.warning(request, "The range holds more. Go on from here.")
+        kept = {name: request.POST.get(name, "") for name in RangeForm.base_fields}
+        return f"{request.path}?{urlencode(kept | {'since': f'{done.next_since:%Y-%m-%dT%H:%M:%S.%f}'[:-3]})}"
+    return reverse(_LIST)
+
+
+def _replay(name: str, explanation: str, *statuses: str) -> Action:
+    again = "processed" in statuses
+    return Action(
+        name,
+        explanation,
+        lambda member, row, form: replay.one(member.tenant_id, row.id, member.username, form["reason"], again=again),
+        lambda row: row.status in statuses and (row.dedup_key is not None or row.status == "rejected"),
+        dangerous=again,
+    )
+
+
+@admin.register(Delivery, site=site)
+class DeliveryAdmin(ListWithAction):
+    menu = Menu(WORK, 40, "swap_horiz")
+    page_template = "portal/delivery.html"
+    ordering = ["-id"]
+    list_display = ["event", "state", "direction", "connection", "attempts", "cause", "received"]
+    list_filter = ["status", "direction", choices_filter("connection", connections.names), _SubscriptionFilter]
+    search_fields = ["external_id__exact", "event_type__exact"]
+    search_help_text = "An event's id or type"
+    list_action = Action(
+        "replay-a-time-range",
+        "Oldest first. Each is sent, verified or given to its trigger again. None that was processed is.",
+        _replay_range,
+        form=RangeForm,
+        access=Access.OPERATOR,
+    )
+    row_actions = (
+        _replay(
+            "replay",
+            "It is sent again with the same id, or given to the trigger as that is published now.",
+            *("pending", "failed", "filtered", "delivered"),
+        ),
+        _replay("verify-again", "Its signature is checked with the connection's present secrets.", "rejected"),
+        _replay("process-again", "The trigger has acted on it. This may start a second run.", "processed"),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Delivery]:
+        return super().get_queryset(request).defer("payload", "headers", "attempt_log", "receipt")
+
+    @admin.display(description="Event")
+    def event(self, delivery: Delivery) -> str:
+        return printable(str(delivery), 60)
+
+    @admin.display(description="Status")
+    def state(self, delivery: Delivery) -> str:
+        return fate(delivery)
+
+    @admin.display(description="Error")
+    def cause(self, delivery: Delivery) -> str:
+        return printable(delivery.error["message"], 70) if delivery.error else ""
+
+    @admin.display(description="Received")
+    def received(self, delivery: Delivery) -> str:
+        return moment(delivery.received_at)
+
+    def prepare(self, form: Any, tenant: str) -> None:
+        form.fields["subscription"].choices = [("", "All"), *_subscriptions(tenant)]
+
+    def page_context(self, request: HttpRequest, row: Delivery) -> dict[str, Any]:
+        payload = bytes(row.payload)
+        context = {
+            "fate": fate(row),
+            "story": _story(row),
+            "size": len(payload),
+            "run": Run.objects.of(row.tenant_id).filter(id__in=[row.run_id]).first(),
+            "attempts": [each | {"at": parse_timestamp(each["at"])} for each in reversed(row.attempt_log or [])],
+        }
+        try:
+            return context | {"json": [data.parse(payload)]}
+        except Invalid:
+            return context | {"text": printable(payload.decode(errors="replace"), _LONGEST_SHOWN)}
+
+
+def _run_panel(request: HttpRequest, run: Run) -> str:
+    rows = table(Delivery.objects.of(run.tenant_id).filter(run_id=run.id))
+    return render_to_string("portal/delivery_table.html", {"deliveries": rows}) if rows else ""
+
+
+def _figures(tenant: str) -> list[panels.Figure]:
+    failed = Delivery.objects.of(tenant).filter(status="failed")
+    return [panels.Figure("Failed deliveries", failed, f"{reverse(_LIST)}?status__exact=failed", True)]
+
+
+panels.run_panels.append(_run_panel)
+panels.figures.append(_figures)

@@ -1,0 +1,45 @@
+"""A form that belongs to a list and to no row of it."""
+
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, path, reverse
+
+from workflows.admin.base import Action, TenantAdmin
+from workflows.admin.site import member_of
+from workflows.errors import Invalid, Refused
+
+
+class ListWithAction(TenantAdmin):
+    list_action: Action  # its `perform` is given the request in place of a row, and returns the address to go to
+    list_before_template = "portal/list_action.html"
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self._act_on_list)
+        return [path(f"{self.list_action.name}/", view), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        address = f"{self._list()}{self.list_action.name}/"
+        buttons = [(self.list_action, address)] if member_of(request).may(self.list_action.access) else []
+        return super().changelist_view(request, {"buttons": buttons})
+
+    def prepare(self, form: Any, tenant: str) -> None:
+        """Fills in the choices that depend on the tenant."""
+
+    def _list(self) -> str:
+        return reverse(f"admin:connectors_{self.opts.model_name}_changelist")
+
+    def _act_on_list(self, request: HttpRequest) -> HttpResponse:
+        action, member = self.list_action, member_of(request)
+        if not member.may(action.access):
+            raise PermissionDenied(f"“{action.label}” is for the access level `{action.access}`.")
+        form = action.form(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+        self.prepare(form, member.tenant_id)
+        try:
+            if form.is_valid():
+                return redirect(str(action.perform(member, request, form.cleaned_data)))
+        except (Invalid, Refused) as refusal:
+            form.add_error(None, str(refusal))
+        return self.render(request, "portal/action.html", None, action=action, form=form, back=self._list())

@@ -1,0 +1,63 @@
+"""Making an event trigger live: one subscription, whose address stays the same across versions."""
+
+import secrets
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from connectors.models import Connection, Direction, Subscription
+from connectors.webhooks import intake
+from workflows.errors import Refused
+from workflows.language.data import JsonObject
+from workflows.language.model import EventTrigger
+from workflows.models import TriggerRule
+from workflows.publishing import activators
+
+
+class _Activator:
+    def activate(self, rule: TriggerRule, since: datetime) -> None:
+        wanted = _wanted(rule)
+        if not _subscription(rule).update(**wanted):
+            Subscription.objects.create(
+                tenant_id=rule.tenant_id,
+                direction=Direction.INBOUND,
+                workflow=rule.workflow.slug,
+                trigger=rule.slug,
+                ref=secrets.token_hex(20),
+                **wanted,
+            )
+
+    def deactivate(self, rule: TriggerRule) -> None:
+        _subscription(rule).update(active=False, uses=None)
+
+    def is_live(self, rule: TriggerRule) -> bool:
+        try:
+            return _subscription(rule).filter(**_wanted(rule)).exists()
+        except Refused:
+            return False
+
+
+activators.register("event", _Activator())
+
+
+def _subscription(rule: TriggerRule) -> QuerySet[Subscription]:
+    return Subscription.objects.of(rule.tenant_id).filter(workflow=rule.workflow.slug, trigger=rule.slug)
+
+
+def _wanted(rule: TriggerRule) -> JsonObject:
+    trigger = EventTrigger.model_validate(rule.definition)
+    name = trigger.connection
+    connection = Connection.objects.of(rule.tenant_id).filter(name=name).first()
+    if connection is None:
+        raise Refused("unknown_connection", f"There is no connection `{name}`. Create it, and publish again.")
+    if intake.scheme_of(connection.connector) is None:
+        raise Refused("no_ingress", f"`{name}` is a `{connection.connector}` connection, which receives no events.")
+    return {
+        "project": rule.workflow.project,
+        "connector": connection.connector,
+        "connection": name,
+        "events": trigger.events,
+        "action": "start" if trigger.signal is None else "signal" if trigger.input is None else "signal_or_start",
+        "uses": connection,
+        "active": True,
+    }

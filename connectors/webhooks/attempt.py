@@ -1,0 +1,56 @@
+"""One signed request to a receiver, outside any transaction."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from connectors import client, connections, secrets
+from connectors.http import replies
+from connectors.models import Delivery
+from connectors.webhooks import outbox
+from connectors.webhooks.schemes import standard
+from workflows.bus.keeper import keeper
+from workflows.language.problems import printable
+from workflows.tools import Context, ToolError
+
+TIMEOUT = timedelta(seconds=15)
+_LONGEST_RECEIPT = 2_000
+
+
+@dataclass(frozen=True)
+class Result:
+    at: datetime
+    error: ToolError | None = None
+    status: int | None = None
+    body: str | None = None
+
+
+def make(delivery: Delivery, now: datetime, context: Context | None = None) -> Result:
+    """`context` is that of the step that sends it, whose own deadline then holds too."""
+    try:
+        opened = connections.open_(delivery.tenant_id, delivery.connection, outbox.CONNECTOR)
+    except ToolError as error:
+        return Result(now, error)
+    if opened.config.url is None:
+        return Result(now, ToolError("tool_error", f"The connection `{delivery.connection}` has no `url`."))
+    body, message = bytes(delivery.payload), str(delivery.external_id)
+    headers = {"Content-Type": "application/json", "User-Agent": "Stepwell"}
+    headers |= standard.SCHEME.sign(message, body, opened.secrets.model_dump(), now)
+    context = context or Context(message, delivery.attempts + 1, str(delivery.run_id), delivery.tenant_id)
+    try:
+        with keeper.deadline(TIMEOUT.total_seconds(), context.abort) as deadline:
+            reply = client.send("POST", opened.config.url, headers, body, context)
+    except ToolError as error:
+        late = ToolError("attempt_timeout", f"No reply came within {TIMEOUT.total_seconds():g} s.", transient=True)
+        return Result(now, late if deadline.thread else error)
+    hidden = [secret.removeprefix("whsec_") for secret in opened.hidden]
+    said = printable(secrets.redact((reply.body or b"").decode(errors="replace"), hidden), _LONGEST_RECEIPT)
+    if 200 <= reply.status < 300:
+        return Result(now, None, reply.status, said)
+    refusal = ToolError(
+        "http_error",
+        f"The receiver answered with {reply.status}.",
+        {"status": reply.status, "body": said},
+        transient=reply.status in replies.TRANSIENT,
+        retry_after=replies.retry_after(reply.headers.get("retry-after", "")),
+    )
+    return Result(now, refusal, reply.status, said)

@@ -1,0 +1,64 @@
+"""How an outbound subscription's receiver is doing, and telling the operators when it is gone or stays down."""
+
+import logging
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.core.mail import send_mail
+from django.db import connection as pooled
+from django.urls import reverse
+
+from connectors.models import Delivery, Subscription
+from connectors.webhooks.attempt import Result
+from workflows import bus
+from workflows.access import audit
+from workflows.models import Access, Member
+
+_PATIENCE = timedelta(hours=1)
+_MAIL = "receiver_mail"
+
+logger = logging.getLogger(__name__)
+
+
+def note(delivery: Delivery, result: Result, now: datetime) -> None:
+    own = Subscription.objects.of(delivery.tenant_id).filter(id=delivery.subscription_id or 0, active=True)
+    if result.error is None:
+        own.update(last_delivery_at=now, error=None, failing_since=None, operators_told=False)
+    elif subscription := own.select_for_update(no_key=True).first():
+        subscription.error, subscription.failing_since = result.error.message, subscription.failing_since or now
+        if result.status == 410:
+            subscription.active, subscription.uses = False, None
+            _tell(subscription, "subscription.disabled")
+        elif now - subscription.failing_since >= _PATIENCE and not subscription.operators_told:
+            _tell(subscription, "subscription.failing")
+        subscription.save()
+
+
+def _tell(subscription: Subscription, what: str) -> None:
+    tenant, subscription.operators_told = subscription.tenant_id, True
+    audit.record(tenant, None, what, f"subscription {subscription.id}", error=subscription.error)
+    logger.warning("%s, in tenant `%s`. %s", _news(subscription), tenant, subscription.error)
+    if settings.EMAIL_HOST:
+        members = Member.objects.of(tenant).filter(active=True).exclude(user__email="")
+        for reader in (member.id for member in members if member.may(Access.OPERATOR)):
+            body = {"subscription": subscription.id, "member": reader}
+            bus.schedule(bus.Wakeup(kind=_MAIL, queue=bus.CALLS, tenant_id=tenant, body=body))
+
+
+def _news(subscription: Subscription) -> str:
+    state = "have been failing for an hour" if subscription.active else "are disabled"
+    return f"Webhooks to `{subscription.connection}` {state}"
+
+
+@bus.handles(_MAIL)
+def _mail(claim: bus.Claim) -> None:
+    subscription = Subscription.objects.of(claim.tenant_id).get(id=claim.body["subscription"])
+    readers = list(
+        Member.objects.of(claim.tenant_id).filter(id=claim.body["member"]).values_list("user__email", flat=True)
+    )
+    pooled.close()  # back to the pool, while the mail server takes its time
+    if subscription.error:
+        page = settings.STEPWELL_PUBLIC_URL + reverse("admin:connectors_subscription_change", args=[subscription.id])
+        text = f"{subscription.error}\n\nThe deliveries are kept, and can be replayed:\n{page}\n"
+        send_mail(_news(subscription), text, None, readers)
+    bus.finish(claim)

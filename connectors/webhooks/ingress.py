@@ -1,0 +1,44 @@
+"""`POST /hooks/{ref}`: verify the raw bytes, store each event once, and acknowledge."""
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from connectors import secrets
+from connectors.webhooks import intake, quarantine, store
+from connectors.webhooks.scheme import Request, Unverified
+from workflows.api import parsing
+from workflows.api.problems import TooLarge, problem
+from workflows.errors import Refused
+from workflows.language import limits
+
+
+@csrf_exempt
+def receive(request: HttpRequest, ref: str) -> HttpResponse:
+    if request.method != "POST":
+        refusal = problem(405, "method_not_allowed", "An ingress takes only POST.")
+        refusal["Allow"] = "POST"
+        return refusal
+    try:
+        body = parsing.read(request, "The request", limits.DATA_BYTES)  # type: ignore[arg-type]
+    except TooLarge as error:
+        return problem(413, "too_large", str(error))
+    door = store.find(ref)
+    if door is None or (scheme := intake.scheme_of(door.connector)) is None:
+        return problem(404, "not_found", "No active subscription has this address.")
+    headers = {name: request.headers[name] for name in scheme.header_names(door.config) if name in request.headers}
+    signed = Request(headers, body, door.config)
+    try:
+        scheme.verify(signed, secrets.unseal(door.sealed_secrets), door.now)
+    except Unverified as why:
+        quarantine.keep(door, signed, why)
+        rejection = problem(401, why.code, why.message)
+        rejection["WWW-Authenticate"] = "Signature"
+        return rejection
+    except Refused as unreadable:  # the secrets are sealed with a key that this node lacks
+        return problem(503, unreadable.code, unreadable.message)
+    content = intake.read(scheme, signed)
+    if content.challenge is not None:
+        return JsonResponse({"challenge": content.challenge})
+    stored = intake.accept(intake.deliveries(door, content))
+    reply = {"deliveries": stored, "duplicates": len(content.events) - len(stored)}
+    return JsonResponse(reply, status=202 if stored else 200)

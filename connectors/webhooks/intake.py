@@ -1,0 +1,80 @@
+"""Turning a verified request into deliveries."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+
+from connectors import registry
+from connectors.models import Delivery, Direction
+from connectors.models.deliveries import failure
+from connectors.webhooks import store
+from connectors.webhooks.scheme import Event, Request, WebhookScheme
+from workflows import bus
+from workflows.errors import Invalid
+from workflows.language import data
+from workflows.language.data import JsonObject
+from workflows.runtime.ids import new_id
+
+WAKEUP = "inbound_delivery"
+
+
+@dataclass(frozen=True)
+class Content:
+    events: list[Event]
+    challenge: str | None = None
+    error: JsonObject | None = None  # why the body cannot be used
+
+
+def scheme_of(connector: str) -> WebhookScheme | None:
+    found = registry.get(connector)
+    return found.webhook if found else None
+
+
+def read(scheme: WebhookScheme, request: Request) -> Content:
+    try:
+        body = data.parse(request.body)
+    except Invalid as misfit:
+        return Content(scheme.events(request, None), error=failure("invalid_payload", str(misfit)))
+    challenge = scheme.challenge(body)
+    return Content(scheme.events(request, body) if challenge is None else [], challenge)
+
+
+def blank(door: store.Door, payload: bytes, at: datetime) -> Delivery:
+    delivery = Delivery(
+        id=new_id(at),
+        tenant_id=door.tenant,
+        direction=Direction.INBOUND,
+        connector=door.connector,
+        connection=door.connection,
+        subscription_id=door.subscription,
+        status=Delivery.Status.PENDING,
+        received_at=at,
+    )
+    delivery.set_payload(payload)
+    return delivery
+
+
+def deliveries(door: store.Door, content: Content) -> list[Delivery]:
+    """A microsecond apart, so that the events of one request keep their order."""
+    made = []
+    for place, event in enumerate(content.events):
+        made.append(delivery := blank(door, event.payload, door.now + timedelta(microseconds=place)))
+        delivery.identify(event.type, event.id)
+        if content.error:
+            delivery.settle(Delivery.Status.FAILED, door.now, content.error)
+    return made
+
+
+@transaction.atomic
+def accept(arrived: list[Delivery]) -> list[UUID]:
+    """Gives those that are new. Keys are taken in order, so that two requests that share events cannot deadlock."""
+    new = [each for each in sorted(arrived, key=lambda each: str(each.dedup_key)) if store.insert(each)]
+    if pending := [wakeup(each) for each in new if each.status == Delivery.Status.PENDING]:
+        bus.schedule(*pending)
+    return sorted(each.id for each in new)
+
+
+def wakeup(delivery: Delivery) -> bus.Wakeup:
+    return bus.Wakeup(kind=WAKEUP, tenant_id=delivery.tenant_id, subject=delivery.id)

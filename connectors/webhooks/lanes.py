@@ -1,0 +1,35 @@
+"""A connection has only so many deliveries in flight, so a receiver that hangs cannot take up the workers.
+
+The others wait as rows without a wakeup. Each wakeup that ends without waiting hands on to the oldest of them, and
+both happen under the connection's lock, so none is left behind.
+"""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from connectors.models import Delivery, Direction
+from connectors.webhooks import outbox
+from workflows import bus, database
+
+LANES = 8
+
+
+def lock(tenant: str, connection: str) -> None:
+    """Before any row of an outbound delivery is changed."""
+    database.lock_name(tenant, "lanes", connection)
+
+
+def are_full(delivery: Delivery, now: datetime) -> bool:
+    return _others(delivery).filter(sending_until__gt=now).count() >= LANES
+
+
+def hand_on(delivery: Delivery, now: datetime) -> None:
+    waiting = _others(delivery).filter(direction=Direction.OUTBOUND, status=Delivery.Status.PENDING, wakeup=None)
+    if following := waiting.defer("payload").order_by("id").first():
+        bus.schedule(outbox.plan(following, now))
+        following.save()
+
+
+def _others(delivery: Delivery) -> QuerySet[Delivery]:
+    return Delivery.objects.of(delivery.tenant_id).filter(connection=delivery.connection).exclude(id=delivery.id)

@@ -1,0 +1,104 @@
+"""Writing outbound deliveries. The engine's events become deliveries in the transaction that causes them."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from connectors.models import Delivery, Direction, Subscription
+from connectors.models.subscriptions import matches
+from workflows import bus
+from workflows.engine import effects
+from workflows.language import data
+from workflows.language.data import Json, JsonObject, timestamp_text
+from workflows.runtime.ids import new_id
+from workflows.runtime.transition import Recorded, Transition, on
+
+WAKEUP = "outbound_delivery"
+CONNECTOR = "webhook"
+EVENTS: dict[str, tuple[str, ...]] = {  # with what each takes from its line of the history
+    "run.started": (),
+    "run.paused": ("reason",),
+    "run.resumed": ("reason",),
+    "run.completed": ("continued_by",),
+    "run.failed": ("error",),
+    "run.cancelled": (),
+    "run.terminated": (),
+    "task.created": ("task",),
+    "task.escalated": ("task",),
+    "task.completed": ("task", "result"),
+    "incident.opened": ("incident", "error"),
+    "incident.resolved": ("incident",),
+}
+
+
+@on(Recorded)
+def _announce(t: Transition, recorded: Recorded) -> None:
+    if not any(line["type"] in EVENTS for line in recorded.lines):
+        return
+    listening = Subscription.objects.of(t.run.tenant).filter(direction=Direction.OUTBOUND, active=True)
+    if deliveries := list(_deliveries(t, recorded, list(listening.values_list("id", "connection", "events")))):
+        wakeups = [plan(delivery, t.now) for delivery in deliveries]
+        Delivery.objects.bulk_create(deliveries)
+        bus.schedule(*wakeups)
+
+
+def _deliveries(
+    t: Transition, recorded: Recorded, subscriptions: list[tuple[int, str, list[str]]]
+) -> Iterator[Delivery]:
+    refused = {line["data"]["task"] for line in recorded.lines if line["type"] == "task.refused"}  # it never existed
+    lines = (line for line in recorded.lines if line["type"] in EVENTS and line["data"].get("task") not in refused)
+    for place, line in enumerate(lines):
+        for subscription, connection, events in subscriptions:
+            if matches(line["type"], events):
+                at = t.now + timedelta(microseconds=place)  # so that the list keeps their order
+                delivery = blank(t.run.tenant, connection, subscription, t.run.id, at)
+                fill(delivery, line["type"], _about(t, line, recorded.effects), f"msg_{delivery.id.hex}")
+                yield delivery
+
+
+def _about(t: Transition, line: JsonObject, done: list[effects.Effect]) -> JsonObject:
+    about = {
+        "run": str(t.run.id),
+        "workflow": t.run.workflow,
+        "version": t.run.version,
+        "project": t.run.project,
+        "business_key": t.snapshot.reference.key,
+        "sequence": line["sequence"],
+        "step": line["step"],
+        **{name: line["data"].get(name) for name in EVENTS[line["type"]]},
+    }
+    if line["type"] == "run.completed":
+        about["output"] = next(each.how.output for each in done if isinstance(each, effects.RunEnded))
+    if line["type"] == "task.created":
+        task = next(each for each in done if isinstance(each, effects.OpenTask) and str(each.id) == about["task"])
+        about |= {"title": task.title, "task_type": task.task_type, "route": task.route, "assignee": task.assignee}
+    return about
+
+
+def blank(tenant: str, connection: str, subscription: int | None, run: UUID, now: datetime) -> Delivery:
+    return Delivery(
+        id=new_id(now),
+        tenant_id=tenant,
+        direction=Direction.OUTBOUND,
+        connector=CONNECTOR,
+        connection=connection,
+        subscription_id=subscription,
+        run_id=run,
+        received_at=now,
+        attempts=0,
+        failures=0,
+    )
+
+
+def fill(delivery: Delivery, event_type: str, content: Json, message_id: str) -> None:
+    body = {"type": event_type, "timestamp": timestamp_text(delivery.received_at), "data": data.for_service(content)}
+    delivery.set_payload(data.encode(body))
+    delivery.identify(event_type, message_id)
+
+
+def plan(delivery: Delivery, due: datetime) -> bus.Wakeup:
+    """For the caller to schedule, and to save the delivery with. It makes any earlier wakeup stale."""
+    wakeup = bus.Wakeup(kind=WAKEUP, queue=bus.CALLS, tenant_id=delivery.tenant_id, subject=delivery.id, due_at=due)
+    delivery.status, delivery.settled_at = Delivery.Status.PENDING, None
+    delivery.wakeup, delivery.next_attempt_at = wakeup.id, due
+    return wakeup

@@ -1,0 +1,57 @@
+"""Rejected requests. The latest are kept, because a wrong secret is the likeliest cause, and it can be corrected."""
+
+from django.db import transaction
+from django.db.models.functions import Length
+
+from connectors import secrets
+from connectors.models import Connection, Delivery
+from connectors.models.deliveries import failure
+from connectors.webhooks import intake, store
+from connectors.webhooks.scheme import Request, Unverified
+from workflows import database
+from workflows.errors import Refused
+
+MOST_REQUESTS, MOST_BYTES = 100, 32 << 20  # for each subscription
+
+
+@transaction.atomic
+def keep(door: store.Door, request: Request, why: Unverified) -> None:
+    database.lock_name(door.tenant, "quarantine", str(door.subscription))
+    delivery = intake.blank(door, request.body, door.now)
+    delivery.headers = dict(request.headers)
+    delivery.settle(Delivery.Status.REJECTED, door.now, failure(why.code, why.message))
+    delivery.save(force_insert=True)
+    kept = Delivery.objects.of(door.tenant).filter(subscription=door.subscription, status=Delivery.Status.REJECTED)
+    total = 0
+    for place, (row, size) in enumerate(kept.order_by("-id").values_list("id", Length("payload"))):
+        if (total := total + size) > MOST_BYTES or place >= MOST_REQUESTS:
+            kept.filter(id__lte=row).delete()
+            break
+
+
+def verify_again(rejected: Delivery) -> None:
+    """With today's secrets, and the time of its arrival. The caller holds the row, which its first event replaces."""
+    connection = Connection.objects.of(rejected.tenant_id).filter(name=rejected.connection).first()
+    if connection is None or (scheme := intake.scheme_of(connection.connector)) is None:
+        raise Refused("unknown_connection", f"There is no connection `{rejected.connection}` to verify it with.")
+    request = Request(rejected.headers, bytes(rejected.payload), connection.config)
+    scheme.verify(request, secrets.unseal(connection.sealed_secrets), rejected.received_at)
+    assert rejected.subscription_id
+    door = store.Door(
+        rejected.subscription_id,
+        rejected.tenant_id,
+        connection.name,
+        connection.connector,
+        connection.config,
+        connection.sealed_secrets,
+        rejected.received_at,
+    )
+    arrived = intake.deliveries(door, intake.read(scheme, request))
+    Delivery.objects.of(door.tenant).filter(id=rejected.id).delete()
+    if arrived:
+        arrived[0].id = rejected.id
+    if rejected.id not in intake.accept(arrived):
+        why = failure("duplicate", "The event has come in since.") if arrived else failure("empty", "It has no event.")
+        rejected.headers = None
+        rejected.settle(Delivery.Status.FILTERED, database.now(), why)
+        rejected.save(force_insert=True)

@@ -1,0 +1,62 @@
+"""The hosted job that deletes old deliveries."""
+
+from collections import Counter
+from contextlib import closing
+from uuid import UUID
+
+from celery import shared_task
+from django.db import connection
+from django.db.models import Exists, OuterRef, Q
+
+from connectors.models import Delivery
+from connectors.webhooks import periods
+from connectors.webhooks.replay import audit_target
+from workflows import database
+from workflows.jobs import catalog, policies, runs
+from workflows.jobs.progress import Progress
+from workflows.models import AuditEntry, JobRun, LegalHold, Run, Tenant
+from workflows.runtime.ids import new_id
+
+_BATCH = 1_000
+
+
+def run_once(job: JobRun) -> Progress:
+    """In the caller's transaction. A pending delivery is never deleted."""
+    tenant, now = job.tenant_id, database.now()
+    policies.lock(tenant)
+    cutoff, last_cutoff = now - periods.USUAL, now - periods.HELD
+    old = Delivery.objects.of(tenant).filter(settled_at__lt=cutoff, id__lt=new_id(cutoff))
+    following = old.filter(id__gt=UUID(job.cursor or "0" * 32)).order_by("id")
+    batch = list(following.values_list("id", "run_id", "settled_at")[:_BATCH])
+    held = _held(tenant, {run for _, run, _ in batch if run})
+    entries = AuditEntry.objects.of(tenant).filter(target__in=[audit_target(row) for row, _, _ in batch])
+    named = set(entries.values_list("target", flat=True))
+    doomed = [
+        row for row, run, at in batch if (at and at < last_cutoff) or not (run in held or audit_target(row) in named)
+    ]
+    if not job.dry_run:
+        old.filter(id__in=doomed).delete()
+    counts = Counter(webhooks_deleted=len(doomed), webhooks_on_hold=len(batch) - len(doomed))
+    return Progress(counts, str(batch[-1][0]) if len(batch) == _BATCH else None)
+
+
+def _held(tenant: str, run_ids: set[UUID]) -> set[UUID]:
+    holds = LegalHold.objects.of(tenant).filter(
+        Q(run=None) | Q(run=OuterRef("id")),
+        Q(workflow=None) | Q(workflow=OuterRef("workflow")),
+        Q(business_key=None) | Q(business_key=OuterRef("business_key")),
+    )
+    return set(Run.objects.of(tenant).filter(Exists(holds), id__in=run_ids).values_list("id", flat=True))
+
+
+JOB = catalog.Job(
+    "delivery-retention", "Delivery retention", "Deletes old webhook deliveries.", 360, run_once, has_dry_run=True
+)
+catalog.JOBS[JOB.id] = JOB
+
+
+@shared_task(name=JOB.task)  # type: ignore[untyped-decorator]
+def start_everywhere() -> None:
+    with closing(connection):  # back to the pool
+        for tenant in Tenant.objects.values_list("id", flat=True):
+            runs.start(tenant, JOB, None)

@@ -1,0 +1,63 @@
+"""The ingress's SQL. It runs for every request, so it is prepared."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from connectors.models import Delivery
+from workflows import database
+from workflows.language import data
+from workflows.language.data import JsonObject
+
+_FIND = """
+    SELECT s.id, s.tenant_id, c.name, c.connector, c.config, c.sealed_secrets, stepwell_now()
+    FROM connectors_subscription AS s JOIN connectors_connection AS c ON c.id = s.uses_id
+    WHERE s.ref = %(ref)s AND s.active
+"""
+# A request that finds the subscription locked leaves the time to the one that holds it, so that none waits for another.
+_INSERT = """
+    WITH stored AS (
+        INSERT INTO connectors_delivery (
+            id, tenant_id, direction, connector, connection, subscription_id, event_type, external_id, dedup_key,
+            status, payload, payload_hash, error, received_at, settled_at)
+        VALUES (
+            %(id)s, %(tenant_id)s, %(direction)s, %(connector)s, %(connection)s, %(subscription_id)s, %(event_type)s,
+            %(external_id)s, %(dedup_key)s, %(status)s, %(payload)s, %(payload_hash)s, %(error)s::json, %(received_at)s,
+            %(settled_at)s)
+        ON CONFLICT (tenant_id, connector, dedup_key) DO NOTHING RETURNING id
+    ),
+    touched AS (
+        UPDATE connectors_subscription SET last_delivery_at = greatest(last_delivery_at, %(received_at)s)
+        WHERE id = (
+            SELECT id FROM connectors_subscription WHERE id = %(subscription_id)s AND EXISTS (SELECT FROM stored)
+            FOR NO KEY UPDATE SKIP LOCKED)
+    )
+    SELECT id FROM stored
+"""
+
+
+@dataclass(frozen=True)
+class Door:
+    """A subscription, and what its connection verifies with."""
+
+    subscription: int
+    tenant: str
+    connection: str
+    connector: str
+    config: JsonObject
+    sealed_secrets: str
+    now: datetime
+
+
+def find(ref: str) -> Door | None:
+    return next((Door(*row) for row in database.execute(_FIND, {"ref": ref})), None)
+
+
+def insert(delivery: Delivery) -> UUID | None:
+    """None for a duplicate. If its twin is not yet committed, this waits to see whether it will be."""
+    values = vars(delivery) | {
+        "status": str(delivery.status),
+        "direction": str(delivery.direction),
+        "error": delivery.error and data.encode(delivery.error).decode(),
+    }
+    return next((row[0] for row in database.execute(_INSERT, values)), None)

@@ -1,0 +1,100 @@
+"""What an event trigger does with an event: filter it, map it, and start a run, signal one, or both."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from connectors.models import Delivery
+from connectors.models.subscriptions import matches
+from workflows import database
+from workflows.errors import Refused
+from workflows.language import fields, values
+from workflows.language.data import Json, JsonObject
+from workflows.language.expressions import ExpressionError, Scope
+from workflows.language.model import EventTrigger
+from workflows.models import Run, Workflow
+from workflows.runtime import releases, signals, start
+from workflows.runtime.store import Cause
+
+
+@dataclass(frozen=True)
+class Outcome:
+    receipt: JsonObject
+    run: UUID | None = None
+
+
+def fire(delivery: Delivery, payload: Json) -> Outcome:
+    """By the version that is published now, so that a replay gets the benefit of a corrected trigger."""
+    subscription, tenant = delivery.subscription, delivery.tenant_id
+    assert subscription
+    workflows = Workflow.objects.of(tenant).filter(slug=subscription.workflow, published__isnull=False)
+    release, version = workflows.values_list("published", "published__number").first() or (None, 0)
+    published = releases.load(tenant, release, version) if release else None
+    listed = published.graph.definition.triggers if published else []
+    trigger = next((each for each in listed if each.id == subscription.trigger), None)
+    if published is None or not isinstance(trigger, EventTrigger):
+        raise Refused("not_published", f"The trigger `{subscription.trigger}` is no longer published.")
+    event = {"type": delivery.event_type, "id": delivery.external_id, "payload": payload}
+    scope = Scope({"event": event, "now": database.now()}, published.calendar)
+    if not matches(delivery.event_type or "", trigger.events):
+        return Outcome({"filtered_by": "events"})
+    if not values.holds(trigger.when, scope):
+        return Outcome({"filtered_by": "when"})
+    cause = Cause(text=f"trigger {trigger.id}, delivery {delivery.id}")
+    return _Firing(tenant, published.graph.definition.id, version, trigger, scope, cause).act(payload)
+
+
+@dataclass(frozen=True)
+class _Firing:
+    tenant: str
+    workflow: str
+    version: int
+    trigger: EventTrigger
+    scope: Scope
+    cause: Cause
+
+    def act(self, payload: Json) -> Outcome:
+        trigger, signal = self.trigger, self.trigger.signal
+        if signal is None:
+            return Outcome({"started": True}, self._start(self._mapped(trigger.input, payload)))
+        name, key = self._name("signal.name", signal.name), self._name("signal.key", signal.key)
+        payload = self._mapped(signal.payload, payload)
+        if trigger.input is None:
+            signals.send_by_key(self.tenant, name, key, payload)
+            return Outcome({"started": False, "signal": name, "key": key})
+        database.lock_name(self.tenant, "signal-or-start", self.workflow, key)
+        if run := self._signal_open_run(name, key, payload):
+            return Outcome({"started": False, "signal": name, "key": key}, run)
+        run = self._start(values.render(trigger.input, self.scope), key)
+        # By its id, because its first steps may have changed its key. If they ended it, a successor may have the key.
+        signalled = self._signal(run, name, payload) or self._signal_open_run(name, key, payload)
+        return Outcome({"started": True, "signal": name if signalled else None, "key": key}, run)
+
+    def _start(self, data: Json, key: str | None = None) -> UUID:
+        return start.start(self.tenant, start.Request(self.workflow, data, self.version, key), self.cause).id
+
+    def _signal_open_run(self, name: str, key: str, payload: Json) -> UUID | None:
+        """A run may end while this waits for its lock. Then a successor may have the key."""
+        runs = Run.objects.of(self.tenant).filter(workflow=self.workflow, business_key=key, ended_at=None)
+        while run := runs.order_by("id").values_list("id", flat=True).first():
+            if self._signal(run, name, payload):
+                return run
+        return None
+
+    def _signal(self, run: UUID, name: str, payload: Json) -> bool:
+        try:
+            signals.send_to_run(self.tenant, run, name, payload)
+        except Refused as refusal:
+            if refusal.code != "run_ended":
+                raise
+            return False
+        return True
+
+    def _mapped(self, mapping: Json, payload: Json) -> Json:
+        return payload if mapping is None else values.render(mapping, self.scope)
+
+    def _name(self, field: str, value: Json) -> str:
+        rendered = values.render(value, self.scope)
+        try:
+            return fields.to_name(rendered)
+        except ValueError as error:
+            raise ExpressionError(f"The value of `{field}` cannot be used. {error}") from None
