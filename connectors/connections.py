@@ -26,18 +26,18 @@ from workflows.tools import ToolError
 NAME = r"^\w[\w.-]{0,127}$"
 NAME_RULE = "A name has at most 128 letters, digits, `_`, `.` and `-`."
 
-C = TypeVar("C", bound=registry.Shape)
-S = TypeVar("S", bound=registry.Shape)
+C_co = TypeVar("C_co", bound=registry.Shape, covariant=True)
+S_co = TypeVar("S_co", bound=registry.Shape, covariant=True)
 
 
 @dataclass(frozen=True)
-class Opened(Generic[C, S]):
+class Opened(Generic[C_co, S_co]):
     """A connection, ready for use."""
 
     row: Connection
     connector: registry.Connector
-    config: C
-    secrets: S = field(repr=False)
+    config: C_co
+    secrets: S_co = field(repr=False)
     hidden: list[str] = field(repr=False)  # what `secrets.redact` must take out of whatever the service says
 
 

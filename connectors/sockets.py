@@ -2,14 +2,34 @@
 
 import contextlib
 import os
+import re
 import socket
+import ssl
 import threading
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
 
 from connectors import addresses
 from workflows.tools import Context, ToolError
 
 _CONNECT_SECONDS = 10  # for each of a name's addresses. The attempt's deadline bounds all the rest.
+
+
+def _host(text: str) -> str:
+    if not re.fullmatch(
+        r"[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?|[0-9A-Fa-f.]*:[0-9A-Fa-f.]*:[0-9A-Fa-f:.]+", text
+    ):
+        raise ValueError("It must be a host's name or address, without a scheme or a port.")
+    return text
+
+
+Host = Annotated[str, Field(max_length=253), AfterValidator(_host)]
+Port = Annotated[int, Field(ge=1, le=65_535)]
+
+
+def secured(sock: socket.socket, host: str) -> socket.socket:
+    return ssl.create_default_context().wrap_socket(sock, server_hostname=host)
 
 
 class Exchange:

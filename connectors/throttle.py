@@ -54,7 +54,7 @@ class _Queue:
     @classmethod
     def lock(cls, tenant: str, name: str) -> "_Queue | None":
         row = Connection.objects.of(tenant).defer("config").select_for_update(no_key=True).filter(name=name).first()
-        return row and cls(row, limit_of(row), database.now())
+        return cls(row, limit_of(row), database.now()) if row else None
 
     @property
     def burst(self) -> float:

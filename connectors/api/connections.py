@@ -48,7 +48,7 @@ class Connections(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Con
 
     @extend_schema(request=NewConnection)
     def create(self, request: Request) -> Response:
-        body = {"config": {}} | self.body(NewConnection)
+        body: dict[str, Any] = {"config": {}} | self.body(NewConnection)
         return self.show(connections.create(self.tenant, given=body.pop("secrets"), actor=self.actor, **body), 201)
 
     @extend_schema(request=ConnectionChange)

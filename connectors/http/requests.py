@@ -49,7 +49,7 @@ class Request:
             headers["Content-Type"] = self.body.type
         for name, value in (pair for each in (self.headers, *more_headers) for pair in each.items()):
             headers[name] = value.encode().decode("latin-1")  # which the standard library sends as the UTF-8 that it is
-        reply = client.send(self.method, self.url.url, headers, self.body and self.body.content, context)
+        reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)
         return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
 
     def send_over(self, connection: Service, context: Context) -> JsonObject:

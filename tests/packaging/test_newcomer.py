@@ -51,7 +51,8 @@ def test_make_up_and_the_docs_shell_examples_work_as_written(processes, tmp_path
 
     assert type_in(blocks(copy / "README.md")[1], token)[0]["workflow"] == "claim"
     assert [type_in(commands, token) for commands in tutorial][-1][0]["output"]["payment"]
-    assert all(type_in(commands, "superuser-token") for commands in blocks(copy / "docs/api.md"))
+    for page in ("api.md", "connectors.md"):
+        assert all(type_in(commands, "superuser-token") for commands in blocks(copy / "docs" / page))
 
     family = demo.family()
     demo.signal_group(signal.SIGINT)

@@ -94,7 +94,8 @@ _PARK = """
 """
 _UNPARK = f"""
     WITH wakeups AS (
-        UPDATE workflows_wakeup SET due_at = stepwell_now()
+        UPDATE workflows_wakeup
+        SET due_at = (SELECT stepwell_now()) - array_position(%(ids)s::uuid[], id) * interval '1 us'
         WHERE id IN (SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token IS NULL FOR UPDATE SKIP LOCKED)
         RETURNING id, queue, due_at, token)
     SELECT ARRAY(SELECT id FROM wakeups), {NOTIFY}
@@ -148,9 +149,9 @@ def park(claim: Claim) -> bool:
     return bool(database.execute(_PARK, {"wakeup": claim.id, "token": claim.token, "never": _NEVER}))
 
 
-def unpark(ids: Collection[UUID]) -> list[UUID]:
-    """Gives those that it made due. It passes over one that is being recalled, for which waiting could deadlock."""
-    return list(database.execute(_UNPARK, {"ids": list(ids)})[0][0])
+def unpark(ids: list[UUID]) -> list[UUID]:
+    """Makes them due in this order, but for any that a recall has locked: waiting could deadlock. Gives the rest."""
+    return list(database.execute(_UNPARK, {"ids": ids[::-1]})[0][0])
 
 
 def postpone(claim: Claim, delay: timedelta) -> None:

@@ -11,6 +11,7 @@ from uuid import UUID
 from workflows import bus
 from workflows.bus import store
 from workflows.engine.events import CallReturned
+from workflows.engine.snapshot import Snapshot
 from workflows.runtime.transition import woken
 
 
@@ -41,10 +42,15 @@ def admits(claim: bus.Claim, connection: str | None) -> bool:
                 if not store.park(claim):
                     raise bus.Stale
                 gate.queue(claim, connection)
-                if t.snapshot.paused or claim.id in t.snapshot.strays:
+                if not _is_wanted(t.snapshot, claim):
                     t.apply(CallReturned(claim.id))
             return False
     return True
+
+
+def _is_wanted(snapshot: Snapshot, claim: bus.Claim) -> bool:
+    execution = snapshot.executions.get(claim.about)
+    return not snapshot.paused and bool(execution and execution.wait and execution.wait.token == claim.id)
 
 
 def leave(claim: bus.Claim, connection: str | None) -> None:

@@ -1,0 +1,80 @@
+import pytest
+
+from connectors import certify, registry
+from tests.connectors.support import SECRET, definition
+from tests.support.bus import work
+
+pytestmark = pytest.mark.browser
+
+
+def act(page, name, reason=None):
+    page.get_by_role("link", name=name, exact=True).click()
+    if reason:
+        page.get_by_label("Reason").fill(reason)
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def test_an_admin_sets_up_tests_pauses_changes_and_deletes_a_connection(api, service, site, visit, shot):
+    ada = api.member("ada", access="admin")
+    page = visit(f"{site.url}/admin/connectors/connection/add/", ada.name)
+    shot(page, "connection-choice")
+    page.get_by_role("link", name="http.request").click()
+    page.locator("[name=name]").fill("it")
+    page.get_by_label("Base URL").fill("ledger")
+    page.get_by_label("Bearer token").fill(SECRET)
+    page.get_by_label("Calls per second").fill("2.5")
+    page.get_by_role("button", name="Save").click()
+    assert page.get_by_role("alert").inner_text() == "It must be an http or https URL."
+    assert SECRET not in page.content()
+    shot(page, "connection-form")
+    page.get_by_label("Base URL").fill(service.url)
+    page.get_by_label("Headers").fill('{"X-Branch": "<b>north</b>"}')
+    page.get_by_label("Bearer token").fill(SECRET)
+    page.get_by_role("button", name="Save").click()
+
+    act(page, "Test connection")
+    page.get_by_text("The last test passed").wait_for()
+    assert service.received[0].headers["Authorization"] == f"Bearer {SECRET}"
+    act(page, "Pause", "Moving")
+    page.get_by_text("Calls will wait").wait_for()
+    run = api.run(definition("http.request", {"path": "/a"}))
+    work()
+    page.reload()
+    assert "1 call waits until it is resumed" in page.locator(".sw-sentence").inner_text()
+    assert "<b>north</b>" in page.locator("pre").inner_text()
+    shot(page, "connection")
+
+    page.get_by_role("link", name="Edit").click()
+    page.get_by_label("API key", exact=True).fill("a-key")
+    assert SECRET not in page.content()
+    page.get_by_label("Remove: Bearer token").check()
+    shot(page, "connection-edit")
+    page.get_by_role("button", name="Save").click()
+    act(page, "Delete", "Done")
+    assert "Open runs of `call` need" in page.get_by_role("alert").inner_text()
+    stored = api.get("/connections/it")
+    assert (stored["secret_names"], stored["rate_limit"]) == (["api_key"], {"per_second": 2.5})
+    assert stored["config"]["headers"] == {"X-Branch": "<b>north</b>"}
+
+    page.goto(f"{site.url}/admin/connectors/connection/")
+    shot(page, "connections")
+    page.get_by_role("link", name="it", exact=True).click()
+    act(page, "Resume", "Moved")
+    page.get_by_text("Resume: done").wait_for()
+    assert api.output(run)["result"]["status"] == 200
+    act(page, "Delete", "Done")
+    page.get_by_text("Delete: done").wait_for()
+    assert api.list("/connections") == []
+
+
+def test_every_connector_has_a_form_and_shows_its_certification(api, site, visit, shot):
+    certify.run(registry.get("slack"))
+    page = visit(f"{site.url}/admin/connectors/connectordescriptor/", api.member("ada", access="admin").name)
+    shot(page, "connectors")
+    page.get_by_role("link", name="Slack").click()
+    assert "passed" in page.get_by_role("row", name="slack.send hides its secrets").inner_text()
+    shot(page, "connector")
+    for connector in registry.installed().values():
+        page.goto(f"{site.url}/admin/connectors/connection/add/?connector={connector.id}")
+        assert page.locator("[type=password]").count() == len(connector.secrets.model_fields)
+        shot(page, f"connection-form-{connector.id}")
