@@ -6,19 +6,21 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
 from connectors import calling, connections, registry, throttle
 from connectors.admin.forms import ConnectionForm
-from connectors.models import Connection
+from connectors.models import Connection, Ticket
+from workflows.admin import panels
 from workflows.admin.base import Action, TenantAdmin, choices_filter
 from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.errors import Invalid, Refused
 from workflows.language.durations import parse_timestamp
-from workflows.models import Access, Member, Project, Workflow
+from workflows.models import Access, Member, Project, Run, Wakeup, Workflow
 from workflows.templatetags.portal import badge, moment
 
 
@@ -141,3 +143,14 @@ class ConnectionAdmin(TenantAdmin):
         back = self.after_action(row) if row else request.path
         title = str(row or "New connection")
         return self.render(request, "portal/connection_form.html", row, title=title, form=form, back=back)
+
+
+def _held_up(request: HttpRequest, run: Run) -> str:
+    """Its step only says that it is running."""
+    own = Exists(Wakeup.objects.of(run.tenant_id).filter(id=OuterRef("wakeup"), run_id=run.id))
+    tickets = Ticket.objects.of(run.tenant_id).filter(own, state=Ticket.State.WAITING)
+    holding = Connection.objects.of(run.tenant_id).filter(id__in=tickets.values("connection")).only("name", "paused")
+    return render_to_string("portal/held_up.html", {"connections": holding}) if not run.ended_at and holding else ""
+
+
+panels.run_panels.append(_held_up)

@@ -64,7 +64,7 @@ _Broker = Opened[Config, Secrets]
 
 class _Transport(TCPTransport):  # type: ignore[misc]
     def __init__(self, exchange: sockets.Exchange, config: Config) -> None:
-        super().__init__(config.host)
+        super().__init__("")  # it would take the end of an IPv6 address for a port
         self._exchange, self._config, self._left = exchange, config, _MOST_READ
 
     def _connect(self, *_: Any) -> None:

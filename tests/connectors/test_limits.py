@@ -103,7 +103,9 @@ def test_lifting_a_limit_frees_the_queue(api, service, start):
     assert made(service) == [0, 1, 2]
 
 
-@pytest.mark.parametrize(("order", "status"), [("cancel", "cancelled"), ("pause", "paused"), ("terminate", "terminated")])
+@pytest.mark.parametrize(
+    ("order", "status"), [("cancel", "cancelled"), ("pause", "paused"), ("terminate", "terminated")]
+)
 def test_an_order_that_comes_while_a_worker_has_the_claim_still_recalls_the_call(api, service, start, order, status):
     (run,) = start(1, paused=True)
     (claimed,) = claim(bus.CALLS)

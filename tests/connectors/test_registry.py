@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
 from connectors import descriptors, registry
-from connectors.certify import calls
+from connectors.certify import calls, peer
 from connectors.models import Connection, ConnectorDescriptor
 from tests.connectors.support import connect, error, refused_paths, result
 from tests.support.processes import ROOT
@@ -67,6 +67,13 @@ def package(clock, tmp_path, monkeypatch):
     ConnectorDescriptor.objects.filter(connector="acme").delete()
 
 
+@pytest.fixture(autouse=True)
+def _patient_peer(request, monkeypatch):
+    """However busy the machine is. Only an SMTP client waits for the server to speak first."""
+    if "smtp" not in request.node.name:
+        monkeypatch.setattr(peer, "_GREETING_SECONDS", 30)
+
+
 def example():
     return re.search(r"```python\n(.*?)```", (ROOT / "docs/writing-a-connector.md").read_text(), re.S)[1]
 
@@ -100,7 +107,14 @@ def test_the_documented_connector_installs_works_and_is_certified(api, service, 
 
 def test_certify_fails_a_broken_connector_and_records_why(api, package, monkeypatch):
     package(BROKEN)
-    monkeypatch.setattr(calls, "PATIENCE", 1.5)
+    stops_at_deadline = calls._stops_at_deadline
+
+    def impatiently(subject):
+        with monkeypatch.context() as patch:
+            patch.setattr(calls, "PATIENCE", 0.2)
+            stops_at_deadline(subject)
+
+    monkeypatch.setattr(calls, "_stops_at_deadline", impatiently)
     with pytest.raises(CommandError, match="failed 10 of 11 checks"):
         call_command("certify", "acme", stdout=(output := io.StringIO()))
     assert "FAILED  acme.call obeys the address guard: It reached an address" in output.getvalue()

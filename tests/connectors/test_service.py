@@ -46,7 +46,9 @@ def test_an_operation_is_called_at_the_connections_own_address(api, service):
     assert "`putOrder`" in error(api, "service.call", {"operation": "putorder"})["message"]
     assert "parameters.id" in error(api, "service.call", {"operation": "DELETE /orders/{id}"})["message"]
     assert len(service.received) == 1
-    assert refused_paths(api, connector="service", config={"base_url": service.url, "openapi": {}}) == ["config.openapi"]
+    assert refused_paths(api, connector="service", config={"base_url": service.url, "openapi": {}}) == [
+        "config.openapi"
+    ]
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,11 @@ def mailbox(api):
 def test_a_mail_is_retried_as_the_same_message_and_its_text_stays_text(api, mailbox):
     box = mailbox()
     box.answers.append("451 Later")
-    mail = MAIL | {"bcc": ["boss@example.com", "nobody@example.com"], "subject": "A\r\nBcc: x@example.com", "html": "<b>"}
+    mail = MAIL | {
+        "bcc": ["boss@example.com", "nobody@example.com"],
+        "subject": "A\r\nBcc: x@example.com",
+        "html": "<b>",
+    }
     sent = result(api, "email.send", mail, retry={"max_attempts": 2, "delay": "0s"})
     first, second = box.messages()
     assert first["Message-ID"] == second["Message-ID"] == sent["message_id"]

@@ -62,10 +62,12 @@ def test_slack_text_stays_text_and_its_failures_come_with_status_200(api, servic
 
 def test_a_step_signals_the_run_that_waits_for_its_key(api):
     waiting = api.run("id: wait\nsteps: [{id: w, kind: signal, signal: paid, key: '7', set: {got: '${ result }'}}]")
-    api.output(api.run("""
+    api.output(
+        api.run("""
 id: tell
 steps: [{id: go, kind: call, tool: signal.send, input: {name: paid, key: 7, payload: {sum: 5}}}]
-"""))
+""")
+    )
     assert api.output(waiting) == {"got": {"sum": 5}}
 
 
