@@ -76,8 +76,8 @@ def _time(label: str, **options: Any) -> forms.DateTimeField:
 
 
 class RangeForm(ReasonForm):
-    since = _time("Received since", initial=lambda: database.now() - timedelta(days=1))
-    until = _time("Until", required=False, help_text="Leave it empty for now.")
+    since = _time("Since", initial=lambda: database.now() - timedelta(days=1))
+    until = _time("Until", required=False, help_text="Optional. Without it, up to this moment.")
     status = forms.ChoiceField(
         label="Which",
         choices=[
@@ -125,7 +125,7 @@ class DeliveryAdmin(ListWithAction):
     search_help_text = "An event's id or type"
     list_action = Action(
         "replay-a-time-range",
-        "Oldest first. Each is sent, verified or given to its trigger again. None that was processed is.",
+        "Oldest first, each is sent, verified or given to its trigger again. Processed events are left alone.",
         _replay_range,
         form=RangeForm,
         access=Access.OPERATOR,
@@ -153,9 +153,9 @@ class DeliveryAdmin(ListWithAction):
 
     @admin.display(description="Error")
     def cause(self, delivery: Delivery) -> str:
-        return printable(delivery.error["message"], 70) if delivery.error else ""
+        return delivery.error["code"] if delivery.error else ""
 
-    @admin.display(description="Received")
+    @admin.display(description="Time")
     def received(self, delivery: Delivery) -> str:
         return moment(delivery.received_at)
 

@@ -1,12 +1,13 @@
 """Deliveries in the API."""
 
+from datetime import datetime
 from typing import Any
 
 from django import forms
 from django.db import transaction
 from django.http import HttpResponse
 from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -16,6 +17,7 @@ from connectors.models import Delivery, Direction
 from connectors.webhooks import replay as replays
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp
+from workflows.language.durations import parse_timestamp
 from workflows.models import Access
 
 
@@ -31,8 +33,23 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
         ]
 
 
+@extend_schema_field(int)
 class _IdFilter(filters.Filter):  # type: ignore[misc]
     field_class = forms.IntegerField
+
+
+class _TimeField(forms.Field):
+    """Django's own takes offsets that PostgreSQL refuses."""
+
+    def to_python(self, value: Any) -> datetime | None:
+        try:
+            return parse_timestamp(value) if value else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class _TimeFilter(filters.IsoDateTimeFilter):  # type: ignore[misc]
+    field_class = _TimeField
 
 
 class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
@@ -43,8 +60,8 @@ class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
     event_type = filters.CharFilter()
     external_id = filters.CharFilter()
     run = filters.UUIDFilter("run_id")
-    since = filters.IsoDateTimeFilter("received_at", "gte")
-    until = filters.IsoDateTimeFilter("received_at", "lt")
+    since = _TimeFilter("received_at", "gte")
+    until = _TimeFilter("received_at", "lt")
 
 
 class Replay(Reason):

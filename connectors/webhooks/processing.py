@@ -1,5 +1,7 @@
 """A worker's part of an inbound delivery. What the trigger does, and the delivery's fate, commit together."""
 
+import logging
+
 from django.db import transaction
 from django.db.models import QuerySet
 
@@ -11,13 +13,13 @@ from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.expressions import ExpressionError
 
-_PENDING = Delivery.Status.PENDING
+logger = logging.getLogger(__name__)
 
 
 @bus.handles(intake.WAKEUP)
 def _handle(claim: bus.Claim) -> None:
     """Signals keep the order of their events: a worker first deals with those that came in before its own."""
-    pending = Delivery.objects.of(claim.tenant_id).filter(status=_PENDING)
+    pending = Delivery.objects.of(claim.tenant_id).filter(status=Delivery.Status.PENDING)
     own = pending.filter(id=claim.about)
     subscription, action = own.values_list("subscription", "subscription__action").first() or (None, "start")
     due = own if action == "start" else pending.filter(subscription=subscription, id__lte=claim.about)
@@ -45,6 +47,12 @@ def _process(delivery: Delivery) -> None:
         unnamed = "expression_error" if isinstance(error, ExpressionError) else "invalid_input"
         code = error.code if isinstance(error, Refused) else unnamed
         delivery.settle(Delivery.Status.FAILED, now, failure(code, str(error)))
+    except database.UNAVAILABLE:
+        raise
+    except Exception as error:  # if it stayed pending, it would hold up every later signal of its trigger
+        logger.exception("The delivery %s could not be processed.", delivery.id)
+        why = f"Processing it raised {type(error).__name__}. See the worker's log, and replay it."
+        delivery.settle(Delivery.Status.FAILED, now, failure("internal_error", why))
     delivery.note_attempt(now, delivery.error)
     delivery.save(update_fields=["status", "settled_at", "error", "attempts", "attempt_log", "receipt", "run_id"])
 

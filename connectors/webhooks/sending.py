@@ -36,7 +36,7 @@ def _handle(claim: bus.Claim) -> None:
 
 
 def _own(claim: bus.Claim) -> QuerySet[Delivery]:
-    return Delivery.objects.of(claim.tenant_id).filter(id=claim.about, wakeup=claim.id)
+    return Delivery.objects.of(claim.tenant_id).filter(id=claim.about, wakeup=claim.id, status=Delivery.Status.PENDING)
 
 
 @transaction.atomic

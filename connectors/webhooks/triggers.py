@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db import transaction
+
 from connectors.models import Delivery
 from connectors.models.subscriptions import matches
 from workflows import database
@@ -62,9 +64,17 @@ class _Firing:
             signals.send_by_key(self.tenant, name, key, payload)
             return Outcome({"started": False, "signal": name, "key": key})
         database.lock_name(self.tenant, "signal-or-start", self.workflow, key)
-        if run := self._signal_open_run(name, key, payload):
-            return Outcome({"started": False, "signal": name, "key": key}, run)
-        run = self._start(values.render(trigger.input, self.scope), key)
+        if not (run := self._signal_open_run(name, key, payload)):
+            try:
+                return self._start_and_signal(name, key, payload)
+            except Refused:  # a start from elsewhere, which does not take the lock, may just have claimed a unique key
+                if not (run := self._signal_open_run(name, key, payload)):
+                    raise
+        return Outcome({"started": False, "signal": name, "key": key}, run)
+
+    @transaction.atomic
+    def _start_and_signal(self, name: str, key: str, payload: Json) -> Outcome:
+        run = self._start(values.render(self.trigger.input, self.scope), key)
         # By its id, because its first steps may have changed its key. If they ended it, a successor may have the key.
         signalled = self._signal(run, name, payload) or self._signal_open_run(name, key, payload)
         return Outcome({"started": True, "signal": name if signalled else None, "key": key}, run)

@@ -125,5 +125,12 @@ def test_another_tenant_and_a_viewer_can_change_nothing(api, hook):
     assert other.list("/deliveries") == other.list("/subscriptions") == []
     assert other.post("/deliveries/replay", {"since": "2000-01-01T00:00:00Z", "status": ["filtered"]})["requeued"] == 0
     assert api.member("viewer", access="viewer").refusal("POST", f"{address}/replay")[0] == 403
+
+
+def test_a_bad_id_or_filter_is_refused(api, hook):
+    hook.send({})
     bad = ["/deliveries/x", "/subscriptions/x", "/deliveries?subscription=1e99", "/deliveries?status=x"]
     assert [api.refusal("GET", each)[0] for each in bad] == [404, 404, 400, 400]
+    assert api.refusal("GET", "/deliveries?since=0001-01-01T00:00:00%2B23:00")[0] == 400
+    assert [len(api.list(f"/deliveries?{end}=2001-01-01T00:00:00%2B23:00")) for end in ("since", "until")] == [1, 0]
+    assert api.refusal("POST", "/deliveries/replay", {"since": "0001-01-01T00:00:00+23:00"})[0] == 400

@@ -132,9 +132,9 @@ def test_a_receiver_that_is_down_for_days_is_reported_and_its_backlog_replayed(
     api.run(QUICK)
     between = clock.now()
     api.start("quick")
-    while "pending" in statuses(api):
+    while work():
         clock.advance("9h")
-    assert sum(sending.DELAYS) > 4 * 86_400
+    assert (statuses(api), sum(sending.DELAYS) > 4 * 86_400) == (["failed"] * 2, True)
     assert [(mail.to, "`erp`" in mail.subject) for mail in mailoutbox] == [(["operator@example.com"], True)]
     assert "Failing receivers</span><strong>1<" in api.pages().get("/admin/").text
     replayed = api.post("/deliveries/replay", {"since": between.isoformat(), "subscription": subscription["id"]})

@@ -1,7 +1,7 @@
 from urllib.parse import parse_qsl, urlsplit
 
 from connectors.webhooks import replay
-from tests.admin.test_pages import MARKUP, crawl
+from tests.admin.test_pages import MARKUP
 from tests.support.service import Answer
 from tests.webhooks.helpers import Hook, connect, statuses, subscribe
 
@@ -21,12 +21,16 @@ def fill(api, word):
 def test_the_pages_keep_to_their_tenant_and_keep_text_as_text(api, service):
     other = api.new_tenant(service)
     fill(other, "theirs")
-    fill(api, "ours")
-    pages = {address: page for address, page in crawl(api.pages()).items() if "/connectors/" in address}
-    assert any("/do/verify-again/" in address for address in pages)
+    fill(api, "mine0")
+    kinds = {"delivery": api.list("/deliveries"), "subscription": api.list("/subscriptions")}
+    rows = [f"/admin/connectors/{kind}/{row['id']}/change/" for kind in kinds for row in kinds[kind]]
+    lists = [f"/admin/connectors/{kind}/" for kind in (*kinds, "subscription/subscribe-a-receiver")]
+    ours, theirs = api.pages(), other.pages()
+    pages = {address: ours.get(address).text for address in (*rows, *lists, RANGE)}
+    assert ["&lt;img" in pages[address] for address in rows[:3]] == [True] * 3
+    assert ["mine0" in pages[address] for address in (*lists, RANGE)] == [True] * 4
     assert [address for address, page in pages.items() if "theirs" in page or MARKUP in page or "hush" in page] == []
-    rows = [address for address in pages if "/change/" in address and ("/delivery/" in address or "/subs" in address)]
-    assert {other.pages().get(address).status_code for address in rows} == {404}
+    assert {theirs.get(address).status_code for address in rows} == {404}
     assert api.member("viewer", access="viewer").pages().post(RANGE).status_code == 403
 
 

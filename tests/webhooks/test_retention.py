@@ -2,9 +2,11 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
 
+from config.celery import app
 from connectors.webhooks import periods, retention
 from tests.support.bus import work
 from tests.webhooks.helpers import Hook, connect
+from workflows.jobs import timetable
 from workflows.runtime.retention import delete_runs
 
 
@@ -27,6 +29,11 @@ def test_deliveries_go_after_90_days_and_those_held_or_audited_after_7_years(api
     assert left_after("89d") == left_after("2d", dry_run=True) == ["plain", "held", "audited"]
     assert left_after("1s") == left_after("2400d") == ["held", "audited"]
     assert left_after("100d") == []
+
+
+def test_beats_task_starts_the_job(api):
+    app.tasks[timetable.entry(retention.JOB).task]()
+    assert [each["job"] for each in api.list("/job-runs")] == ["delivery-retention"]
 
 
 def test_a_delivery_outlasts_its_run(api):

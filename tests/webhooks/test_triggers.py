@@ -1,6 +1,6 @@
 from django.db import transaction
 
-from connectors.webhooks import processing
+from connectors.webhooks import processing, triggers
 from tests.support.bus import claim, work
 from tests.support.waiting import in_thread, until_blocked
 from tests.webhooks.helpers import Hook, connect, statuses
@@ -100,6 +100,28 @@ def test_updated_and_created_at_the_same_moment_start_one_run(api):
     racing.result()
     (run,) = api.list("/runs")
     assert api.get(f"/runs/{run['id']}")["state"] == {"heard": [1, 2]}
+
+
+def test_an_event_that_races_a_start_from_elsewhere_signals_that_run(api):
+    connect(api)
+    hook = Hook(api, f"{LISTEN}\nbusiness_reference: {{key: a, unique: true}}", **UPSERT)
+    hook.send({"key": "a", "n": 1})
+    (wakeup,) = claim(bus.ENGINE)
+    with transaction.atomic():
+        run = api.start("flow")
+        racing = in_thread(dispatch.deliver, wakeup)
+        until_blocked()
+    racing.result()
+    assert (hook.deliveries()[0]["run"], api.get(f"/runs/{run}")["state"]) == (run, {"heard": [1]})
+
+
+def test_an_event_that_breaks_the_worker_holds_up_no_later_one(api, monkeypatch):
+    connect(api)
+    hook, fire = Hook(api, LISTEN, **UPSERT), triggers.fire
+    monkeypatch.setattr(triggers, "fire", lambda delivery, payload: 1 / payload["n"] and fire(delivery, payload))
+    for number in (0, 1):
+        hook.send({"key": "a", "n": number})
+    assert statuses(api) == ["failed", "processed"]
 
 
 def test_signals_keep_their_order_whichever_worker_is_quicker(api):
