@@ -1,4 +1,6 @@
-"""Registers the tools when Django starts."""
+"""Registers the tools, the event triggers and the handlers of deliveries when Django starts."""
+
+from importlib import import_module
 
 from django.apps import AppConfig
 
@@ -7,9 +9,8 @@ class ConnectorsConfig(AppConfig):
     name = "connectors"
 
     def ready(self) -> None:
-        from connectors import connections, http
-        from workflows import tools
-        from workflows.publishing import catalog
+        from connectors import registry
 
-        tools.register("http.request", tools.Tool(http.request, error_details={"status": None}))
-        catalog.connection_sources.append(connections.names)
+        registry.install()
+        for module in ("activation", "processing", "sending", "retention"):
+            import_module(f"connectors.webhooks.{module}")

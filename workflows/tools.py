@@ -59,7 +59,7 @@ class Context:
         return self._is_cancelled()
 
     def on_abort(self, stop: Callable[[], None]) -> None:
-        """`stop` is called from another thread when `attempt_timeout` passes, to unblock the tool."""
+        """Another thread calls `stop` when `attempt_timeout` passes, to unblock the tool; at once if it has."""
         self._at_deadline.append(stop)
         if self._aborted:
             stop()
@@ -79,6 +79,7 @@ class Tool:
     action_class: ActionClass = "write"
     from_user: bool = False
     error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
+    retry: JsonObject = field(default_factory=dict)  # its connector's profile
 
 
 TOOLS: dict[str, Tool] = {}
@@ -131,7 +132,12 @@ def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
         unknown=error.unknown,
         irreversible=tool is not None and tool.action_class == "irreversible",
         retry_after=error.retry_after,
+        profile=retry_profile(tool),
     )
+
+
+def retry_profile(tool: Tool | None) -> JsonObject:
+    return tool.retry if tool else {}
 
 
 def _require_storable(value: Json) -> None:

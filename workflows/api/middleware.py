@@ -72,7 +72,7 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def _error(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
-    if request.path_info.startswith((_API, "/metrics")):
+    if request.path_info.startswith((_API, "/metrics", "/hooks/")):
         return problem(status, code, detail)
     return HttpResponse(
         render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}), status=status
