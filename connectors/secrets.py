@@ -13,6 +13,7 @@ from workflows.errors import Refused
 from workflows.language.data import Json
 
 _HIDDEN = "[secret]"
+_TELLING = 6  # a shorter secret, such as `token`, also occurs by chance, and replacing that would corrupt a reply
 
 
 def _cipher() -> MultiFernet:
@@ -38,14 +39,15 @@ def redact(value: Json, secrets: Collection[str]) -> Json:
     if not any(secrets):
         return value
     longest_first = sorted(filter(None, {_HIDDEN, *secrets}), key=len, reverse=True)  # one may be part of another
-    return _without(value, longest_first)
+    patterns = (
+        re.escape(each) if len(each) >= _TELLING else f"(?<=Bearer ){re.escape(each)}" for each in longest_first
+    )
+    return _without(value, re.compile("|".join(patterns)))
 
 
-def _without(value: Json, secrets: list[str]) -> Json:
+def _without(value: Json, secrets: re.Pattern[str]) -> Json:
     if isinstance(value, list):
         return [_without(item, secrets) for item in value]
     if isinstance(value, dict):
         return {_without(key, secrets): _without(item, secrets) for key, item in value.items()}
-    if isinstance(value, str) and any(secret in value for secret in secrets):
-        return re.sub("|".join(map(re.escape, secrets)), _HIDDEN, value)
-    return value
+    return secrets.sub(_HIDDEN, value) if isinstance(value, str) else value

@@ -89,8 +89,8 @@ def below(base_url: str, path: str | None, query: JsonObject | None = None) -> U
 
 
 def address(text: str, query: JsonObject | None = None) -> Url:
-    if ".." in (unquote(segment).strip() for segment in re.split(r"[/\\]", re.split(r"[?#]", text)[0])):
-        raise ToolError("address_refused", "The path has a `..` segment, which could lead out of the service's API.")
+    if {".", ".."} & {unquote(segment).strip() for segment in re.split(r"[/\\]", re.split(r"[?#]", text)[0])}:
+        raise ToolError("address_refused", "The path has a `.` or `..` segment, which would lead to another address.")
     try:
         url = shapes.parse(text)
     except ValueError as error:

@@ -92,7 +92,14 @@ def test_a_secret_can_be_replaced_without_being_read(api, service, bank):
 
 
 @pytest.mark.parametrize(
-    "request_", [{"path": "/a/../b"}, {"path": "%2e%2E/b"}, {"url": "http://localhost:1/a"}, {"url": "file:///a"}]
+    "request_",
+    [
+        {"path": "/a/../b"},
+        {"path": "/a/./b"},
+        {"path": "%2e%2E/b"},
+        {"url": "http://localhost:1/a"},
+        {"url": "file:///a"},
+    ],
 )
 def test_a_call_cannot_leave_its_connections_api(api, service, bank, request_):
     error = error_of(api, request_, connection="bank")
@@ -212,3 +219,10 @@ def test_an_irreversible_call_is_retried_only_if_it_surely_never_left(api, servi
 def test_a_request_that_cannot_be_made_says_why(api, service, request_, step, cause):
     error = error_of(api, request_, **step)
     assert (error["code"], cause in error["message"], service.received) == ("tool_error", True, [])
+
+
+def test_a_short_secret_does_not_corrupt_a_reply_that_happens_to_hold_the_same_letters(api, service, bank):
+    api.patch("/connections/bank", {"secrets": {"bearer_token": "token"}})
+    service.answer("/v2/a", Answer(body={"next_token": "token", "you sent": "Bearer token"}))
+    result = api.output(call(api, {"path": "a"}, connection="bank"))["result"]
+    assert result["body"] == {"next_token": "token", "you sent": "Bearer [secret]"}
