@@ -1,6 +1,5 @@
 """Deliveries in the API."""
 
-from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -16,8 +15,8 @@ from rest_framework.response import Response
 from connectors.models import Delivery, Direction
 from connectors.webhooks import replay as replays
 from workflows.api.base import Resource
+from workflows.api.filters import TimeFilter
 from workflows.api.parsing import Reason, Timestamp
-from workflows.language.durations import parse_timestamp
 from workflows.models import Access
 
 
@@ -38,20 +37,6 @@ class _IdFilter(filters.Filter):  # type: ignore[misc]
     field_class = forms.IntegerField
 
 
-class _TimeField(forms.Field):
-    """Django's own takes offsets that PostgreSQL refuses."""
-
-    def to_python(self, value: Any) -> datetime | None:
-        try:
-            return parse_timestamp(value) if value else None
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
-
-
-class _TimeFilter(filters.IsoDateTimeFilter):  # type: ignore[misc]
-    field_class = _TimeField
-
-
 class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
     subscription = _IdFilter(min_value=1, max_value=2**63 - 1)
     status = filters.MultipleChoiceFilter(choices=Delivery.Status.choices, distinct=False)
@@ -60,8 +45,8 @@ class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
     event_type = filters.CharFilter()
     external_id = filters.CharFilter()
     run = filters.UUIDFilter("run_id")
-    since = _TimeFilter("received_at", "gte")
-    until = _TimeFilter("received_at", "lt")
+    since = TimeFilter("received_at", "gte")
+    until = TimeFilter("received_at", "lt")
 
 
 class Replay(Reason):

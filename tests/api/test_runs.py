@@ -49,7 +49,7 @@ def test_lists_page_newest_first_with_filters_and_a_fixed_number_of_queries(api,
     api.signal(runs[0], "go")
     assert [run["id"] for run in api.list("/runs/?limit=2")] == runs[::-1]
     assert [run["id"] for run in api.list("/runs?status=completed&workflow=wait&version=1")] == runs[:1]
-    assert [run["id"] for run in api.list("/runs?created_after=2030-01-01T00:00:00Z")] == runs[:2:-1]
+    assert [run["id"] for run in api.list("/runs?created_after=2030-01-01T23:00:00+23:00")] == runs[:2:-1]
     assert [event["sequence"] for event in api.list(f"/runs/{runs[0]}/events?limit=2")] == list(range(1, 8))
     with CaptureQueriesContext(connection) as queries:
         api.get("/runs")

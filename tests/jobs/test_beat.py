@@ -65,7 +65,7 @@ def test_an_operators_changes_are_followed_and_survive_a_restart(clock):
     beat = Beat(app)
     beat.run_once()
     Api.superuser().patch("/jobs/retention", {"cron": "30 3 * * *"})
-    for job in ("reconcile", "clean-up"):
+    for job in ("reconcile", "clean-up", "delivery-retention"):
         Api.superuser().patch(f"/jobs/{job}", {"enabled": False})
     node.prepare()
     turns = []

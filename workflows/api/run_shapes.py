@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
+from workflows.api.filters import TimeFilter
 from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.language.data import Json
 from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
@@ -84,10 +85,10 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
     business_key = filters.CharFilter(strip=False)
     parent = filters.UUIDFilter()
     project = filters.CharFilter()
-    created_after = filters.IsoDateTimeFilter("created_at", "gte")
-    created_before = filters.IsoDateTimeFilter("created_at", "lt")
-    ended_after = filters.IsoDateTimeFilter("ended_at", "gte")
-    ended_before = filters.IsoDateTimeFilter("ended_at", "lt")
+    created_after = TimeFilter("created_at", "gte")
+    created_before = TimeFilter("created_at", "lt")
+    ended_after = TimeFilter("ended_at", "gte")
+    ended_before = TimeFilter("ended_at", "lt")
 
     def filter_queryset(self, queryset: QuerySet[Run]) -> Any:
         parts = {name.removeprefix("part."): value for name, value in self.data.items() if name.startswith("part.")}

@@ -3,9 +3,7 @@
 from datetime import datetime
 from typing import Protocol
 
-from workflows.errors import Refused
 from workflows.models import TriggerRule
-from workflows.publishing import catalog
 
 
 class Activator(Protocol):
@@ -24,23 +22,7 @@ class Activator(Protocol):
         """Whether all that `activate` sets up is in place."""
 
 
-class _NoIngress:
-    """For event triggers, unless an app that receives events has registered."""
-
-    def activate(self, rule: TriggerRule, since: datetime) -> None:
-        name = rule.definition["connection"]
-        if name not in catalog.connections(rule.tenant_id):
-            raise Refused("unknown_connection", f"There is no connection `{name}`. Create it, and publish again.")
-        raise Refused("no_ingress", f"The connection `{name}` cannot receive events.")
-
-    def deactivate(self, rule: TriggerRule) -> None:
-        """It never was live."""
-
-    def is_live(self, rule: TriggerRule) -> bool:
-        return False
-
-
-_activators: dict[str, Activator] = {"event": _NoIngress()}
+_activators: dict[str, Activator] = {}
 
 
 def register(kind: str, activator: Activator) -> None:
