@@ -11,7 +11,7 @@ from msgspec import UNSET, UnsetType
 from pydantic import BaseModel, ValidationError
 
 from connectors import registry, secrets, throttle
-from connectors.models import Connection
+from connectors.models import Connection, Delivery, Direction
 from workflows import database
 from workflows.access import audit, installation
 from workflows.bus import store
@@ -138,6 +138,9 @@ def delete(connection: Connection, actor: str | None, reason: str | None = None)
     if workflows := _needed_by(connection):
         cause = f"Open runs of {', '.join(f'`{name}`' for name in workflows)} need the connection `{connection}`."
         raise Refused("connection_in_use", f"{cause} Let them end, or cancel them.")
+    unsent = Delivery.objects.of(connection.tenant_id).filter(direction=Direction.OUTBOUND, connection=connection.name)
+    if unsent.filter(status=Delivery.Status.PENDING).exists():
+        raise Refused("connection_in_use", f"Deliveries to `{connection}` are still waiting to be sent.")
     store.unpark(list(connection.tickets.values_list("wakeup", flat=True)))
     try:
         connection.delete()

@@ -13,7 +13,7 @@ from workflows.errors import Refused
 from workflows.language.data import Json
 
 _HIDDEN = "[secret]"
-_TELLING = 6  # a shorter secret, such as `token`, also occurs by chance, and replacing that would corrupt a reply
+_TELLING = 12  # a shorter secret can occur by chance, as `secret` does in `secretary`
 
 
 def _cipher() -> MultiFernet:
@@ -35,19 +35,21 @@ def unseal(sealed: str) -> dict[str, str]:
 
 
 def redact(value: Json, secrets: Collection[str]) -> Json:
-    """Services quote a request's credentials in their errors, and a reply goes into the run's history."""
+    """Services quote a request's credentials in their errors, and a reply goes into the run's history.
+
+    A short secret counts only as a whole word of a value, or replacing it would corrupt good replies.
+    """
     if not any(secrets):
         return value
-    longest_first = sorted(filter(None, {_HIDDEN, *secrets}), key=len, reverse=True)  # one may be part of another
-    patterns = (
-        re.escape(each) if len(each) >= _TELLING else f"(?<=Bearer ){re.escape(each)}" for each in longest_first
-    )
-    return _without(value, re.compile("|".join(patterns)))
+    longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # one may be part of another
+    anywhere = [re.escape(each) for each in (*longest_first, _HIDDEN) if len(each) >= _TELLING or each == _HIDDEN]
+    as_words = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in longest_first if len(each) < _TELLING]
+    return _without(value, re.compile("|".join(anywhere)), re.compile("|".join(anywhere + as_words)))
 
 
-def _without(value: Json, secrets: re.Pattern[str]) -> Json:
+def _without(value: Json, in_keys: re.Pattern[str], in_values: re.Pattern[str]) -> Json:
     if isinstance(value, list):
-        return [_without(item, secrets) for item in value]
+        return [_without(item, in_keys, in_values) for item in value]
     if isinstance(value, dict):
-        return {_without(key, secrets): _without(item, secrets) for key, item in value.items()}
-    return secrets.sub(_HIDDEN, value) if isinstance(value, str) else value
+        return {in_keys.sub(_HIDDEN, key): _without(item, in_keys, in_values) for key, item in value.items()}
+    return in_values.sub(_HIDDEN, value) if isinstance(value, str) else value

@@ -58,7 +58,8 @@ class _Queue:
 
     @property
     def burst(self) -> float:
-        return max(1, self.limit.per_second or math.inf)
+        """Half of what is promised, because requests that leave evenly can still arrive bunched."""
+        return max(1, (self.limit.per_second or math.inf) / 2)
 
     @property
     def allowance(self) -> float:

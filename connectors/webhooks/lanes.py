@@ -13,6 +13,7 @@ from connectors.webhooks import outbox
 from workflows import bus, database
 
 LANES = 8
+TENANT_LANES = 32  # past this, each of a tenant's connections has one lane
 
 
 def lock(tenant: str, connection: str) -> None:
@@ -21,7 +22,9 @@ def lock(tenant: str, connection: str) -> None:
 
 
 def are_full(delivery: Delivery, now: datetime) -> bool:
-    return _others(delivery).filter(sending_until__gt=now).count() >= LANES
+    sending = Delivery.objects.of(delivery.tenant_id).filter(sending_until__gt=now).exclude(id=delivery.id)
+    connections = list(sending.values_list("connection", flat=True))
+    return connections.count(delivery.connection) >= (LANES if len(connections) < TENANT_LANES else 1)
 
 
 def hand_on(delivery: Delivery, now: datetime) -> None:

@@ -47,11 +47,10 @@ def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery,
             return known, None
         delivery, known.connection, known.failures = known, connection, 0
         outbox.fill(delivery, wanted.type, wanted.data, message)
-    waits = lanes.are_full(delivery, now)
-    delivery.sending_until = None if waits else now + sending.HOLD
-    bus.schedule(outbox.plan(delivery, delivery.sending_until or now))  # it takes over if this worker dies
+    delivery.sending_until = now + sending.HOLD  # even if the lanes are full: the step has a worker's slot already
+    bus.schedule(outbox.plan(delivery, delivery.sending_until))  # it takes over if this worker dies
     delivery.save()
-    return delivery, None if waits else now
+    return delivery, now
 
 
 SEND = calling.tool(outbox.CONNECTOR, _Input, _send, error_details=requests.ERROR_DETAILS)

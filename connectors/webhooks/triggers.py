@@ -35,6 +35,9 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     trigger = next((each for each in listed if each.id == subscription.trigger), None)
     if published is None or not isinstance(trigger, EventTrigger):
         raise Refused("not_published", f"The trigger `{subscription.trigger}` is no longer published.")
+    if trigger.connection != delivery.connection:
+        cause = f"It came by `{delivery.connection}`, and the trigger now listens to `{trigger.connection}`."
+        raise Refused("connection_changed", cause)
     event = {"type": delivery.event_type, "id": delivery.external_id, "payload": payload}
     scope = Scope({"event": event, "now": database.now()}, published.calendar)
     if not matches(delivery.event_type or "", trigger.events):

@@ -140,7 +140,8 @@ def test_an_admin_sets_a_policy_and_sees_what_a_dry_run_would_delete(api, site, 
     press(page, "Set policy")
     expect(page.get_by_role("row").last).to_contain_text("30 days")
     page.get_by_role("link", name="Jobs").click()
-    press(page, "Dry run")
+    with page.expect_navigation():
+        page.get_by_role("form", name="Retention", exact=True).get_by_role("button", name="Dry run").click()
     work()
     expect(page.get_by_role("row").nth(1)).to_contain_text("1 run would be deleted")
     shot(page, "jobs")

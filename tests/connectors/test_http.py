@@ -223,6 +223,6 @@ def test_a_request_that_cannot_be_made_says_why(api, service, request_, step, ca
 
 def test_a_short_secret_does_not_corrupt_a_reply_that_happens_to_hold_the_same_letters(api, service, bank):
     api.patch("/connections/bank", {"secrets": {"bearer_token": "token"}})
-    service.answer("/v2/a", Answer(body={"next_token": "token", "you sent": "Bearer token"}))
+    service.answer("/v2/a", Answer(body={"token": "next_token", "you sent": "Bearer token"}))
     result = api.output(call(api, {"path": "a"}, connection="bank"))["result"]
-    assert result["body"] == {"next_token": "token", "you sent": "Bearer [secret]"}
+    assert result["body"] == {"token": "next_token", "you sent": "Bearer [secret]"}

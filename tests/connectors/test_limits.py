@@ -45,8 +45,8 @@ def test_a_rate_limit_lets_calls_go_in_order_and_uses_no_attempt(api, service, c
     assert not Ticket.objects.of(api.tenant).exists()
 
 
-def test_a_backlog_bursts_to_at_most_the_rate(api, service, clock, start):
-    start(5, {"per_second": 3}, paused=True)
+def test_a_backlog_bursts_to_at_most_half_the_rate(api, service, clock, start):
+    start(5, {"per_second": 6}, paused=True)
     work()
     clock.advance("1h")
     api.post("/connections/it/resume")

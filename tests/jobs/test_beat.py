@@ -78,7 +78,7 @@ def test_an_operators_changes_are_followed_and_survive_a_restart(clock):
 def test_a_real_beat_has_a_real_worker_run_the_jobs_and_resigns_when_it_stops(api, clock, processes):
     clock.advance("7h")
     beat, worker = processes.start("beat"), processes.start("worker", "--queue", "calls")
-    eventually(lambda: JobRun.objects.of(api.tenant).filter(status="completed").count() == 3)
+    eventually(lambda: JobRun.objects.of(api.tenant).filter(status="completed").count() == 4)
     assert (beat.stop(), leadership.is_held()) == (0, False)
     worker.stop()
     JobRun.objects.all().delete()

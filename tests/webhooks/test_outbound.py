@@ -142,8 +142,9 @@ def test_a_receiver_that_is_down_for_days_is_reported_and_its_backlog_replayed(
     assert api.get(f"/subscriptions/{subscription['id']}")["failing_since"] is None
 
 
-def test_a_receiver_that_hangs_holds_only_its_own_lanes(api, service, monkeypatch):
-    monkeypatch.setattr(lanes, "LANES", 2)
+@pytest.mark.parametrize("limit", ["LANES", "TENANT_LANES"])
+def test_a_receiver_that_hangs_holds_only_its_own_lanes(api, service, monkeypatch, limit):
+    monkeypatch.setattr(lanes, limit, 2)
     subscribe(api, "run.completed", name="stuck")
     gates = [service.hold("/stuck") for _ in range(2)]
     api.publish(QUICK)
@@ -238,3 +239,17 @@ def test_a_refusal_fails_the_step_and_its_retry_is_the_same_delivery(api, servic
     api.post(f"/incidents/{incident['id']}/retry", {"state": {"n": 2}})
     assert (only(api)["status"], only(api)["attempts"]) == ("delivered", 2)
     assert json.loads(service.received[1].body)["data"] == {"n": 2}
+
+
+def test_a_refusal_fails_the_step_even_if_the_lanes_are_full(api, service, monkeypatch):
+    monkeypatch.setattr(lanes, "LANES", 0)
+    subscribe(api, "run.failed")
+    service.answer("/erp", Answer(422))
+    assert api.incident(api.run(SEND))["error"]["code"] == "http_error"
+
+
+def test_a_connection_stays_while_a_delivery_to_it_is_pending(api, service):
+    connect(api, "webhook", {"url": f"{service.url}/erp"}, "erp", signing_secret=WHSEC)
+    service.answer("/erp", Answer(503, headers={"Retry-After": 3600}))
+    assert api.output(api.run(SEND)) == {"sent": "pending"}
+    assert api.refusal("DELETE", "/connections/erp") == (409, "connection_in_use")

@@ -139,3 +139,16 @@ def test_a_run_that_ends_at_its_start_needs_no_signal(api):
     hook = Hook(api, **UPSERT)
     hook.send({"key": "a", "n": 1})
     assert hook.deliveries()[0]["receipt"] == {"started": True, "signal": None, "key": "a"}
+
+
+def test_an_event_from_the_connection_that_a_trigger_has_left_starts_nothing(api):
+    connect(api)
+    connect(api, name="other", signing_secret="another")
+    hook = Hook(api)
+    hook.send({"n": 1})
+    api.publish("id: flow\ntriggers: [{id: 'on', kind: event, connection: other}]\nsteps: [{id: done, kind: end}]")
+    work()
+    assert ([each["error"]["code"] for each in api.list("/deliveries")], api.list("/runs")) == (
+        ["connection_changed"],
+        [],
+    )

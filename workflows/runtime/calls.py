@@ -76,7 +76,8 @@ class _Attempt:
             self.step.connection,
             self._is_cancelled,
         )
-        connection.close()  # back to the pool, for as long as the call takes
+        if self.step.connection is None:  # else the tool does: once let through, a call must not queue for one again
+            connection.close()  # back to the pool, for as long as the call takes
         pool = database.tools_pool() if tool.from_user else nullcontext()
         with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline, pool:
             ended = tools.attempt(tool, self.call, self.input, context)
