@@ -1,8 +1,12 @@
 """The demo: the example workflows, a bank for them to call, a login for each role, and a few runs."""
 
+import shlex
+import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
@@ -81,10 +85,11 @@ def _token() -> str:
 
 def _instructions() -> str:
     logins = "".join(f"  {name:<15}{_secret(name)}  {purpose}\n" for name, (_, _, purpose) in _LOGINS.items())
+    command = "stepwell" if shutil.which("stepwell") else shlex.quote(str(Path(sys.executable).with_name("stepwell")))
     return (
         f"\nDemo logins:\n\n{logins}\nStart a claim, then approve it in the inbox as claims-clerk:\n\n"
         f"  export STEPWELL_TOKEN={_token()}\n"
         f'  curl {settings.STEPWELL_PUBLIC_URL}/api/v1/runs -H "Authorization: Bearer $STEPWELL_TOKEN" \\\n'
         """    -d '{"workflow": "claim", "input": {"claim_id": "C-1", "amount": 5000}}'\n"""
-        f"\nOr start a dispute with a signed webhook:\n\n  stepwell sample {settings.STEPWELL_PUBLIC_URL}\n"
+        f"\nOr start a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
     )
