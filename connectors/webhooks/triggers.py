@@ -36,8 +36,8 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     if published is None or not isinstance(trigger, EventTrigger):
         raise Refused("not_published", f"The trigger `{subscription.trigger}` is no longer published.")
     if trigger.connection != delivery.connection:
-        cause = f"It came by `{delivery.connection}`, and the trigger now listens to `{trigger.connection}`."
-        raise Refused("connection_changed", cause)
+        why = f"It came by `{delivery.connection}`, and the trigger now listens to `{trigger.connection}`."
+        raise Refused("connection_changed", why)
     event = {"type": delivery.event_type, "id": delivery.external_id, "payload": payload}
     scope = Scope({"event": event, "now": database.now()}, published.calendar)
     if not matches(delivery.event_type or "", trigger.events):
