@@ -97,10 +97,9 @@ class _Attempt:
     def _is_cancelled(self) -> bool:
         if not self._abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK:
             step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.about)
-            self._abandoned, self._checked_at = (
-                self._abandoned or not step_run.filter(status="running").exists(),
-                time.monotonic(),
-            )
+            if not step_run.filter(status="running").exists():
+                self._abandoned = True
+            self._checked_at = time.monotonic()
             if not connection.in_atomic_block:
                 connection.close()
         return self._abandoned
