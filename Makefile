@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: up test test-browser test-packaging test-rabbitmq lint check bench
+.PHONY: up test test-browser test-packaging test-servers lint check bench
 
 up: .venv/runtime
 	@exec $(BIN)/stepwell up --demo --port $(PORT)
@@ -16,8 +16,8 @@ test-browser: .venv/dev
 test-packaging: .venv/dev
 	$(BIN)/pytest -q -m packaging
 
-test-rabbitmq: .venv/dev
-	$(BIN)/pytest -q -m rabbitmq
+test-servers: .venv/dev
+	$(BIN)/pytest -q -m servers
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -26,7 +26,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
 
-check: lint test test-browser test-rabbitmq test-packaging
+check: lint test test-browser test-servers test-packaging
 
 bench: .venv/dev
 	$(BIN)/python -m tests.bench $(ONLY)

@@ -7,7 +7,9 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 
 from config import data_folder, environment
+from config.logs import LOGGING as LOGGING
 from config.portal import UNFOLD as UNFOLD
+from config.security import *  # noqa: F403
 from workflows.language import limits
 
 django_stubs_ext.monkeypatch()
@@ -32,18 +34,14 @@ USE_TZ = True
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English")]  # the inbox speaks the one of these that a browser asks for
 
-_public = urlsplit(STEPWELL_PUBLIC_URL)
-ALLOWED_HOSTS = [str(_public.hostname), "127.0.0.1", "localhost", "[::1]"]
-CSRF_TRUSTED_ORIGINS = [STEPWELL_PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
-SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "stepwell_session", "stepwell_csrf"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.DATA_BYTES.value
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 10_000  # a task's form can have many rows
-LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "login", "home", "login"
 
 _smtp, EMAIL_HOST, EMAIL_PORT, EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = environment.mail_server()
 EMAIL_USE_TLS, EMAIL_USE_SSL, EMAIL_TIMEOUT = _smtp == "smtp+starttls", _smtp == "smtps", 20
-DEFAULT_FROM_EMAIL = os.environ.get("STEPWELL_MAIL_FROM") or f"Stepwell <stepwell@{_public.hostname}>"
+DEFAULT_FROM_EMAIL = (
+    os.environ.get("STEPWELL_MAIL_FROM") or f"Stepwell <stepwell@{urlsplit(STEPWELL_PUBLIC_URL).hostname}>"
+)
 
 INSTALLED_APPS = [
     "config",
@@ -62,19 +60,6 @@ INSTALLED_APPS = [
     "django_ace",
     "django_celery_beat",
     "drf_spectacular_sidecar",
-]
-
-MIDDLEWARE = [
-    "workflows.api.middleware.Probes",
-    "django.middleware.security.SecurityMiddleware",
-    "whitenoise.middleware.WhiteNoiseMiddleware",
-    "workflows.api.middleware.Addresses",
-    "django.contrib.sessions.middleware.SessionMiddleware",
-    "django.middleware.common.CommonMiddleware",
-    "django.middleware.csrf.CsrfViewMiddleware",
-    "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.messages.middleware.MessageMiddleware",
-    "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
 
 TEMPLATES = [
@@ -120,18 +105,4 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_AUTHENTICATION": [],
     "POSTPROCESSING_HOOKS": [],
-}
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {
-        "workflows": {"level": "INFO"},
-        "django": {"level": "WARNING"},
-        "django.request": {"level": "ERROR"},
-        "psycopg.pool": {"level": "ERROR"},  # the backend names the cause once, where the pool would repeat it
-    },
 }

@@ -16,7 +16,8 @@ from connectors import calling, connections, registry, throttle
 from connectors.admin.forms import ConnectionForm
 from connectors.models import Connection, Ticket
 from workflows.admin import panels
-from workflows.admin.base import Action, TenantAdmin, choices_filter
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin, choices_filter
 from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.errors import Invalid, Refused
 from workflows.language.durations import parse_timestamp

@@ -17,7 +17,8 @@ from connectors.models import Delivery, Subscription
 from connectors.webhooks import replay
 from workflows import database
 from workflows.admin import panels
-from workflows.admin.base import Action, ReasonForm, choices_filter
+from workflows.admin.actions import Action, ReasonForm
+from workflows.admin.base import choices_filter
 from workflows.admin.site import WORK, Menu, member_of, site
 from workflows.errors import Invalid
 from workflows.language import data

@@ -7,7 +7,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 
-from workflows.admin.base import Action, TenantAdmin
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
 from workflows.admin.site import member_of
 from workflows.errors import Invalid, Refused
 

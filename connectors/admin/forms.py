@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from connectors import connections, descriptors, registry
 from connectors.models import Connection
-from workflows.admin.base import JsonField
+from workflows.admin.actions import JsonField
 from workflows.errors import Invalid
 from workflows.language.data import JsonObject
 from workflows.models import Project

@@ -13,7 +13,7 @@ from connectors.admin.form_pages import ListWithAction
 from connectors.models import Connection, Direction, Subscription
 from connectors.webhooks import outbox, replay, subscriptions
 from workflows.admin import panels
-from workflows.admin.base import Action
+from workflows.admin.actions import Action
 from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.models import Access, Member
 from workflows.templatetags.portal import badge, moment

@@ -10,7 +10,7 @@ from tasks_inbox import absences
 from tasks_inbox.admin.editing import EditedAdmin
 from tasks_inbox.eligibility import active_members
 from tasks_inbox.models import Absence
-from workflows.admin.base import Action
+from workflows.admin.actions import Action
 from workflows.admin.site import SYSTEM, Menu, member_of, site
 from workflows.models import Access
 from workflows.templatetags.portal import moment

@@ -12,7 +12,8 @@ from django.utils.text import Truncator
 from tasks_inbox import assignment, eligibility
 from tasks_inbox.models import Task
 from workflows import database
-from workflows.admin.base import Action, ReasonForm, TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.actions import Action, ReasonForm
+from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
 from workflows.admin.site import WORK, Menu, member_of, site
 from workflows.language.fields import LONGEST_NAME
 from workflows.templatetags.portal import badge, moment

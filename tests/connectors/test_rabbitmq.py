@@ -8,7 +8,7 @@ from tests.support import rabbitmq
 from tests.support.bus import work
 from tests.support.waiting import eventually, in_thread
 
-pytestmark = pytest.mark.rabbitmq
+pytestmark = pytest.mark.servers
 TWICE = {"max_attempts": 2, "delay": "0s"}
 
 

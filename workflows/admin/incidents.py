@@ -9,7 +9,8 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from msgspec import UNSET
 
-from workflows.admin.base import Action, JsonField, ReasonForm, TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.actions import Action, JsonField, ReasonForm
+from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
 from workflows.admin.site import WORK, Menu, site
 from workflows.engine import events
 from workflows.language.problems import printable

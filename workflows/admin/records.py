@@ -5,7 +5,8 @@ from typing import Any
 from django.contrib import admin
 from django.urls import reverse
 
-from workflows.admin.base import Action, TenantAdmin
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
 from workflows.admin.site import SYSTEM, Menu, site
 from workflows.language.data import as_text
 from workflows.language.problems import printable

@@ -10,7 +10,8 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from workflows.admin.access import require
-from workflows.admin.base import Action, TenantAdmin
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
 from workflows.admin.site import SYSTEM, Menu, member_of, site
 from workflows.errors import Invalid
 from workflows.jobs import policies

@@ -9,7 +9,8 @@ from django.shortcuts import redirect
 from msgspec import UNSET
 
 from workflows.admin.access import require
-from workflows.admin.base import JsonField, TenantAdmin
+from workflows.admin.actions import JsonField
+from workflows.admin.base import TenantAdmin
 from workflows.errors import Invalid, Refused
 from workflows.forms.start_form import StartForm
 from workflows.language.fields import LONGEST_NAME

@@ -8,7 +8,8 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest
 from django.urls import reverse
 
-from workflows.admin.base import Action, ReasonForm, TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.actions import Action, ReasonForm
+from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
 from workflows.admin.site import site
 from workflows.errors import Invalid, NotFound
 from workflows.models import Access, Member, WorkflowVersion

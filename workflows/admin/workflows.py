@@ -10,7 +10,8 @@ from django.urls import URLPattern, path
 
 from workflows import database, diagrams
 from workflows.admin import editor, starting
-from workflows.admin.base import Action, TenantAdmin
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
 from workflows.admin.schedules import in_words
 from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.admin.versions import OptionalReason

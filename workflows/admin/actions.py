@@ -1,0 +1,104 @@
+"""Buttons on a row's page, and the forms that ask for a reason."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.text import capfirst
+from msgspec import UNSET
+from unfold.admin import ModelAdmin
+
+from workflows.admin.site import member_of
+from workflows.errors import Invalid, Refused
+from workflows.language import data
+from workflows.language.data import Json
+from workflows.models import Access, Member
+
+
+class JsonField(forms.CharField):
+    """Left empty, it gives UNSET, which is not the same as `null`."""
+
+    widget = forms.Textarea({"rows": 5, "class": "sw-code", "spellcheck": "false"})
+
+    def clean(self, value: Any) -> Json:
+        try:
+            return data.parse(text) if (text := super().clean(value)) else UNSET
+        except Invalid as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class ReasonForm(forms.Form):
+    reason = forms.CharField(max_length=2_000, help_text="It goes into the history and the audit log.")
+
+
+@dataclass(frozen=True)
+class Action:
+    """A button on a row's page. It leads to a form, and only that form's POST changes anything."""
+
+    name: str
+    explanation: str
+    perform: Callable[[Member, Any, dict[str, Any]], object]  # given the member, the row and the form's cleaned data
+    applies: Callable[[Any], bool] = lambda row: True
+    form: type[forms.Form] = ReasonForm
+    access: Access = Access.OPERATOR
+    dangerous: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name.replace("-", " ").capitalize()
+
+
+class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
+    row_actions: tuple[Action, ...] = ()
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"{self.opts.app_label}_{self.opts.model_name}_act"
+        return [
+            path("<str:object_id>/do/<slug:name>/", self.admin_site.admin_view(self._act), name=name),
+            *super().get_urls(),
+        ]
+
+    def row(self, request: HttpRequest, object_id: str) -> Any:
+        if (found := self.get_object(request, object_id)) is None:
+            raise Http404
+        return found
+
+    def after_action(self, row: Any) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", args=[row.pk])
+
+    def buttons(self, request: HttpRequest, row: Any) -> list[tuple[Action, str]]:
+        """The actions that this member can take on the row now, each with its address."""
+        view = f"admin:{self.opts.app_label}_{self.opts.model_name}_act"
+        possible = (
+            action for action in self.row_actions if member_of(request).may(action.access) and action.applies(row)
+        )
+        return [(action, reverse(view, args=[row.pk, action.name])) for action in possible]
+
+    def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
+        base = {"opts": self.opts, "original": row, "title": str(row or capfirst(self.opts.verbose_name_plural))}
+        return TemplateResponse(request, template, self.admin_site.each_context(request) | base | context)
+
+    def _act(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        row, member = self.row(request, object_id), member_of(request)
+        action = next((action for action in self.row_actions if action.name == name), None)
+        if action is None:
+            raise Http404
+        if not member.may(action.access):
+            raise PermissionDenied(f"This needs the access level `{action.access}`.")
+        form = action.form(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            try:
+                action.perform(member, row, form.cleaned_data)
+            except (Invalid, Refused) as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                messages.success(request, f"{action.label}: done.")
+                return redirect(self.after_action(row))
+        return self.render(request, "portal/action.html", row, action=action, form=form, back=self.after_action(row))
