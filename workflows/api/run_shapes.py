@@ -26,6 +26,7 @@ class RunSummary(serializers.ModelSerializer[Run]):
         model = Run
         fields = ["id", "workflow", "version", "graph_hash", "project", "status", "error", "business_reference"]
         fields += ["waiting_on", "parent", "continued_by", "started_by", "created_at", "updated_at", "ended_at"]
+        fields += ["last_sequence"]
 
 
 class RunSerializer(RunSummary):

@@ -1,52 +1,24 @@
-"""A workflow as a picture. It is laid out once, and a run is then painted onto the finished SVG."""
+"""A workflow as a picture. It is laid out once, and marks are then painted onto the finished SVG."""
 
 import re
 import textwrap
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import graphviz
 
 from workflows.language import layout
+from workflows.language.marks import FAINT, FONT, INK, LINE, SVG, Mark, Marks, paint_edge, paint_step, texts
 from workflows.language.model import Call, Edge, Repeatable, StartsRun, Step
 from workflows.language.release import Graph
 
-_SVG = "http://www.w3.org/2000/svg"
-_FONT = "Helvetica"
-_INK, _FAINT, _LINE, _TAKEN = "#1f2937", "#6b7280", "#9ca3af", "#0f766e"
-_COLOURS = {  # by a step's status, or its change: fill and outline
-    "completed": ("#ccfbf1", _TAKEN),
-    "running": ("#dbeafe", "#2563eb"),
-    "waiting": ("#fef3c7", "#d97706"),
-    "incident": ("#fee2e2", "#dc2626"),
-    "failed": ("#fee2e2", "#dc2626"),
-    "timed_out": ("#ffedd5", "#ea580c"),
-    "skipped": ("#f3f4f6", _FAINT),
-    "withdrawn": ("#f3f4f6", _FAINT),
-    "added": ("#ccfbf1", _TAKEN),
-    "changed": ("#fef3c7", "#d97706"),
-    "removed": ("#fee2e2", "#dc2626"),
-}
-_EMPHASES = {  # for those who cannot tell the colours apart
-    "added": {"text-decoration": "underline"},
-    "changed": {"font-style": "italic"},
-    "removed": {"text-decoration": "line-through"},
-}
 _SHAPES = {"decision": "hexagon", "fork": "trapezium", "join": "invtrapezium", "end": "ellipse", "fail": "ellipse"}
 _LARGE = 150  # edges, past which a careful layout takes seconds
+_ROOM = "0" * 14  # as wide as a caption, which is set in smaller type
 _Arrow = tuple[str, str, Edge]  # its step, its field, and the edge
 
-ElementTree.register_namespace("", _SVG)
-
-
-@dataclass(frozen=True)
-class Trace:
-    """What a run did."""
-
-    statuses: Mapping[str, str] = field(default_factory=dict)  # by step, of its latest step run
-    entries: Mapping[str, int] = field(default_factory=dict)
-    edges: Collection[tuple[str, str]] = ()  # like ("review", "next.0")
+ElementTree.register_namespace("", SVG)
 
 
 def dot(graph: Graph) -> str:
@@ -62,19 +34,21 @@ def _edges(graph: Graph, prefix: str = "edge") -> dict[str, _Arrow]:
     }
 
 
-def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow]) -> str:
+def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool = False) -> str:
     picture = graphviz.Digraph(
         "workflow",
         graph_attr={"bgcolor": "transparent", "pad": "0.2", "nodesep": "0.45", "ranksep": "0.35"},
-        node_attr={"fontname": _FONT, "fontsize": "12", "fontcolor": _INK, "color": _LINE, "fillcolor": "#ffffff"},
-        edge_attr={"fontname": _FONT, "fontsize": "10", "fontcolor": _FAINT, "color": _LINE, "arrowsize": "0.7"},
+        node_attr={"fontname": FONT, "fontsize": "12", "fontcolor": INK, "color": LINE, "fillcolor": "#ffffff"},
+        edge_attr={"fontname": FONT, "fontsize": "10", "fontcolor": FAINT, "color": LINE, "arrowsize": "0.7"},
     )
     if len(edges) > _LARGE:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
     for step in steps:
         shape = _SHAPES.get(step.kind, "box")
         style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
-        picture.node(step.id, _step_label(step), id=f"step-{step.id}", shape=shape, style=style, margin=margin)
+        picture.node(
+            step.id, _step_label(step, captions), id=f"step-{step.id}", shape=shape, style=style, margin=margin
+        )
         if step.compensation:
             picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
     for key, (source, name, edge) in edges.items():
@@ -84,12 +58,12 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow]) -> str:
     return str(picture.source)
 
 
-def _step_label(step: Step) -> str:
+def _step_label(step: Step, caption: bool) -> str:
     lines = _lines(step.name or step.id, 30)
     if step.kind not in _SHAPES:
         what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
         lines += _lines(what + (", for each" if isinstance(step, Repeatable) and step.each else ""), 200)
-    return _label(lines)
+    return _label([*lines, _ROOM] if caption else lines)
 
 
 def _edge_label(name: str, edge: Edge) -> str:
@@ -113,29 +87,19 @@ def _label(lines: list[str]) -> str:
     return label
 
 
-def svg(graph: Graph, trace: Trace | None = None) -> str:
-    root, groups = _draw(graph.steps.values(), _edges(graph), f"Diagram of {graph.definition.id}")
-    if trace:
-        for step, status in trace.statuses.items():
-            _paint_step(groups[f"step-{step}"], status, trace.entries.get(step, 1))
-        for step, edge in trace.edges:
-            _paint_edge(groups[f"edge-{step}-{edge}"], "taken", _TAKEN)
-    return ElementTree.tostring(root, encoding="unicode")
+def svg(graph: Graph, marks: Marks | None = None) -> str:
+    return _draw(graph.steps.values(), _edges(graph), f"Diagram of {graph.definition.id}", marks or Marks(), {})
 
 
-def diff_svg(old: Graph, new: Graph, changes: Mapping[str, str]) -> str:
+def diff_svg(old: Graph, new: Graph, changes: Mapping[str, str], marks: Marks | None = None) -> str:
     """Both versions in one picture. `changes` says of a step that it was `added`, `removed` or `changed`."""
-    before, after = _edges(old, "removed"), _edges(new)
+    before, after, marks = _edges(old, "removed"), _edges(new), marks or Marks()
     removed, added = _only_in(before, after), _only_in(after, before)
     steps = [*new.steps.values(), *(step for step in old.steps.values() if step.id not in new.steps)]
-    root, groups = _draw(steps, after | removed, f"Changes to {new.definition.id}")
-    for step, change in changes.items():
-        _paint_step(groups[f"step-{step}"], change, 1)
-        _texts(groups[f"step-{step}"])[0].attrib |= _EMPHASES[change]
-    for change, edges in (("removed", removed), ("added", added)):
-        for key in edges:
-            _paint_edge(groups[key], change, _COLOURS[change][1])
-    return ElementTree.tostring(root, encoding="unicode")
+    changed = {step: replace(marks.steps.get(step, Mark()), look=change) for step, change in changes.items()}
+    arrows = dict.fromkeys(removed, Mark("removed")) | dict.fromkeys(added, Mark("added"))
+    both = Marks({**marks.steps, **changed}, marks.edges)
+    return _draw(steps, after | removed, f"Changes to {new.definition.id}", both, arrows)
 
 
 def _only_in(these: Mapping[str, _Arrow], others: Mapping[str, _Arrow]) -> dict[str, _Arrow]:
@@ -147,43 +111,26 @@ def _only_in(these: Mapping[str, _Arrow], others: Mapping[str, _Arrow]) -> dict[
 
 
 def _draw(
-    steps: Collection[Step], edges: Mapping[str, _Arrow], label: str
-) -> tuple[ElementTree.Element, dict[str | None, ElementTree.Element]]:
-    """The picture, and its steps and edges by their id."""
-    root = ElementTree.fromstring(layout.to_svg(_source(steps, edges)))
-    groups = {group.get("id"): group for group in root.iter(f"{{{_SVG}}}g")}
+    steps: Collection[Step], edges: Mapping[str, _Arrow], label: str, marks: Marks, arrows: Mapping[str, Mark]
+) -> str:
+    """`arrows` are more marks for edges, by their id in the picture."""
+    captions = any(mark.caption for mark in marks.steps.values())
+    root = ElementTree.fromstring(layout.to_svg(_source(steps, edges, captions)))
+    groups = {group.get("id"): group for group in root.iter(f"{{{SVG}}}g")}
     root.attrib |= {"role": "img", "aria-label": label}
-    for described in (step for step in steps if step.kind not in _SHAPES):
-        _texts(groups[f"step-{described.id}"])[-1].attrib |= {"font-size": "9.5", "fill": _FAINT}
-    return root, groups
-
-
-def _texts(group: ElementTree.Element) -> list[ElementTree.Element]:
-    return group.findall(f"{{{_SVG}}}text")
-
-
-def _shapes(group: ElementTree.Element) -> list[ElementTree.Element]:
-    return [child for child in group if child.get("stroke")]
-
-
-def _paint_step(group: ElementTree.Element, status: str, entries: int) -> None:
-    fill, outline = _COLOURS[status]
-    group.set("class", f"node {status}")
-    for shape in _shapes(group):
-        shape.attrib |= {"fill": fill, "stroke": outline, "stroke-width": "1.6"}
-    if entries > 1:
-        count = ElementTree.SubElement(_texts(group)[0], f"{{{_SVG}}}tspan")
-        count.text, count.attrib = (
-            f" \N{MULTIPLICATION SIGN}{entries}",
-            {"font-size": "9", "font-weight": "bold"},
-        )
-
-
-def _paint_edge(group: ElementTree.Element, mark: str, colour: str) -> None:
-    group.set("class", f"edge {mark}")
-    for shape in _shapes(group):
-        shape.attrib |= {
-            "stroke": colour,
-            "stroke-width": "1.8",
-            "fill": "none" if shape.get("fill") == "none" else colour,
-        }
+    for step in steps:
+        group, mark = groups[f"step-{step.id}"], marks.steps.get(step.id, Mark())
+        lines = texts(group)
+        if captions:
+            caption = lines.pop()
+            caption.text = mark.caption
+            caption.attrib |= {"font-size": "9.5", "font-weight": "bold"}
+        if step.kind not in _SHAPES:
+            lines[-1].attrib |= {"font-size": "9.5", "fill": FAINT}
+        paint_step(group, mark)
+    for key, mark in (
+        {f"edge-{step}-{edge}": mark for (step, edge), mark in marks.edges.items()} | dict(arrows)
+    ).items():
+        if key in groups:
+            paint_edge(groups[key], mark)
+    return ElementTree.tostring(root, encoding="unicode")
