@@ -14,7 +14,14 @@ from config import data_folder
 
 EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
-_KEEPALIVES = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+_BROKER_SCHEMES = ("redis", "rediss", "amqp", "amqps", "pyamqp")
+_KEEPALIVES = {
+    "connect_timeout": 5,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,  # keepalives cover only a connection that has nothing left to send
+}
 
 
 def listed(name: str) -> list[str]:
@@ -62,18 +69,29 @@ def mail_server() -> tuple[str, str, int, str, str]:
     )
 
 
+def broker_url() -> str:
+    url = os.environ.get("CELERY_BROKER_URL", "").strip()
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if not url or (parts.scheme in _BROKER_SCHEMES and parts.port != 0):
+            return url
+    raise ImproperlyConfigured(  # without the value, which holds a password
+        "CELERY_BROKER_URL must be like redis://host:6379/0 or amqp://user:password@host:5672/vhost, "
+        "or rediss:// or amqps:// for TLS."
+    )
+
+
 def database() -> dict[str, Any]:
-    if url := os.environ.get("DATABASE_URL"):
-        try:
-            parts: dict[str, Any] = conninfo_to_dict(url)
-        except psycopg.ProgrammingError:  # its message would quote the password
-            raise ImproperlyConfigured("DATABASE_URL must be like postgresql://user:password@host:5432/name.") from None
-    else:
-        socket = str(data_folder.socket_folder(data_folder.path()))
-        parts = {"host": socket, "port": 5432, "user": EMBEDDED_NAME, "dbname": EMBEDDED_NAME}
+    socket = str(data_folder.socket_folder(data_folder.path()))
+    outside, direct = _connection("DATABASE_URL"), _connection("STEPWELL_DIRECT_DATABASE_URL")
+    embedded = not os.environ.get("DATABASE_URL")
+    if direct and embedded:
+        raise ImproperlyConfigured("STEPWELL_DIRECT_DATABASE_URL leads past a pooler, so DATABASE_URL must name that.")
+    parts = {"host": socket, "port": 5432, "user": EMBEDDED_NAME, "dbname": EMBEDDED_NAME} if embedded else outside
     return {
         "ENGINE": "config.database",
-        "EMBEDDED": not url,
+        "EMBEDDED": embedded,
+        "DIRECT": direct and {"client_encoding": "UTF8", **_KEEPALIVES, **direct},
         "NAME": parts.pop("dbname", parts.get("user", "")),
         **{key.upper(): parts.pop(key, "") for key in ("user", "password", "host", "port")},
         "OPTIONS": {
@@ -84,3 +102,10 @@ def database() -> dict[str, Any]:
             "pool": {"min_size": 1, "max_size": 6, "timeout": 15, "reconnect_timeout": 2},
         },
     }
+
+
+def _connection(name: str) -> dict[str, Any]:
+    try:
+        return conninfo_to_dict(os.environ.get(name, ""))
+    except psycopg.ProgrammingError:  # its message would quote the password
+        raise ImproperlyConfigured(f"{name} must be like postgresql://user:password@host:5432/name.") from None

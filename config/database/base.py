@@ -10,6 +10,7 @@ from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
+from workflows import poolers
 
 _FIRST_WAIT = 1.0
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
@@ -35,6 +36,17 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 return connection
             connection.close()
             pool.putconn(connection)
+
+    def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        poolers.adapt(connection)
+        return bool(super()._configure_connection(connection))  # type: ignore[misc]
+
+    def chunked_cursor(self) -> Any:
+        """A server-side cursor outlives its statement only in a transaction, if a pooler stands between."""
+        self.ensure_connection()
+        if poolers.stands_before(self.connection) and not self.in_atomic_block:
+            return self.cursor()
+        return super().chunked_cursor()
 
     def _require_embedded_server(self) -> None:
         settings = self.settings_dict

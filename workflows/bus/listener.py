@@ -13,7 +13,7 @@ import psycopg
 from django.db import connection as pooled
 from psycopg import sql
 
-from workflows import database
+from workflows import database, poolers
 from workflows.bus import store
 from workflows.bus.messages import LEASE, Claim
 
@@ -121,6 +121,19 @@ class Listener:
 
     def _connect(self) -> psycopg.Connection[database.Row]:
         connection = self._connection = database.connect(f"{self.queue} listener")
+        self.polls = not self._listen(connection)
+        if self.polls:
+            logger.warning(
+                "LISTEN does not work on this database connection, as behind a pooler in transaction mode. "
+                "The `%s` worker polls every second instead. Set STEPWELL_DIRECT_DATABASE_URL to lead past the pooler.",
+                self.queue,
+            )
+        self._floor = store.BEGINNING  # whatever was announced while there was no connection
+        return connection
+
+    def _listen(self, connection: psycopg.Connection[database.Row]) -> bool:
+        if not poolers.may_listen(connection):
+            return False
         connection.add_notify_handler(lambda notification: self._hear(notification.payload))
         channel = f"stepwell_{self.queue}"
         connection.execute(sql.SQL("LISTEN {}").format(sql.Identifier(channel)))
@@ -130,15 +143,7 @@ class Listener:
         give_up_at = time.monotonic() + _LISTEN_TEST
         while not self._heard and (left := give_up_at - time.monotonic()) > 0:
             self._sleep(left)
-        self.polls = not self._heard
-        if self.polls:
-            logger.warning(
-                "LISTEN does not work on this database connection, as behind a pooler in transaction mode. "
-                "The `%s` worker polls every second instead, so work starts up to a second late.",
-                self.queue,
-            )
-        self._floor = store.BEGINNING  # whatever was announced while there was no connection
-        return connection
+        return self._heard
 
     def _lose_connection(self, error: psycopg.Error) -> None:
         if self._connection or self._retry == _FIRST_RETRY:

@@ -46,3 +46,22 @@ class BusCounter(models.Model):
 
     name = models.CharField(primary_key=True, max_length=32)
     value = models.BigIntegerField(default=0)
+
+
+class Heartbeat(models.Model):
+    """A worker or a beat that reaches the database only through a pooler, which hides its connections."""
+
+    name = models.TextField(primary_key=True)
+    since = models.DateTimeField()
+    seen_at = models.DateTimeField()
+
+
+class Pause(models.Model):
+    """While this one row exists, no worker claims anything, for any tenant."""
+
+    id = models.BooleanField(primary_key=True, default=True)
+    reason = models.TextField()
+    since = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.CheckConstraint(name="pause_is_one_row", condition=models.Q(id=True))]

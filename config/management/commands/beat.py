@@ -12,6 +12,7 @@ from kombu.exceptions import OperationalError
 from config import node
 from config.celery import app
 from workflows import database
+from workflows.bus import presence
 from workflows.jobs import leadership
 from workflows.jobs.beat import Beat
 
@@ -30,9 +31,10 @@ class Command(node.Command):
             signal.signal(number, _stop)
         node.prepare()
         try:
-            while True:
-                connected = _turn(beat)
-                time.sleep(_PAUSE)
+            with presence.Presence(presence.BEAT):
+                while True:
+                    connected = _turn(beat)
+                    time.sleep(_PAUSE)
         finally:
             if connected:
                 with suppress(*database.UNAVAILABLE):

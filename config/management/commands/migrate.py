@@ -22,8 +22,10 @@ class Command(node.Command, migrate.Command):
         connection.ensure_connection()
         if connection.pg_version < 150000:  # type: ignore[attr-defined]
             raise CommandError("Stepwell needs PostgreSQL 15 or later.")
-        with database.connect("migrate") as lock:  # nodes that start at once take turns
-            lock.execute("SELECT pg_advisory_lock(hashtextextended('stepwell migrate', 0))")
+        # Nodes that start at once take turns. The lock is a transaction's, because a pooler would keep a session's.
+        with database.connect("migrate") as lock, lock.transaction():
+            lock.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+            lock.execute("SELECT pg_advisory_xact_lock(hashtextextended('stepwell migrate', 0))")
             if _has_tables():
                 installation.check_key()
             super().handle(*args, **options)

@@ -16,7 +16,7 @@ from config import node
 from config.celery import app
 from config.supervisor import GRACE, Supervisor
 from workflows import bus
-from workflows.bus import transport
+from workflows.bus import presence, transport
 from workflows.bus.keeper import keeper
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
@@ -61,16 +61,17 @@ def _work(queue: str) -> None:
     signals.setup_logging.connect(_keep_logging)
     signals.worker_ready.connect(_take_over_signals)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle, which is never accepted
-    app.Worker(
-        hostname=f"{queue}@{os.getpid()}",
-        queues=[queue],
-        pool_cls="threads",
-        concurrency=SLOTS[queue],
-        quiet=True,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    ).start()
+    with presence.Presence(queue):
+        app.Worker(
+            hostname=f"{queue}@{os.getpid()}",
+            queues=[queue],
+            pool_cls="threads",
+            concurrency=SLOTS[queue],
+            quiet=True,
+            without_gossip=True,
+            without_mingle=True,
+            without_heartbeat=True,
+        ).start()
     os._exit(0)  # without waiting for any thread that a tool has left behind
 
 

@@ -1,0 +1,139 @@
+"""Which workers and beats are alive.
+
+Each keeps one idle connection under its own name, so PostgreSQL knows at once when it is gone, and being there costs no
+transaction. A pooler's sessions outlive its clients, so a process that has no way past one writes a heartbeat instead.
+"""
+
+import logging
+import os
+import select
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import psycopg
+
+from workflows import database, poolers
+from workflows.bus.messages import CALLS, ENGINE
+
+BEAT = "beat"
+CHANNEL = "stepwell_nodes"
+_PREFIX = "stepwell@"
+_LONGEST_NAME = 63  # of a connection
+_HEARTBEAT_SECONDS = 20
+_GONE_AFTER = timedelta(seconds=2.5 * _HEARTBEAT_SECONDS)
+_RETRY_SECONDS = 1
+
+# With these keepalives, the server notices within half a minute that a whole machine has gone.
+_NAME = """
+    SELECT set_config('application_name', %(name)s, false), set_config('idle_session_timeout', '0', false),
+           set_config('tcp_keepalives_idle', '10', false), set_config('tcp_keepalives_interval', '5', false),
+           set_config('tcp_keepalives_count', '3', false)
+"""
+_HEARTBEAT = """
+    WITH swept AS (
+        DELETE FROM workflows_heartbeat WHERE name IN (
+            SELECT name FROM workflows_heartbeat
+            WHERE seen_at < stepwell_now() - %(gone)s AND name <> %(name)s FOR UPDATE SKIP LOCKED))
+    INSERT INTO workflows_heartbeat (name, since, seen_at) VALUES (%(name)s, stepwell_now(), stepwell_now())
+    ON CONFLICT (name) DO UPDATE SET seen_at = excluded.seen_at
+"""
+_ALIVE = """
+    SELECT name, max(since), bool_and(pooled) FROM (
+        SELECT application_name AS name, coalesce(backend_start, stepwell_now()) AS since, false AS pooled
+        FROM pg_stat_activity WHERE datname = current_database() AND starts_with(application_name, %(prefix)s)
+        UNION ALL
+        SELECT name, since, true FROM workflows_heartbeat WHERE seen_at > stepwell_now() - %(gone)s
+    ) AS alive GROUP BY name ORDER BY name
+"""
+
+logger = logging.getLogger(__name__)
+Connection = psycopg.Connection[database.Row]
+
+
+@dataclass(frozen=True)
+class Process:
+    node: str  # `host:pid`, as in a run's history
+    queue: str  # or BEAT
+    since: datetime  # when it connected
+    polls: bool  # it is behind a pooler, where it cannot LISTEN
+
+
+def alive() -> list[Process]:
+    """They serve all tenants. Within one transaction, PostgreSQL gives the same answer each time."""
+    found = []
+    for name, since, pooled in database.execute(_ALIVE, {"prefix": _PREFIX, "gone": _GONE_AFTER}):
+        node, _, queue = name.removeprefix(_PREFIX).rpartition(" ")
+        found.append(Process(node, queue, since, pooled))
+    return found
+
+
+def workers() -> list[Process]:
+    """One `stepwell worker` is two of these, one for each queue."""
+    return [process for process in alive() if process.queue != BEAT]
+
+
+def beats() -> list[Process]:
+    return [process for process in alive() if process.queue == BEAT]
+
+
+def unserved_queues() -> list[str]:
+    served = {process.queue for process in alive()}
+    return [queue for queue in (ENGINE, CALLS) if queue not in served]
+
+
+class Presence:
+    """This process's own. It calls `look` on connecting, at each heartbeat, and when `CHANNEL` is notified."""
+
+    def __init__(self, queue: str, look: Callable[[Connection], None] = lambda connection: None) -> None:
+        ending = f":{os.getpid()} {queue}"
+        self._name = f"{_PREFIX}{socket.gethostname()}"[: _LONGEST_NAME - len(ending)] + ending
+        self._look = look
+        self._bell, self._bell_pull = socket.socketpair()
+        self._thread = threading.Thread(target=self._run, name="presence", daemon=True)
+
+    def __enter__(self) -> None:
+        self._thread.start()
+
+    def __exit__(self, *error: object) -> None:
+        self._bell_pull.close()
+        self._thread.join(_RETRY_SECONDS)  # not for a database that does not answer
+
+    def _run(self) -> None:
+        with self._bell:
+            while True:
+                try:
+                    with database.connect("presence") as connection:
+                        (self._beat if poolers.stands_before(connection) else self._stay)(connection)
+                except psycopg.Error as error:
+                    logger.debug("This process cannot say that it is alive: %s", error)
+                if self._is_leaving(_RETRY_SECONDS):
+                    return
+
+    def _stay(self, connection: Connection) -> None:
+        connection.execute(f"LISTEN {CHANNEL}")
+        connection.execute(_NAME, {"name": self._name})
+        self._look(connection)
+        while True:
+            if list(connection.notifies(timeout=0)):
+                self._look(connection)
+            elif self._is_leaving(None, connection.fileno()):
+                return
+
+    def _beat(self, connection: Connection) -> None:
+        while True:
+            with connection.transaction():
+                connection.execute(_HEARTBEAT, {"name": self._name, "gone": _GONE_AFTER})
+                self._look(connection)
+            if self._is_leaving(_HEARTBEAT_SECONDS, connection.fileno()):
+                connection.execute("DELETE FROM workflows_heartbeat WHERE name = %s", [self._name])
+                return
+
+    def _is_leaving(self, seconds: float | None, *others: int) -> bool:
+        """Waits for that, for the time to pass, or for something to read."""
+        poll = select.poll()
+        for source in (self._bell.fileno(), *others):
+            poll.register(source, select.POLLIN)
+        return self._bell.fileno() in dict(poll.poll(seconds and seconds * 1000))
