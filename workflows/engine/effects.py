@@ -82,12 +82,20 @@ class EndTimer(Effect, frozen=True):
 
 
 class Call(Effect, frozen=True):
-    """One attempt. Its input is the step run's, and so is its idempotency key."""
+    """One attempt. Its input and idempotency key are the step run's, or for an agent those of one of its messages."""
 
     id: UUID
     step_run: UUID
     step: str
     attempt: int
+
+
+class SaveMessage(Effect, frozen=True):
+    """Adds a message to an agent's conversation, or changes these fields of it. `workflows.chat.Message` has them."""
+
+    step_run: UUID
+    number: int
+    fields: JsonObject
 
 
 class OpenTask(Effect, frozen=True):
@@ -186,6 +194,13 @@ class ReadResults(Question, frozen=True):
 
     step: str
     iteration: int
+
+
+class ReadToolCall(Question, frozen=True):
+    """Answer: `{name, arguments, reason}` of this message of an agent's conversation."""
+
+    step_run: UUID
+    number: int
 
 
 class ReadSignal(Question, frozen=True):

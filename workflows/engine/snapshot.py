@@ -26,6 +26,7 @@ class Stage(StrEnum):
     GUARD = "guard"
     WORK = "work"
     ATTEMPT = "attempt"
+    CONVERSE = "converse"  # an agent: take up the model's next tool call, or else its next turn
     WAIT = "wait"
     FEED = "feed"  # `each`: start more items, or collect the results
     UNTIL = "until"
@@ -111,6 +112,19 @@ class Progress(Struct, omit_defaults=True):
     stopped: bool = False
 
 
+class Conversation(Struct, frozen=True, omit_defaults=True):
+    """How far an agent has come. Its messages are rows, numbered from 1."""
+
+    told: str = ""  # the digest of the instructions and input that the model has
+    size: int = 0
+    pending: tuple[int, ...] = ()  # the tool calls that have no reply yet. The first is being worked on.
+    action_class: str | None = None  # of that first one
+    turns: int = 0
+    tokens: int = 0
+    turns_before: int = 0  # when an operator last renewed the limit
+    tokens_before: int = 0
+
+
 class Undo(Struct, frozen=True):
     entry: UUID
     original: JsonObject
@@ -140,6 +154,7 @@ class Execution(Struct, omit_defaults=True):
     index: int | None = None
     item: Json = None
     undo: Undo | None = None
+    conversation: Conversation | None = None
 
 
 class BufferedSignal(Struct, frozen=True):
