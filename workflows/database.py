@@ -8,6 +8,8 @@ from typing import Any
 import psycopg
 from django.db import InterfaceError, OperationalError, connection
 
+from workflows import poolers
+
 Row = tuple[Any, ...]
 UNAVAILABLE = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 _tools_pools: dict[str, Any] = {}
@@ -23,14 +25,15 @@ def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list
 
 
 def connect(purpose: str) -> psycopg.Connection[Row]:
-    """Outside the pool, in autocommit."""
-    parameters = {
+    """Outside the pool, in autocommit, and past a pooler if there is a direct URL."""
+    parameters = connection.settings_dict["DIRECT"] or {
         key: value
         for key, value in connection.get_connection_params().items()
         if key not in ("context", "cursor_factory")
     }
-    parameters["application_name"] = f"stepwell {purpose}"
-    return psycopg.connect(**parameters, autocommit=True)
+    own = psycopg.connect(**parameters | {"application_name": f"stepwell {purpose}"}, autocommit=True)
+    poolers.adapt(own)
+    return own
 
 
 def is_deadlock(error: BaseException) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 import psycopg
 
 from workflows import database
+from workflows.bus import hints
 from workflows.bus.messages import CALLS, LEASE, Claim, Wakeup
 from workflows.database import Row
 
@@ -28,8 +29,8 @@ INSERT = """
     RETURNING queue, due_at, token
 """
 # It must be read by the statement's own SELECT: a CTE that nothing reads never runs.
-NOTIFY = """(
-    SELECT count(pg_notify('stepwell_' || queue, extract(epoch FROM earliest)::text))
+NOTIFY = f"""(
+    SELECT count({hints.ANNOUNCE}('stepwell_' || queue, extract(epoch FROM earliest)::text))
     FROM (SELECT queue, min(due_at) AS earliest FROM wakeups WHERE token IS NULL GROUP BY queue) AS queues
 )"""
 

@@ -2,7 +2,7 @@
 
 from workflows.models.access import Access, AuditEntry, Installation, Member, Project, Token
 from workflows.models.base import Tenant
-from workflows.models.bus import BusCounter, DeadLetter, Wakeup
+from workflows.models.bus import BusCounter, DeadLetter, Heartbeat, Pause, Wakeup
 from workflows.models.calendars import BusinessCalendar
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
@@ -22,6 +22,7 @@ __all__ = [
     "EdgeDefinition",
     "Event",
     "Firing",
+    "Heartbeat",
     "IdempotencyKey",
     "Incident",
     "Installation",
@@ -31,6 +32,7 @@ __all__ = [
     "Leadership",
     "LegalHold",
     "Member",
+    "Pause",
     "Project",
     "Publication",
     "Release",
