@@ -8,7 +8,7 @@ from typing import TypeVar
 from django.db import connection, transaction
 
 from workflows import database
-from workflows.bus import dead_letters, store
+from workflows.bus import dead_letters, mishaps, store
 from workflows.bus.messages import Claim
 
 MOST_FAILURES = 5
@@ -62,11 +62,13 @@ def guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
             _bury(claim, f"{type(error).__name__}: {error}")
         else:
             store.postpone(claim, timedelta(seconds=2**claim.failures))
+            mishaps.note(claim, "retried", f"{type(error).__name__}: {error}")
 
 
 def note_stale(claim: Claim) -> None:
     logger.info("The %s was stale, and changed nothing.", claim)
     store.count("stale")
+    mishaps.note(claim, "stale")
 
 
 def _reaches_database() -> bool:

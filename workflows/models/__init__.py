@@ -6,6 +6,7 @@ from workflows.models.bus import BusCounter, DeadLetter, Heartbeat, Pause, Wakeu
 from workflows.models.calendars import BusinessCalendar
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
+from workflows.models.mishaps import Mishap
 from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
 from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot
 from workflows.models.signals import KeyWait, Signal
@@ -31,6 +32,7 @@ __all__ = [
     "KeyWait",
     "Leadership",
     "LegalHold",
+    "Mishap",
     "Member",
     "Pause",
     "Project",
