@@ -33,6 +33,7 @@ class Answered(Event, frozen=True, tag="run.answered"):
 
 class TimerFired(Event, frozen=True, tag="timer.fired"):
     timer: UUID
+    reason: str | None = None  # from an operator who fired it early
 
 
 class CallEnded(Event, frozen=True, tag="call.ended"):
@@ -74,6 +75,7 @@ class SignalReceived(Event, frozen=True, tag="signal.received"):
     name: str
     payload: Json = None
     step_run: UUID | None = None  # for one that was matched by key
+    reason: str | None = None  # from an operator
 
 
 class ChildEnded(Event, frozen=True, tag="child.ended"):
