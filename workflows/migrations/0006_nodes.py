@@ -13,7 +13,7 @@ _ANNOUNCE = """
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workflows", "0004_publications_and_jobs"),
+        ("workflows", "0005_mishaps"),
     ]
 
     operations = [
