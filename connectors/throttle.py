@@ -18,6 +18,7 @@ from connectors.models import Connection, Ticket
 from workflows import bus, database
 from workflows.bus import store
 from workflows.models import Wakeup
+from workflows.runtime.gate import Entry
 
 _MOST_AT_ONCE = 500  # each of these calls more when it enters
 _SOON = 0.1
@@ -123,17 +124,19 @@ class _Queue:
             bus.schedule(_turn(self.row.tenant_id, self.row.name, due_at=at))
 
 
-def enter(claim: bus.Claim, connection: str) -> bool:
+def enter(claim: bus.Claim, connection: str) -> Entry:
     found = database.execute(_READ, {"tenant": claim.tenant_id, "name": connection, "wakeup": claim.id})
     if not found:
-        return True  # the tool says that there is no such connection
+        return Entry.FREE  # the tool says that there is no such connection
     connector, rate_limit, paused, has_ticket = found[0]
     limit = registry.RateLimit.model_validate_json(rate_limit) if rate_limit else _profile(connector)
     if not (paused or has_ticket or limit.per_second or limit.concurrency):
-        return True
+        return Entry.FREE
     with transaction.atomic():
         line = _Queue.lock(claim.tenant_id, connection)
-        return line is None or line.admit(claim.id)
+        if line and not line.admit(claim.id):
+            return Entry.HELD_UP
+        return Entry.TAKES_ROOM if line and line.limit.concurrency else Entry.FREE
 
 
 def queue(claim: bus.Claim, connection: str) -> None:

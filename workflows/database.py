@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import psycopg
-from django.db import InterfaceError, OperationalError, connection
+from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
 
 from workflows import poolers
 
@@ -17,11 +17,43 @@ _tools_pools: dict[str, Any] = {}
 
 def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
     """Joins the caller's transaction. Django's own cursor binds on the client, so it cannot prepare anything."""
-    connection.ensure_connection()
-    connection.validate_no_broken_transaction()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    own = connections[DEFAULT_DB_ALIAS]
+    if own.connection is None:
+        own.ensure_connection()
+    own.validate_no_broken_transaction()
+    with own.wrap_database_errors, psycopg.Cursor(own.connection) as cursor:
         cursor.execute(statement.encode(), parameters, prepare=True)
         return cursor.fetchall() if cursor.description else []
+
+
+def few(column: str) -> str:
+    """A condition that always holds, and that the planner takes for a rare one.
+
+    It expects 100 rows from any function. While a table is small it would scan it for them, and keep that plan.
+    """
+    return f"num_nulls({column}) = 0"
+
+
+def in_transaction() -> bool:
+    own = connections[DEFAULT_DB_ALIAS]
+    return own.connection is not None and not own.autocommit
+
+
+@contextmanager
+def borrowed() -> Iterator[None]:
+    """If the block takes a connection, it goes back to the pool, which has fewer than a process may have threads."""
+    own = connections[DEFAULT_DB_ALIAS]
+    had_one = own.connection is not None
+    try:
+        yield
+    finally:
+        if not had_one:
+            own.close()
+
+
+def is_reachable() -> bool:
+    """After an error. A deadlock is an operational error too, but the connection survives it."""
+    return connection.connection is not None and connection.is_usable()
 
 
 def connect(purpose: str) -> psycopg.Connection[Row]:

@@ -104,14 +104,18 @@ class Run:
 
 def start(workflow: str, input: JsonObject, *, tenant: str = "default", idempotency_key: str | None = None) -> Run:
     """Starts a run of the published version, in the caller's transaction. Raises `Invalid` or `Refused`."""
+    from workflows import database
     from workflows.runtime import start as operation
 
-    started = operation.start(tenant, operation.Request(workflow, input), idempotency_key=idempotency_key)
+    with database.borrowed():
+        started = operation.start(tenant, operation.Request(workflow, input), idempotency_key=idempotency_key)
     return Run(str(started.id), started.status)
 
 
 def signal(run_id: str | UUID, name: str, payload: Json = None, *, tenant: str | None = None) -> None:
     """Sends a signal to a run, in the caller's transaction. With `tenant`, the run must be that tenant's."""
+    from workflows import database
     from workflows.runtime import signals
 
-    signals.send_to_run(tenant or signals.tenant_of(run_id), run_id, name, payload)
+    with database.borrowed():
+        signals.send_to_run(tenant, run_id, name, payload)

@@ -11,7 +11,7 @@ from workflows.engine import effects
 from workflows.language import data
 from workflows.language.data import Json, JsonObject, timestamp_text
 from workflows.runtime.ids import new_id
-from workflows.runtime.transition import Recorded, Transition, on
+from workflows.runtime.transition import Transition, Watcher, watch
 
 WAKEUP = "outbound_delivery"
 CONNECTOR = "webhook"
@@ -29,30 +29,35 @@ EVENTS: dict[str, tuple[str, ...]] = {  # with what each takes from its line of 
     "incident.opened": ("incident", "error"),
     "incident.resolved": ("incident",),
 }
+_LISTENING = """EXISTS (
+    SELECT FROM connectors_subscription WHERE tenant_id = {tenant} AND direction = 'outbound' AND active)"""
 
 
-@on(Recorded)
-def _announce(t: Transition, recorded: Recorded) -> None:
-    if not any(line["type"] in EVENTS for line in recorded.lines):
-        return
+def _announce(t: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
     listening = Subscription.objects.of(t.run.tenant).filter(direction=Direction.OUTBOUND, active=True)
-    if deliveries := list(_deliveries(t, recorded, list(listening.values_list("id", "connection", "events")))):
+    if deliveries := list(_deliveries(t, lines, done, list(listening.values_list("id", "connection", "events")))):
         wakeups = [plan(delivery, t.now) for delivery in deliveries]
         Delivery.objects.bulk_create(deliveries)
         bus.schedule(*wakeups)
 
 
+watch(Watcher(EVENTS, _LISTENING, _announce))
+
+
 def _deliveries(
-    t: Transition, recorded: Recorded, subscriptions: list[tuple[int, str, list[str]]]
+    t: Transition,
+    history: list[JsonObject],
+    done: list[effects.Effect],
+    subscriptions: list[tuple[int, str, list[str]]],
 ) -> Iterator[Delivery]:
-    refused = {line["data"]["task"] for line in recorded.lines if line["type"] == "task.refused"}  # it never existed
-    lines = (line for line in recorded.lines if line["type"] in EVENTS and line["data"].get("task") not in refused)
+    refused = {line["data"]["task"] for line in history if line["type"] == "task.refused"}  # it never existed
+    lines = (line for line in history if line["type"] in EVENTS and line["data"].get("task") not in refused)
     for place, line in enumerate(lines):
         for subscription, connection, events in subscriptions:
             if matches(line["type"], events):
                 at = t.now + timedelta(microseconds=place)  # so that the list keeps their order
                 delivery = blank(t.run.tenant, connection, subscription, t.run.id, at)
-                fill(delivery, line["type"], _about(t, line, recorded.effects), f"msg_{delivery.id.hex}")
+                fill(delivery, line["type"], _about(t, line, done), f"msg_{delivery.id.hex}")
                 yield delivery
 
 

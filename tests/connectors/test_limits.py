@@ -11,6 +11,7 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread, until_blocked
 from workflows import bus
 from workflows.bus import dispatch
+from workflows.runtime.gate import Entry
 
 CALL = definition("http.request", {"path": "/a", "query": {"n": "${ input.n }"}})
 
@@ -72,7 +73,7 @@ def test_two_workers_cannot_share_the_last_slot(api, service, start):
 def test_a_dead_workers_slot_comes_back(api, service, clock, start):
     runs = start(2, {"concurrency": 1})
     (dying,) = claim(bus.CALLS)
-    assert throttle.enter(dying, "it")
+    assert throttle.enter(dying, "it") is Entry.TAKES_ROOM
     assert made(service) == []
     clock.advance("11s")
     assert sorted(made(service)) == [0, 1]

@@ -10,12 +10,12 @@ from tests.support.bus import work
 from workflows import database, sdk
 from workflows.engine import advance, effects, events
 from workflows.models import Event, Run
-from workflows.runtime import releases, statements
+from workflows.runtime import releases, writes
 
 
-@pytest.mark.parametrize("write", [name for name, text in statements.WRITES.items() if "INSERT" in text])
+@pytest.mark.parametrize("write", [name for name, text in writes.ALL.items() if "INSERT" in text])
 def test_each_insert_fills_every_column_that_its_model_requires(write):
-    table, columns = re.search(r"INSERT INTO (\w+)(?: AS \w+)? \((.*?)\)", statements.WRITES[write], re.DOTALL).groups()
+    table, columns = re.search(r"INSERT INTO (\w+)(?: AS \w+)? \((.*?)\)", writes.ALL[write], re.DOTALL).groups()
     (model,) = (model for model in apps.get_models() if model._meta.db_table == table)
     fields = model._meta.concrete_fields
     required = {field.column for field in fields if not (field.null or field.has_db_default() or field.db_returning)}

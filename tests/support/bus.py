@@ -17,7 +17,8 @@ def work(*queues):
         claims = next(filter(None, (claim(queue) for queue in queues or (bus.ENGINE, bus.CALLS))), None)
         if claims is None:
             return handled
-        dispatch.deliver(claims[0])
+        for left in dispatch.screen(claims):
+            dispatch.deliver(left)
     raise AssertionError("the bus never became idle")
 
 

@@ -70,7 +70,7 @@ def test_an_event_is_written_exactly_if_its_change_commits(api):
     assert [each["status"] for each in api.list("/deliveries")] == ["pending"]
 
 
-def test_without_a_subscription_a_transition_asks_once_and_only_if_it_has_an_event(api):
+def test_without_a_subscription_a_transition_makes_no_query_for_them(api):
     api.publish("id: w\nsteps: [{id: a, kind: signal, signal: a, next: b}, {id: b, kind: signal, signal: b}]")
     api.publish(QUICK)
     run = api.start("w")
@@ -81,7 +81,9 @@ def test_without_a_subscription_a_transition_asks_once_and_only_if_it_has_an_eve
         return sum("connectors_" in query["sql"] for query in queries)
 
     assert asked(lambda: sdk.signal(run, "a", {})) == 0
-    assert asked(lambda: sdk.start("quick", {}, tenant=api.tenant)) == 1
+    assert asked(lambda: sdk.start("quick", {}, tenant=api.tenant)) == 0
+    subscribe(api, "run.completed")
+    assert asked(lambda: sdk.start("quick", {}, tenant=api.tenant)) > 0
 
 
 def test_retries_keep_the_id_and_obey_retry_after(api, service, clock):

@@ -16,7 +16,9 @@ _MOST_DELIVERIES = 25  # of one that never reports anything, because it takes it
 
 logger = logging.getLogger(__name__)
 _Handler = TypeVar("_Handler", bound=Callable[[Claim], None])
+_Screen = TypeVar("_Screen", bound=Callable[[list[Claim]], list[Claim]])
 _handlers: dict[str, Callable[[Claim], None]] = {}
+_screens: dict[str, Callable[[list[Claim]], list[Claim]]] = {}
 
 
 class Stale(Exception):
@@ -29,6 +31,33 @@ def handles(kind: str) -> Callable[[_Handler], _Handler]:
         return handler
 
     return register
+
+
+def screens(kind: str) -> Callable[[_Screen], _Screen]:
+    """Registers a short cut, which sees the claims of one scan together, and gives back those left for the handler.
+
+    It runs in the thread that claims, so it must be quick, and may wait for no lock.
+    """
+
+    def register(screen: _Screen) -> _Screen:
+        _screens[kind] = screen
+        return screen
+
+    return register
+
+
+def screen(claims: list[Claim]) -> list[Claim]:
+    """One that was delivered before is left alone: it may be what took a worker down."""
+    for kind, short_cut in _screens.items():
+        if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1]:
+            try:
+                with database.borrowed():
+                    done = {claim.id for claim in fresh} - {claim.id for claim in short_cut(fresh)}
+            except Exception as error:
+                logger.warning("%d %s wakeups are handled one by one, after this: %r", len(fresh), kind, error)
+            else:
+                claims = [claim for claim in claims if claim.id not in done]
+    return claims
 
 
 def finish(claim: Claim) -> None:
@@ -55,7 +84,7 @@ def guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
     except Stale:
         note_stale(claim)
     except BaseException as error:  # one that reached Celery would never be acknowledged, and would keep its lease
-        if isinstance(error, database.UNAVAILABLE) and not _reaches_database():
+        if isinstance(error, database.UNAVAILABLE) and not database.is_reachable():
             raise
         logger.exception("The %s failed.", claim)
         if claim.failures + 1 >= MOST_FAILURES:
@@ -69,11 +98,6 @@ def note_stale(claim: Claim) -> None:
     logger.info("The %s was stale, and changed nothing.", claim)
     store.count("stale")
     mishaps.note(claim, "stale")
-
-
-def _reaches_database() -> bool:
-    """A deadlock is an operational error too, but the connection survives it."""
-    return connection.connection is not None and connection.is_usable()
 
 
 def _bury(claim: Claim, error: str) -> None:

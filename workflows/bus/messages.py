@@ -2,6 +2,7 @@
 
 import uuid
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from msgspec import Struct, field
@@ -29,6 +30,7 @@ class Wakeup(Struct, kw_only=True):
 class Claim(Wakeup, kw_only=True):
     token: UUID
     failures: int = 0
+    found: Any = None  # what its screen has read for its handler
 
     @property
     def about(self) -> UUID:

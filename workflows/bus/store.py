@@ -18,21 +18,27 @@ _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 on_removed: list[Callable[[list[UUID]], None]] = []  # each is told of the wakeups for calls that are deleted here
 
-# These two are also parts of a transition's one statement. A row that comes with a token is claimed from birth.
-INSERT = """
-    INSERT INTO workflows_wakeup (id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
-    SELECT id, tenant_id, queue, kind, run_id, subject, number, body,
-           coalesce(due_at, stepwell_now()), token, deliveries
-    FROM json_to_recordset(%(wakeups)s::json) AS new(
-        id uuid, tenant_id text, queue text, kind text, run_id uuid, subject uuid, number int, body json,
-        due_at timestamptz, token uuid, deliveries int)
-    RETURNING queue, due_at, token
-"""
+
+def insert(rows: str) -> str:
+    """This and `NOTIFY` are also parts of a transition's one statement. A row with a token is claimed from birth."""
+    return f"""
+        INSERT INTO workflows_wakeup (
+            id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
+        SELECT id, tenant_id, queue, kind, run_id, subject, number, body,
+               coalesce(due_at, stepwell_now()), token, deliveries
+        FROM {rows} AS new(
+            id uuid, tenant_id text, queue text, kind text, run_id uuid, subject uuid, number int, body json,
+            due_at timestamptz, token uuid, deliveries int)
+        RETURNING queue, due_at, token
+    """
+
+
 # It must be read by the statement's own SELECT: a CTE that nothing reads never runs.
 NOTIFY = f"""(
     SELECT count({hints.ANNOUNCE}('stepwell_' || queue, extract(epoch FROM earliest)::text))
     FROM (SELECT queue, min(due_at) AS earliest FROM wakeups WHERE token IS NULL GROUP BY queue) AS queues
 )"""
+_SCHEDULE = f"WITH wakeups AS ({insert('json_to_recordset(%(wakeups)s::json)')}) SELECT {NOTIFY}"
 
 # `heads` skips through the index from tenant to tenant, and the tenants that have work take turns. Nothing due is
 # older than `floor`, so no scan has to step over the dead rows that an old transaction keeps in the index.
@@ -84,7 +90,7 @@ _RENEW = """
     WHERE id IN (
         SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
 """
-DELETE_CLAIMED = "DELETE FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s RETURNING id"
+_DELETE = "DELETE FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s RETURNING id"
 _POSTPONE = f"""
     WITH wakeups AS (
         UPDATE workflows_wakeup SET due_at = stepwell_now() + %(delay)s, token = NULL, failures = failures + 1
@@ -127,7 +133,7 @@ class Scan:
 
 def schedule(*wakeups: Wakeup) -> None:
     """In the caller's transaction: workers hear of them when it commits, or never."""
-    database.execute(f"WITH wakeups AS ({INSERT}) SELECT {NOTIFY}", {"wakeups": msgspec.json.encode(wakeups).decode()})
+    database.execute(_SCHEDULE, {"wakeups": msgspec.json.encode(wakeups).decode()})
 
 
 def claim(connection: psycopg.Connection[Row], queue: str, slots: int, floor: datetime, last_tenant: str) -> Scan:
@@ -141,7 +147,7 @@ def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> Non
 
 
 def delete(claim: Claim) -> bool:
-    deleted = bool(database.execute(DELETE_CLAIMED, {"wakeup": claim.id, "token": claim.token}))
+    deleted = bool(database.execute(_DELETE, {"wakeup": claim.id, "token": claim.token}))
     if deleted and claim.queue == CALLS:
         _tell_removed([claim.id])
     return deleted

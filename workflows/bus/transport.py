@@ -8,19 +8,19 @@ import contextlib
 import logging
 from typing import Any
 
-import msgspec
 from django.conf import settings
 from django.db import connection
 from kombu.transport import virtual
 
 from workflows import database
-from workflows.bus import store
+from workflows.bus import dispatch, store
 from workflows.bus.keeper import keeper
 from workflows.bus.listener import Listener
 from workflows.bus.messages import Claim, Wakeup
 
 WAKE_TASK = "workflows.wake"
 _CELERY = "celery"
+_MOST_SCREENED = 64
 
 logger = logging.getLogger(__name__)
 _listeners: list[Listener] = []
@@ -38,6 +38,7 @@ class Channel(virtual.Channel):
         super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener: Listener | None = None
         self._claims: dict[str, Claim] = {}  # by delivery tag
+        self._all_screened = False
 
     def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
@@ -50,14 +51,18 @@ class Channel(virtual.Channel):
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
         claims = self.listener.take(self._free_slots, 0 if keeper.draining else timeout)
-        for claim in claims:
+        left = dispatch.screen(claims)
+        self._all_screened = bool(claims) and not left
+        for claim in left:
             keeper.hold(claim)
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
 
     def _free_slots(self) -> int:
-        return 0 if keeper.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        """A claim that its screen deals with needs no slot, so while there are only those, it takes many."""
+        free = 0 if keeper.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        return max(free, _MOST_SCREENED) if free and self._all_screened else free
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)
@@ -86,10 +91,8 @@ def _message(claim: Claim) -> dict[str, Any]:
     if claim.kind == _CELERY:
         return {**claim.body, "properties": {**claim.body["properties"], "delivery_tag": tag}}
     return {
-        "body": msgspec.json.encode([[claim], {}, {}]),
-        "content-type": "application/json",
-        "content-encoding": "utf-8",
-        "headers": {"lang": "py", "task": WAKE_TASK, "id": tag, "argsrepr": "", "kwargsrepr": ""},
+        "body": b"",
+        "headers": {"task": WAKE_TASK, "claim": claim},  # it never leaves this process
         "properties": {"delivery_tag": tag, "delivery_info": {"exchange": "", "routing_key": claim.queue}},
     }
 

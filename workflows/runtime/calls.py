@@ -7,12 +7,11 @@ import uuid
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
-from uuid import UUID
 
 from django.db import connection
 from msgspec.structs import asdict, replace
 
-from workflows import bus, database, tools
+from workflows import bus, clock, database, tools
 from workflows.bus import dispatch
 from workflows.bus.keeper import keeper
 from workflows.bus.messages import LEASE
@@ -22,9 +21,10 @@ from workflows.engine.kinds.call import attempt_timeout
 from workflows.language import model
 from workflows.language.data import Json
 from workflows.models import StepRun
-from workflows.runtime import gate, releases, statements
+from workflows.runtime import gate, releases, store, unlocked
 from workflows.runtime.rows import Rows
-from workflows.runtime.transition import Transition, woken
+from workflows.runtime.store import StoredRun
+from workflows.runtime.transition import BeforeWrite, Transition, cause_of, woken
 from workflows.tools import ToolError
 
 _MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
@@ -40,6 +40,8 @@ class _Attempt:
     step: model.Call
     input: Json
     started_at: datetime
+    key: str  # for idempotency
+    run: StoredRun | None = None  # as it was when the attempt began, if the result may be written without the lock
     following: "_Attempt | None" = None
     _abandoned: bool = False
     _checked_at: float = field(default_factory=time.monotonic)
@@ -56,7 +58,8 @@ class _Attempt:
         elif tool is None:
             message = f"This worker has no tool `{self.step.tool}`. Add its module to STEPWELL_MODULES."
             self._settle(tools.failed(None, self.call, ToolError("tool_error", message, transient=True)))
-        elif gate.admits(self.claim, self.step.connection):
+        elif (entry := gate.enter(self.claim, self.step.connection)) is not gate.Entry.HELD_UP:
+            self.run = self.run if entry is gate.Entry.FREE else None
             self._run(tool, go_on=go_on)
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
@@ -69,7 +72,7 @@ class _Attempt:
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
         claim, limit = self.claim, attempt_timeout(self.step, tool.retry).total_seconds()
         context = tools.Context(
-            str(claim.about),
+            self.key,
             claim.number,
             str(claim.run_id),
             claim.tenant_id,
@@ -124,6 +127,26 @@ class _Attempt:
                 return
 
     def _commit(self, ended: CallEnded, *, go_on: bool) -> None:
+        run, self.run = self.run, None
+        if run and not ended.late and not ended.lost and self._commit_unlocked(run, ended, go_on=go_on):
+            return
+        with woken(self.claim) as t:
+            before_write, following = self._additions(t, ended, go_on=go_on)
+            t.apply(ended, None if ended.late else self.claim, before_write)
+            gate.leave(self.claim, self.step.connection)
+        self._go_on(t, following)
+
+    def _commit_unlocked(self, run: StoredRun, ended: CallEnded, *, go_on: bool) -> bool:
+        with database.borrowed():
+            t = Transition(run, max(clock.estimate(), self.started_at), cause_of(self.claim))
+        before_write, following = self._additions(t, ended, go_on=go_on)
+        if (proposed := t.propose(ended, self.claim, before_write)) and unlocked.write(proposed[1]):
+            self._go_on(proposed[0], following)
+            return True
+        return False
+
+    def _additions(self, t: Transition, ended: CallEnded, *, go_on: bool) -> tuple[BeforeWrite, list["_Attempt"]]:
+        """What adds this attempt, and the claim of the next, to a transition's rows; and where that next one is put."""
         following: list[_Attempt] = []
         row = [self._row(ended)]
 
@@ -133,10 +156,13 @@ class _Attempt:
             if go_on and last and not following and not keeper.draining:
                 following.extend(_claim_next(t, rows))
 
-        with woken(self.claim) as t:
-            t.apply(ended, None if ended.late else self.claim, before_write)
-            gate.leave(self.claim, self.step.connection)
-        self.following = following[0] if following else None
+        return before_write, following
+
+    def _go_on(self, t: Transition, following: list["_Attempt"]) -> None:
+        if following:
+            (self.following,) = following
+            if len(t.snapshot.executions) == 1:  # otherwise another step is likely to move the run first
+                t.run.snapshot, self.following.run = store.as_stored(t.snapshot), t.run
 
     def _row(self, ended: CallEnded) -> dict[str, Json]:
         return {
@@ -154,30 +180,31 @@ def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
     """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
-            claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
-            rows.wakeups[claim.id] = claim
-            return [
-                _Attempt(
-                    claim, _call_step(t.run.tenant, t.run.release, row["step"]), copy.deepcopy(row["input"]), t.now
-                )
-            ]
+            step = t.release.graph.steps[row["step"]]
+            if isinstance(step, model.Call):
+                claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
+                rows.wakeups[claim.id] = claim
+                return [_Attempt(claim, step, copy.deepcopy(row["input"]), t.now, str(claim.about))]
     return []
 
 
-def _call_step(tenant: str, release: UUID, step_id: str) -> model.Call:
-    step = releases.graph(tenant, release).steps[step_id]
-    assert isinstance(step, model.Call)
-    return step
+@bus.screens("call")
+def _read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+    found = store.read_woken(claims)
+    for claim in claims:
+        claim.found = found.get(claim.token)
+    return claims
 
 
 @bus.handles("call")
 def _make_calls(claim: bus.Claim) -> None:
-    wanted = {"tenant": claim.tenant_id, "step_run": claim.about, "wakeup": claim.id, "token": claim.token}
-    if not (found := database.execute(statements.READ_CALL, wanted)):
+    found: store.Woken | None = claim.found or store.read_woken([claim]).get(claim.token)
+    if not (found and found.release and found.step):
         bus.finish(claim)  # raises if the claim is stale. Otherwise the run itself has been deleted.
         return
-    release, step, given, now = found[0]
-    attempt = _Attempt(claim, _call_step(claim.tenant_id, release, step), given, now)
+    step = releases.graph(claim.tenant_id, found.release).steps[found.step]
+    assert isinstance(step, model.Call)
+    attempt = _Attempt(claim, step, found.input, found.now, str(claim.about), found.run)
     attempt.make(go_on=True)
     made = 1
     while attempt.following:

@@ -5,6 +5,7 @@ came while a worker had the claim has missed that chance, so the call goes back 
 told.
 """
 
+from enum import Enum, auto
 from typing import Protocol
 from uuid import UUID
 
@@ -15,8 +16,14 @@ from workflows.engine.snapshot import Snapshot
 from workflows.runtime.transition import woken
 
 
+class Entry(Enum):
+    HELD_UP = auto()
+    FREE = auto()
+    TAKES_ROOM = auto()  # the gate must be told when the work has ended
+
+
 class Gate(Protocol):
-    def enter(self, claim: bus.Claim, connection: str) -> bool:
+    def enter(self, claim: bus.Claim, connection: str) -> Entry:
         """Whether the work may begin now."""
 
     def queue(self, claim: bus.Claim, connection: str) -> None:
@@ -34,18 +41,19 @@ def install(gate: Gate) -> None:
     store.on_removed.append(gate.leave)
 
 
-def admits(claim: bus.Claim, connection: str | None) -> bool:
-    """If not, the claim is given up."""
-    for gate in _gates:
-        if connection is not None and not gate.enter(claim, connection):
-            with woken(claim) as t:
-                if not store.park(claim):
-                    raise bus.Stale
-                gate.queue(claim, connection)
-                if not _is_wanted(t.snapshot, claim):
-                    t.apply(CallReturned(claim.id))
-            return False
-    return True
+def enter(claim: bus.Claim, connection: str | None) -> Entry:
+    """If it is held up, the claim is given up."""
+    if connection is None:
+        return Entry.FREE
+    (gate,) = _gates
+    if (entry := gate.enter(claim, connection)) is Entry.HELD_UP:
+        with woken(claim) as t:
+            if not store.park(claim):
+                raise bus.Stale
+            gate.queue(claim, connection)
+            if not _is_wanted(t.snapshot, claim):
+                t.apply(CallReturned(claim.id))
+    return entry
 
 
 def _is_wanted(snapshot: Snapshot, claim: bus.Claim) -> bool:

@@ -47,7 +47,7 @@ class Rows:
         )
         self.wakeups[wakeup.id] = wakeup
 
-    def parameters(self) -> JsonObject:
+    def tables(self) -> JsonObject:
         """By the name of the write that takes them."""
         late = self.late_result
         if late and late.step_run in self.steps:
@@ -69,7 +69,7 @@ class Rows:
             "key_waits": list(self._key_waits.values()),
             "wakeups": list(self.wakeups.values()),
         }
-        return {name: msgspec.json.encode(rows).decode() for name, rows in documents.items() if rows} | self._ids
+        return {name: rows for name, rows in documents.items() if rows} | self._ids
 
     def _list(self, write: str, row_id: UUID) -> None:
         self._ids.setdefault(write, []).append(row_id)

@@ -10,43 +10,46 @@ from django.db import transaction
 
 from workflows import bus, database
 from workflows.engine import events
-from workflows.errors import NotFound, invalid
+from workflows.errors import invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
-from workflows.models import Run, Signal
-from workflows.runtime import idempotency
+from workflows.models import Signal
+from workflows.runtime import idempotency, store, unlocked
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import locked
+from workflows.runtime.transition import Transition, locked
 
 DEFAULT_TTL = timedelta(days=7)
 
 
-def tenant_of(run_id: str | UUID) -> str:
-    """For Python code in the same process, which may reach every tenant."""
-    tenant = Run.objects.filter(id=parse_run_id(run_id)).values_list("tenant", flat=True).first()
-    if tenant is None:
-        raise NotFound(f"There is no run {run_id}.")
-    return tenant
-
-
 def send_to_run(
-    tenant: str,
+    tenant: str | None,
     run_id: str | UUID,
     name: str,
     payload: Json,
     actor: str | None = None,
     idempotency_key: str | None = None,
 ) -> UUID:
+    """Python code in the same process may reach every tenant, and gives none."""
     run, name = parse_run_id(run_id), _checked(name, payload)
+    if tenant is None or not (idempotency_key or database.in_transaction()):
+        tenant, stored, now = store.read(tenant, run)
+        if stored and idempotency_key is None and not database.in_transaction():
+            signal = new_id(now)
+            proposed = Transition(stored, now, Cause(actor)).propose(events.SignalReceived(signal, name, payload))
+            if proposed and unlocked.write(proposed[1]):
+                return signal
+    return _send_under_lock(tenant, run, name, payload, actor, idempotency_key)
 
+
+def _send_under_lock(tenant: str, run: UUID, name: str, payload: Json, actor: str | None, key: str | None) -> UUID:
     def create() -> UUID:
         with locked(tenant, run, Cause(actor)) as t:
             signal = new_id(t.now)
             t.apply(events.SignalReceived(signal, name, payload))
         return signal
 
-    return idempotency.once(tenant, f"signal {run}", idempotency_key, [name, payload], create)[0]
+    return idempotency.once(tenant, f"signal {run}", key, [name, payload], create)[0]
 
 
 def send_by_key(

@@ -14,7 +14,7 @@ from workflows.language import data
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
 from workflows.models import Project, Run, Workflow
-from workflows.runtime import idempotency, statements
+from workflows.runtime import idempotency, statements, unlocked
 from workflows.runtime.ids import new_id
 from workflows.runtime.store import Cause, StoredRun
 from workflows.runtime.transition import Transition
@@ -52,7 +52,6 @@ def start(tenant: str, request: Request, cause: Cause | None = None, idempotency
     return Started(run_id, status, created)
 
 
-@transaction.atomic
 def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
     run, now = prepare(tenant, request.workflow, request.version)
     if request.project is not None:
@@ -60,17 +59,21 @@ def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
             raise invalid("project", f"There is no project `{request.project}`.")
         run.project = request.project
     t = Transition(run, now, cause)
-    t.apply(events.Started(Identity(run.id, cause.actor), request.input, request.business_key, request.start_at))
+    started = events.Started(Identity(run.id, cause.actor), request.input, request.business_key, request.start_at)
+    if not database.in_transaction() and (proposed := t.propose(started)) and unlocked.write(proposed[1]):
+        return proposed[0]
+    with transaction.atomic():
+        t.apply(started)
     return t
 
 
 def prepare(tenant: str, workflow: str, version: int | None) -> tuple[StoredRun, datetime]:
     """A run of this release that is not stored yet, and the time."""
-    found = database.execute(statements.FIND_RELEASE, {"tenant": tenant, "workflow": workflow, "version": version})
+    found = database.execute(statements.find_release(), {"tenant": tenant, "workflow": workflow, "version": version})
     if not found:
         raise Refused("not_published", _why_not(tenant, workflow, version))
-    project, release, number, graph_hash, now = found[0]
-    return StoredRun(new_id(now), tenant, project, release, workflow, number, graph_hash), now
+    project, release, number, graph_hash, watched, now = found[0]
+    return StoredRun(new_id(now), tenant, project, release, workflow, number, graph_hash, watched=watched), now
 
 
 def _why_not(tenant: str, workflow: str, version: int | None) -> str:

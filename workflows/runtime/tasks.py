@@ -1,13 +1,29 @@
 """The Celery task that every wakeup arrives as."""
 
-import msgspec
+from collections.abc import Callable
+from typing import Any
+
 from celery import shared_task
 
 from workflows.bus import Claim, dispatch
 from workflows.bus.transport import WAKE_TASK
-from workflows.language.data import JsonObject
 
 
-@shared_task(name=WAKE_TASK)  # type: ignore[untyped-decorator]
-def wake(claim: JsonObject) -> None:
-    dispatch.deliver(msgspec.convert(claim, Claim))
+def straight_to_the_pool(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
+    """A Celery strategy. The usual one's request and tracer cost more than a transition, and serve no wakeup."""
+
+    def handle(message: Any, body: Any, ack: Callable[..., None], reject: Any, callbacks: Any) -> None:
+        def run() -> None:
+            try:
+                task.run(message.headers["claim"])
+            finally:
+                message.ack()
+
+        consumer.pool.on_apply(run, (), callback=lambda _: None)
+
+    return handle
+
+
+@shared_task(name=WAKE_TASK, Strategy=f"{__name__}:straight_to_the_pool")  # type: ignore[untyped-decorator]
+def wake(claim: Claim) -> None:
+    dispatch.deliver(claim)

@@ -1,5 +1,6 @@
 """Wakeups that only tell a run that its time has come."""
 
+import time
 from collections.abc import Iterator
 from datetime import datetime
 from uuid import UUID
@@ -7,10 +8,37 @@ from uuid import UUID
 from workflows import bus
 from workflows.engine import events
 from workflows.models import Run
-from workflows.runtime import children, matching
-from workflows.runtime.transition import Transition, woken
+from workflows.runtime import children, matching, store, unlocked
+from workflows.runtime.transition import Transition, cause_of, woken
 
 _MOST_AT_ONCE = 100
+_LONGEST_SCREENING = 0.05  # seconds. Costly steps must not keep the worker from claiming.
+
+
+@bus.screens("timer")
+def _fire_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+    """Most timers are all that their run waits for. Those are read by one statement, and written by one."""
+    found, changes, stop_at = store.read_woken(claims), {}, time.monotonic() + _LONGEST_SCREENING
+    for claim in claims:
+        about = found.get(claim.token)
+        if about and about.run and time.monotonic() < stop_at:
+            t = Transition(about.run, about.now, cause_of(claim))
+            if _comes_first(t, claim.id) and (proposed := t.propose(events.TimerFired(claim.id), claim)):
+                changes[claim.id] = proposed[1]
+    written = unlocked.write_all(list(changes.values())) if changes else ()
+    return [claim for claim in claims if id(changes.get(claim.id)) not in written]
+
+
+def _comes_first(t: Transition, timer: UUID) -> bool:
+    """Whether the snapshot alone shows that `_earlier` has nothing."""
+    waits = [execution.wait for execution in t.snapshot.executions.values() if execution.wait]
+    from_outside = any(wait.key is not None or wait.reason == "child" for wait in waits)
+    return not from_outside and [other for _, other in _pending(t)[:1]] == [timer]
+
+
+def _pending(t: Transition) -> list[tuple[datetime, UUID]]:
+    alarms = sorted((alarm.due, alarm.id) for each in t.snapshot.executions.values() for alarm in each.alarms)
+    return [(due, timer) for due, timer in alarms if timer not in t.snapshot.held]
 
 
 @bus.handles("timer")
@@ -31,8 +59,7 @@ def _earlier(t: Transition, timer: UUID) -> Iterator[events.Event]:
 
     After an outage, workers take a run's wakeups in any order. That must not turn "in time" into "too late".
     """
-    alarms = sorted((alarm.due, alarm.id) for each in t.snapshot.executions.values() for alarm in each.alarms)
-    pending = [(due, other) for due, other in alarms if other not in t.snapshot.held]
+    pending = _pending(t)
     place = next((place for place, (_, other) in enumerate(pending) if other == timer), None)
     if place is None:
         return

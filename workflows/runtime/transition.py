@@ -1,8 +1,12 @@
-"""One transaction on one run: lock it, advance it, write it, and let the other apps do their part."""
+"""One transaction on one run: lock it, advance it, write it, and let the other apps do their part.
+
+Where no other app has a part, a transition can be proposed instead, and written by `unlocked`.
+"""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -17,20 +21,32 @@ from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.snapshot import Snapshot
 from workflows.language.data import Json, JsonObject
-from workflows.runtime import releases, store
+from workflows.language.release import Release
+from workflows.runtime import releases, statements, store
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import Cause, StoredRun
 
 _E = TypeVar("_E", bound=Effect)
 _Handler = Callable[["Transition", _E], Json]
+BeforeWrite = Callable[[Rows, bool], None]
 _handlers: dict[type[Effect], list[_Handler[Any]]] = {}
 
 
-class Recorded(Effect, frozen=True):
-    """Comes last, once for a whole transition: the lines that it added to the history, and the effects behind them."""
+@dataclass(frozen=True)
+class Watcher:
+    """Hears, at the end of a transition, of the lines that it added to the history and of the effects behind them."""
 
-    lines: list[JsonObject]
-    effects: list[Effect]
+    types: Container[str]  # of the lines that it wants
+    condition: str  # SQL: whether `{tenant}` has anyone who listens. If not, its transitions cost nothing more.
+    tell: Callable[["Transition", list[JsonObject], list[Effect]], None]
+
+
+_watchers: list[Watcher] = []
+
+
+def watch(watcher: Watcher) -> None:
+    _watchers.append(watcher)
+    statements.watch_conditions.append(watcher.condition)
 
 
 def on(effect: type[_E]) -> Callable[[_Handler[_E]], _Handler[_E]]:
@@ -47,9 +63,17 @@ def on(effect: type[_E]) -> Callable[[_Handler[_E]], _Handler[_E]]:
 
 
 class Transition:
-    def __init__(self, run: StoredRun, now: datetime, cause: Cause, predecessor: UUID | None = None) -> None:
+    def __init__(
+        self,
+        run: StoredRun,
+        now: datetime,
+        cause: Cause,
+        predecessor: UUID | None = None,
+        release: Release | None = None,
+    ) -> None:
         self.run, self.now, self.cause, self.predecessor = run, now, cause, predecessor
-        self.release = releases.load(run.tenant, run.release, run.version)
+        self.release = release or releases.load(run.tenant, run.release, run.version)
+        self._advanced: tuple[Event, Snapshot | None, tuple[Snapshot, list[Effect]]] | None = None
 
     @property
     def snapshot(self) -> Snapshot:
@@ -60,20 +84,17 @@ class Transition:
     def status(self) -> str:
         return status.status(self.snapshot)
 
-    def apply(
-        self,
-        event: Event,
-        claim: bus.Claim | None = None,
-        before_write: Callable[[Rows, bool], None] | None = None,
-    ) -> bool:
-        """Advances the run to its next wait. Tells whether the event meant anything to it.
+    def apply(self, event: Event, claim: bus.Claim | None = None, before_write: BeforeWrite | None = None) -> bool:
+        """Under the run's lock, advances it to its next wait. Tells whether the event meant anything to it.
 
         `claim` is the wakeup that the event came by. `before_write` sees each write's rows, and whether it is the last.
         """
-        queue, recorded, whole = deque([event]), True, Recorded([], [])
+        queue, recorded = deque([event]), True
+        lines: list[JsonObject] = []
+        all_done: list[Effect] = []
         while queue:
             given = queue.popleft()
-            snapshot, done = advance(self.release, self.run.snapshot, given, self.now)
+            snapshot, done = self._advance(given)
             if not done and given is event:
                 _discard(claim)
                 return False
@@ -81,7 +102,10 @@ class Transition:
             rows = self._rows(given, done, recorded=recorded)
             if before_write:
                 before_write(rows, asked is None)
-            store.write(self.run, snapshot, rows, self.now, self.cause, claim if given is event else None)
+            change = store.change(self.run, snapshot, rows, self.now, self.cause, claim if given is event else None)
+            if not store.write([change], locked=True):
+                raise bus.Stale
+            self.run.snapshot = snapshot
             for effect in done:
                 for handler in _handlers.get(type(effect), ()):
                     value = handler(self, effect)
@@ -90,11 +114,41 @@ class Transition:
                     elif value is not None:
                         queue.append(value)
             recorded = asked is None or asked.OUTSIDE
-            whole.lines.extend(rows.events)
-            whole.effects.extend(done)
-        for handler in _handlers.get(Recorded, ()):
-            handler(self, whole)
+            lines += rows.events
+            all_done += done
+        for watcher in self._watchers_of(lines):
+            watcher.tell(self, lines, all_done)
         return True
+
+    def propose(
+        self, event: Event, claim: bus.Claim | None = None, before_write: BeforeWrite | None = None
+    ) -> tuple["Transition", store.Change] | None:
+        """If the event changes only the engine's own rows: the run as it would then be, and the change to write.
+
+        That change needs no lock and no transaction. This transition itself is left as it was.
+        """
+        snapshot, done = self._advance(event)
+        if not done or any(type(effect) in _handlers for effect in done):
+            return None
+        after = Transition(StoredRun(**vars(self.run)), self.now, self.cause, release=self.release)
+        rows = after._rows(event, done, recorded=True)
+        if self._watchers_of(rows.events):
+            return None
+        if before_write:
+            before_write(rows, True)
+        change = store.change(after.run, snapshot, rows, self.now, self.cause, claim)
+        after.run.snapshot = snapshot
+        return after, change
+
+    def _advance(self, event: Event) -> tuple[Snapshot, list[Effect]]:
+        """A start that could not be proposed is not worked out twice."""
+        if self._advanced is None or self._advanced[0] is not event or self._advanced[1] is not self.run.snapshot:
+            self._advanced = event, self.run.snapshot, advance(self.release, self.run.snapshot, event, self.now)
+        return self._advanced[2]
+
+    def _watchers_of(self, lines: list[JsonObject]) -> list[Watcher]:
+        listening = _watchers if self.run.watched else ()
+        return [watcher for watcher in listening if any(line["type"] in watcher.types for line in lines)]
 
     def _rows(self, event: Event, done: list[Effect], *, recorded: bool) -> Rows:
         run = self.run
@@ -137,4 +191,8 @@ def locked(tenant: str, run_id: UUID, cause: Cause) -> Iterator[Transition]:
 
 def woken(claim: bus.Claim) -> AbstractContextManager[Transition]:
     assert claim.run_id
-    return locked(claim.tenant_id, claim.run_id, Cause(text=str(claim)))
+    return locked(claim.tenant_id, claim.run_id, cause_of(claim))
+
+
+def cause_of(claim: bus.Claim) -> Cause:
+    return Cause(text=str(claim))
