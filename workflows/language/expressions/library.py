@@ -20,7 +20,7 @@ from workflows.language.expressions import tree
 from workflows.language.expressions.tree import Node
 
 VARIABLES: tuple[str, ...] = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
-VARIABLES += ("event", "scheduled_at")
+VARIABLES += ("args", "event", "scheduled_at")
 Program: TypeAlias = cel.Expression
 
 _T = cel.Type
