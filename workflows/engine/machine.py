@@ -63,6 +63,14 @@ class Machine:
     def step(self, execution: Execution) -> Step:
         return self.release.graph.steps[execution.step]
 
+    def step_that_was(self, name: str) -> Step | None:
+        """For an id that may be from before a migration."""
+        steps = self.release.graph.steps
+        return steps.get(name) or steps.get(self.snapshot.renamed.get(name, name))
+
+    def with_former_ids(self, steps: list[str]) -> list[str]:
+        return steps + [former for former, step in self.snapshot.renamed.items() if step in steps]
+
     def whole(self, execution: Execution) -> Execution:
         """The execution of the whole step, for one of its items."""
         return self.snapshot.executions[execution.owner] if execution.owner else execution

@@ -1,5 +1,7 @@
 """`timer`."""
 
+from datetime import datetime
+
 from workflows.engine import outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
@@ -9,12 +11,14 @@ from workflows.language.durations import parse_timestamp
 from workflows.language.model import Timer
 
 
-def start(m: Machine, execution: Execution, step: Timer) -> None:
-    evaluator = Evaluator(m, execution)
+def ends_at(evaluator: Evaluator, step: Timer) -> datetime:
     if step.until is None:
-        due = evaluator.typed("duration", step.duration, evaluator.after)
-    else:
-        due = evaluator.typed("until", step.until, parse_timestamp)
+        return evaluator.typed("duration", step.duration, evaluator.after)
+    return evaluator.typed("until", step.until, parse_timestamp)
+
+
+def start(m: Machine, execution: Execution, step: Timer) -> None:
+    due = ends_at(Evaluator(m, execution), step)
     records.save(m, execution, "running", input={"until": timestamp_text(due)})
     if due <= m.now:
         outcomes.succeed(m, execution)

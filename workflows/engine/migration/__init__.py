@@ -1,0 +1,79 @@
+"""Moving an open run to another version. It is one event, so it is all or nothing, and a replay repeats it.
+
+`advance` is given the new release as a `Transfer`. Its `Plan` effect says what becomes of everything that is live, so a
+dry run is the same call with the effects left undone.
+"""
+
+import msgspec
+
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.events import Migrated
+from workflows.engine.machine import Machine
+from workflows.engine.migration import live, places, reads, undos
+from workflows.engine.migration.plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
+from workflows.engine.orders import require_open
+from workflows.language import data
+from workflows.language.expressions import ExpressionError
+from workflows.language.problems import Invalid, Problem, did_you_mean, printable
+
+__all__ = ["Entry", "Item", "Past", "Plan", "ReviseTask", "Transfer", "cannot", "migrate"]
+
+_MOST_IN_HISTORY = 100
+
+
+def migrate(m: Machine, event: Migrated) -> None:
+    require_open(m)
+    move = Move(m, event.steps)
+    _check_mapping(move)
+    m.accept()
+    _supply_data(move, event)
+    lacked = reads.lacking(move.old, m.snapshot, [entry.compensation_step for entry in move.pending])
+    before = {execution.id: move.old.steps[execution.step] for execution in m.live()}
+    places.relocate(move)
+    undos.carry(move)
+    places.rename(move)
+    for execution in m.live():
+        try:
+            live.carry(move, execution, before[execution.id])
+        except ExpressionError as error:
+            raise cannot(f"Its step `{execution.step}` cannot take this run over. {error}") from None
+    reads.require_keys(move, lacked)
+    m.emit(move.plan)
+    changes = [item for item in move.plan.items if item.action != "kept"]
+    kept = len(move.plan.items) - len(changes)
+    m.note("migration.applied", None, kept=kept, changes=msgspec.to_builtins(changes[:_MOST_IN_HISTORY]))
+
+
+def _check_mapping(move: Move) -> None:
+    for old, new in move.mapping.items():
+        if old not in move.old.steps:
+            message = f"The run's version has no step `{printable(old, 128)}`.{did_you_mean(old, move.old.steps)}"
+            raise Invalid(Problem("unknown_step", message, ("steps", old)))
+        if new not in move.new.steps:
+            raise cannot(f"It has no step `{new}` for `{old}` to become.{did_you_mean(new, move.new.steps)}")
+
+
+def _supply_data(move: Move, event: Migrated) -> None:
+    """The operator's state, the input's new defaults, and for a run that has not begun, the new initial state."""
+    snapshot, definition = move.m.snapshot, move.new.definition
+    properties = (definition.input_schema or {}).get("properties", {})
+    if added := [key for key in properties if key not in snapshot.input]:
+        try:
+            accepted = move.new.input_schema.accept(snapshot.input)
+        except Invalid:  # the run was accepted under other rules, and only what is still read of its input matters
+            accepted = {key: part["default"] for key in added if "default" in _object(part := properties[key])}
+        if defaults := {key: accepted[key] for key in added if key in accepted}:
+            snapshot.input = snapshot.input | defaults
+            move.plan.notes.append(f"The input gets the defaults of {', '.join(f'`{key}`' for key in defaults)}.")
+    if not snapshot.entries:
+        try:
+            snapshot.state = Evaluator(move.m).state(definition.state)
+        except ExpressionError as error:
+            raise cannot(f"Its initial state cannot be made from this run's input. {error}") from None
+    if event.state:
+        snapshot.state = snapshot.state | event.state
+        data.check_size(snapshot.state, "With these changes, the state", ("state",))
+
+
+def _object(schema: data.Json) -> data.JsonObject:
+    return schema if isinstance(schema, dict) else {}

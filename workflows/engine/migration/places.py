@@ -1,0 +1,138 @@
+"""Where each live step, and each open fork around it, stands in the new version."""
+
+from collections import defaultdict
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from workflows.engine.migration.plan import Move, cannot
+from workflows.engine.snapshot import Branch, Execution, Stage
+from workflows.language.model import Join, Repeatable, Step
+from workflows.language.problems import did_you_mean
+
+_Nesting = tuple[tuple[str, int | None], ...]  # as `forks.Nesting`. A branch that has reached its join has no order.
+_BEFORE_WORK = (Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK)
+
+
+def relocate(move: Move) -> None:
+    snapshot = move.m.snapshot
+    for execution in move.m.live():
+        if snapshot.entries or execution.step != move.old.definition.steps[0].id:
+            _move(move, execution, _counterpart(move, execution))
+        else:  # the run has not begun
+            execution.step = move.new.definition.steps[0].id
+    _Forks(move).carry()
+
+
+def _counterpart(move: Move, execution: Execution) -> Step:
+    before, name = move.old.steps[execution.step], move.to(execution.step)
+    live = f"The run is at the {before.kind} `{before.id}`"
+    if (after := move.new.steps.get(name)) is None:
+        alike = [step.id for step in move.new.steps.values() if step.kind == before.kind]
+        hint = did_you_mean(name, alike) or " If it was renamed, map it to its new id."
+        raise cannot(f"{live}, which it does not have.{hint}")
+    if after.kind != before.kind:
+        raise cannot(f"{live}, and its `{name}` is a {after.kind}.")
+    if (before.id in move.old.forks.nesting) != (name in move.new.forks.nesting):
+        raise cannot(f"{live}, which is a compensation step in only one of the two versions.")
+    begun = execution.each or execution.owner or execution.stage not in _BEFORE_WORK
+    if begun and execution.iteration and repeats(before) != repeats(after):
+        raise cannot(f"{live}, whose work has begun, and which has `each` in only one of the two versions.")
+    return after
+
+
+def repeats(step: Step) -> bool:
+    return isinstance(step, Repeatable) and step.each is not None
+
+
+def _move(move: Move, execution: Execution, after: Step) -> None:
+    if (incident := execution.incident) and execution.step != after.id:
+        execution.incident = replace(incident, error=replace(incident.error, step=after.id))
+        move.plan.incidents[incident.id] = after.id
+    if execution.stage is Stage.REFERENCE and not after.business_reference:
+        execution.stage = Stage.ROUTE
+    execution.step = after.id
+
+
+def rename(move: Move) -> None:
+    """A renamed step takes its counters and its live step runs along. Finished ones keep the id that they ran under."""
+    snapshot = move.m.snapshot
+    entries, grants = dict(snapshot.entries), dict(snapshot.grants)
+    rows = (move.rows.get(execution.id) for execution in move.m.live() if not execution.owner)
+    moved = [row for row in rows if row and row.step != snapshot.executions[row.id].step]
+    moved.sort(key=lambda row: row.iteration)
+    taken = defaultdict(int, entries)  # by step id: the last iteration that still has a row
+    for row in reversed(moved):
+        taken[row.step] -= taken[row.step] == row.iteration
+    for row in moved:
+        whole = snapshot.executions[row.id]
+        whole.iteration = taken[whole.step] = max(row.iteration, taken[whole.step] + 1)
+        for item in move.m.items(whole):
+            item.iteration = whole.iteration
+        for other in move.rows.values():
+            if (other.step, other.iteration) == (row.step, row.iteration):
+                move.plan.step_runs[other.id] = whole.step, whole.iteration
+    for old, new in move.mapping.items():
+        if old in entries and old != new:
+            taken[new] = max(taken[new], entries[old])
+        if old in grants:
+            snapshot.grants[new] = max(grants.get(new, 0), grants[old])
+    snapshot.entries = dict(taken)
+    renamed = {former: move.to(step) for former, step in snapshot.renamed.items()} | dict(move.mapping)
+    snapshot.renamed = {former: step for former, step in renamed.items() if former != step}
+    snapshot.strays = {token: replace(stray, step=move.to(stray.step)) for token, stray in snapshot.strays.items()}
+
+
+class _Forks:
+    """An open fork needs no mapping: it is the one that the new version has around its live steps."""
+
+    def __init__(self, move: Move) -> None:
+        self.move, self.new, self.activations = move, move.new, move.m.snapshot.forks
+        self.found: dict[UUID, str] = {}
+        self.occupants: dict[tuple[UUID, int], UUID] = {}
+
+    def carry(self) -> None:
+        for execution in self.move.m.live():
+            step = self.new.steps[execution.step]
+            past_the_last_step = execution.stage is Stage.EXIT and not execution.iteration
+            if not (execution.owner or execution.undo or step.is_exit or past_the_last_step):
+                nesting: _Nesting = self.new.forks.nesting[step.id]
+                if execution.stage is Stage.ARRIVE:
+                    nesting += tuple((fork, None) for fork, join in self.new.forks.joins.items() if join == step.id)
+                self._place(execution.id, step.id, execution.branch, nesting)
+        for key, activation in reversed(self.activations.items()):
+            if key not in self.found:  # all that is live in it is an `end` or a `fail`, which any branch may reach
+                fork = self.found[key] = self.move.to(activation.step)
+                if fork not in self.new.steps or self.new.steps[fork].kind != "fork":
+                    raise cannot(f"The run is inside the fork `{activation.step}`, which it does not have.")
+                self._place(key, fork, activation.branch, self.new.forks.nesting[fork])
+        for key, fork in self.found.items():
+            self._check(key, fork)
+            self.activations[key] = replace(self.activations[key], step=fork)
+
+    def _place(self, occupant: UUID, step: str, branch: Branch, nesting: _Nesting) -> None:
+        for fork, order in reversed(nesting):
+            if branch.fork is None:
+                raise cannot(f"Its `{step}` is inside the fork `{fork}`, which the run has not entered.")
+            if self.found.setdefault(branch.fork, fork) != fork:
+                raise cannot(f"It puts `{step}` and a step that is live beside it in different forks.")
+            if order is not None and self.occupants.setdefault((branch.fork, order), occupant) != occupant:
+                raise cannot(f"It puts `{step}` and a step that is live beside it in one branch of `{fork}`.")
+            if order is not None and self.new.steps[fork].next[order].background != branch.watcher:
+                raise cannot(f"The branch of `{step}` is a watcher in only one of the two versions.")
+            occupant, branch = branch.fork, self.activations[branch.fork].branch
+        if branch.fork:
+            raise cannot(f"Its `{step}` is outside the fork `{self.activations[branch.fork].step}`, which is open.")
+
+    def _check(self, key: UUID, fork: str) -> None:
+        activation, join = self.activations[key], self.new.steps.get(self.new.forks.joins.get(fork, ""))
+        if activation.arrived and not (isinstance(join, Join) and join.mode == "all"):
+            raise cannot(
+                f"A branch of `{activation.step}` has arrived, and its `{fork}` has no join that waits for all."
+            )
+        old = self.move.old.forks.nesting
+        known = {self.move.to(step) for step, nesting in old.items() if activation.step in dict(nesting)}
+        for order, edge in enumerate(self.new.steps[fork].next):
+            steps = {step for step, nesting in self.new.forks.nesting.items() if (fork, order) in nesting}
+            if steps and not steps & known:
+                self.move.plan.notes.append(f"The new branch `{edge.to}` does not start: the run is past `{fork}`.")

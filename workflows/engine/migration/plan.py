@@ -1,0 +1,102 @@
+"""What a migration is given, and what it gives back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from msgspec import Struct
+
+from workflows.engine.effects import Effect
+from workflows.engine.machine import Machine, Refused
+from workflows.engine.snapshot import Execution
+from workflows.language.release import Graph, Release
+
+Action = Literal["kept", "added", "dropped"]
+Kind = Literal["task", "timer", "signal", "child", "call", "incident", "compensation"]
+
+
+class Past(Struct, frozen=True):
+    """A step run, as its row stands."""
+
+    id: UUID
+    step: str
+    kind: str
+    iteration: int
+    index: int | None
+    status: str
+    started_at: datetime
+    ended_at: datetime | None
+
+
+class Entry(Struct, frozen=True):
+    """A compensation entry."""
+
+    step_run: UUID
+    step: str
+    compensation_step: str
+    status: str = "pending"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transfer(Release):
+    """The release that a run moves to, with the graph that it leaves and its own rows, oldest first."""
+
+    origin: Graph
+    step_runs: Sequence[Past] = ()
+    entries: Sequence[Entry] = ()
+
+
+class Item(Struct, frozen=True):
+    """A line of the plan."""
+
+    kind: Kind
+    action: Action
+    step: str
+    index: int | None = None
+    id: UUID | None = None
+    purpose: str | None = None  # of a timer
+    due: datetime | None = None
+    note: str | None = None
+
+
+class Plan(Effect, frozen=True):
+    """What becomes of each live thing, and the rows that must change before the run goes on."""
+
+    items: list[Item] = []
+    notes: list[str] = []
+    step_runs: dict[UUID, tuple[str, int]] = {}  # the live ones that get another step id or iteration
+    incidents: dict[UUID, str] = {}  # those that get another step id
+    changed_entries: list[Entry] = []
+    added_entries: list[Entry] = []
+    entry_order: list[UUID] = []  # if any are added: all that are pending, earliest first
+
+
+class ReviseTask(Effect, frozen=True):
+    """An open task takes the new version's words and rules. `changes` are named like the fields of `OpenTask`."""
+
+    id: UUID
+    changes: dict[str, Any]
+
+
+def cannot(why: str) -> Refused:
+    return Refused("cannot_migrate", f"The run cannot move to this version. {why}")
+
+
+class Move:
+    """One migration in progress."""
+
+    def __init__(self, m: Machine, mapping: Mapping[str, str]) -> None:
+        assert isinstance(m.release, Transfer)
+        self.m, self.transfer, self.mapping = m, m.release, mapping
+        self.old, self.new = m.release.origin, m.release.graph
+        self.rows = {row.id: row for row in m.release.step_runs}
+        self.pending = [entry for entry in m.release.entries if entry.status == "pending"]
+        self.plan = Plan()
+
+    def to(self, step: str) -> str:
+        return self.mapping.get(step, step)
+
+    def report(self, kind: Kind, action: Action, execution: Execution, id: UUID | None = None, **more: Any) -> None:
+        self.plan.items.append(Item(kind, action, execution.step, execution.index, id, **more))

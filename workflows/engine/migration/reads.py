@@ -1,0 +1,141 @@
+"""The keys of `state` and `input` that a version may yet read, and that a run does not have."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from functools import lru_cache
+
+from workflows.engine.migration.plan import Move, cannot
+from workflows.engine.snapshot import Execution, Snapshot, Stage
+from workflows.language import model
+from workflows.language.expressions import Expression, compile_expression
+from workflows.language.release import Graph, task_fields
+from workflows.language.validation.expressions import uses
+from workflows.language.validation.outline import Outline
+
+_Key = tuple[str, str]  # a variable, and its key
+Lack = tuple[str | None, _Key]  # the step that reads the key, or None for the workflow's `output`
+_AFTER_SET = ("business_reference", *model.EDGE_FIELDS)
+
+
+class _Part(IntEnum):
+    """Of a step, in the order in which a run goes through them."""
+
+    WORK = 0
+    WAIT = 1
+    SET = 2
+    LEAVE = 3
+
+
+_PARTS = {Stage.SET: _Part.SET, Stage.REFERENCE: _Part.LEAVE, Stage.ROUTE: _Part.LEAVE, Stage.EXIT: _Part.LEAVE}
+_PARTS |= dict.fromkeys((Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK), _Part.WORK)
+
+
+def require_keys(move: Move, lacked: set[Lack]) -> None:
+    """A gap that the run's own version had too is not the migration's doing."""
+    known = {(step and move.to(step), key) for step, key in lacked}
+    lacks = lacking(move.new, move.m.snapshot, [entry.compensation_step for entry in move.pending]) - known
+    readers = {key: f"`{step}`" if step else "`output`" for step, key in sorted(lacks, key=str, reverse=True)}
+    if readers:
+        named = ", and ".join(f"{reader} will read `{'.'.join(key)}`" for key, reader in sorted(readers.items())[:10])
+        hint = " Supply it as `state`." if any(variable == "state" for variable, _ in readers) else ""
+        raise cannot(f"Its {named}, which the run does not have.{hint}")
+
+
+def lacking(graph: Graph, snapshot: Snapshot, undos: Iterable[str]) -> set[Lack]:
+    """Where a new run might lack the key too, the author counts on conditions: it lacks only if nothing can set it."""
+    table, definition = _table(graph), graph.definition
+    ahead = [(execution.step, _part(execution)) for execution in snapshot.executions.values()]
+    ahead += [(step, _Part.WORK) for step in undos]
+    required = (definition.input_schema or {}).get("required", ())
+    lacks: set[Lack] = set()
+    for variable, name in table.keys:
+        if name in getattr(snapshot, variable) or (variable == "input" and name not in required):
+            continue
+        key = variable, name
+        readers, may_be_set = table.walk(key, ahead)
+        if may_be_set and name not in definition.state:
+            readers -= table.walk(key, [(definition.steps[0].id, _Part.WORK)])[0]
+        lacks |= {(reader, key) for reader in readers}
+    return lacks
+
+
+def _part(execution: Execution) -> _Part:
+    if execution.each and execution.each.started < execution.each.total:
+        return _Part.WORK
+    return _PARTS.get(execution.stage, _Part.WAIT)
+
+
+class _Table:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.reads: defaultdict[tuple[str | None, _Key], set[_Part]] = defaultdict(set)
+        steps = graph.definition.steps
+        with_tasks = [step for step in steps if task_fields(step)]
+        asked = set()
+        for use in uses(Outline(graph.definition, [(("steps", place), step) for place, step in enumerate(steps)])):
+            assert isinstance(use.expression, Expression)
+            for read in use.expression.reads:
+                if read.variable not in ("state", "input") or read.key is None:
+                    continue
+                for step, part in self._readers(use.step, use.path, with_tasks):
+                    self.reads[step, (read.variable, read.key)].add(part)
+                    asked |= {(step, (read.variable, read.key))} if read.asks else set()
+        for guarded in asked:
+            del self.reads[guarded]
+        self.keys = {key for _, key in self.reads}
+
+    def _readers(
+        self, step: model.Step | None, path: tuple[str | int, ...], with_tasks: list[model.Step]
+    ) -> Iterator[tuple[str | None, _Part]]:
+        if step and path[0] == "steps":
+            field = path[2]
+            if field in _AFTER_SET or (isinstance(step, model.Terminal) and field in step.WORK):
+                yield step.id, _Part.LEAVE
+            else:
+                yield step.id, _Part.SET if field == "set" else _Part.WAIT if "until" in path[3:] else _Part.WORK
+        elif path[0] == "output":
+            yield None, _Part.LEAVE
+        elif path[0] == "roles":
+            yield from ((step.id, _Part.WORK) for step in with_tasks)
+        elif path[0] == "agents":
+            users = (step for step in self.graph.steps.values() if getattr(step, "agent", None) == path[1])
+            yield from ((step.id, _Part.WAIT) for step in users)
+
+    def walk(self, key: _Key, starts: list[tuple[str, _Part]]) -> tuple[set[str | None], bool]:
+        """Who may read the key before anything has set it, and whether anything on the way sets it."""
+        readers: set[str | None] = set()
+        may_be_set, seen, frontier = False, set(starts), list(set(starts))
+        for name, part in frontier:
+            step = self.graph.steps[name]
+            sets = part <= _Part.SET and _sets(step.set, key)
+            last = _Part.SET if sets else _Part.LEAVE
+            if any(part <= read <= last for read in self.reads.get((name, key), ())):
+                readers.add(name)
+            if not sets and (None, key) in self.reads and self._gives_output(step):
+                readers.add(None)
+            edges = [edge for field, _, edge in step.edges() if (not sets if field == "next" else part < _Part.SET)]
+            may_be_set |= sets or any(_sets(edge.set, key) for edge in edges)
+            onward = [edge.to for edge in edges if not _sets(edge.set, key) and not _asks(edge.when, key)]
+            onward += [step.compensation] if step.compensation and not sets else []
+            fresh = {(target, _Part.WORK) for target in onward} - seen
+            seen |= fresh
+            frontier += fresh
+        return readers, may_be_set
+
+    def _gives_output(self, step: model.Step) -> bool:
+        if isinstance(step, model.Terminal):
+            return isinstance(step, model.End) and step.output is None
+        return not step.next and step.id in self.graph.forks.nesting
+
+
+_table = lru_cache(maxsize=32)(_Table)
+
+
+def _sets(changes: Iterable[str], key: _Key) -> bool:
+    return key[0] == "state" and key[1] in changes
+
+
+def _asks(condition: str | None, key: _Key) -> bool:
+    reads = compile_expression(condition).reads if condition else ()
+    return any(read.asks and (read.variable, read.key) == key for read in reads)

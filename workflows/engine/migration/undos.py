@@ -1,0 +1,100 @@
+"""What the run owes: each finished step is undone by the step that the new version names for it."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from workflows.engine.migration.places import repeats
+from workflows.engine.migration.plan import Action, Entry, Item, Move, Past, cannot
+from workflows.language.model import Step
+
+
+def carry(move: Move) -> None:
+    _require_strays_undoable(move)
+    undoing = {execution.undo.entry: execution.step for execution in move.m.live() if execution.undo}
+    kept = []
+    for entry in move.transfer.entries:
+        if entry.step_run in undoing:
+            _change(move, entry, replace(entry, compensation_step=undoing[entry.step_run]), "kept")
+        elif entry.status == "pending" and (successor := _successor(move, entry)):
+            _change(move, entry, successor, "kept")
+            kept.append(successor)
+        elif entry.status == "pending":
+            _change(move, entry, replace(entry, status="skipped"), "dropped")
+    for entry in (added := _newly_undoable(move)):
+        move.plan.added_entries.append(entry)
+        _change(move, entry, entry, "added")
+    move.pending = kept + added
+    if added:
+        move.m.snapshot.owes = True
+        move.plan.entry_order.extend(entry.step_run for entry in _in_order(move, kept, added))
+
+
+def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
+    """The step in both versions. Its row may be older than either."""
+    name = ran_as if ran_as in move.old.steps else move.m.snapshot.renamed.get(ran_as, ran_as)
+    return move.old.steps.get(name), move.new.steps.get(move.to(name))
+
+
+def _successor(move: Move, entry: Entry) -> Entry | None:
+    """The work of a step that is gone can still be undone, as long as its compensation step is there."""
+    _, after = _versions(move, entry.step)
+    if after and after.kind == move.rows[entry.step_run].kind:
+        return replace(entry, step=after.id, compensation_step=after.compensation) if after.compensation else None
+    undo = move.to(entry.compensation_step)
+    is_there = undo in move.new.steps and undo not in move.new.forks.nesting
+    return replace(entry, compensation_step=undo) if is_there else None
+
+
+def _change(move: Move, was: Entry, now: Entry, action: Action) -> None:
+    if now != was:
+        move.plan.changed_entries.append(now)
+    note = f"{'It was to be' if action == 'dropped' else 'It is'} undone by `{now.compensation_step}`."
+    move.plan.items.append(
+        Item("compensation", action, now.step, move.rows[now.step_run].index, now.step_run, note=note)
+    )
+
+
+def _newly_undoable(move: Move) -> list[Entry]:
+    """The work since the last `commit` that only the new version names a compensation for."""
+    rows, live = move.rows.values(), move.m.snapshot.executions
+    commits = (row for row in rows if row.kind == "commit" and row.status == "completed")
+    committed = max((_end(move, row) for row in commits), default=None)
+    entered = {entry.step_run for entry in move.transfer.entries}
+    wholes = {(row.step, row.iteration) for row in rows if row.index is not None}
+    added = []
+    for row in rows:
+        before, after = _versions(move, row.step)
+        if not (before and after and after.compensation) or before.compensation or after.kind != row.kind:
+            continue
+        finished = (live[row.id].ending if row.id in live else row.status) == "completed"
+        is_whole = row.index is None and (repeats(before) or (row.step, row.iteration) in wholes)
+        if finished and not is_whole and row.id not in entered and (not committed or _end(move, row) > committed):
+            added.append(Entry(row.id, after.id, after.compensation))
+    return added
+
+
+def _end(move: Move, row: Past) -> tuple[datetime, datetime, int]:
+    """Within one instant, ids are in the order in which the steps were reached."""
+    return row.ended_at or move.m.now, row.started_at, row.id.int
+
+
+def _in_order(move: Move, kept: list[Entry], added: list[Entry]) -> list[Entry]:
+    """By when the work ended. Those that were there stay in their order."""
+    waiting = sorted(added, key=lambda entry: _end(move, move.rows[entry.step_run]), reverse=True)
+    merged = []
+    for entry in kept:
+        while waiting and _end(move, move.rows[waiting[-1].step_run]) < _end(move, move.rows[entry.step_run]):
+            merged.append(waiting.pop())
+        merged.append(entry)
+    return merged + waiting[::-1]
+
+
+def _require_strays_undoable(move: Move) -> None:
+    for stray in move.m.snapshot.strays.values():
+        before, after = _versions(move, stray.step)
+        if before and before.compensation and not (after and after.kind == before.kind):
+            raise cannot(
+                f"`{before.id}` was withdrawn, but may yet succeed and need undoing, and it has no such step. "
+                "Map the step, or try again once it has been heard from."
+            )

@@ -1,0 +1,146 @@
+"""Moving an open run to another published version. It holds the run's lock, so a result comes before it or after it."""
+
+import hashlib
+from dataclasses import dataclass, field
+from uuid import UUID
+
+import msgspec
+from django.db.models import Max, Subquery
+
+from workflows.access import audit
+from workflows.engine import advance, events
+from workflows.engine.migration import Entry, Past, Plan, Transfer, cannot
+from workflows.engine.snapshot import Snapshot
+from workflows.errors import Refused, invalid
+from workflows.language.data import JsonObject
+from workflows.models import CompensationEntry, Incident, KeyClaim, Release, Run, RunSnapshot, StepRun, Workflow
+from workflows.runtime import releases
+from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition, locked
+
+
+@dataclass(frozen=True)
+class Request:
+    version: int | None = None  # default: the published one
+    steps: dict[str, str] = field(default_factory=dict)
+    state: JsonObject = field(default_factory=dict)
+    reason: str | None = None
+    dry_run: bool = False
+
+
+def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None) -> Plan:
+    """A run that is already on the version stays as it is, so a request can be repeated."""
+    check_state(request.state)
+    with locked(tenant, run_id, Cause(actor)) as t:
+        run, target = t.run, published(tenant, t.run.workflow, request.version)
+        is_there = target.number == run.version
+        steps, state = ({}, {}) if is_there else (request.steps, request.state)
+        event = events.Migrated(target.number, run.version, steps, state, reason=request.reason)
+        transfer = _transfer(t, target)
+        after, done = advance(transfer, t.snapshot, event, t.now)
+        plan = next(effect for effect in done if isinstance(effect, Plan))
+        if is_there:
+            plan.notes.append(f"The run is already on version {run.version}, so nothing changes.")
+            return plan
+        _carry_key(t, transfer, dry_run=request.dry_run)
+        if not request.dry_run:
+            _move_rows(t, target, plan, after)
+            t.release = transfer
+            t.apply(event)
+            versions = {"from_version": event.from_version, "version": event.version}
+            audit.record(tenant, actor, "run.migrated", f"run {run_id}", reason=request.reason, **versions)
+        return plan
+
+
+def check_state(state: JsonObject) -> None:
+    for key in state:
+        if not (key.isascii() and key.isidentifier()):
+            raise invalid("state", f"`{key}` cannot be a state key: it is not an identifier.")
+
+
+def published(tenant: str, workflow: str, version: int | None) -> Release:
+    """Any version that was published. It need not be so now, since open runs go on regardless."""
+    known = Release.objects.of(tenant).filter(workflow__slug=workflow).only("number", "graph_hash")
+    if version is None:
+        current = Workflow.objects.of(tenant).filter(slug=workflow).values("published")
+        found = known.filter(id=Subquery(current)).first()
+        why_not = f"The workflow `{workflow}` is not published. Name a version that was."
+    else:
+        found = known.filter(number=version).first()
+        why_not = f"Version {version} of `{workflow}` was never published."
+    if found is None:
+        raise Refused("not_published", why_not)
+    return found
+
+
+def _transfer(t: Transition, target: Release) -> Transfer:
+    tenant, to = t.run.tenant, releases.load(t.run.tenant, target.id, target.number)
+    step_runs = StepRun.objects.of(tenant).filter(run=t.run.id).order_by("position")
+    entries = CompensationEntry.objects.of(tenant).filter(run=t.run.id).order_by("order")
+    return Transfer(
+        to.graph,
+        to.version,
+        to.calendar,
+        origin=t.release.graph,
+        step_runs=[Past(*row) for row in step_runs.values_list(*Past.__struct_fields__)],
+        entries=[Entry(*row) for row in entries.values_list(*Entry.__struct_fields__)],
+    )
+
+
+def _carry_key(t: Transition, transfer: Transfer, *, dry_run: bool) -> None:
+    run, key, reference = t.run, t.snapshot.reference.key, transfer.graph.definition.business_reference
+    claims = KeyClaim.objects.of(run.tenant).filter(workflow=run.workflow)
+    if key is None or not (reference and reference.unique):
+        if not dry_run:
+            claims.filter(run=run.id).delete()
+        return
+    if not dry_run:
+        own = KeyClaim(tenant_id=run.tenant, workflow=run.workflow, key=key, run_id=run.id)
+        KeyClaim.objects.bulk_create([own], ignore_conflicts=True)
+    if holder := claims.filter(key=key).exclude(run=run.id).values_list("run", flat=True).first():
+        raise cannot(f"Its business keys are unique, and the open run {holder} already has `{key}`.")
+
+
+def _move_rows(t: Transition, target: Release, plan: Plan, after: Snapshot) -> None:
+    """Before the event is applied, because the run may go on at once, and must find its rows under their new ids."""
+    run = t.run
+    run.release, run.version, run.graph_hash = target.id, target.number, target.graph_hash
+    Run.objects.of(run.tenant).filter(id=run.id).update(release=target, version=run.version, graph_hash=run.graph_hash)
+    if after.input is not t.snapshot.input:
+        digest = hashlib.blake2b(msgspec.json.encode(after.input), digest_size=16).hexdigest()
+        RunSnapshot.objects.of(run.tenant).filter(run=run.id).update(input=after.input, input_digest=digest)
+    _rename_step_runs(run.tenant, plan)
+    for incident in Incident.objects.of(run.tenant).filter(id__in=plan.incidents):
+        incident.step = incident.error["step"] = plan.incidents[incident.id]
+        incident.save(update_fields=["step", "error"])
+    _write_entries(run.tenant, run.id, plan)
+
+
+def _rename_step_runs(tenant: str, plan: Plan) -> None:
+    """By way of names that no step has, because two steps may trade their ids."""
+    groups: dict[tuple[str, int], list[UUID]] = {}
+    for step_run, place in plan.step_runs.items():
+        groups.setdefault(place, []).append(step_run)
+    for number, ids in enumerate(groups.values()):
+        StepRun.objects.of(tenant).filter(id__in=ids).update(step=f"#{number}")
+    for (step, iteration), ids in groups.items():
+        StepRun.objects.of(tenant).filter(id__in=ids).update(step=step, iteration=iteration)
+
+
+def _write_entries(tenant: str, run_id: UUID, plan: Plan) -> None:
+    entries = CompensationEntry.objects.of(tenant).filter(run=run_id)
+
+    def row(entry: Entry, **more: object) -> CompensationEntry:
+        named = {"step": entry.step, "compensation_step": entry.compensation_step, "status": entry.status}
+        return CompensationEntry(tenant_id=tenant, run_id=run_id, step_run_id=entry.step_run, **named, **more)
+
+    entries.bulk_update(map(row, plan.changed_entries), ["step", "compensation_step", "status"], batch_size=500)
+    if not plan.added_entries:
+        return
+    last = entries.aggregate(last=Max("order", default=0))["last"]
+    orders = {step_run: order for order, step_run in enumerate(plan.entry_order, last + 1)}
+    added = {entry.step_run: entry for entry in plan.added_entries}
+    earlier = [CompensationEntry(step_run_id=key, order=order) for key, order in orders.items() if key not in added]
+    entries.bulk_update(earlier, ["order"], batch_size=500)
+    results = StepRun.objects.of(tenant).filter(id__in=added).values_list("id", "output")
+    entries.bulk_create((row(added[key], order=orders[key], result=result) for key, result in results), batch_size=500)
