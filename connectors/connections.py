@@ -17,7 +17,6 @@ from workflows.access import audit, installation
 from workflows.bus import store
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import Call
 from workflows.language.problems import Problem, printable
 from workflows.models import Project, Release, Run
 from workflows.runtime import releases
@@ -170,8 +169,7 @@ def _needed_by(connection: Connection) -> list[str]:
         {
             workflow
             for release, workflow in followed.values_list("id", "workflow__slug")
-            for step in releases.graph(tenant, release).steps.values()
-            if isinstance(step, Call) and step.connection == connection.name
+            if connection.name in releases.graph(tenant, release).definition.connections()
         }
     )
 

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from workflows.engine.effects import Call
 from workflows.engine.events import CallEnded
 from workflows.engine.snapshot import Failure
-from workflows.language import data
+from workflows.language import action_classes, data
 from workflows.language.data import Json, JsonObject
+from workflows.language.fields import ActionClass as ActionClass
 from workflows.language.problems import Invalid, printable
-
-ActionClass = Literal["read", "write", "irreversible"]
 
 
 class ToolError(Exception):
@@ -90,7 +88,7 @@ def register(name: str, tool: Tool) -> None:
         raise ValueError(f"`{name}` cannot name a tool. Use letters, digits, `.`, `_` and `-`, like `billing.charge`.")
     if (taken := TOOLS.get(name)) and _origin(taken) != _origin(tool):
         raise ValueError(f"The tool `{name}` is defined twice: in {_origin(taken)} and in {_origin(tool)}.")
-    TOOLS[name] = tool
+    TOOLS[name], action_classes.OWN[name] = tool, tool.action_class
 
 
 def _origin(tool: Tool) -> str:

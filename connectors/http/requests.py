@@ -44,11 +44,8 @@ class Request:
 
     def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
         """Gives `{status, headers, body}`, and raises for any status but 2xx. Later headers override earlier ones."""
-        headers = HTTPHeaderDict({"User-Agent": "Stepwell", "Idempotency-Key": context.idempotency_key})
-        if self.body:
-            headers["Content-Type"] = self.body.type
-        for name, value in (pair for each in (self.headers, *more_headers) for pair in each.items()):
-            headers[name] = value.encode().decode("latin-1")  # which the standard library sends as the UTF-8 that it is
+        own = {"Idempotency-Key": context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
+        headers = merged(own, self.headers, *more_headers)
         reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)
         return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
 
@@ -69,6 +66,13 @@ class Request:
             if error.details.get("status") != 401:
                 raise
         return self.send(context, hidden, *headers, bearer(oauth.token(connection, context, refused=token)))
+
+
+def merged(*layers: Mapping[str, str]) -> HTTPHeaderDict:
+    headers = HTTPHeaderDict({"User-Agent": "Stepwell"})
+    for name, value in (pair for each in layers for pair in each.items()):
+        headers[name] = value.encode().decode("latin-1")  # which the standard library sends as the UTF-8 that it is
+    return headers
 
 
 def bearer(token: str) -> dict[str, str]:

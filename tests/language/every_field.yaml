@@ -25,6 +25,21 @@ triggers:
     when: event.payload.n > 0
     input: ${ event.payload }
     signal: {name: paid, key: "${ event.id }", payload: {type: "${ event.type }"}}
+agents:
+  clerk:
+    connection: llm
+    model: small
+    instructions: Mind the total of ${ state.total }.
+    max_turns: 3
+    options: {temperature: 0}
+    tools:
+      refund:
+        description: Pays back.
+        parameters: {type: object, properties: {amount: {type: number}}}
+        tool: http.request
+        connection: bank
+        input: {method: POST, json: "${ args }"}
+        action_class: write
 steps:
   - id: rate
     kind: decision
@@ -78,7 +93,8 @@ steps:
   - {id: nag, kind: timer, duration: 1h, next: rest}
   - {id: rest, kind: timer, until: "${ add_time(now, '1d') }", next: nag}
   - {id: meet, kind: join, mode: any, next: keep}
-  - {id: keep, kind: commit, next: hear}
+  - {id: keep, kind: commit, next: think}
+  - {id: think, kind: agent, agent: clerk, input: Hello, output_schema: {type: object}, approval: {}, max_tokens: 9, next: hear}
   - {id: hear, kind: signal, signal: paid, key: 7, when: "${ state.total > 0 }", next: again}
   - {id: again, kind: continue_with, workflow: child, version: 2, input: {n: 1}, delay: 5s}
   - {id: undo, kind: compensate, next: clear}

@@ -26,7 +26,7 @@ def start(m: Machine, whole: Execution, each: Each) -> None:
         if whole.each.stored:
             m.emit(effects.SaveItems(whole.id, near, items[near:]))
     records.resolve_incident(m, whole)
-    records.save(m, whole, "running" if m.step(whole).kind == "call" else "waiting")
+    records.save(m, whole, "running" if m.step(whole).kind in ("call", "agent") else "waiting")
     m.goto(whole, Stage.UNTIL)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
@@ -13,10 +13,12 @@ from workflows.language.durations import looks_like_timestamp, parse_duration, p
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import printable
 from workflows.language.schemas import Schema
-from workflows.language.values import is_template, sole_expression
+from workflows.language.values import is_template, sole_expression, templates
 
 ID_PATTERN = r"[a-z][a-z0-9_-]{0,127}"
 LONGEST_NAME = 256
+_TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
+_SET_BY_THE_STEP = ("model", "messages", "tools", "functions", "response_format", "stream", "stream_options", "n")
 _TEMPLATE = {"type": "string", "pattern": r"\$\{"}
 
 
@@ -101,6 +103,24 @@ def _state_key(text: str) -> str:
     return text
 
 
+def _tool_name(text: str) -> str:
+    if not re.fullmatch(_TOOL_NAME, text):
+        raise ValueError(f"A model cannot call `{printable(text, 80)}`. Use at most 64 letters, digits, `_` and `-`.")
+    return text
+
+
+def _option_name(text: str) -> str:
+    if text in _SET_BY_THE_STEP:
+        raise ValueError(f"`{text}` cannot be an option, because Stepwell sets it.")
+    return text
+
+
+def _no_expressions(value: Json) -> Json:
+    if any(templates(value, ())):
+        raise ValueError("This field is literal, so it cannot hold `${ }`.")
+    return value
+
+
 def _bare(condition: Json) -> Json:
     if isinstance(condition, bool):
         return as_text(condition)
@@ -143,6 +163,9 @@ LiteralName = Annotated[str, AfterValidator(_literal)]
 CronLine = Annotated[LiteralName, AfterValidator(cron.check_line)]
 Timezone = Annotated[LiteralName, AfterValidator(cron.check_timezone)]
 StateKey = Annotated[str, AfterValidator(_state_key)]
+ActionClass = Literal["read", "write", "irreversible"]
+ToolName = Annotated[str, AfterValidator(_tool_name), WithJsonSchema({"type": "string", "pattern": f"^{_TOOL_NAME}$"})]
+ModelOptions = Annotated[dict[Annotated[str, AfterValidator(_option_name)], Any], AfterValidator(_no_expressions)]
 Condition = Annotated[str, BeforeValidator(_bare), WithJsonSchema({"type": ["string", "boolean"]})]
 PlainDuration = Annotated[str, BeforeValidator(_plain_duration)]
 PositiveDuration = Annotated[PlainDuration, AfterValidator(_positive)]

@@ -217,10 +217,29 @@ class Call(Repeatable):
     """What the tool is given."""
     retry: Retry = Retry()
     """How transient errors are retried."""
-    action_class: Literal["read", "write", "irreversible"] | None = None
+    action_class: fields.ActionClass | None = None
     """An irreversible call whose outcome is unknown is never retried by itself."""
     approval: TaskFields | None = None
     """A person must approve the exact input first."""
+
+
+class Agent(Repeatable):
+    """Lets a model work with its tools until it has an answer."""
+
+    WORK = ("input",)
+    kind: Literal["agent"]
+    agent: fields.LiteralName
+    """Its id in `agents`."""
+    input: Any = {}
+    """What the model is given: text as it is, and anything else as JSON."""
+    output_schema: fields.JsonSchema | None = None
+    """With it, the answer is JSON that fits. Without it, the answer is text."""
+    retry: Retry = Retry()
+    """How transient errors are retried, for each turn and each tool call."""
+    approval: TaskFields | None = None
+    """A person must approve each tool call that is not `read`."""
+    max_tokens: Annotated[int, Field(ge=1)] | None = None
+    """No further turn begins once the step has used this many tokens."""
 
 
 class Task(TaskFields, Repeatable):
@@ -341,7 +360,7 @@ class Fail(Terminal):
 
 
 AnyStep = (
-    Assign | Decision | Call | Task | Timer | Signal | Subworkflow | ContinueWith
+    Assign | Decision | Call | Agent | Task | Timer | Signal | Subworkflow | ContinueWith
     | Fork | Join | Compensate | Commit | End | Fail
 )  # fmt: skip
 
@@ -396,8 +415,43 @@ class EventTrigger(Trigger):
 AnyTrigger = CronTrigger | EventTrigger
 
 
+class AgentTool(Part):
+    description: str | None = None
+    """Tells the model what the tool is for."""
+    parameters: fields.ObjectSchema | None = None
+    """JSON Schema for the model's arguments. Without it, the tool takes none."""
+    tool: fields.LiteralName
+    """Such as `http.request`, or the name of a Python tool."""
+    connection: fields.LiteralName | None = None
+    """The connection that holds the service's address and secrets."""
+    input: Any = None
+    """What the tool is given. It may read `args`, which is also the default, except for `http.request`."""
+    action_class: fields.ActionClass | None = None
+    """A call that is not `read` waits for the step's approval. Default: the tool's own."""
+
+    @property
+    def request(self) -> Json:
+        """A model must not come to choose an HTTP request's address or method by an omission."""
+        return self.input if self.input is not None else {} if self.tool == "http.request" else "${ args }"
+
+
+class AgentProfile(Part):
+    connection: fields.LiteralName
+    """A connection of the connector `openai`."""
+    model: fields.NameValue
+    """As the server names it."""
+    instructions: str | None = None
+    """The system message."""
+    tools: dict[fields.ToolName, AgentTool] = {}
+    """By the name that the model sees. It can call nothing else."""
+    max_turns: Annotated[int, Field(ge=1, le=1_000)] = 10
+    """How many replies of the model one step run may take."""
+    options: fields.ModelOptions = {}
+    """Further fields of each request, such as `temperature`."""
+
+
 class Header(Part):
-    """All of a definition but its triggers and steps."""
+    """All of a definition but its triggers, agents and steps."""
 
     format: Literal[1] = 1
     """The version of this format."""
@@ -430,8 +484,20 @@ class Definition(Header):
 
     triggers: list[Annotated[AnyTrigger, Field(discriminator="kind")]] = []
     """What starts runs by itself while this version is published."""
+    agents: dict[fields.Id, AgentProfile] = {}
+    """The models that agent steps use, each with its instructions and tools."""
     steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
     """The first one starts the run."""
+
+    def calls(self) -> list[Call | AgentTool]:
+        """Every place that names a tool."""
+        declared = (tool for agent in self.agents.values() for tool in agent.tools.values())
+        return [*(step for step in self.steps if isinstance(step, Call)), *declared]
+
+    def connections(self) -> set[str]:
+        """Those that its runs call."""
+        named = (*(call.connection for call in self.calls()), *(agent.connection for agent in self.agents.values()))
+        return set(filter(None, named))
 
 
 def json_schema() -> JsonObject:

@@ -8,7 +8,7 @@ from functools import cached_property
 from workflows.language import forks
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import FORMAT, Call, Definition, Step, Task, TaskFields
+from workflows.language.model import FORMAT, Agent, Call, Definition, Step, Task, TaskFields
 from workflows.language.schemas import Schema
 
 APPROVAL_OUTCOMES = ["approve", "reject"]
@@ -40,8 +40,8 @@ def _ordered(value: Json, in_form: bool) -> Json:
 
 
 def task_fields(step: Step) -> TaskFields | None:
-    """A task's own fields, or those of a call's approval."""
-    return step if isinstance(step, Task) else step.approval if isinstance(step, Call) else None
+    """A task's own fields, or those of a call's or an agent's approval."""
+    return step if isinstance(step, Task) else step.approval if isinstance(step, Call | Agent) else None
 
 
 def outcomes(step: Step) -> list[str]:

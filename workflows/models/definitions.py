@@ -90,6 +90,7 @@ class StepDefinition(TenantRow):
     step = models.CharField(max_length=128)
     kind = models.CharField(max_length=16)
     name = models.TextField(null=True)
+    agent = models.CharField(max_length=128, null=True)
     tool = models.TextField(null=True)
     action_class = models.CharField(max_length=16, null=True)
     failure_policy = models.CharField(max_length=16, null=True)

@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from workflows.access import audit
-from workflows.language.model import Call, Step
+from workflows.language.model import Agent, Call, Step
 from workflows.language.release import Graph
 from workflows.models import EdgeDefinition, Publication, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
@@ -89,4 +89,6 @@ def _step(release: Release, step: Step) -> StepDefinition:
     )
     if isinstance(step, Call):
         row.tool, row.action_class, row.max_attempts = step.tool, step.action_class, step.retry.max_attempts
+    elif isinstance(step, Agent):
+        row.agent, row.max_attempts = step.agent, step.retry.max_attempts
     return row

@@ -9,7 +9,7 @@ from workflows.access import audit
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language import reading, values
 from workflows.language.data import JsonObject
-from workflows.language.model import Call, Definition, EventTrigger, StartsRun
+from workflows.language.model import Definition, EventTrigger, StartsRun
 from workflows.language.problems import Problem
 from workflows.language.release import graph_hash, task_fields
 from workflows.language.validation import Report, validate
@@ -152,7 +152,6 @@ def references(workflow: Workflow) -> JsonObject:
 
 
 def _references(definition: Definition) -> JsonObject:
-    calls = [step for step in definition.steps if isinstance(step, Call)]
     listened_to = {trigger.connection for trigger in definition.triggers if isinstance(trigger, EventTrigger)}
     tasks = [task for step in definition.steps if (task := task_fields(step))]
     role_lists = [definition.roles, *(task.roles for task in tasks), *(task.runtime_roles for task in tasks)]
@@ -161,8 +160,8 @@ def _references(definition: Definition) -> JsonObject:
         str(role) for roles in role_lists if isinstance(roles, list) for role in roles if not values.is_template(role)
     }
     return {
-        "tools": sorted({call.tool for call in calls}),
-        "connections": sorted({call.connection for call in calls if call.connection} | listened_to),
+        "tools": sorted({call.tool for call in definition.calls()}),
+        "connections": sorted(definition.connections() | listened_to),
         "workflows": sorted({step.workflow for step in definition.steps if isinstance(step, StartsRun)}),
         "roles": sorted(roles),
     }

@@ -19,6 +19,7 @@ from workflows.testing.incidents import Incident
 from workflows.testing.rows import Compensation, StepRun
 from workflows.testing.run import Run
 from workflows.testing.sandbox import Sandbox
+from workflows.testing.scripts import ToolCall
 from workflows.testing.tasks import Task
 from workflows.tools import PermanentError, ToolError
 
@@ -36,5 +37,6 @@ __all__ = [
     "Sandbox",
     "StepRun",
     "Task",
+    "ToolCall",
     "ToolError",
 ]

@@ -9,6 +9,7 @@ from workflows.engine import Refused, effects, events
 from workflows.engine.snapshot import Identity
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
+from workflows.testing import scripts
 from workflows.testing.rows import RunRows, Waiter
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ _ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
     effects.ReadResults: _results,
     effects.ReadKeyedSignal: lambda question, world, _: world.signals.oldest(question),
     effects.ReadSignal: lambda question, world, _: world.signals.payloads[question.id],
+    effects.ReadToolCall: scripts.read_tool_call,
     effects.ReadNextUndo: _next_undo,
     effects.RecallCalls: _recall,
     effects.ClaimKey: _key_holder,

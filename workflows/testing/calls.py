@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec import structs
 
-from workflows import tools
+from workflows import chat, tools
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
 from workflows.engine.kinds.call import attempt_timeout
@@ -20,6 +20,7 @@ from workflows.language import model
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
 from workflows.testing.rows import RunRows
+from workflows.testing.scripts import Script
 
 if TYPE_CHECKING:
     from workflows.testing.world import World
@@ -36,6 +37,7 @@ HOLD: Final = _Hold.HOLD
 class Mocks:
     def __init__(self) -> None:
         self._outcomes: dict[tuple[str, str | None], Iterator[object]] = {}
+        self.scripts: dict[str, Script] = {}  # by agent
 
     def set(self, tool: str, step: str | None, outcomes: Sequence[object]) -> None:
         self._outcomes[tool, step] = chain(outcomes, repeat(outcomes[-1]))
@@ -49,10 +51,18 @@ class Mocks:
             f'Before the run gets there, call `mock("{tool}", result)` or `use_real("{tool}")`.{hint}'
         )
 
+    def script(self, agent: str, step: str) -> Script:
+        if agent not in self.scripts:
+            raise LookupError(
+                f"The step `{step}` asks the agent `{agent}`, which has no script. "
+                f'Before the run gets there, call `script("{agent}", reply)`.'
+            )
+        return self.scripts[agent]
+
 
 @dataclass(eq=False)
 class Call:
-    """One attempt at a tool."""
+    """One attempt at a tool, or at a model's turn."""
 
     step: str
     index: int | None
@@ -65,6 +75,7 @@ class Call:
     _run: RunRows = field(repr=False)
     _effect: effects.Call = field(repr=False)
     _step: model.Call = field(repr=False)
+    _agent: str | None = field(default=None, repr=False)  # for a turn
     in_flight: bool = False
     _overdue: bool = field(default=False, repr=False)
 
@@ -78,7 +89,10 @@ class Call:
     def _begin(self) -> None:
         world = self._world
         if world.unbegun.pop(self._effect.id, None):  # otherwise it was recalled
-            outcome = world.mocks.next_outcome(self.tool, self.step)
+            script = self._script
+            outcome = (
+                script.next_reply(self._effect.step_run) if script else world.mocks.next_outcome(self.tool, self.step)
+            )
             self.in_flight, self.at = True, world.now
             self._run.calls.append(self)
             self._end(outcome)
@@ -96,7 +110,9 @@ class Call:
                 escaped.append(failed_check)
                 raise
             held.append(result is HOLD)
-            return None if result is HOLD else copy.deepcopy(result)
+            if result is HOLD:
+                return None
+            return script.as_turn(result) if (script := self._script) else copy.deepcopy(result)
 
         ended = tools.attempt(self._as_tool(function), self._effect, copy.deepcopy(self.input), self._context())
         if escaped:
@@ -105,6 +121,10 @@ class Call:
             self.in_flight = False
             self._world.timers.pop(self._effect.id, None)
             self._report(ended)
+
+    @property
+    def _script(self) -> Script | None:
+        return self._world.mocks.script(self._agent, self.step) if self._agent else None
 
     @property
     def _limit(self) -> timedelta:
@@ -143,8 +163,12 @@ def _perform(outcome: object, input: Json, context: tools.Context) -> object:
 
 def schedule(effect: effects.Call, world: World, run: RunRows) -> None:
     step, row = run.release.graph.steps[effect.step], run.steps[effect.step_run]
+    given, key, agent = row.input, str(effect.step_run), None
+    if isinstance(step, model.Agent):
+        messages = run.conversations[effect.step_run]
+        agent = step.agent if messages[-1].kind == "turn" else None
+        step, given, key = chat.plan(run.release.graph.definition, step, effect.step_run, messages, effect.attempt)
     assert isinstance(step, model.Call)
-    key = str(effect.step_run)
-    call = Call(step.id, row.index, step.tool, row.input, effect.attempt, key, world.now, world, run, effect, step)
+    call = Call(step.id, row.index, step.tool, given, effect.attempt, key, world.now, world, run, effect, step, agent)
     world.unbegun[effect.id] = call
     world.queue.append(call._begin)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events
-from workflows.testing import calls, incidents, tasks
+from workflows.testing import calls, incidents, scripts, tasks
 from workflows.testing.rows import Compensation, RunRows, StepRun
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ _HANDLERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], object]] =
     effects.SetTimer: _set_timer,
     effects.EndTimer: lambda effect, world, _: world.timers.pop(effect.id, None),
     effects.Call: calls.schedule,
+    effects.SaveMessage: scripts.save_message,
     effects.OpenTask: tasks.open_task,
     effects.EscalateTask: tasks.escalate,
     effects.WithdrawTask: tasks.withdraw,

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 from uuid import UUID
 
+from workflows.chat import Message
 from workflows.engine.snapshot import Closing, Identity, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release
@@ -68,6 +69,7 @@ class RunRows:
     item_runs: defaultdict[tuple[str, int], list[StepRun]] = field(default_factory=lambda: defaultdict(list))
     compensations: dict[UUID, Compensation] = field(default_factory=dict)  # by the step run that they undo
     calls: list[Call] = field(default_factory=list)  # those that were begun
+    conversations: defaultdict[UUID, list[Message]] = field(default_factory=lambda: defaultdict(list))
     tasks: dict[UUID, Task] = field(default_factory=dict)
     incidents: dict[UUID, Incident] = field(default_factory=dict)
     children: list[RunRows] = field(default_factory=list)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from workflows.chat import Message
 from workflows.engine import events, status
 from workflows.language.data import Json, JsonObject
 from workflows.testing.calls import Call
@@ -116,6 +117,13 @@ class Run:
     def held(self, step: str | None = None, index: int | None = None) -> Call:
         """The one call that `HOLD` keeps in flight: of this step and item, if they are given."""
         return self._only("held call", [call for call in self._rows.calls if call.in_flight], step, index)
+
+    def conversation(self, step: str, index: int | None = None) -> list[Message]:
+        """Of the latest run of this agent step, or of one of its items."""
+        for step_run, messages in reversed(self._rows.conversations.items()):
+            if (self._rows.steps[step_run].step, self._rows.steps[step_run].index) == (step, index):
+                return list(messages)
+        raise LookupError(f"There is no conversation at {_place(step, index)} in the {self!r}.")
 
     def signal(self, name: str, payload: Json = None) -> None:
         signals = self._world.signals

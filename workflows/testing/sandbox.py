@@ -17,6 +17,7 @@ from workflows.testing.coverage import Coverage
 from workflows.testing.definitions import Definition, load
 from workflows.testing.rows import RunRows
 from workflows.testing.run import Run
+from workflows.testing.scripts import Script
 from workflows.testing.world import World
 
 
@@ -67,6 +68,16 @@ class Sandbox:
             raise LookupError(f"No published step `{step}` calls `{tool}`.{did_you_mean(step, callers)}")
         self._world.mocks.set(tool, step, (outcome, *later))
 
+    def script(self, agent: str, reply: object, /, *later: object, tokens: int = 100) -> None:
+        """Stands in for an agent's model. In each conversation a turn takes the next reply, and the last one repeats.
+
+        A reply is the answer as text or as JSON data, a `ToolCall` or a list of them, or as for `mock` an exception, a
+        function or `HOLD`. Each turn counts as so many `tokens`.
+        """
+        if agent not in (known := {name for each in self._definitions() for name in each.agents}):
+            raise LookupError(f"No published workflow has an agent `{agent}`.{did_you_mean(agent, known)}")
+        self._world.mocks.scripts[agent] = Script((reply, *later), tokens)
+
     def use_real(self, *names: str) -> None:
         """Lets calls reach these registered Python tools."""
         for name in names:
@@ -114,9 +125,19 @@ class Sandbox:
         return add_time(self._calendars["default"], self.now, duration)
 
     def _steps_that_call(self, tool: str) -> set[str]:
-        releases = (release for versions in self._world.releases.values() for release in versions)
-        steps = (step for release in releases for step in release.graph.steps.values())
-        return {step.id for step in steps if isinstance(step, model.Call) and step.tool == tool}
+        return {
+            step.id
+            for definition in self._definitions()
+            for step in definition.steps
+            if (isinstance(step, model.Call) and step.tool == tool)
+            or (
+                isinstance(step, model.Agent)
+                and any(each.tool == tool for each in definition.agents[step.agent].tools.values())
+            )
+        }
+
+    def _definitions(self) -> list[model.Definition]:
+        return [release.graph.definition for versions in self._world.releases.values() for release in versions]
 
 
 def _moment(value: datetime | str) -> datetime:

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from workflows.engine.kinds import call, decision, saga, signal, subworkflow, task, timer
+from workflows.engine import waits
+from workflows.engine.events import CallEnded, TaskCompleted
+from workflows.engine.kinds import agent, call, decision, saga, signal, subworkflow, task, timer
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution
 
 STARTS: dict[str, Callable[[Machine, Execution, Any], None]] = {
+    "agent": agent.start,
     "call": call.start,
     "commit": saga.start,
     "compensate": saga.start,
@@ -17,3 +20,26 @@ STARTS: dict[str, Callable[[Machine, Execution, Any], None]] = {
     "task": task.start,
     "timer": timer.start,
 }
+
+
+# An agent has attempts and approvals as a call has, and goes on after them in its own way.
+
+
+def attempt(m: Machine, execution: Execution) -> None:
+    (agent.attempt if execution.conversation else call.attempt)(m, execution)
+
+
+def on_call_ended(m: Machine, event: CallEnded) -> None:
+    execution = None if event.late else waits.waiting_for(m, event.step_run, event.call)
+    if execution and execution.conversation:
+        agent.on_ended(m, execution, event)
+    else:
+        call.on_ended(m, event)
+
+
+def on_task_completed(m: Machine, event: TaskCompleted) -> None:
+    execution = waits.waiting_for(m, event.step_run, event.task)
+    if execution and execution.conversation:
+        agent.on_decided(m, execution, event)
+    else:
+        task.on_completed(m, event)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
@@ -12,9 +13,10 @@ from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Stage, Wait
 from workflows.language import values
-from workflows.language.data import JsonObject, timestamp_text
+from workflows.language.data import Json, JsonObject, timestamp_text
 from workflows.language.durations import parse_plain_duration
-from workflows.language.model import Call
+from workflows.language.expressions import Scope
+from workflows.language.model import Agent, Call, Retry
 
 _MOST_LOSSES = 5  # a tool that kills its worker must not do so for ever
 _DEFAULT_RETRY = {"max_attempts": 3, "delay": "1s", "backoff": 2, "max_delay": "5m", "attempt_timeout": "30s"}
@@ -22,16 +24,22 @@ _LONGEST_RETRY_AFTER = timedelta(days=365).total_seconds()
 
 
 def start(m: Machine, execution: Execution, step: Call) -> None:
-    render = values.render_request if step.tool == "http.request" else values.render
-    request = Evaluator(m, execution).data("input", step.input, render)
-    digest = hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest() if step.approval else None
-    if step.approval and digest != execution.approved:  # an approval covers the exact input, and a retry may change it
+    request = Evaluator(m, execution).data("input", step.input, renderer(step.tool))
+    if step.approval and (exact := digest(request)) != execution.approved:  # a retry may change what was approved
         open_task(m, execution, step.approval, {"tool": step.tool, "connection": step.connection, "input": request})
-        execution.asked = digest
+        execution.asked = exact
         records.save(m, execution, "waiting", input=request)
     else:
         records.save(m, execution, "running", input=request)
         m.goto(execution, Stage.ATTEMPT)
+
+
+def renderer(tool: str) -> Callable[[Json, Scope], Json]:
+    return values.render_request if tool == "http.request" else values.render
+
+
+def digest(value: Json) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def attempt(m: Machine, execution: Execution) -> None:
@@ -42,12 +50,12 @@ def attempt(m: Machine, execution: Execution) -> None:
     m.note("call.scheduled", execution, attempt=execution.attempts)
 
 
-def _retry(step: Call, profile: JsonObject) -> JsonObject:
-    return _DEFAULT_RETRY | profile | step.retry.model_dump(exclude_none=True)
+def _retry(own: Retry, profile: JsonObject) -> JsonObject:
+    return _DEFAULT_RETRY | profile | own.model_dump(exclude_none=True)
 
 
 def attempt_timeout(step: Call, profile: JsonObject) -> timedelta:
-    return parse_plain_duration(_retry(step, profile)["attempt_timeout"])
+    return parse_plain_duration(_retry(step.retry, profile)["attempt_timeout"])
 
 
 def on_returned(m: Machine, event: CallReturned) -> None:
@@ -76,32 +84,41 @@ def on_ended(m: Machine, event: CallEnded) -> None:
     if execution is None:
         if not event.late:
             m.snapshot.strays.pop(event.call, None)
-        if event.error is None:
+        if event.error is None and isinstance(m.release.graph.steps.get(event.step), Agent):
+            m.emit(effects.SaveLateResult(event.step_run, None))  # its attempt keeps it: it is not the step's result
+        elif event.error is None:
             outcomes.keep_late_result(m, event.step_run, event.step, event.result)
     elif event.error is None:
         outcomes.succeed(m, execution, event.result)
-    elif (delay := _retry_delay(m, execution, event)) is None:
-        outcomes.fail(m, execution, event.error)
-    elif delay:
+    else:
+        step = m.step(execution)
+        assert isinstance(step, Call)
+        irreversible = event.irreversible if step.action_class is None else step.action_class == "irreversible"
+        if not try_again(m, execution, event, step.retry, irreversible=irreversible):
+            outcomes.fail(m, execution, event.error)
+
+
+def try_again(m: Machine, execution: Execution, event: CallEnded, retry: Retry, *, irreversible: bool) -> bool:
+    """Arranges the next attempt after one that failed, if there is to be one."""
+    if not event.transient or (event.unknown and irreversible):
+        return False
+    if (delay := _retry_delay(execution, event, _retry(retry, event.profile))) is None:
+        return False
+    if delay:
         waits.begin(m, execution, Wait("retry", m.now))
         waits.set_alarm(m, execution, "retry", m.now + delay)
         m.note("call.retrying", execution, at=timestamp_text(m.now + delay))
     else:
         waits.end(m, execution)
         m.goto(execution, Stage.ATTEMPT)
+    return True
 
 
-def _retry_delay(m: Machine, execution: Execution, event: CallEnded) -> timedelta | None:
-    step = m.step(execution)
-    assert isinstance(step, Call)
-    irreversible = event.irreversible if step.action_class is None else step.action_class == "irreversible"
-    if not event.transient or (event.unknown and irreversible):
-        return None
+def _retry_delay(execution: Execution, event: CallEnded, retry: JsonObject) -> timedelta | None:
     if event.lost:  # the request may never have left, and a call runs at least once: this costs no attempt
         execution.losses += 1
         return timedelta(0) if execution.losses < _MOST_LOSSES else None
     execution.failures += 1
-    retry = _retry(step, event.profile)
     if execution.failures >= retry["max_attempts"]:
         return None
     growth = retry["backoff"] ** min(execution.failures - 1, 100)

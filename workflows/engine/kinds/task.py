@@ -1,4 +1,4 @@
-"""`task`, and a call's approval. Who may work a task is decided by the inbox, which knows the people."""
+"""`task`, and a call's or an agent's approval. Who may work a task is decided by the inbox, which knows the people."""
 
 from datetime import datetime
 
@@ -21,7 +21,7 @@ def open_task(
     m: Machine, execution: Execution, task: TaskFields, approves: JsonObject | None = None
 ) -> effects.OpenTask:
     step, value = m.step(execution), Evaluator(m, execution)
-    label = step.name or step.id
+    label = (step.name or step.id) + (f" ({approves['name']})" if approves and "agent" in approves else "")
     starter = m.snapshot.run.started_by
     escalations = [_escalation(value, escalation) for escalation in task.escalations]
     opened = effects.OpenTask(
@@ -31,7 +31,7 @@ def open_task(
         task_type=value.optional("task_type", task.task_type, fields.to_name) or step.id,
         route=value.optional("route", task.route, as_text),
         priority=value.typed("priority", task.priority, fields.to_priority),
-        payload=value.data("payload", task.payload),
+        payload=approves if task.payload is None and step.kind == "agent" else value.data("payload", task.payload),
         outcomes=release.outcomes(step),
         form=task.form,
         outcome_forms=task.outcome_forms,

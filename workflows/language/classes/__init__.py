@@ -1,8 +1,10 @@
 """Workflows written as Python classes. They compile to the same canonical document as YAML, through one validator."""
 
+from workflows.language.classes.agents import AgentProfile, AgentTool
 from workflows.language.classes.blocks import Block, Branch, GoTo, If, Parallel, Repeat, Switch
 from workflows.language.classes.discovery import discover
 from workflows.language.classes.steps import (
+    Agent,
     Approval,
     Call,
     Commit,
@@ -22,6 +24,9 @@ from workflows.language.classes.triggers import OnEvent, OnSchedule
 from workflows.language.classes.workflow import Workflow, check
 
 __all__ = [
+    "Agent",
+    "AgentProfile",
+    "AgentTool",
     "Approval",
     "Block",
     "Branch",

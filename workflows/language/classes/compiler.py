@@ -132,8 +132,8 @@ class Compiler:
             self._undos.append(undo)
 
     def _for_each(self, block: steps.ForEach, entering: list[_Edge]) -> list[_Edge]:
-        if not isinstance(block.step, steps.Call | steps.Task | steps.Subworkflow):
-            message = "`ForEach` takes one `Call`, `Task` or `Subworkflow`. Put several steps in a child workflow."
+        if not isinstance(block.step, steps.Call | steps.Agent | steps.Task | steps.Subworkflow):
+            message = "`ForEach` takes one `Call`, `Agent`, `Task` or `Subworkflow`. For more, use a child workflow."
             self._fault("schema", message, (block, ("step",)))
             return entering
         index, loose = len(self.steps), self._step(block.step, entering)

@@ -8,6 +8,7 @@ from enum import Enum
 from pydantic import BaseModel, PydanticUserError
 
 from workflows.language import data, limits
+from workflows.language.classes.agents import AgentProfile, AgentTool
 from workflows.language.classes.model_schemas import schema_of
 from workflows.language.classes.origins import Written
 from workflows.language.classes.steps import Approval
@@ -15,7 +16,7 @@ from workflows.language.classes.triggers import Trigger
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem
 
-_SCHEMA_FIELDS = ("input_schema", "output_schema", "form")
+_SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters")
 
 
 def arguments(written: Written) -> JsonObject:
@@ -25,7 +26,7 @@ def arguments(written: Written) -> JsonObject:
 
 def to_json(value: object, path: Path, problems: list[Problem]) -> Json:
     """A member that cannot be converted is left out, and added to `problems`."""
-    if isinstance(value, Approval):
+    if isinstance(value, Approval | AgentProfile | AgentTool):
         value = arguments(value)
     if isinstance(value, Trigger):
         value = {"kind": value.KIND, **arguments(value)}

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from workflows.language.classes.blocks import Block, Branches, Identified
 from workflows.language.classes.origins import Written
 from workflows.language.data import Json
+from workflows.language.fields import ActionClass
 
 if TYPE_CHECKING:
     from workflows.language.classes.workflow import Workflow
@@ -116,8 +117,22 @@ class Call(Timed):
     _: KW_ONLY
     connection: str | None = None
     retry: Retry | None = None
-    action_class: Literal["read", "write", "irreversible"] | None = None
+    action_class: ActionClass | None = None
     approval: Approval | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Agent(Timed):
+    """Lets one of the class's `agents` work with its tools until it has an answer."""
+
+    KIND = "agent"
+    agent: str
+    input: Json = None
+    _: KW_ONLY
+    output_schema: Schema | None = None
+    retry: Retry | None = None
+    approval: Approval | None = None
+    max_tokens: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -206,7 +221,7 @@ class ForEach(Block):
     """Does a step's work once for each item. The step's `set` sees the list of results."""
 
     items: str | Sequence[Json]
-    step: Call | Task | Subworkflow
+    step: Call | Agent | Task | Subworkflow
     _: KW_ONLY
     concurrency: int | str | None = None
     until: str | None = None

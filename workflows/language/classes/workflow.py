@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
+from workflows.language.classes.agents import AgentProfile, AgentTool
 from workflows.language.classes.blocks import Block
 from workflows.language.classes.compiler import Compiler, Origin
 from workflows.language.classes.conversion import to_json
@@ -29,6 +30,7 @@ class Workflow:
     id: ClassVar[str]
     steps: ClassVar[Sequence[Block]]
     triggers: ClassVar[Sequence[Trigger]]
+    agents: ClassVar[Mapping[str, AgentProfile]]
     name: ClassVar[str]
     description: ClassVar[str]
     roles: ClassVar[Names]
@@ -103,7 +105,7 @@ def _header(cls: type[Workflow]) -> JsonObject:
     header = {"description": inspect.cleandoc(cls.__doc__)} if cls.__doc__ else {}
     for name in dir(cls):
         value = getattr(cls, name)
-        is_helper = inspect.isroutine(value) or isinstance(value, property | Block | Trigger)
+        is_helper = inspect.isroutine(value) or isinstance(value, property | Block | Trigger | AgentProfile | AgentTool)
         if name in Definition.model_fields or (name[0].islower() and not is_helper):
             header[name] = value
     return header

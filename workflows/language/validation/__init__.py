@@ -8,7 +8,7 @@ from workflows.language.data import JsonObject
 from workflows.language.model import Definition
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import canonical
-from workflows.language.validation import expressions, flow, names, shape, warnings
+from workflows.language.validation import agents, expressions, flow, names, shape, warnings
 from workflows.language.validation.names import Catalog
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
@@ -45,6 +45,7 @@ def validate_source(source: reading.Source, catalog: Catalog) -> Report:
     if outline.steps:
         uses = list(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
+        errors += agents.errors(outline)
         advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
     document = None if errors else canonical(Definition.model_validate(source.data))
     return Report(_in_order(errors, source), _in_order(advice, source), document)

@@ -1,7 +1,7 @@
 """Finds every expression of a definition, with the variables that exist where it stands, and checks it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workflows.language import values
 from workflows.language.data import Json
@@ -9,6 +9,8 @@ from workflows.language.expressions import Expression, ExpressionError, compile_
 from workflows.language.expressions.reads import Read, compared_texts, may_divide_integers
 from workflows.language.model import (
     EDGE_FIELDS,
+    Agent,
+    AgentProfile,
     CronTrigger,
     Decision,
     EventTrigger,
@@ -43,6 +45,7 @@ class Use:
     variables: tuple[str, ...]
     step: Step | None
     condition: bool
+    arguments: Collection[str] | None = None  # the keys of `args`, where they are known
 
 
 @dataclass(frozen=True)
@@ -89,12 +92,26 @@ def uses(outline: Outline) -> Iterator[Use]:
             yield from on_event.condition(trigger.when, "when")
             yield from on_event.value(trigger.input, "input")
             yield from on_event.value(trigger.signal, "signal")
+    for name, agent in outline.agents.items():
+        yield from _in_an_agent(outline, name, agent)
     for path, step in outline.placed:
         undoes = step.id in outline.compensations or "compensation" in outline.dropped
         finder = _Finder(step, path, (*_IN_STEPS, "original") if undoes else _IN_STEPS)
         yield from _around_the_work(finder, step)
         repeats = isinstance(step, Repeatable) and (step.each is not None or "each" in outline.dropped)
         yield from _in_the_work(finder.seeing("item", "index") if repeats else finder, step)
+
+
+def _in_an_agent(outline: Outline, name: str, agent: AgentProfile) -> Iterator[Use]:
+    """It sees an item if every step that uses it has one."""
+    users = (step for _, step in outline.placed if isinstance(step, Agent) and step.agent == name)
+    repeats = "each" in outline.dropped or all(step.each for step in users)
+    finder = _Finder(None, ("agents", name), (*_IN_STEPS, "item", "index") if repeats else _IN_STEPS)
+    yield from finder.value(agent.model, "model")
+    yield from finder.value(agent.instructions, "instructions")
+    for called, tool in agent.tools.items():
+        for use in finder.seeing("args").value(tool.input, "tools", called, "input"):
+            yield replace(use, arguments=(tool.parameters or {}).get("properties"))
 
 
 def _around_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
@@ -169,6 +186,7 @@ def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator
         single_task = isinstance(use.step, Task) and use.step.each is None and "each" not in outline.dropped
         for read in use.expression.reads:
             keys = _TASK_RESULT if read.variable == "result" and single_task else known.get(read.variable)
+            keys = use.arguments if read.variable == "args" else keys
             if (
                 keys is None
                 or read.key is None

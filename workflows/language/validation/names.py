@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from workflows.language.model import Call, EventTrigger, StartsRun
+from workflows.language.model import AgentTool, Call, EventTrigger, StartsRun
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
 
@@ -19,19 +19,25 @@ class Catalog:
 
 
 def errors(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
-    for path, step in outline.placed:
-        if isinstance(step, Call) and step.tool and catalog.tools is not None and step.tool not in catalog.tools:
-            hint = outline.suggest(step.tool, catalog.tools) or " A Python tool's module must be in STEPWELL_MODULES."
-            yield Problem("unknown_tool", f"There is no tool `{step.tool}`.{hint}", (*path, "tool"))
+    for path, call in _calls(outline):
+        if call.tool and catalog.tools is not None and call.tool not in catalog.tools:
+            hint = outline.suggest(call.tool, catalog.tools) or " A Python tool's module must be in STEPWELL_MODULES."
+            yield Problem("unknown_tool", f"There is no tool `{call.tool}`.{hint}", (*path, "tool"))
+
+
+def _calls(outline: Outline) -> list[tuple[Path, Call | AgentTool]]:
+    return [*((path, step) for path, step in outline.placed if isinstance(step, Call)), *outline.agent_tools()]
 
 
 def warnings(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
     named: list[tuple[str, str | None, Collection[str] | None, Path]] = [
         ("calendar", outline.header.calendar, catalog.calendars, ())
     ]
+    for path, call in _calls(outline):
+        named.append(("connection", call.connection, catalog.connections, path))
+    for agent_id, agent in outline.agents.items():
+        named.append(("connection", agent.connection, catalog.connections, ("agents", agent_id)))
     for path, step in outline.placed:
-        if isinstance(step, Call):
-            named.append(("connection", step.connection, catalog.connections, path))
         if isinstance(step, StartsRun) and step.workflow != outline.header.id:
             named.append(("workflow", step.workflow, catalog.workflows, path))
     for path, trigger in outline.triggers:

@@ -1,11 +1,11 @@
 """As much of a definition as could be understood, so that one mistake does not hide the others."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from workflows.language import forks
-from workflows.language.model import Header, Step, Trigger
+from workflows.language.model import AgentProfile, AgentTool, Header, Step, Trigger
 from workflows.language.problems import Path, Problem, did_you_mean
 
 _MOST_SUGGESTIONS = 25  # each one compares a name with every known one
@@ -16,6 +16,7 @@ class Outline:
     header: Header
     placed: list[tuple[Path, Step]] = field(default_factory=list)  # a step of unknown kind is a bare `Step`
     triggers: list[tuple[Path, Trigger]] = field(default_factory=list)
+    agents: dict[str, AgentProfile] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     dropped: set[str] = field(default_factory=set)  # the names of the fields that had to be left out, anywhere
     _suggestions: int = 0
@@ -39,6 +40,11 @@ class Outline:
     @cached_property
     def compensations(self) -> set[str]:
         return {step.compensation for _, step in self.placed if step.compensation in self.steps and step.compensation}
+
+    def agent_tools(self) -> Iterator[tuple[Path, AgentTool]]:
+        for name, agent in self.agents.items():
+            for called, tool in agent.tools.items():
+                yield ("agents", name, "tools", called), tool
 
     def suggest(self, name: str, known: Iterable[str]) -> str:
         self._suggestions += 1

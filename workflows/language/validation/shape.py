@@ -7,9 +7,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from workflows.language import limits
+from workflows.language import fields, limits
 from workflows.language.data import Json, JsonObject, as_text, type_name
-from workflows.language.model import EDGE_FIELDS, AnyStep, AnyTrigger, Header, Step, Trigger
+from workflows.language.model import EDGE_FIELDS, AgentProfile, AgentTool, AnyStep, AnyTrigger, Header, Step, Trigger
 from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
 from workflows.language.reading import Source
 from workflows.language.validation.outline import Outline
@@ -18,7 +18,8 @@ KINDS: dict[str, type[Step]] = {get_args(kind.model_fields["kind"].annotation)[0
 _TRIGGERS: dict[str, type[Trigger]] = {
     get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyTrigger)
 }
-_LISTS = ("triggers", "steps")
+_LISTS = ("triggers", "agents", "steps")
+_AGENT_ID, _TOOL_NAME = TypeAdapter(fields.Id), TypeAdapter(fields.ToolName)
 _EXPECTED = {
     "string_type": "text",
     "list_type": "a list",
@@ -40,6 +41,7 @@ def check(source: Source) -> Outline:
     reader = _Salvage(source, outline)
     outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key not in _LISTS}, ())
     reader.triggers(source.data.get("triggers", []))
+    reader.agents(source.data.get("agents", {}))
     steps = source.data.get("steps")
     if not isinstance(steps, list) or not steps:
         reader.complain("`steps` must be a list of at least one step.", ("steps",))
@@ -93,6 +95,36 @@ class _Salvage:
                 self.outline.triggers.append((path, trigger))
         self.outline.dropped = dropped  # what a trigger lacks says nothing about the steps
 
+    def agents(self, declared: Json) -> None:
+        dropped, agents = set(self.outline.dropped), self.outline.agents
+        for name, raw in self._named(declared, _AGENT_ID, ("agents",)):
+            path = ("agents", name)
+            agent = self.part(AgentProfile, raw | {"tools": {}}, path)
+            listed = self._named(raw.get("tools", {}), _TOOL_NAME, (*path, "tools"))
+            tools = {called: self._agent_tool(tool, (*path, "tools", called)) for called, tool in listed}
+            agents[name] = agent.model_copy(update={"tools": tools})
+        whole = isinstance(declared, dict) and len(declared) == len(agents)
+        self.outline.dropped = dropped if whole else dropped | {"agents"}
+
+    def _agent_tool(self, raw: JsonObject, path: Path) -> AgentTool:
+        tool = self.part(AgentTool, raw, path)
+        unknown = raw.get("action_class") is not None and tool.action_class is None  # so it cannot call for approval
+        return tool.model_copy(update={"action_class": "read"}) if unknown else tool
+
+    def _named(self, members: Json, names: TypeAdapter[str], path: Path) -> Iterator[tuple[str, JsonObject]]:
+        if not isinstance(members, dict):
+            self.complain(f"Expected an object, not {type_name(members)}.", path)
+            return
+        for name, raw in members.items():
+            try:
+                names.validate_python(name)
+            except ValidationError as error:
+                self.complain(str(error.errors()[0]["ctx"]["error"]), (*path, name))
+            if isinstance(raw, dict):
+                yield name, raw
+            else:
+                self.complain(f"Expected an object, not {type_name(raw)}.", (*path, name))
+
     def _unknown_kind(self, what: str, kind: Json, known: Collection[str], path: Path) -> None:
         said = f"A {what} needs a `kind`." if kind is None else f"There is no kind `{printable(as_text(kind), 80)}`."
         hint = did_you_mean(as_text(kind), known) or f" The kinds are: {', '.join(known)}."
@@ -111,10 +143,10 @@ class _Salvage:
         salvaged = model.model_construct(
             **{name: None for name, field in model.model_fields.items() if field.is_required()}
         )
-        fields = salvaged.__dict__
+        sound = salvaged.__dict__
         for name in raw.keys() & model.model_fields.keys() - broken:
-            fields[name] = _adapter(model, name).validate_python(raw[name])
-        fields["id"] = printable(raw["id"], 256) if isinstance(raw.get("id"), str) else ""
+            sound[name] = _adapter(model, name).validate_python(raw[name])
+        sound["id"] = printable(raw["id"], 256) if isinstance(raw.get("id"), str) else ""
         return salvaged
 
     def _problems(self, model: type[BaseModel], details: ErrorDetails, base: Path) -> Iterator[Problem]:

@@ -1,0 +1,110 @@
+"""The `openai` connector, for any server with OpenAI's chat completions route. Its tool is one turn of a model."""
+
+from typing import Any
+
+from pydantic import Field
+
+from connectors import calling, client
+from connectors.connections import Opened
+from connectors.http import completions, replies, requests, shapes
+from connectors.registry import Connector, Sample, Shape
+from workflows import chat
+from workflows.engine.kinds import agent_texts
+from workflows.language import data, fields
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import Retry
+from workflows.language.problems import Invalid
+from workflows.tools import Context, ToolError
+
+
+class Config(Shape):
+    base_url: shapes.BaseUrl
+    """What comes before `/chat/completions`. It usually ends in `/v1`."""
+    headers: shapes.Headers = Field({})
+    """Sent with every request. Every viewer can read them, so keep credentials out."""
+    structured_output: bool = True
+    """Send an answer's schema as `response_format`. Turn it off for a server that then calls no tools, or fails."""
+
+
+class Secrets(Shape):
+    api_key: shapes.Token | None = Field(None, title="API key")
+    """A local server may need none."""
+
+
+_Server = Opened[Config, Secrets]
+
+
+class _Input(Shape):
+    model: shapes.Text
+    messages: list[dict[str, Any]] = Field(min_length=1)
+    tools: list[dict[str, Any]] = Field([])
+    output_schema: dict[str, Any] | None = None
+    options: fields.ModelOptions = Field({})
+
+    def body(self, config: Config) -> JsonObject:
+        body = self.options | {"model": self.model, "messages": self.messages, "stream": False}
+        body |= {"tools": self.tools} if self.tools else {}
+        if (schema := self.output_schema) is None:
+            return body
+        # The route takes only an object's schema. `strict` would refuse most of JSON Schema; the step checks it all.
+        if config.structured_output and schema.get("type", "properties" in schema and "object") == "object":
+            described = {"name": "answer", "schema": schema | {"type": "object"}}
+            return body | {"response_format": {"type": "json_schema", "json_schema": described}}
+        return body | {"messages": _instructed(self.messages, agent_texts.wanted(schema))}
+
+
+def _instructed(messages: list[JsonObject], more: str) -> list[JsonObject]:
+    """Many chat templates take only one system message."""
+    first, *rest = messages
+    if first.get("role") == "system" and isinstance(first.get("content"), str):
+        return [first | {"content": f"{first['content']}\n\n{more}"}, *rest]
+    return [{"role": "system", "content": more}, *messages]
+
+
+def _chat(wanted: _Input, server: _Server, context: Context) -> Json:
+    body = wanted.body(server.config)
+    try:
+        data.check_size(body, "The conversation")
+    except Invalid as misfit:
+        raise ToolError("tool_error", str(misfit)) from None
+    result = _send("POST", "chat/completions", data.encode(body), server, context)
+    return completions.turn(result, context.idempotency_key)
+
+
+def _send(method: str, path: str, body: bytes | None, server: _Server, context: Context) -> JsonObject:
+    headers = {"Accept": "application/json"}
+    headers |= {"Content-Type": "application/json", "Idempotency-Key": context.idempotency_key} if body else {}
+    key = requests.bearer(server.secrets.api_key) if server.secrets.api_key else {}
+    url = requests.below(server.config.base_url, path).url
+    reply = client.send(method, url, requests.merged(headers, server.config.headers, key), body, context)
+    try:
+        return replies.result(reply, f"{method} {url}", server.hidden)
+    except ToolError as error:
+        if error.code == "http_error":
+            error.message = f"{error.message} {completions.complaint(error.details['body']) or ''}".strip()
+            error.transient &= not completions.is_out_of_credit(error.details["body"])  # a 429 that waiting cannot mend
+            if milliseconds := replies.retry_after(reply.headers.get("retry-after-ms", "")):
+                error.retry_after = max(milliseconds / 1000, error.retry_after or 0)
+        raise
+
+
+def _test(server: _Server, context: Context) -> str:
+    """Listing the models costs nothing."""
+    _send("GET", "models", None, server, context)
+    return "The server listed its models."
+
+
+CONNECTOR = Connector(
+    id="openai",
+    provider="OpenAI-compatible",
+    config=Config,
+    secrets=Secrets,
+    tools={chat.TOOL: calling.tool("openai", _Input, _chat, action_class="read", error_details=requests.ERROR_DETAILS)},
+    retry=Retry(attempt_timeout="5m"),  # a model may think for minutes, and an aborted turn is still paid for
+    test=_test,
+    sample=Sample(
+        lambda host, port: {"base_url": f"http://{host}:{port}/v1"},
+        {"api_key": "sample-api-key"},
+        {chat.TOOL: {"model": "sample", "messages": [{"role": "user", "content": "Hello"}]}},
+    ),
+)

@@ -1,0 +1,101 @@
+"""A chat completion as one turn: `{content, reasoning, refusal, tool_calls, finish_reason, usage}`.
+
+Servers that speak this route differ in what they leave out and how they type it, and the engine sees none of that.
+"""
+
+import hashlib
+
+from connectors.http import replies
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, printable
+from workflows.tools import ToolError
+
+_MOST_CALLS = 128
+
+
+def turn(result: JsonObject, key: str) -> JsonObject:
+    """`key` tells this turn from the others, for the ids of tool calls that came without one."""
+    body = _object(result["body"])
+    choices = body.get("choices")
+    choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
+    if not isinstance(message := choice.get("message"), dict) or choice.get("finish_reason") == "error":
+        raise _unusable(result, complaint(body) or complaint(choice) or "It has no message.")
+    calls = message.get("tool_calls") or []
+    if not isinstance(calls, list) or len(calls) > _MOST_CALLS:
+        raise _unusable(result, f"`tool_calls` must be a list of at most {_MOST_CALLS}.")
+    thought, content = _without_thought(_text(message.get("content")))
+    return {
+        "content": content,
+        "reasoning": _text(message.get("reasoning_content") or message.get("reasoning")) or thought,
+        "refusal": _text(message.get("refusal")) or None,
+        "tool_calls": _calls(calls, key),
+        "finish_reason": _text(choice.get("finish_reason")),
+        "usage": _usage(_object(body.get("usage"))),
+    }
+
+
+def complaint(body: Json) -> str | None:
+    """What the server says is wrong, in any of the shapes that servers give it."""
+    error = _object(body).get("error", body)
+    said = error.get("message") if isinstance(error, dict) else error
+    return printable(said.strip(), 500) if isinstance(said, str) else None
+
+
+def is_out_of_credit(body: Json) -> bool:
+    error = _object(_object(body).get("error"))
+    return "insufficient_quota" in (error.get("type"), error.get("code"))
+
+
+def _unusable(result: JsonObject, why: str) -> ToolError:
+    """A gateway that has already sent its 200 reports the model's failure in the body."""
+    code = _object(_object(result["body"]).get("error")).get("code")
+    details = {"status": result["status"], "body": printable(data.as_text(result["body"]))}
+    transient = isinstance(code, int) and code in replies.TRANSIENT
+    return ToolError("bad_response", f"The model's reply cannot be used. {why}", details, transient=transient)
+
+
+def _object(value: Json) -> JsonObject:
+    """Also from JSON that came as plain text."""
+    try:
+        value = data.parse(value) if isinstance(value, str) else value
+    except Invalid:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _text(value: Json) -> str | None:
+    if isinstance(value, list) and all(isinstance(part, dict) and "type" in part for part in value):
+        return "".join(part["text"] for part in value if isinstance(part.get("text"), str))
+    return None if value is None else data.as_text(value)
+
+
+def _without_thought(content: str | None) -> tuple[str | None, str | None]:
+    """A local server may leave a reasoning model's thoughts in front of its answer."""
+    if content and content.lstrip().startswith("<think>") and "</think>" in content:
+        thought, _, rest = content.lstrip().removeprefix("<think>").partition("</think>")
+        return thought.strip() or None, rest.lstrip()
+    return None, content
+
+
+def _calls(given: list[Json], key: str) -> list[JsonObject]:
+    calls: dict[str, JsonObject] = {}
+    for place, call in enumerate(map(_object, given)):
+        function, given_id = _object(call.get("function")), _text(call.get("id"))
+        made_up = hashlib.sha256(f"{key} {place}".encode()).hexdigest()[:9]  # all that the strictest servers take
+        call_id = given_id if given_id and given_id not in calls else made_up
+        written = function.get("arguments")
+        arguments = "" if written is None else data.as_text(written)
+        name = _text(function.get("name")) or ""
+        calls[call_id] = {"id": call_id, "name": name, "arguments": arguments.strip() or "{}"}
+    return list(calls.values())
+
+
+def _usage(given: JsonObject) -> JsonObject | None:
+    prompt, completion, total = (_count(given.get(f"{name}_tokens")) for name in ("prompt", "completion", "total"))
+    counts = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total or prompt + completion}
+    return counts if any(counts.values()) else None
+
+
+def _count(value: Json) -> int:
+    return int(value) if type(value) in (int, float) and 0 <= value < 2**31 else 0

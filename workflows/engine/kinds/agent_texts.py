@@ -1,0 +1,75 @@
+"""The text between an agent's step and its model: reading what the model wrote, and wording what goes back."""
+
+import re
+from collections.abc import Collection
+
+from workflows.engine.snapshot import Failure
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, Problem, printable
+from workflows.language.schemas import Schema
+
+CUT_OFF = "Your reply was cut off at its length limit, so none of it was used. Reply again, more briefly."
+FILTERED = "The service's content filter held the reply back."
+
+_MOST_PROBLEMS = 20
+_FENCE = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+
+
+def of(value: Json) -> str:
+    return data.as_text(data.for_service(value))
+
+
+def arguments(text: str, parameters: JsonObject | None) -> Json:
+    """A tool without `parameters` takes none, whatever the model gives."""
+    if parameters is None:
+        return {}
+    if not isinstance(given := data.parse(text), dict):
+        raise Invalid(Problem("type", f"They must be a JSON object, not {data.type_name(given)}."))
+    return Schema(parameters).accept(given)
+
+
+def answer(text: str, schema: JsonObject | None) -> Json:
+    """A model that the server does not hold to the schema often puts its JSON in a Markdown fence."""
+    if schema is None:
+        return text
+    fenced = _FENCE.fullmatch(text.strip())
+    return Schema(schema).accept(data.parse(fenced[1] if fenced else text))
+
+
+def result(value: Json) -> str:
+    """An HTTP reply's cookies are credentials, which the model has no use for."""
+    if isinstance(value, dict) and isinstance(headers := value.get("headers"), dict):
+        value = value | {"headers": {name: text for name, text in headers.items() if name != "set-cookie"}}
+    return of(value)
+
+
+def error(failure: Failure) -> str:
+    return of({"error": {"code": failure.code, "message": failure.message, "details": failure.details}})
+
+
+def unknown_tool(name: str, declared: Collection[str]) -> str:
+    message = f"There is no tool `{printable(name, 80)}`, so nothing was called."
+    return error(Failure("unknown_tool", message, {"tools": list(declared)}))
+
+
+def bad_arguments(misfit: Invalid) -> str:
+    message = "The arguments do not fit the tool's parameters, so nothing was called."
+    return error(Failure("invalid_arguments", message, {"errors": _listed(misfit)}))
+
+
+def rejection(entered: JsonObject) -> str:
+    return error(Failure("rejected", "A person rejected this call, so it was not made.", entered))
+
+
+def bad_answer(misfit: Invalid, schema: JsonObject | None) -> str:
+    problems = "".join(f"- {problem}\n" for problem in _listed(misfit))
+    return f"Your answer cannot be used.\n{problems}{wanted(schema)}"
+
+
+def wanted(schema: JsonObject | None) -> str:
+    return f"Give your final answer as JSON, and nothing else, that fits this JSON Schema: {of(schema)}"
+
+
+def _listed(misfit: Invalid) -> list[str]:
+    return [str(problem) for problem in misfit.problems[:_MOST_PROBLEMS]]

@@ -1,0 +1,15 @@
+"""Whether a call only reads, changes something, or cannot be taken back."""
+
+from workflows.language.data import Json
+from workflows.language.fields import ActionClass
+
+OWN: dict[str, ActionClass] = {}  # by tool, as its code declares it. Like the registered functions, it is not a run's.
+
+
+def of(tool: str, input: Json, declared: ActionClass | None) -> ActionClass:
+    """`input` may still hold expressions. A method that is not yet known counts as one that writes."""
+    if declared:
+        return declared
+    if tool == "http.request":
+        return "read" if isinstance(input, dict) and str(input.get("method", "GET")).upper() == "GET" else "write"
+    return OWN.get(tool, "write")

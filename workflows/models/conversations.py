@@ -1,0 +1,40 @@
+"""Agents' conversations. Only `workflows.runtime` writes them."""
+
+from django.db import models
+
+from workflows.models.base import DataField, HotRow, Now, one_of
+from workflows.models.steps import StepRun
+
+MESSAGE_KINDS = ("instructions", "input", "turn", "tool", "correction")
+MESSAGE_STATUSES = ("pending", "waiting", "running", "succeeded", "failed", "refused", "rejected")
+
+
+class Message(HotRow):
+    """`workflows.chat.Message` says what its fields mean."""
+
+    step_run = models.ForeignKey(StepRun, models.CASCADE, related_name="messages", db_index=False)
+    number = models.PositiveIntegerField()
+    kind = models.CharField(max_length=16, choices=[(kind, kind) for kind in MESSAGE_KINDS])
+    status = models.CharField(max_length=16, null=True)
+    content = models.TextField(null=True)
+    turn = models.PositiveIntegerField(null=True)
+    attempt = models.PositiveIntegerField(null=True)
+    name = models.TextField(null=True)
+    usage = DataField(null=True)
+    call_id = models.TextField(null=True)
+    arguments = models.TextField(null=True)
+    reason = models.TextField(null=True)
+    tool = models.TextField(null=True)
+    connection = models.TextField(null=True)
+    action_class = models.CharField(max_length=16, null=True)
+    input = DataField(null=True)
+    approval = DataField(null=True)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [
+            models.UniqueConstraint(name="message_number", fields=["step_run", "number"]),
+            one_of("message_kind", "kind", MESSAGE_KINDS),
+            one_of("message_status", "status", MESSAGE_STATUSES),
+        ]

@@ -1,0 +1,67 @@
+"""A scripted model, and the conversations that agents have with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, repeat
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from workflows import chat
+from workflows.engine import effects
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+
+if TYPE_CHECKING:
+    from workflows.testing.rows import RunRows
+    from workflows.testing.world import World
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """As a scripted reply: the model asks for this tool. Arguments that are text reach the step as they are."""
+
+    name: str
+    arguments: JsonObject | str = field(default_factory=dict)
+    reason: str | None = None
+
+
+class Script:
+    """Each conversation takes the replies from the first."""
+
+    def __init__(self, replies: Sequence[object], tokens: int) -> None:
+        self._replies, self._tokens = replies, tokens
+        self._places: dict[UUID, Iterator[object]] = {}
+        self._ids = count(1)
+
+    def next_reply(self, step_run: UUID) -> object:
+        return next(self._places.setdefault(step_run, chain(self._replies, repeat(self._replies[-1]))))
+
+    def as_turn(self, reply: Json) -> JsonObject:
+        several = isinstance(reply, list) and reply and all(isinstance(each, ToolCall) for each in reply)
+        calls = reply if several else [reply] if isinstance(reply, ToolCall) else []
+        return {
+            "content": next(filter(None, (call.reason for call in calls)), None) if calls else data.as_text(reply),
+            "reasoning": None,
+            "refusal": None,
+            "tool_calls": [
+                {"id": f"call_{next(self._ids)}", "name": call.name, "arguments": data.as_text(call.arguments)}
+                for call in calls
+            ],
+            "finish_reason": "tool_calls" if calls else "stop",
+            "usage": {"prompt_tokens": 0, "completion_tokens": self._tokens, "total_tokens": self._tokens},
+        }
+
+
+def save_message(effect: effects.SaveMessage, _: World, run: RunRows) -> None:
+    messages = run.conversations[effect.step_run]
+    if effect.number > len(messages):
+        messages.append(chat.Message(effect.number, **effect.fields))
+    else:
+        vars(messages[effect.number - 1]).update(effect.fields)
+
+
+def read_tool_call(question: effects.ReadToolCall, _: World, run: RunRows) -> Json:
+    message = run.conversations[question.step_run][question.number - 1]
+    return {"name": message.name, "arguments": message.arguments, "reason": message.reason}
