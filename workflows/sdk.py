@@ -8,6 +8,9 @@ from uuid import UUID
 from workflows import tools
 from workflows.engine import Refused
 from workflows.language.classes import (
+    Agent,
+    AgentProfile,
+    AgentTool,
     Approval,
     Block,
     Branch,
@@ -39,6 +42,9 @@ from workflows.language.problems import Invalid
 from workflows.tools import ActionClass, Context, PermanentError, ToolFunction
 
 __all__ = [
+    "Agent",
+    "AgentProfile",
+    "AgentTool",
     "Approval",
     "Block",
     "Branch",

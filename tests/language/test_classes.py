@@ -261,6 +261,7 @@ def test_the_public_names():
     assert set(sdk.__all__) == {
         *("Workflow", "Block", "Branch", "Approval", "If", "Switch", "Repeat", "Parallel", "ForEach", "GoTo"),
         *("Set", "Decide", "Call", "Task", "Timer", "Signal", "Subworkflow", "ContinueWith"),
+        *("Agent", "AgentProfile", "AgentTool"),
         *("Compensate", "Commit", "End", "Fail", "OnSchedule", "OnEvent"),
         *("tool", "function", "Context", "PermanentError", "start", "signal", "Run", "Invalid", "Refused"),
     }

@@ -5,10 +5,23 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from workflows.engine import alarms, branches, closing, each, effects, events, failures, flow, opening, orders, repairs
+from workflows.engine import (
+    alarms,
+    branches,
+    closing,
+    each,
+    effects,
+    events,
+    failures,
+    flow,
+    kinds,
+    opening,
+    orders,
+    repairs,
+)
 from workflows.engine.effects import Effect
 from workflows.engine.events import Event
-from workflows.engine.kinds import call, exits, signal, subworkflow, task
+from workflows.engine.kinds import agent, call, exits, signal, subworkflow, task
 from workflows.engine.machine import Asked, Machine
 from workflows.engine.outcomes import Fault, open_incident
 from workflows.engine.snapshot import Execution, Failure, Snapshot, Stage
@@ -33,9 +46,9 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.Continued: _continued,
     events.Answered: _answered,
     events.TimerFired: alarms.on_fired,
-    events.CallEnded: call.on_ended,
+    events.CallEnded: kinds.on_call_ended,
     events.CallReturned: call.on_returned,
-    events.TaskCompleted: task.on_completed,
+    events.TaskCompleted: kinds.on_task_completed,
     events.TaskRefused: task.on_refused,
     events.SignalReceived: signal.on_received,
     events.ChildEnded: subworkflow.on_ended,
@@ -54,7 +67,8 @@ _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
     Stage.ENTER: flow.enter,
     Stage.GUARD: flow.guard,
     Stage.WORK: flow.work,
-    Stage.ATTEMPT: call.attempt,
+    Stage.ATTEMPT: kinds.attempt,
+    Stage.CONVERSE: agent.converse,
     Stage.FEED: each.feed,
     Stage.UNTIL: each.test_until,
     Stage.EXPIRE: failures.expire,

@@ -4,6 +4,7 @@ from workflows.models.access import Access, AuditEntry, Installation, Member, Pr
 from workflows.models.base import Tenant
 from workflows.models.bus import BusCounter, DeadLetter, Heartbeat, Pause, Wakeup
 from workflows.models.calendars import BusinessCalendar
+from workflows.models.conversations import Message
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
 from workflows.models.mishaps import Mishap
@@ -33,6 +34,7 @@ __all__ = [
     "Leadership",
     "LegalHold",
     "Member",
+    "Message",
     "Mishap",
     "Pause",
     "Project",

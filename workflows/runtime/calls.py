@@ -21,7 +21,7 @@ from workflows.engine.kinds.call import attempt_timeout
 from workflows.language import model
 from workflows.language.data import Json
 from workflows.models import StepRun
-from workflows.runtime import gate, releases, store, unlocked
+from workflows.runtime import conversations, gate, releases, store, unlocked
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import StoredRun
 from workflows.runtime.transition import BeforeWrite, Transition, cause_of, woken
@@ -202,9 +202,14 @@ def _make_calls(claim: bus.Claim) -> None:
     if not (found and found.release and found.step):
         bus.finish(claim)  # raises if the claim is stale. Otherwise the run itself has been deleted.
         return
-    step = releases.graph(claim.tenant_id, found.release).steps[found.step]
-    assert isinstance(step, model.Call)
-    attempt = _Attempt(claim, step, found.input, found.now, str(claim.about), found.run)
+    graph = releases.graph(claim.tenant_id, found.release)
+    step = graph.steps[found.step]
+    if isinstance(step, model.Agent):
+        call, given, key = conversations.plan(claim, graph, step)
+        attempt = _Attempt(claim, call, given, found.now, key)
+    else:
+        assert isinstance(step, model.Call)
+        attempt = _Attempt(claim, step, found.input, found.now, str(claim.about), found.run)
     attempt.make(go_on=True)
     made = 1
     while attempt.following:
