@@ -5,12 +5,30 @@ from uuid import UUID
 
 from msgspec import UNSET, Struct
 
-from workflows.engine.snapshot import BufferedSignal, Ending, Failure, Identity, Reference
+from workflows.engine.snapshot import Activation, Branch, BufferedSignal, Ending, Failure, Identity, Reference
 from workflows.language.data import Json, JsonObject
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
     pass
+
+
+class Place(Struct, frozen=True, omit_defaults=True):
+    step: str
+    branch: Branch = Branch()
+    arriving: bool = False  # at a join
+
+
+class Restart(Struct, frozen=True, omit_defaults=True):
+    """Where an earlier run stood as it entered a step, which is the first of `places`."""
+
+    of: UUID
+    places: tuple[Place, ...]
+    state: JsonObject
+    reference: Reference
+    forks: dict[UUID, Activation] = {}
+    actors: dict[str, list[str]] = {}
+    reason: str | None = None
 
 
 class Started(Event, frozen=True, tag="run.started"):
@@ -20,6 +38,7 @@ class Started(Event, frozen=True, tag="run.started"):
     start_at: datetime | None = None
     inherited: Reference | None = None  # from the parent or predecessor. Such a run takes its first step on a worker.
     signals: tuple[BufferedSignal, ...] = ()
+    restart: Restart | None = None
 
 
 class Continued(Event, frozen=True, tag="run.continued"):
@@ -108,6 +127,13 @@ class Pause(Order, frozen=True, tag="run.paused"):
 
 class Resume(Order, frozen=True, tag="run.resumed"):
     pass
+
+
+class Migrated(Order, frozen=True, tag="run.migrated"):
+    version: int
+    from_version: int
+    steps: dict[str, str] = {}  # old ids to new ones
+    state: JsonObject = {}
 
 
 class Repair(Order, frozen=True):

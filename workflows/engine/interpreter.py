@@ -23,6 +23,7 @@ from workflows.engine.effects import Effect
 from workflows.engine.events import Event
 from workflows.engine.kinds import agent, call, exits, signal, subworkflow, task
 from workflows.engine.machine import Asked, Machine
+from workflows.engine.migration import migrate
 from workflows.engine.outcomes import Fault, open_incident
 from workflows.engine.snapshot import Execution, Failure, Snapshot, Stage
 from workflows.language.expressions import ExpressionError
@@ -56,6 +57,7 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.Terminate: orders.terminate,
     events.Pause: orders.pause,
     events.Resume: orders.resume,
+    events.Migrated: migrate,
     events.Retry: repairs.retry,
     events.Skip: repairs.skip,
     events.GiveUp: repairs.give_up,
@@ -80,8 +82,16 @@ _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
 }
 
 
-def advance(release: Release, snapshot: Snapshot | None, event: Event, now: datetime) -> tuple[Snapshot, list[Effect]]:
-    """A stale event gives no effects. Raises `Refused` or `Invalid` for an event that its sender must hear about."""
+Watch = Callable[[Snapshot, Execution], None]
+
+
+def advance(
+    release: Release, snapshot: Snapshot | None, event: Event, now: datetime, watch: Watch | None = None
+) -> tuple[Snapshot, list[Effect]]:
+    """A stale event gives no effects. Raises `Refused` or `Invalid` for an event that its sender must hear about.
+
+    `watch` sees the run just before it enters each step.
+    """
     if isinstance(event, events.Started):
         m = opening.start(release, event, now)
         m.snapshot.spent = STEPS_PER_TURN if event.inherited else 0
@@ -94,12 +104,12 @@ def advance(release: Release, snapshot: Snapshot | None, event: Event, now: date
         if not isinstance(event, events.Answered):
             m.snapshot.spent = 0
     with suppress(Asked):
-        _run(m)
+        _run(m, watch)
     m.snapshot.agenda = list(m.agenda)
     return m.snapshot, m.effects
 
 
-def _run(m: Machine) -> None:
+def _run(m: Machine, watch: Watch | None) -> None:
     snapshot = m.snapshot
     while True:
         call.recall(m)
@@ -114,6 +124,8 @@ def _run(m: Machine) -> None:
         if counts and snapshot.spent >= STEPS_PER_TURN:
             _yield_to_worker(m)
             return
+        if watch and execution.stage is Stage.ENTER:
+            watch(snapshot, execution)
         _move(m, execution)
         snapshot.spent += counts
 

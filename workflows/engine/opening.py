@@ -4,7 +4,7 @@ from datetime import datetime
 
 from workflows.engine import flow, waits
 from workflows.engine.evaluation import Evaluator
-from workflows.engine.events import Started
+from workflows.engine.events import Restart, Started
 from workflows.engine.machine import Machine, Refused
 from workflows.engine.snapshot import FORMAT, Branch, Execution, Reference, Snapshot, Stage, Wait
 from workflows.language.data import type_name
@@ -18,6 +18,10 @@ def start(release: Release, event: Started, now: datetime) -> Machine:
         raise Invalid(Problem("type", f"A run's input is an object, not {type_name(event.input)}.", ("input",)))
     accepted = release.graph.input_schema.accept(event.input, ("input",))
     m = Machine(release, Snapshot(FORMAT, event.run, accepted, signals=event.signals), now)
+    m.accept()
+    if event.restart:
+        _restart(m, event.restart)
+        return m
     snapshot, own = m.snapshot, m.definition.business_reference
     try:
         if own and event.business_key is not None:
@@ -29,9 +33,17 @@ def start(release: Release, event: Started, now: datetime) -> Machine:
     except ExpressionError as error:
         raise Invalid(Problem("expression_error", str(error), ("input",))) from None
     snapshot.start_at = event.start_at if event.start_at and event.start_at > now else None
-    m.accept()
     m.spawn(m.definition.steps[0].id, Stage.OPEN, Branch())
     return m
+
+
+def _restart(m: Machine, restart: Restart) -> None:
+    snapshot, (first, *others) = m.snapshot, restart.places
+    snapshot.state, snapshot.reference, snapshot.forks = restart.state, restart.reference, dict(restart.forks)
+    snapshot.actors = restart.actors
+    m.spawn(first.step, Stage.OPEN, first.branch)
+    for place in others:
+        m.spawn(place.step, Stage.ARRIVE if place.arriving else Stage.ENTER, place.branch)
 
 
 def open_run(m: Machine, execution: Execution) -> None:

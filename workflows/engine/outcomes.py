@@ -47,8 +47,8 @@ def register_undo(m: Machine, step_run: UUID, step: str, result: Json) -> None:
 def keep_late_result(m: Machine, step_run: UUID, step: str, result: Json) -> None:
     """It cannot move the run. But it happened, so it is shown, and can be undone while the run is open."""
     m.emit(effects.SaveLateResult(step_run, result))
-    if not m.snapshot.ended:
-        register_undo(m, step_run, step, result)
+    if not m.snapshot.ended and (known := m.step_that_was(step)):
+        register_undo(m, step_run, known.id, result)
 
 
 def open_incident(m: Machine, execution: Execution, failure: Failure) -> None:

@@ -30,6 +30,7 @@ class Run(HotRow):
         null=True
     )  # the run that the parent's step started and waits for; then its successors
     continued_by = models.UUIDField(null=True)
+    restarted_from = models.UUIDField(null=True)
     active_steps = models.PositiveIntegerField()
     last_sequence = models.PositiveIntegerField()
     revision = models.PositiveIntegerField()  # counts the writes
@@ -52,6 +53,9 @@ class Run(HotRow):
             ),
             models.Index(
                 name="run_by_successor", fields=["continued_by"], condition=models.Q(continued_by__isnull=False)
+            ),
+            models.Index(
+                name="run_by_original", fields=["restarted_from"], condition=models.Q(restarted_from__isnull=False)
             ),
             GinIndex(
                 name="run_by_part",

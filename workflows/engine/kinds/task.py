@@ -23,6 +23,7 @@ def open_task(
     step, value = m.step(execution), Evaluator(m, execution)
     label = (step.name or step.id) + (f" ({approves['name']})" if approves and "agent" in approves else "")
     starter = m.snapshot.run.started_by
+    distinct_from = m.with_former_ids(task.distinct_from)
     escalations = [_escalation(value, escalation) for escalation in task.escalations]
     opened = effects.OpenTask(
         step_run=execution.id,
@@ -40,9 +41,10 @@ def open_task(
         task_roles=value.optional("roles", task.roles, fields.to_names) or [],
         runtime_roles=value.optional("runtime_roles", task.runtime_roles, fields.to_names) or [],
         assignee=value.optional("assignee", task.assignee, fields.to_name),
-        distinct_from=task.distinct_from,
+        distinct_from=distinct_from,
         exclude=(value.optional("exclude", task.exclude, fields.to_names) or [])
-        + ([starter] if task.exclude_starter and starter else []),
+        + ([starter] if task.exclude_starter and starter else [])
+        + [name for earlier in distinct_from for name in m.snapshot.actors.get(earlier, ())],
         due=value.optional("due", task.due, value.deadline),
         approves=approves,
         id=m.new_id(),
