@@ -15,11 +15,11 @@ USER, PASSWORD = "stepwell", "only-for-tests"
 
 
 @contextlib.contextmanager
-def serving(folder):
+def serving(folder, port=None):
     """Gives its port. Debian's command on PATH is a wrapper that changes to the system's user and folders."""
     server = shutil.which("rabbitmq-server", path=f"/usr/lib/rabbitmq/bin:{os.environ['PATH']}")
     assert server, "Install RabbitMQ: apt-get install rabbitmq-server"
-    port, mapper, log = free_port(), str(free_port()), folder / "output"
+    port, mapper, log = port or free_port(), str(free_port()), folder / "output"
     (folder / "plugins").write_text("[].")
     (folder / "rabbitmq.conf").write_text(
         f"listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1\n"

@@ -14,6 +14,7 @@ from kombu.transport import virtual
 
 from workflows import database
 from workflows.bus import dispatch, store
+from workflows.bus.hinted import HintedListener
 from workflows.bus.keeper import keeper
 from workflows.bus.listener import Listener
 from workflows.bus.messages import Claim, Wakeup
@@ -45,12 +46,13 @@ class Channel(virtual.Channel):
 
     def basic_consume(self, queue: str, *args: Any, **kwargs: Any) -> None:
         super().basic_consume(queue, *args, **kwargs)  # type: ignore[no-untyped-call]
-        self.listener = Listener(queue, settings.STEPWELL_RESCAN_SECONDS)
+        kind = HintedListener if settings.STEPWELL_BROKER_URL else Listener
+        self.listener = kind(queue, settings.STEPWELL_RESCAN_SECONDS)
         _listeners.append(self.listener)
 
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
-        claims = self.listener.take(self._free_slots, 0 if keeper.draining else timeout)
+        claims = self.listener.take(self._free_slots, timeout)
         left = dispatch.screen(claims)
         self._all_screened = bool(claims) and not left
         for claim in left:
