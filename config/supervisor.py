@@ -12,7 +12,7 @@ from pathlib import Path
 
 from config import lifeline
 
-GRACE = 15  # seconds that a stopping worker gives its calls in flight
+GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
 _RESTART_PAUSE = 1.0
 _ROOT = str(Path(__file__).resolve().parent.parent)

@@ -14,7 +14,7 @@ from workflows import poolers
 
 _FIRST_WAIT = 1.0
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
-_probing = threading.Lock()
+_probing, _outage = threading.Lock(), threading.Event()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -26,12 +26,17 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if pool.closed:
             pool.open()
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        if _outage.is_set() and not pool.get_stats()["pool_available"]:
+            self._probe(conn_params)
         while True:
             try:
                 connection = pool.getconn(_FIRST_WAIT)
             except PoolTimeout:
-                connection = self._wait_longer(pool, conn_params)
+                self._probe(conn_params)  # the pool is busy, or the server is away
+                connection = pool.getconn()
             if not _has_hung_up(connection):
+                if _outage.is_set():
+                    _outage.clear()
                 connection.prepared_max = _PREPARED
                 return connection
             connection.close()
@@ -56,16 +61,24 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 "Start one, or set DATABASE_URL."
             )
 
-    def _wait_longer(self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any]) -> Any:
-        """The pool is busy, or the server is away. One thread at a time finds out which."""
-        with _probing:
-            try:
-                psycopg.connect(**parameters).close()
-            except psycopg.OperationalError as error:
-                embedded = self.settings_dict["EMBEDDED"]
-                where = f"of a `stepwell up` on {data_folder.path()}" if embedded else "in DATABASE_URL"
-                raise psycopg.OperationalError(f"Cannot reach the database {where}: {error}") from None
-        return pool.getconn()
+    def _probe(self, parameters: dict[str, Any]) -> None:
+        """One thread at a time. In an outage, requests are refused without a wait, so that they do not pile up."""
+        if not _probing.acquire(timeout=_FIRST_WAIT):
+            if _outage.is_set():
+                raise self._unreachable("it does not answer")
+            return
+        try:
+            psycopg.connect(**parameters).close()
+            _outage.clear()
+        except psycopg.OperationalError as error:
+            _outage.set()
+            raise self._unreachable(error) from None
+        finally:
+            _probing.release()
+
+    def _unreachable(self, cause: object) -> psycopg.OperationalError:
+        where = f"of a `stepwell up` on {data_folder.path()}" if self.settings_dict["EMBEDDED"] else "in DATABASE_URL"
+        return psycopg.OperationalError(f"Cannot reach the database {where}: {cause}")
 
 
 def _has_hung_up(connection: psycopg.Connection[Any]) -> bool:

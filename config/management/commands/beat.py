@@ -12,7 +12,7 @@ from kombu.exceptions import OperationalError
 from config import node
 from config.celery import app
 from workflows import database
-from workflows.bus import presence
+from workflows.bus import pause, presence
 from workflows.jobs import leadership
 from workflows.jobs.beat import Beat
 
@@ -45,7 +45,8 @@ class Command(node.Command):
 def _turn(beat: Beat) -> bool:
     try:
         with closing(connection):
-            beat.run_once()
+            if not pause.current():
+                beat.run_once()
     except (*database.UNAVAILABLE, OperationalError) as error:
         logger.warning("Beat has no database, and keeps trying: %s", error)
         return False

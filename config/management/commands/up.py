@@ -12,6 +12,7 @@ from config import data_folder, demo, node
 from config.database.embedded import Postgres
 from config.management.commands.worker import start_workers
 from config.supervisor import Supervisor
+from workflows.bus import pause
 
 
 def count(text: str) -> int:
@@ -64,6 +65,9 @@ class Command(node.Command):
             "\nStepwell is up. Ctrl-C stops it, and nothing is lost.\n\n"
             f"  Portal  {url}/admin/\n  Inbox   {url}/inbox/\n  API     {url}/api/v1/docs\n  Data    {data}\n{logins}"
         )
+        if paused := pause.current():
+            self.stdout.write(f"\nEverything is paused until `stepwell resume --reason TEXT`. {paused.reason}")
+        node.release_connections()
         self.stdout.flush()
 
 

@@ -11,6 +11,7 @@ from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
 from config import lifeline, node
+from config.supervisor import GRACE
 
 _THREADS = 5  # fewer than the pool's connections, so that no request waits for one
 
@@ -38,7 +39,7 @@ class Command(node.Command):
             websockets=False,
             blocking_threads=_THREADS,
             respawn_failed_workers=True,
-            workers_kill_timeout=5,
+            workers_kill_timeout=GRACE,
             log_enabled=False,
         )
         server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)

@@ -16,12 +16,13 @@ from config import node
 from config.celery import app
 from config.supervisor import GRACE, Supervisor
 from workflows import bus
-from workflows.bus import presence, transport
+from workflows.bus import pause, presence, transport
 from workflows.bus.keeper import keeper
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
 
 logger = logging.getLogger(__name__)
+_paused = threading.Event()
 
 
 class Command(node.Command):
@@ -51,17 +52,18 @@ def start_workers(supervisor: Supervisor) -> None:
 
 def _work(queue: str) -> None:
     def replace_if_clogged(overdue: int) -> None:
-        if overdue >= SLOTS[queue] / 2 and not keeper.draining:
+        if overdue >= SLOTS[queue] / 2 and not _is_stopping():
             logger.error(
                 "%d tools are still running long after their deadlines. This process makes way for a new one.", overdue
             )
             _drain(grace=2)
 
+    keeper.draining = True  # until the database has said that nothing is paused
     keeper.on_overdue = replace_if_clogged
     signals.setup_logging.connect(_keep_logging)
     signals.worker_ready.connect(_take_over_signals)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle, which is never accepted
-    with presence.Presence(queue):
+    with presence.Presence(queue, _follow_pause):
         app.Worker(
             hostname=f"{queue}@{os.getpid()}",
             queues=[queue],
@@ -85,9 +87,22 @@ def _take_over_signals(**_: Any) -> None:
         signal.signal(number, lambda *_: _drain(GRACE))
 
 
+def _follow_pause(connection: presence.Connection) -> None:
+    paused = pause.is_on(connection)
+    if paused != _paused.is_set():
+        (_paused.set if paused else _paused.clear)()
+        logger.warning("Everything is paused, so this worker takes no work." if paused else "The pause is lifted.")
+    keeper.draining = paused or _is_stopping()
+    transport.ring_listeners()
+
+
+def _is_stopping() -> bool:
+    return state.should_stop is not None
+
+
 def _drain(grace: float) -> None:
     """Calls in flight may finish. Threads cannot be killed, so after the grace the process just ends."""
-    if not keeper.draining:
+    if not _is_stopping():
         keeper.draining, state.should_stop = True, 0
         transport.ring_listeners()
         timer = threading.Timer(grace, os._exit, [1])
