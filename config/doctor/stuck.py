@@ -1,0 +1,36 @@
+"""Runs that are open although nothing is left that could move them. There should never be one."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Exists, JSONField, OuterRef, QuerySet
+from django.db.models.functions import Cast
+
+from tasks_inbox.models import Task
+from workflows.models import DeadLetter, Incident, Run, Timer, Wakeup
+from workflows.models.runs import ENDED, RUN_STATUSES
+
+_MOVABLE = [status for status in RUN_STATUSES if status not in (*ENDED, "paused")]
+
+
+def runs() -> list[tuple[str, UUID]]:
+    """Each with its tenant. A run moves with its rows in one commit, so one statement is right on a busy system too."""
+    movable = Run.objects.filter(status__in=_MOVABLE)
+    on_the_bus = (Wakeup.objects, DeadLetter.objects)
+    woken = [_of(rows.all(), "run_id") for rows in on_the_bus]
+    awaited = [
+        _of(movable.alias(waits=Cast("waiting_on", JSONField())).filter(waits__contains=[{"reason": "signal"}]), "id"),
+        _of(Task.objects.filter(status__in=("open", "assigned")), "run_id"),
+        _of(Incident.objects.filter(status="open"), "run_id"),
+        _of(Run.objects.filter(status__in=(*_MOVABLE, "paused"), awaited_as__isnull=False), "parent_id"),
+    ]
+    timers = Timer.objects.filter(status="pending", run__status__in=_MOVABLE)
+    for rows in on_the_bus:
+        timers = timers.filter(~Exists(rows.filter(id=OuterRef("id"))))
+    idle = _of(movable, "id").difference(*woken, *awaited)
+    busy_with_nothing = _of(movable.filter(status="running"), "id").difference(*woken)
+    return sorted(idle.union(busy_with_nothing, _of(timers, "run_id")))
+
+
+def _of(rows: QuerySet[Any], run: str) -> QuerySet[Any, tuple[str, UUID]]:
+    return rows.order_by().values_list("tenant_id", run)

@@ -1,0 +1,123 @@
+"""Several nodes on Debian's PostgreSQL, directly and behind its PgBouncer."""
+
+import re
+import signal
+
+import psycopg
+import pytest
+import urllib3
+
+from tests.support.servers import PgBouncer, PostgreSQL
+from tests.support.waiting import eventually, in_thread
+
+pytestmark = pytest.mark.servers
+
+ORDER = """
+id: NAME
+steps:
+  - {id: nap, kind: timer, duration: 10ms, next: pay}
+  - {id: pay, kind: call, tool: http.request, input: {method: POST, url: SERVICE/pay}, retry: {attempt_timeout: 1h}}
+"""
+NAMED = "SELECT application_name FROM pg_stat_activity WHERE application_name LIKE 'stepwell@%'"
+
+
+@pytest.fixture(scope="module")
+def outside():
+    with PostgreSQL() as server:
+        yield server
+
+
+def order(web, service, name):
+    return web.run(ORDER.replace("NAME", name).replace("SERVICE", service.url))
+
+
+def again(web, name):
+    return web.api("POST", "/runs", {"workflow": name})["id"]
+
+
+def ask(web, path):
+    return urllib3.request("GET", web.url + path, retries=False, headers={"Authorization": "Bearer superuser-token"})
+
+
+def migrate_twice_at_once(processes, **variables):
+    both = [processes.start("migrate", **variables) for _ in range(2)]
+    assert [each.wait() for each in both] == [0, 0], [each.output for each in both]
+
+
+def test_nodes_share_the_work_and_outlive_a_crash_of_the_database(outside, processes, service):
+    url = {"DATABASE_URL": outside.url}
+    migrate_twice_at_once(processes, **url)
+    others = [processes.start(command, **url) for command in ("worker", "worker", "beat")]
+    one, other = processes.serve("web", **url), processes.serve("web", **url)
+    names = eventually(lambda: len(found := outside.rows(NAMED)) == 5 and set(found))
+    gate = service.hold("/pay")
+    in_flight = order(one, service, "crash")
+    eventually(lambda: service.received)
+
+    outside.crash()
+    gate.set()
+    for path in ("/readyz", f"/api/v1/runs/{in_flight}", "/hooks/anything"):
+        reply = ask(one, path) if "hooks" not in path else urllib3.request("POST", one.url + path, retries=False)
+        assert (reply.status, reply.json()["code"]) == (503, "database_unavailable")
+    assert ask(one, "/healthz").status == 200
+    outside.start()
+
+    for web in (one, other):
+        web.until_ready()
+    for run in [in_flight, *(again(web, "crash") for web in (one, other) * 3)]:
+        other.until(run, "completed")
+    assert len({request.headers["Idempotency-Key"] for request in service.received}) == 7
+    eventually(lambda: set(outside.rows(NAMED)) == names)  # the very same processes
+    assert [node.stop() for node in (one, other, *others)] == [0] * 5
+
+
+def test_web_answers_the_requests_in_flight_after_sigterm_and_takes_no_more(outside, processes, service):
+    url = {"DATABASE_URL": outside.url}
+    assert processes.finish("migrate", **url)[0] == 0
+    web = processes.serve("web", **url)
+    with psycopg.connect(outside.url) as blocker:
+        blocker.execute("LOCK workflows_run")
+        reply = in_thread(ask, web, "/api/v1/runs")
+        eventually(lambda: outside.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        web.popen.send_signal(signal.SIGTERM)
+        eventually(lambda: not takes_connections(web))
+    assert (reply.result().status, web.wait()) == (200, 0)
+
+
+def takes_connections(web):
+    try:
+        urllib3.PoolManager().request("GET", f"{web.url}/healthz", retries=False, timeout=1)
+    except urllib3.exceptions.HTTPError:
+        return False
+    return True
+
+
+def test_behind_pgbouncer_workers_poll_until_they_are_given_a_direct_url(outside, processes, service):
+    with PgBouncer(outside) as pooler:
+        url = {"DATABASE_URL": pooler.url}
+        migrate_twice_at_once(processes, **url)
+        worker, beat = processes.start("worker", **url), processes.start("beat", **url)
+        web = processes.serve("web", **url)
+        for run in [order(web, service, "pooled"), *(again(web, "pooled") for _ in range(20))]:
+            web.until(run, "completed")
+        assert "LISTEN does not work" in worker.output
+        code, report = processes.finish("doctor", **url)
+        assert code == 0, report
+        assert re.search(r"behind a pooler(.|\n)*warn +listen(.|\n)*Alive: .*beat on", report)
+
+        outside.crash()
+        assert ask(web, "/api/v1/runs").status == 503
+        outside.start()
+        web.until_ready().until(again(web, "pooled"), "completed")
+        assert (worker.stop(), beat.stop(), outside.rows("SELECT name FROM workflows_heartbeat")) == (0, 0, [])
+
+        direct = processes.start("worker", STEPWELL_DIRECT_DATABASE_URL=outside.url, **url)
+        web.until(again(web, "pooled"), "completed")
+        assert ("LISTEN" in direct.output, len(outside.rows(NAMED))) == (False, 2)
+        stream = "from workflows.models import Run; print(len(list(Run.objects.iterator(2))) > 20)"
+        assert processes.finish("shell", "-v0", "-c", stream, **url) == (0, "True\n")
+        elsewhere = outside.url.removesuffix("postgres") + "template1"
+        code, report = processes.finish("doctor", STEPWELL_DIRECT_DATABASE_URL=elsewhere, **url)
+        assert (code, "lead to different databases" in report) == (1, True)
+        assert (direct.stop(), web.stop()) == (0, 0)
+    assert not re.search("prepared statement|cursor .* does not exist", outside.output)
