@@ -26,13 +26,13 @@ _NEEDED_BY_THE_REST = ("database", "migrations")
 def examine() -> Iterator[tuple[str, Finding]]:
     blocker = None
     for name, check in CHECKS.items():
-        findings = [Finding(Level.SKIPPED, f"It needs the check `{blocker}` to pass.")] if blocker else _run(check)
+        findings = [Finding(Level.SKIPPED, f"It needs `{blocker}` to pass.")] if blocker else findings_of(check)
         yield from ((name, finding) for finding in findings)
         if name in _NEEDED_BY_THE_REST and any(finding.level is Level.FAILED for finding in findings):
             blocker = name
 
 
-def _run(check: Check) -> list[Finding]:
+def findings_of(check: Check) -> list[Finding]:
     try:
         findings = list(check())
     except (*database.UNAVAILABLE, DatabaseError) as error:

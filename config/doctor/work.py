@@ -10,7 +10,8 @@ from config.doctor import stuck
 from config.doctor.findings import Finding, failure, fine, some, warning
 from workflows import database
 from workflows.bus import pause, presence
-from workflows.models import DeadLetter, Run, StepDefinition, Wakeup
+from workflows.language.data import JsonObject
+from workflows.models import DeadLetter, Run, Wakeup, WorkflowVersion
 from workflows.models.runs import ENDED, RUN_STATUSES
 from workflows.tools import TOOLS
 
@@ -40,10 +41,11 @@ def check_workers() -> Iterator[Finding]:
 
 def check_tools() -> Iterator[Finding]:
     open_runs = Run.objects.filter(status__in=set(RUN_STATUSES) - set(ENDED))
-    lacking = StepDefinition.objects.filter(release__in=open_runs.values("release"), tool__isnull=False)
+    in_use = WorkflowVersion.objects.filter(release__in=open_runs.values("release"))
     releases = defaultdict(set)
-    for tool, release in lacking.exclude(tool__in=list(TOOLS)).values_list("tool", "release"):
-        releases[tool].add(release)
+    for release, definition in in_use.values_list("release", "definition"):
+        for tool in _tools_of(definition) - TOOLS.keys():
+            releases[tool].add(release)
     for tool, needing in sorted(releases.items()):
         runs = open_runs.filter(release__in=needing).values_list("tenant", "workflow").annotate(Count("id"))
         named = [f"{count:,} of {tenant}/{workflow}" for tenant, workflow, count in sorted(runs)]
@@ -52,6 +54,12 @@ def check_tools() -> Iterator[Finding]:
             "Add its module to STEPWELL_MODULES on every node, until those runs have ended.",
         )
     yield fine("This node has every tool that an open run may call.")
+
+
+def _tools_of(definition: JsonObject) -> set[str]:
+    agents = definition.get("agents", {}).values()
+    callers = [*definition["steps"], *(tool for agent in agents for tool in agent.get("tools", {}).values())]
+    return {caller["tool"] for caller in callers if "tool" in caller}
 
 
 def check_runs() -> Iterator[Finding]:
