@@ -1,6 +1,7 @@
 """The portal's look."""
 
 from django.templatetags.static import static
+from django.urls import reverse
 
 _TEAL = ["98.4% .014", "95.3% .051", "91% .096", "85.5% .138", "77.7% .152", "66% .12", "51.1% .096", "45% .083"]
 _TEAL += ["40% .072", "35% .06", "27.7% .046"]
@@ -12,8 +13,12 @@ UNFOLD = {
     "SITE_ICON": lambda request: static("stepwell/logo.svg"),
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("stepwell/logo.svg")}],
     "SHOW_HISTORY": False,
-    "STYLES": [lambda request: static("stepwell/portal.css")],
-    "SCRIPTS": [lambda request: static("stepwell/portal.js")],
+    "STYLES": [lambda request: reverse("admin:colours"), lambda request: static("stepwell/portal.css")],
+    "SCRIPTS": [
+        lambda request: reverse("admin:expressions"),
+        lambda request: static("stepwell/alpine.js"),
+        lambda request: static("stepwell/portal.js"),
+    ],
     "COLORS": {
         "primary": {
             str(weight): f"oklch({shade} 190)"

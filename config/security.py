@@ -13,6 +13,7 @@ LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "login", "home", "login"
 
 MIDDLEWARE = [
     "workflows.api.middleware.Probes",
+    "workflows.web.policy.ContentSecurityPolicy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "workflows.api.middleware.Addresses",

@@ -17,6 +17,10 @@ _QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_REPORT = """addEventListener("securitypolicyviolation", (event) => reportViolation(
+    `${location.pathname} breaks ${event.effectiveDirective}: ${event.blockedURI}` +
+    ` at ${event.sourceFile}:${event.lineNumber}`
+), true)"""
 
 
 @pytest.fixture(scope="session")
@@ -39,9 +43,17 @@ def site(clock, processes):
 
 
 @pytest.fixture
-def visit(chromium):
-    """Opens a page in a new window, signed in. The test fails on any script error, or any request to another host."""
-    windows, faults = [], []
+def faults():
+    """Script errors, breaches of the content security policy, and requests to other hosts. Any one fails the test."""
+    found = []
+    yield found
+    assert found == []
+
+
+@pytest.fixture
+def visit(chromium, faults):
+    """Opens a page in a new window, signed in."""
+    windows = []
 
     def guard(route):
         if urlsplit(route.request.url).hostname == "127.0.0.1":
@@ -52,9 +64,11 @@ def visit(chromium):
 
     def open_page(url, username=None, password=PASSWORD, **window):
         windows.append(chromium.new_context(**{"viewport": {"width": 1360, "height": 900}, **window}))
+        windows[-1].expose_function("reportViolation", lambda text: faults.append(text))
+        windows[-1].add_init_script(_REPORT)
+        windows[-1].route("**/*", guard)
+        windows[-1].on("weberror", lambda failure: faults.append(str(failure.error)))
         page = windows[-1].new_page()
-        page.route("**/*", guard)
-        page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("response", lambda reply: "/static/" in reply.url and reply.status >= 400 and faults.append(reply.url))
         page.goto(url)
         if username:
@@ -67,7 +81,6 @@ def visit(chromium):
     yield open_page
     for window in windows:
         window.close()
-    assert faults == []
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import reverse
+from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 from unfold.sites import UnfoldAdminSite
 
 from workflows.access import members
-from workflows.admin import overview
+from workflows.admin import assets, overview
 from workflows.models import Access, Member
 
 WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")
@@ -50,6 +50,15 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
             (Menu(WORK, 0, "space_dashboard"), "Overview", "admin:index"),
             (Menu(SYSTEM, 99, "api"), "API reference", "api-docs"),
         ]
+
+    def extra_urls(self) -> list[URLPattern]:
+        return [
+            path("expressions.js", assets.expressions, name="expressions"),
+            path("colours.css", assets.colours, name="colours"),
+        ]
+
+    def extra_context(self, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
+        return context | {"colors": None}  # they are in a style sheet instead of the page
 
     def has_permission(self, request: HttpRequest) -> bool:
         member = _signed_in(request)

@@ -1,0 +1,25 @@
+"""What the middleware shares."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from workflows.api.problems import problem
+
+FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/")  # every other address is a page, for people
+
+
+class Middleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+
+def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
+    """JSON for programs, and a page for people."""
+    if request.path_info.startswith(FOR_PROGRAMS):
+        return problem(status, code, detail)
+    return HttpResponse(
+        render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}), status=status
+    )
