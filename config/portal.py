@@ -13,7 +13,11 @@ UNFOLD = {
     "SITE_ICON": lambda request: static("stepwell/logo.svg"),
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": lambda request: static("stepwell/logo.svg")}],
     "SHOW_HISTORY": False,
-    "STYLES": [lambda request: reverse("admin:colours"), lambda request: static("stepwell/portal.css")],
+    "STYLES": [
+        lambda request: reverse("admin:colours"),
+        lambda request: static("stepwell/portal.css"),
+        lambda request: static("stepwell/tenant_switcher.css"),
+    ],
     "SCRIPTS": [
         lambda request: reverse("admin:expressions"),
         lambda request: static("stepwell/alpine.js"),

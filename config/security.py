@@ -1,21 +1,80 @@
-"""The settings that decide who gets in: hosts, cookies, sign-in and the middleware."""
+"""The settings that decide who gets in: hosts, cookies, sign-in, rate limits and the middleware."""
 
+import ipaddress
+import os
 from urllib.parse import urlsplit
+
+from django.core.exceptions import ImproperlyConfigured
 
 from config import environment
 
+_LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
+_RATES = {"token": 2_000, "ingress": 2_000, "session": 100, "stranger": 200}  # requests a second, in each web process
+
+
+def _trusted_proxies() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+    named = environment.listed("STEPWELL_TRUSTED_PROXIES") or ["127.0.0.0/8", "::1"]
+    try:
+        return [ipaddress.ip_network(text, strict=False) for text in named]
+    except ValueError as error:
+        raise ImproperlyConfigured(f"STEPWELL_TRUSTED_PROXIES takes CIDRs like 10.0.0.0/8: {error}.") from None
+
+
+def _rate_limits() -> dict[str, int]:
+    rates = dict(_RATES)
+    for item in environment.listed("STEPWELL_RATE_LIMITS"):
+        kind, _, rate = (part.strip() for part in item.partition("="))
+        if kind not in rates or not rate.isdecimal():
+            raise ImproperlyConfigured(
+                f"STEPWELL_RATE_LIMITS takes items like token=500, for {', '.join(rates)}; not {item!r}."
+            )
+        rates[kind] = int(rate)
+    return rates
+
+
+def _provider() -> tuple[str, str, str]:
+    names = [f"STEPWELL_OIDC_{name}" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")]
+    issuer, client, secret = given = [os.environ.get(name, "").strip() for name in names]
+    if any(given) and not all(given):
+        raise ImproperlyConfigured(f"Single sign-on also needs {names[given.index('')]}.")
+    parts = urlsplit(issuer)
+    if issuer and parts.scheme != "https" and not (parts.scheme == "http" and parts.hostname in _LOOPBACK):
+        raise ImproperlyConfigured(f"STEPWELL_OIDC_ISSUER must be like https://login.example.com, not {issuer!r}.")
+    return issuer, client, secret
+
+
 _public = urlsplit(environment.public_url())
-ALLOWED_HOSTS = [str(_public.hostname), "127.0.0.1", "localhost", "[::1]"]
+ALLOWED_HOSTS = [str(_public.hostname), *_LOOPBACK]
 CSRF_TRUSTED_ORIGINS = [environment.public_url()]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+CSRF_FAILURE_VIEW = "workflows.api.middleware.forged"
+STEPWELL_TRUSTED_PROXIES = _trusted_proxies()
+STEPWELL_RATE_LIMITS = _rate_limits()
+
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "stepwell_session", "stepwell_csrf"
+SECURE_HSTS_SECONDS = 365 * 86_400 if SECURE_SSL_REDIRECT else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = True
+SILENCED_SYSTEM_CHECKS = ["security.W021"]  # browsers' preload list is hard to leave, so the domain's owner decides
+
 LOGIN_URL, LOGIN_REDIRECT_URL, LOGOUT_REDIRECT_URL = "login", "home", "login"
+AUTH_PASSWORD_VALIDATORS = [  # for the passwords that people type into a page
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+
+STEPWELL_OIDC_ISSUER, OIDC_RP_CLIENT_ID, OIDC_RP_CLIENT_SECRET = _provider()
+STEPWELL_OIDC_TRUST_EMAIL = bool(environment.whole_number("STEPWELL_OIDC_TRUST_EMAIL", 0))
+OIDC_RP_SIGN_ALGO = "RS256"  # which tells the library to fetch the provider's public keys
+OIDC_USE_PKCE = True
+OIDC_TIMEOUT = 10
 
 MIDDLEWARE = [
     "workflows.api.middleware.Probes",
+    "workflows.web.proxy.Proxy",
     "workflows.web.policy.ContentSecurityPolicy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "workflows.web.rate_limits.RateLimits",
     "workflows.api.middleware.Addresses",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -23,4 +82,5 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "workflows.web.tenancy.Tenancy",
 ]

@@ -1,5 +1,6 @@
 """What every page shares: who is there, and how they read times, numbers and words."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,14 +19,16 @@ from django.views.decorators.cache import never_cache
 
 from tasks_inbox.calendars import time_zones
 from tasks_inbox.eligibility import Person
-from tasks_inbox.models import Preferences
-from workflows.access import members
+from tasks_inbox.models import Preferences, Task
+from workflows.access import sessions
 from workflows.errors import NotFound
 from workflows.forms.numbers import NumberStyle
 from workflows.models import Access
 
 NUMBER_STYLES = {".": NumberStyle(".", ","), ",": NumberStyle(",", ".")}
 _ZONE_COOKIE = "stepwell_zone"  # the page's script sets it
+
+sessions.row_pages[re.compile(r"/inbox/tasks/([^/]+)/")] = Task  # so that a mail's link finds the task's tenant
 
 
 @dataclass
@@ -63,7 +66,7 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
     @never_cache
     @wraps(view)
     def serve(request: HttpRequest, **arguments: Any) -> HttpResponse:
-        member = members.signed_in(request.user)
+        member = sessions.member(request)
         if member is None:
             return redirect_to_login(request.get_full_path())
         stored = Preferences.objects.of(member.tenant_id).filter(member=member).first()

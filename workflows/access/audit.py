@@ -1,8 +1,37 @@
-"""The audit log: who changed what, written in the change's own transaction."""
+"""The audit log: who changed what, written in the change's own transaction. The database refuses to change an entry."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
 
 from workflows.language.data import Json
 from workflows.models import AuditEntry
 
 
+@dataclass
+class Origin:
+    """Where the request that is being served comes from."""
+
+    address: str | None = None
+    token: str | None = None  # its id
+
+
+origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
+
+
 def record(tenant: str, actor: str | None, action: str, target: str, /, **data: Json) -> None:
-    AuditEntry.objects.create(tenant_id=tenant, actor=actor, action=action, target=target, data=data)
+    """A target is a kind and an id, like `run 0191...`. A case's export finds its entries by that."""
+    source = origin.get() or Origin()
+    AuditEntry.objects.create(
+        tenant_id=tenant,
+        actor=actor,
+        action=action,
+        target=target,
+        data=data,
+        address=source.address,
+        token=source.token,
+    )
+
+
+def why(reason: str | None) -> dict[str, Json]:
+    """For `record`, where a reason is optional."""
+    return {"reason": reason} if reason else {}

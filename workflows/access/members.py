@@ -1,35 +1,28 @@
-"""Tenants, their projects and their members."""
+"""Tenants and their members."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from django.contrib.auth.models import AnonymousUser, User
+from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
+from django.db.models import Q
 from django.dispatch import Signal
 
-from workflows.access import audit
+from workflows.access import audit, projects, throttle
 from workflows.errors import Forbidden, Refused
-from workflows.models import Access, Member, Project, Tenant
+from workflows.models import Access, Member, Tenant
 
 changed = Signal()  # with `member` and `actor`, in the transaction that changed their roles, access or activity
 
 
 @transaction.atomic
-def create_tenant(name: str, actor: str | None) -> Tenant:
+def create_tenant(name: str, actor: str | None, reason: str | None = None) -> Tenant:
     tenant, created = Tenant.objects.get_or_create(id=name)
     if not created:
         raise Refused("tenant_exists", f"The tenant `{name}` already exists.")
-    audit.record(name, actor, "tenant.created", f"tenant {name}")
-    create_project(name, "default", actor)
+    audit.record(name, actor, "tenant.created", f"tenant {name}", **audit.why(reason))
+    projects.create(name, "default", actor)
     return tenant
-
-
-@transaction.atomic
-def create_project(tenant: str, slug: str, actor: str | None) -> Project:
-    project, created = Project.objects.get_or_create(tenant_id=tenant, slug=slug)
-    if not created:
-        raise Refused("project_exists", f"The project `{slug}` already exists.")
-    audit.record(tenant, actor, "project.created", f"project {slug}")
-    return project
 
 
 @transaction.atomic
@@ -42,6 +35,7 @@ def add(
     roles: Sequence[str] = (),
     password: str | None = None,
     email: str = "",
+    reason: str | None = None,
 ) -> Member:
     """Usernames are global. Only a superuser adds an existing user, whose password and e-mail then stay as they are."""
     user = User.objects.filter(username=username).first() if by and by.is_superuser else None
@@ -52,38 +46,43 @@ def add(
     except IntegrityError:
         raise Refused("username_taken", f"The username `{username}` is taken.") from None
     actor = by.username if by else None
-    audit.record(tenant, actor, "member.added", f"member {username}", access=access, roles=member.roles)
+    audit.record(
+        tenant, actor, "member.added", f"member {username}", access=access, roles=member.roles, **audit.why(reason)
+    )
     changed.send(Member, member=member, actor=actor)
     return member
 
 
 @transaction.atomic
 def change(
-    member: Member, by: Member, *, password: str | None = None, email: str | None = None, **fields: object
+    member: Member,
+    by: Member,
+    *,
+    password: str | None = None,
+    email: str | None = None,
+    reason: str | None = None,
+    **fields: Any,
 ) -> Member:
     """`fields` are any of `access`, `roles` and `active`."""
     require_authority_over(member, by)
-    admins = list(
-        Member.objects.of(member.tenant_id)
-        .filter(access=Access.ADMIN, active=True)
-        .order_by("pk")
-        .select_for_update(no_key=True)
-    )
+    peers = Member.objects.of(member.tenant_id).order_by("pk").select_for_update(no_key=True)
+    locked = list(peers.filter(Q(access=Access.ADMIN, active=True) | Q(pk=member.pk)))
+    admins = [each for each in locked if each.active and each.may(Access.ADMIN)]
+    member = locked[locked.index(member)]
+    if "roles" in fields:
+        fields["roles"] = list(dict.fromkeys(fields["roles"]))
+    was = {name: getattr(member, name) for name in fields}
     for name, value in fields.items():
         setattr(member, name, value)
     if admins == [member] and not (member.active and member.may(Access.ADMIN)):
         raise Refused("last_admin", f"`{member.username}` is the tenant's only admin. Make another one first.")
     member.save(update_fields=list(fields))
+    if email is not None:
+        was["email"], fields["email"] = member.user.email, email
     if password is not None or email is not None:
         _change_login(member, by, password, email)
-    audit.record(
-        member.tenant_id,
-        by.username,
-        "member.changed",
-        f"member {member.username}",
-        **fields,
-        new_password=password is not None,
-    )
+    facts = {**fields, "was": was, "new_password": password is not None, **audit.why(reason)}
+    audit.record(member.tenant_id, by.username, "member.changed", f"member {member.username}", **facts)
     changed.send(Member, member=member, actor=by.username)
     return member
 
@@ -96,7 +95,10 @@ def _change_login(member: Member, by: Member, password: str | None, email: str |
         )
     if password is not None:
         user.set_password(password)
-    user.email = user.email if email is None else email
+        throttle.forget(user.username)
+    if email not in (None, user.email):
+        user.email = str(email)
+        user.identities.all().delete()  # the provider's account was found by the old address
     user.save(update_fields=["password", "email"])
 
 
@@ -104,10 +106,3 @@ def require_authority_over(member: Member, by: Member) -> None:
     """A superuser's token or password reaches every tenant, so a tenant's admin cannot hand one out."""
     if member.user.is_superuser and not by.user.is_superuser:
         raise Forbidden(f"`{member.username}` is a superuser, so only a superuser can do this.")
-
-
-def signed_in(user: User | AnonymousUser) -> Member | None:
-    """The membership that a person's pages show: their oldest."""
-    if not isinstance(user, User) or not user.is_active:
-        return None
-    return user.memberships.filter(active=True).order_by("id").first()

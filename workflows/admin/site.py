@@ -7,12 +7,13 @@ from typing import Any
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 from unfold.sites import UnfoldAdminSite
 
-from workflows.access import members
+from workflows.access import sessions
 from workflows.admin import assets, overview
 from workflows.models import Access, Member
 
@@ -30,15 +31,8 @@ class Menu:
 
 def member_of(request: HttpRequest) -> Member:
     """For a request that the portal has let in."""
-    member = _signed_in(request)
+    member = sessions.member(request)
     assert member
-    return member
-
-
-def _signed_in(request: HttpRequest) -> Member | None:
-    if "member" not in vars(request):
-        vars(request)["member"] = members.signed_in(request.user)
-    member: Member | None = vars(request)["member"]
     return member
 
 
@@ -58,16 +52,25 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
         ]
 
     def extra_context(self, context: dict[str, Any], request: HttpRequest) -> dict[str, Any]:
-        return context | {"colors": None}  # they are in a style sheet instead of the page
+        return context | {
+            "colors": None,  # they are in a style sheet instead of the page
+            "templates": {"navigation": "portal/navigation.html"},
+        }
 
     def has_permission(self, request: HttpRequest) -> bool:
-        member = _signed_in(request)
+        member = sessions.member(request)
         return member is not None and member.may(Access.VIEWER)
 
     def login(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.user.is_authenticated and not self.has_permission(request):
             raise PermissionDenied("The portal needs the access level `viewer`. Your tasks are in the inbox.")
         return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
+
+    def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        """Everyone changes theirs on the same page, which is throttled and audited."""
+        return redirect("password")
+
+    password_change_done = password_change
 
     def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
         context = self.each_context(request) | overview.context(member_of(request).tenant_id)

@@ -1,44 +1,71 @@
-"""Tenants, projects, members and the audit log."""
+"""Tenants, projects, members and roles."""
 
 from typing import Any
 
 from django.contrib.auth.validators import UnicodeUsernameValidator
-from django.db import transaction
+from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.access import members, tokens
+from workflows.access import members, projects, roles, tenants
+from workflows.api.audit import Audit as Audit
+from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
-from workflows.api.parsing import Body, id_field, name_field
-from workflows.errors import Forbidden
-from workflows.models import Access, AuditEntry, Member, Project, Tenant
+from workflows.api.parsing import Body, Reason, id_field, name_field
+from workflows.errors import Forbidden, invalid
+from workflows.models import Access, Member, Project, Tenant
 
 
 def _username() -> serializers.CharField:
     return serializers.CharField(max_length=150, validators=[UnicodeUsernameValidator()])
 
 
-class NewTenant(Body):
+def _password(**options: Any) -> serializers.CharField:
+    return serializers.CharField(required=False, allow_null=True, trim_whitespace=False, max_length=1_000, **options)
+
+
+class TenantSerializer(serializers.ModelSerializer[Tenant]):
+    class Meta:
+        model = Tenant
+        fields = ["id", "created_at"]
+
+
+class NewTenant(Reason):
     id = id_field()
     admin = _username()
-    token = serializers.CharField(read_only=True, help_text="The admin's, shown this once.")
+    password = _password(help_text="For the admin, if that is a new user.")
 
 
-class Tenants(Resource[Tenant]):
-    serializer_class = NewTenant
+class FoundedTenant(Body):
+    id = serializers.CharField()
+    admin = serializers.CharField()
+    token = serializers.CharField(help_text="The admin's, shown this once.")
 
-    @transaction.atomic
+
+class Tenants(mixins.ListModelMixin, Resource[Tenant]):
+    """Superusers only."""
+
+    queryset = Tenant.objects.order_by("-created_at")
+    serializer_class = TenantSerializer
+    read_access = Access.ADMIN
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        tenants.require_superuser(self.member.user)
+
+    def get_queryset(self) -> QuerySet[Tenant]:
+        return self.queryset.all()
+
+    @extend_schema(request=NewTenant, responses={201: FoundedTenant})
     def create(self, request: Request) -> Response:
         """Creates a tenant with its first admin. Superusers only."""
-        if not self.member.user.is_superuser:
-            raise Forbidden("Only a superuser can create a tenant.")
         body = self.body(NewTenant)
-        members.create_tenant(body["id"], self.actor)
-        admin = members.add(body["id"], body["admin"], self.member.user, access=Access.ADMIN)
-        return Response({**body, "token": tokens.issue(admin, "first token", self.actor)[1]}, 201)
+        token = tenants.found(body["id"], body["admin"], self.member, body.get("password"), body.get("reason"))
+        founded = {"id": body["id"], "admin": body["admin"], "token": token}
+        return Response(founded, 201, headers={"Cache-Control": "no-store"})
 
 
 class ProjectSerializer(Body):
@@ -46,13 +73,25 @@ class ProjectSerializer(Body):
     created_at = serializers.DateTimeField(read_only=True)
 
 
+class NewProject(Reason):
+    id = id_field()
+
+
 class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Project]):
     queryset = Project.objects.order_by("-id")
     serializer_class = ProjectSerializer
     lookup_field = "slug"
 
+    @extend_schema(request=NewProject)
     def create(self, request: Request) -> Response:
-        return self.show(members.create_project(self.tenant, self.body(ProjectSerializer)["slug"], self.actor), 201)
+        body = self.body(NewProject)
+        return self.show(projects.create(self.tenant, body["id"], self.actor, body.get("reason")), 201)
+
+    @extend_schema(parameters=[Reason])
+    def destroy(self, request: Request, **_: Any) -> Response:
+        """Deletes a project that nothing belongs to."""
+        projects.delete(self.get_object(), self.actor, reason_in_query(request))
+        return Response(status=204)
 
 
 class MemberSerializer(serializers.ModelSerializer[Member]):
@@ -64,15 +103,16 @@ class MemberSerializer(serializers.ModelSerializer[Member]):
         fields = ["username", "access", "roles", "email", "active", "created_at"]
 
 
-class MemberFields(Body):
+class MemberFields(Reason):
     access = serializers.ChoiceField(Access.values, required=False)
     roles = serializers.ListField(child=name_field(), required=False, max_length=1_000)
-    password = serializers.CharField(required=False, allow_null=True, trim_whitespace=False, max_length=1_000)
+    password = _password()
     email = serializers.EmailField(required=False, allow_blank=True, max_length=254)
 
 
 class NewMember(MemberFields):
     username = _username()
+    tenant = id_field(required=False, help_text="Default: the caller's. Only a superuser can name another.")
 
 
 class MemberChange(MemberFields):
@@ -94,7 +134,12 @@ class Members(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Member]
     @extend_schema(request=NewMember)
     def create(self, request: Request) -> Response:
         body = self.body(NewMember)
-        return self.show(members.add(self.tenant, body.pop("username"), self.member.user, **body), 201)
+        tenant = body.pop("tenant", self.tenant)
+        if tenant != self.tenant and not self.member.user.is_superuser:
+            raise Forbidden("Only a superuser can add a member to another tenant.")
+        if not Tenant.objects.filter(id=tenant).exists():
+            raise invalid("tenant", f"There is no tenant `{tenant}`.")
+        return self.show(members.add(tenant, body.pop("username"), self.member.user, **body), 201)
 
     @extend_schema(request=MemberChange)
     def partial_update(self, request: Request, **_: Any) -> Response:
@@ -102,13 +147,32 @@ class Members(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Member]
         return self.show(members.change(self.get_object(), self.member, **self.body(MemberChange)))
 
 
-class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
-    class Meta:
-        model = AuditEntry
-        fields = ["id", "at", "actor", "action", "target", "data"]
+class RoleSerializer(serializers.Serializer[roles.Role]):
+    name = serializers.CharField()
+    members = serializers.ListField(child=serializers.CharField(), help_text="The active members who hold it.")
+    workflows = serializers.ListField(child=serializers.CharField(), help_text="Those that name it.")
 
 
-class Audit(mixins.ListModelMixin, Resource[AuditEntry]):
-    queryset = AuditEntry.objects.order_by("-id")
-    serializer_class = AuditEntrySerializer
-    filterset_fields = ["actor", "action", "target"]
+class Roles(Resource[Member]):
+    serializer_class = RoleSerializer  # type: ignore[assignment]
+    filter_backends = []
+
+    def list(self, request: Request) -> Response:
+        """Every role that a member holds or a workflow names, on one page. `PATCH /members/{id}` hands them out."""
+        return Response({"results": RoleSerializer(roles.of(self.tenant), many=True).data, "next": None})  # type: ignore[arg-type]
+
+
+class Caller(MemberSerializer):
+    tenant = serializers.CharField(source="tenant_id")
+
+    class Meta(MemberSerializer.Meta):
+        fields = [*MemberSerializer.Meta.fields, "tenant"]
+
+
+class Me(Resource[Member]):
+    serializer_class = Caller
+    read_access = Access.MEMBER
+
+    def retrieve(self, request: Request) -> Response:
+        """The member whose token this is."""
+        return self.show(self.member)

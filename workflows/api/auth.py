@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
-from workflows.access import tokens
+from workflows.access import audit, scopes, tokens
 from workflows.errors import Forbidden
 from workflows.models import Token
 
@@ -21,6 +21,8 @@ class BearerToken(authentication.BaseAuthentication):
             raise exceptions.AuthenticationFailed(
                 "The token is unknown, expired or revoked, or its member is deactivated."
             )
+        if origin := audit.origin.get():
+            origin.token = str(token.id)
         return token.member.user, token
 
     def authenticate_header(self, request: Request) -> str:
@@ -36,7 +38,7 @@ class AccessLevel(permissions.BasePermission):
             raise Forbidden(
                 f"This needs the access level `{needed}`, and `{token.member}` has `{token.member.access}`."
             )
-        if not tokens.allows(token.scopes, view.basename, writes=writes):
+        if not scopes.allow(token.scopes, view.basename, writes=writes):
             raise Forbidden(
                 f"This needs the scope `{view.basename}:{'write' if writes else 'read'}`, which the token lacks."
             )

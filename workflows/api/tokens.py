@@ -2,18 +2,18 @@
 
 from typing import Any
 
+from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.access import members, tokens
+from workflows.access import scopes, tokens
+from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
-from workflows.api.parsing import Body, Timestamp, name_field
-from workflows.errors import Forbidden, invalid
+from workflows.api.parsing import Reason, Timestamp, name_field
+from workflows.errors import invalid
 from workflows.models import Member, Token
-
-_SCOPE = "A scope is `read` or `write`, or one of them for a resource, like `runs:write`."
 
 
 class TokenSerializer(serializers.ModelSerializer[Token]):
@@ -21,7 +21,7 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
     class Meta:
         model = Token
-        fields = ["id", "username", "name", "scopes", "created_at", "expires_at"]
+        fields = ["id", "username", "name", "scopes", "created_at", "expires_at", "last_used_at"]
 
 
 class IssuedToken(TokenSerializer):
@@ -31,21 +31,26 @@ class IssuedToken(TokenSerializer):
         fields = [*TokenSerializer.Meta.fields, "token"]
 
 
-class NewToken(Body):
+class NewToken(Reason):
     username = serializers.CharField(required=False, max_length=150, help_text="Default: the caller.")
     name = name_field(default="token")
     scopes = serializers.ListField(
-        child=serializers.RegexField(r"^([a-z-]{1,32}:)?(read|write)$", error_messages={"invalid": _SCOPE}),
+        child=serializers.CharField(max_length=64),
         default=list,
         max_length=100,
-        help_text=f"{_SCOPE} Without any, the token may do all that its member may.",
+        help_text=f"{scopes.EXPLANATION} Without any, the token may do all that its member may.",
     )
     expires_at = Timestamp(default=None, allow_null=True)
+
+
+class TokenFilter(filters.FilterSet):  # type: ignore[misc]
+    username = filters.CharFilter("member__user__username")
 
 
 class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
     queryset = Token.objects.select_related("member__user").order_by("-created_at")
     serializer_class = TokenSerializer
+    filterset_class = TokenFilter
 
     @extend_schema(request=NewToken, responses={201: IssuedToken})
     def create(self, request: Request) -> Response:
@@ -54,21 +59,12 @@ class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
         member = Member.objects.of(self.tenant).select_related("user").filter(user__username=username).first()
         if member is None:
             raise invalid("username", f"There is no member `{username}`.")
-        members.require_authority_over(member, self.member)
-        self._require_no_wider(body["scopes"])
-        token, secret = tokens.issue(member, body.pop("name"), self.actor, **body)
-        return Response({**TokenSerializer(token).data, "token": secret}, 201)
+        assert isinstance(request.auth, Token)
+        token, secret = tokens.grant(member, body.pop("name"), self.member, **body, using=request.auth)
+        return Response({**TokenSerializer(token).data, "token": secret}, 201, headers={"Cache-Control": "no-store"})
 
+    @extend_schema(parameters=[Reason])
     def destroy(self, request: Request, **_: Any) -> Response:
         """Revokes the token."""
-        token = self.get_object()
-        members.require_authority_over(token.member, self.member)
-        tokens.revoke(token, self.actor)
+        tokens.revoke(self.get_object(), self.member, reason_in_query(request))
         return Response(status=204)
-
-    def _require_no_wider(self, scopes: list[str]) -> None:
-        own = self.request.auth
-        assert isinstance(own, Token)
-        for resource, _, verb in (scope.rpartition(":") for scope in scopes or ["write"]):
-            if not tokens.allows(own.scopes, resource, writes=verb == "write"):
-                raise Forbidden("A token cannot issue one with wider scopes than its own.")

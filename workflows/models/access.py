@@ -4,6 +4,7 @@ import uuid
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import HashIndex
 from django.db import models
 
 from workflows.models.base import DataField, Now, TenantRow, one_of
@@ -72,6 +73,7 @@ class Token(TenantRow):
     scopes = ArrayField(models.TextField(), default=list, blank=True)
     created_at = models.DateTimeField(db_default=Now())
     expires_at = models.DateTimeField(null=True, blank=True)
+    last_used_at = models.DateTimeField(null=True)  # to within five minutes
 
     class Meta:
         constraints = [models.UniqueConstraint(name="token_digest", fields=["digest"])]
@@ -81,14 +83,46 @@ class Token(TenantRow):
 
 
 class AuditEntry(TenantRow):
-    """Append-only: a trigger refuses changes."""
+    """Append-only: triggers refuse UPDATE, DELETE and TRUNCATE."""
 
     at = models.DateTimeField(db_default=Now())
     actor = models.CharField(max_length=150, null=True)
     action = models.CharField(max_length=64)
     target = models.TextField()
     data = DataField(default=dict)
+    address = models.CharField(max_length=45, null=True)  # the client's
+    token = models.UUIDField(null=True)  # the id of the one that the request came with
 
     class Meta:
         verbose_name_plural = "audit log"
-        indexes = [models.Index(name="audit_by_tenant", fields=["tenant", "id"])]
+        indexes = [
+            models.Index(name="audit_by_tenant", fields=["tenant", "id"]),
+            models.Index(name="audit_by_actor", fields=["tenant", "actor", "id"]),
+            models.Index(name="audit_by_action", fields=["tenant", "action", "id"]),
+            HashIndex(name="audit_by_target", fields=["target"]),  # a B-tree would refuse a very long one
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.target}"
+
+
+class Identity(models.Model):
+    """A user's account at an OpenID provider. Like the user, it belongs to no one tenant."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities", db_index=False)
+    issuer = models.TextField()
+    subject = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="identity_subject", fields=["issuer", "subject"]),
+            models.UniqueConstraint(name="identity_user", fields=["user", "issuer"]),
+        ]
+
+
+class SignInAttempt(models.Model):
+    """A recent wrong password, or one that is being checked. No tenant is known yet."""
+
+    account = models.CharField(max_length=64, db_index=True)  # a keyed digest of the username that was typed
+    source = models.CharField(max_length=64, db_index=True)  # an address, or a browser that has signed in before
+    at = models.DateTimeField(db_index=True)

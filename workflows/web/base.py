@@ -9,6 +9,7 @@ from django.template.loader import render_to_string
 from workflows.api.problems import problem
 
 FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/")  # every other address is a page, for people
+NO_DATABASE = "The database cannot be reached. Nothing is lost: try again shortly."
 
 
 class Middleware:
@@ -23,3 +24,9 @@ def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
     return HttpResponse(
         render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}), status=status
     )
+
+
+def unavailable(request: HttpRequest) -> HttpResponse:
+    response = refusal(request, 503, "database_unavailable", NO_DATABASE)
+    response["Retry-After"] = "2"
+    return response

@@ -1,0 +1,109 @@
+"""The engine's parts of a case's record."""
+
+from django.db.models import Q
+
+from workflows.access.cases import Case, Rows, columns, part
+from workflows.models import (
+    Attempt,
+    CompensationEntry,
+    DeadLetter,
+    Event,
+    Incident,
+    LegalHold,
+    Release,
+    Run,
+    Signal,
+    StepRun,
+    Timer,
+)
+
+
+@part("runs")
+def _runs(case: Case) -> Rows:
+    case.audited.update(f"run {run}" for run in case.runs)
+    return columns(
+        Run.objects.of(case.tenant).filter(id__in=case.runs).order_by("id"),
+        *("id", "workflow", "version", "graph_hash", "project", "status", "business_key", "business_parts", "error"),
+        *("waiting_on", "parent", "parent_step_run", "continued_by", "started_by", "created_at", "ended_at"),
+        input="snapshot__input",
+        state="snapshot__state",
+        output="snapshot__output",
+    )
+
+
+@part("definitions")
+def _definitions(case: Case) -> Rows:
+    used = Run.objects.of(case.tenant).filter(id__in=case.runs).values("release")
+    releases = Release.objects.of(case.tenant).filter(id__in=used).order_by("workflow", "number")
+    return columns(
+        releases, "graph_hash", workflow="workflow__slug", version="number", definition="version__definition"
+    )
+
+
+@part("steps")
+def _steps(case: Case) -> Rows:
+    return columns(
+        StepRun.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "position"),
+        *("id", "run", "step", "kind", "iteration", "index", "status", "input", "output", "error"),
+        *("started_at", "ended_at"),
+    )
+
+
+@part("attempts")
+def _attempts(case: Case) -> Rows:
+    return columns(
+        Attempt.objects.of(case.tenant).filter(step_run__run__in=case.runs).order_by("started_at", "number"),
+        *("step_run", "number", "status", "late", "output", "error", "node", "started_at", "ended_at"),
+    )
+
+
+@part("events")
+def _events(case: Case) -> Rows:
+    events = Event.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "sequence")
+    return columns(events, "run", "sequence", "type", "step", "at", "actor", "node", "cause", "data")
+
+
+@part("signals")
+def _signals(case: Case) -> Rows:
+    return columns(
+        Signal.objects.of(case.tenant).filter(run__in=case.runs).order_by("id"),
+        *("id", "run", "name", "key", "payload", "sent_by", "created_at", "consumed_at", "consumed_by"),
+    )
+
+
+@part("timers")
+def _timers(case: Case) -> Rows:
+    timers = Timer.objects.of(case.tenant).filter(run__in=case.runs).order_by("due_at")
+    return columns(timers, "id", "run", "step_run", "purpose", "status", "due_at", "ended_at")
+
+
+@part("incidents")
+def _incidents(case: Case) -> Rows:
+    incidents = Incident.objects.of(case.tenant).filter(run__in=case.runs).order_by("opened_at")
+    return columns(incidents, "id", "run", "step", "step_run", "status", "error", "opened_at", "resolved_at")
+
+
+@part("compensations")
+def _compensations(case: Case) -> Rows:
+    entries = CompensationEntry.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "order")
+    return columns(entries, "run", "step", "step_run", "compensation_step", "order", "status")
+
+
+@part("dead_letters")
+def _dead_letters(case: Case) -> Rows:
+    letters = DeadLetter.objects.of(case.tenant).filter(run_id__in=case.runs).order_by("created_at")
+    return columns(letters, "id", "kind", "deliveries", "error", "created_at", run="run_id")
+
+
+@part("legal_holds")
+def _legal_holds(case: Case) -> Rows:
+    covering = Q(run__in=case.runs)
+    runs = Run.objects.of(case.tenant).filter(id__in=case.runs)
+    names = set(runs.values_list("workflow", "business_key"))
+    workflows, keys = {name[0] for name in names}, {name[1] for name in names}
+    covering |= Q(workflow__in=workflows) | Q(business_key__in=keys)
+    holds = LegalHold.objects.of(case.tenant).filter(covering).order_by("id")
+    for hold in columns(holds, "id", "run", "workflow", "business_key", "reason", "created_by", "created_at"):
+        if any(hold["workflow"] in (workflow, None) and hold["business_key"] in (key, None) for workflow, key in names):
+            case.audited.add(f"legal hold {hold['id']}")
+            yield hold

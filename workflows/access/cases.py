@@ -1,0 +1,117 @@
+"""A case's whole record, as one ZIP file. A case is a first run with its children and successors, and theirs.
+
+Each app adds its own parts with `@part`. A part names the columns that it gives, so a new column, which may be a
+secret, is never exported by accident.
+"""
+
+import hashlib
+import json
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import IO, Any
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.http import FileResponse
+
+from workflows import database
+from workflows.access import audit
+from workflows.errors import NotFound
+from workflows.language.data import timestamp_text
+from workflows.models import AuditEntry, Member, Run
+
+Rows = Iterable[dict[str, Any]]
+
+
+@dataclass
+class Case:
+    tenant: str
+    runs: list[UUID]
+    _archive: zipfile.ZipFile
+    audited: set[str] = field(default_factory=set)  # the targets whose audit entries belong to the case
+
+    def attach(self, path: str, content: bytes) -> dict[str, str]:
+        """Adds a file, and gives what its row should say of it."""
+        self._archive.writestr(path, content)
+        return {"file": path, "sha256": hashlib.sha256(content).hexdigest()}
+
+
+_parts: dict[str, Callable[[Case], Rows]] = {}
+
+
+def part(name: str) -> Callable[[Callable[[Case], Rows]], Callable[[Case], Rows]]:
+    """The function's rows become the list `name` in `case.json`."""
+    return lambda rows: _parts.setdefault(name, rows)
+
+
+def columns(rows: QuerySet[Any], *names: str, batch: int = 200, **renamed: str) -> Iterator[dict[str, Any]]:
+    """`batch` is how many rows are in memory at once."""
+    for values in rows.values_list(*names, *renamed.values()).iterator(batch):
+        yield dict(zip((*names, *renamed), values, strict=True))
+
+
+def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
+    """All parts are read from one snapshot of the database, so they agree even while the case moves on."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115  the response closes it
+    try:
+        with transaction.atomic(), zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            with connection.cursor() as cursor:
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            case = Case(by.tenant_id, _family(by.tenant_id, run), archive)
+            audit.record(by.tenant_id, by.username, "case.exported", f"run {run}", **audit.why(reason))
+            head = {"run": run, "tenant": case.tenant, "exported_by": by.username, "exported_at": database.now()}
+            with tempfile.TemporaryFile() as record:  # an archive takes one file at a time, and parts attach theirs
+                _write(record, head, case)
+                record.seek(0)
+                with archive.open("case.json", "w", force_zip64=True) as entry:
+                    shutil.copyfileobj(record, entry)
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+    return FileResponse(file, as_attachment=True, filename=f"case-{run}.zip", headers={"Cache-Control": "no-store"})
+
+
+def _family(tenant: str, run: UUID) -> list[UUID]:
+    found: set[UUID] = set()
+    wanted = Q(id=run)
+    while level := [
+        row
+        for row in Run.objects.of(tenant).filter(wanted).values_list("id", "parent", "continued_by")
+        if row[0] not in found
+    ]:
+        ids, named = [row[0] for row in level], {other for row in level for other in row[1:] if other}
+        found.update(ids)
+        wanted = Q(parent__in=ids) | Q(continued_by__in=ids) | Q(id__in=named - found)
+    if not found:
+        raise NotFound(f"There is no run {run}.")
+    return sorted(found)
+
+
+def _audit_entries(case: Case) -> Rows:
+    entries = AuditEntry.objects.of(case.tenant).filter(target__in=case.audited).order_by("id")
+    return columns(entries, "id", "at", "actor", "action", "target", "data", "address", "token")
+
+
+def _write(record: IO[bytes], head: dict[str, Any], case: Case) -> None:
+    """One row to a line. The audit entries come last, when the other parts have named their targets."""
+    record.write(_json(head).removesuffix(b"}"))
+    for name, rows in (_parts | {"audit": _audit_entries}).items():
+        record.write(b",\n" + _json(name) + b": [")
+        for place, row in enumerate(rows(case)):
+            record.write((b",\n  " if place else b"\n  ") + _json(row))
+        record.write(b"]")
+    record.write(b"}\n")
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, ensure_ascii=False, default=_text).encode(errors="backslashreplace")
+
+
+def _text(value: Any) -> str:
+    return timestamp_text(value) if isinstance(value, datetime) else str(value)

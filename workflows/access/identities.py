@@ -1,0 +1,29 @@
+"""Which user an OpenID provider's account is. Signing in there creates nobody: an admin adds members first."""
+
+from django.contrib.auth.models import User
+from django.db import IntegrityError, transaction
+
+from workflows.access import sessions
+from workflows.errors import Forbidden
+from workflows.models.access import Identity
+
+
+def linked(issuer: str, subject: str) -> User | None:
+    return User.objects.filter(identities__issuer=issuer, identities__subject=subject).first()
+
+
+def link(issuer: str, subject: str, email: str) -> User:
+    """By a verified address, once. From then on only the provider's id counts, since an address can change hands."""
+    users = list(User.objects.filter(email__iexact=email, memberships__active=True).distinct()[:2])
+    if not users:
+        raise Forbidden(f"No member has the address {email}. Ask an admin to add you.")
+    if len(users) > 1:
+        raise Forbidden(f"Several accounts have the address {email}. Ask an admin to keep it on one.")
+    try:
+        with transaction.atomic():
+            Identity.objects.create(user=users[0], issuer=issuer, subject=subject)
+            sessions.record(users[0], "identity.linked", users[0].username, issuer=issuer, subject=subject)
+    except IntegrityError:
+        if linked(issuer, subject) != users[0]:
+            raise Forbidden(f"The member with the address {email} signs in with another account.") from None
+    return users[0]

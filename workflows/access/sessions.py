@@ -1,0 +1,52 @@
+"""Who is signed in, and as a member of which tenant.
+
+Someone in several tenants sees each under `/t/TENANT/`. The tenant is in the address and not in the session, so two
+tabs can show two tenants, and a form can only ever be sent to the tenant that it was opened in.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.contrib.auth.signals import user_logged_out
+from django.dispatch import receiver
+from django.http import HttpRequest
+
+from workflows.access import audit
+from workflows.language.data import Json
+from workflows.models import Member
+
+# Pages of one row outside the portal, each with its model. The pattern's group is the row's key.
+row_pages: dict[re.Pattern[str], Any] = {}
+
+
+@dataclass(frozen=True)
+class Seat:
+    member: Member
+    tenants: list[str]  # all that the person can switch to
+
+
+def seat(request: HttpRequest, taken: Seat) -> None:
+    vars(request)["seat"] = taken
+
+
+def member(request: HttpRequest) -> Member | None:
+    taken: Seat | None = vars(request).get("seat")
+    return taken.member if taken else None
+
+
+def prefix(tenant: str) -> str:
+    return f"/t/{tenant}"
+
+
+def record(user: User, action: str, actor: str | None, /, **data: Json) -> None:
+    """A login belongs to no tenant, so what happens to it goes into the log of each of the user's."""
+    for tenant in user.memberships.order_by("id").values_list("tenant", flat=True):
+        audit.record(tenant, actor, action, f"member {user.username}", **data)
+
+
+@receiver(user_logged_out)
+def _signed_out(user: User | None, **_: Any) -> None:
+    if user:
+        record(user, "signed_out", user.username)

@@ -1,0 +1,22 @@
+"""Tenants."""
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from workflows.access import members, tokens
+from workflows.errors import Forbidden
+from workflows.models import Access, Member
+
+
+def require_superuser(user: User) -> None:
+    if not user.is_superuser:
+        raise Forbidden("Only a superuser can see or create tenants.")
+
+
+@transaction.atomic
+def found(name: str, admin: str, by: Member, password: str | None = None, reason: str | None = None) -> str:
+    """A tenant with its first admin, whose token this gives."""
+    require_superuser(by.user)
+    members.create_tenant(name, by.username, reason)
+    first = members.add(name, admin, by.user, access=Access.ADMIN, password=password)
+    return tokens.issue(first, "first token", by.username)[1]

@@ -1,0 +1,156 @@
+"""Signing in through an OpenID Connect provider: the code flow with PKCE, by mozilla-django-oidc.
+
+The library leaves three things to its user, which are here: finding the provider's addresses, checking a token's
+issuer and audience, and deciding which user a token means.
+"""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cache, wraps
+from typing import Any
+from urllib.parse import urlencode
+
+import jwt
+import requests
+from django.conf import settings
+from django.contrib import auth, messages
+from django.contrib.auth.models import User
+from django.core.exceptions import SuspiciousOperation
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
+from mozilla_django_oidc import views
+from mozilla_django_oidc.auth import OIDCAuthenticationBackend
+from mozilla_django_oidc.utils import import_from_settings
+
+from workflows.access import identities, sessions
+from workflows.errors import Forbidden
+from workflows.language.problems import printable
+from workflows.web.sign_in import DEACTIVATED, may_sign_in
+
+_SESSION = timedelta(hours=12)  # then the provider is asked again, so that whom it has dropped is out
+_CLOCK_SKEW = 60
+_ALGORITHMS = ("RS256", "RS384", "RS512", "ES256", "ES384", "ES512")
+_ENDPOINTS = {
+    "OIDC_OP_AUTHORIZATION_ENDPOINT": "authorization_endpoint",
+    "OIDC_OP_TOKEN_ENDPOINT": "token_endpoint",
+    "OIDC_OP_USER_ENDPOINT": "userinfo_endpoint",
+    "OIDC_OP_JWKS_ENDPOINT": "jwks_uri",
+}
+
+logger = logging.getLogger(__name__)
+
+
+@cache
+def _discover(issuer: str) -> dict[str, Any]:
+    """At the first sign-in, so that a provider that is away keeps no node from starting."""
+    reply = requests.get(f"{issuer.rstrip('/')}/.well-known/openid-configuration", timeout=settings.OIDC_TIMEOUT)
+    reply.raise_for_status()
+    provider: dict[str, Any] = reply.json()
+    if provider["issuer"].rstrip("/") != issuer.rstrip("/"):
+        raise SuspiciousOperation(f"The provider calls itself {provider['issuer']}, not {issuer}.")
+    return provider
+
+
+def _provider() -> dict[str, Any]:
+    return _discover(settings.STEPWELL_OIDC_ISSUER)
+
+
+def _setting(name: str, *default: Any) -> Any:
+    if name in _ENDPOINTS:
+        return _provider().get(_ENDPOINTS[name])
+    if name == "OIDC_TOKEN_USE_BASIC_AUTH":
+        return "client_secret_post" not in _provider().get("token_endpoint_auth_methods_supported", ())
+    return import_from_settings(name, *default)
+
+
+class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
+    """Trades a code for a user. It is not one of Django's backends, which are built anew for every page."""
+
+    get_settings = staticmethod(_setting)
+
+    def get_payload_data(self, token: str, key: jwt.PyJWK) -> dict[str, Any]:
+        claims = jwt.decode(
+            token,
+            key.key,
+            _ALGORITHMS,
+            {"require": ["exp", "iat", "sub"]},
+            issuer=_provider()["issuer"],
+            audience=self.OIDC_RP_CLIENT_ID,
+            leeway=_CLOCK_SKEW,
+        )
+        if claims.get("azp", self.OIDC_RP_CLIENT_ID) != self.OIDC_RP_CLIENT_ID:
+            raise SuspiciousOperation("The token was issued to another client.")
+        return claims
+
+    def get_or_create_user(self, access_token: str, id_token: str, payload: dict[str, Any]) -> User:
+        issuer, subject = payload["iss"], payload["sub"]
+        if user := identities.linked(issuer, subject):
+            return user
+        claims = payload
+        if not payload.get("email") and self.OIDC_OP_USER_ENDPOINT:
+            claims = self.get_userinfo(access_token, id_token, payload)
+        verified = claims.get("email_verified", settings.STEPWELL_OIDC_TRUST_EMAIL) in (True, "true")
+        if claims["sub"] != subject or not claims.get("email") or not verified:
+            raise Forbidden(_("The provider gave no verified e-mail address for your account."))
+        return identities.link(issuer, subject, claims["email"])
+
+
+def _explaining(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    """Whatever goes wrong leads back to the login page, which says what."""
+
+    @never_cache
+    @wraps(view)
+    def serve(request: HttpRequest) -> HttpResponse:
+        if not settings.STEPWELL_OIDC_ISSUER:
+            raise Http404
+        try:
+            return view(request)
+        except Forbidden as refusal:
+            text = refusal.message
+        except requests.RequestException as error:
+            status = "no answer" if error.response is None else error.response.status_code
+            logger.warning("Single sign-on failed at the provider: %s (%s).", type(error).__name__, status)
+            text = _("The provider cannot be reached, or refused Stepwell's request. Try again, or tell an admin.")
+        except (SuspiciousOperation, jwt.PyJWTError, LookupError, TypeError, AttributeError, ValueError) as error:
+            logger.warning("Single sign-on refused the provider's answer: %s", printable(repr(error)))
+            text = _("The provider's answer could not be verified. Try again, or tell an admin.")
+        messages.error(request, printable(text))
+        wanted = request.session.get("oidc_login_next") or views.get_next_url(request, "next")
+        return redirect(reverse("login") + (f"?{urlencode({'next': wanted})}" if wanted else ""))
+
+    return serve
+
+
+class _Start(views.OIDCAuthenticationRequestView):  # type: ignore[misc]
+    get_settings = staticmethod(_setting)
+
+
+@_explaining
+def start(request: HttpRequest) -> HttpResponse:
+    response: HttpResponse = _Start.as_view()(request)
+    return response
+
+
+@_explaining
+def callback(request: HttpRequest) -> HttpResponse:
+    """In place of the library's, which signs out whoever follows a link with `?error`."""
+    begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
+    if begun is None:
+        raise Forbidden(_("This sign-in was not begun in this browser, or is already over. Try again."))
+    request.session.modified = True
+    if not request.GET.get("code"):
+        cause = printable(request.GET.get("error", "no code"), 60)
+        raise Forbidden(_("The provider did not sign you in (%(cause)s).") % {"cause": cause})
+    user = _Exchange().authenticate(request, nonce=begun["nonce"], code_verifier=begun["code_verifier"])
+    if not may_sign_in(user):
+        sessions.record(user, "sign_in.failed", None, method="oidc", cause="deactivated")
+        raise Forbidden(str(DEACTIVATED))
+    wanted = request.session.pop("oidc_login_next", None)
+    auth.login(request, user)
+    request.session.set_expiry(_SESSION)
+    sessions.record(user, "signed_in", user.username, method="oidc")
+    return HttpResponseRedirect(wanted or reverse("home"))
