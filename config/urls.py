@@ -8,7 +8,7 @@ from connectors import api as connectors_api
 from connectors.webhooks import ingress
 from tasks_inbox.api import routes as task_routes
 from workflows import pages
-from workflows.admin import site
+from workflows.admin import installation, site
 from workflows.api import metrics, routes
 
 urlpatterns = [
@@ -18,6 +18,7 @@ urlpatterns = [
     path("", pages.home, name="home"),
     path("login/", LoginView.as_view(template_name="login.html", authentication_form=pages.SignIn), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
+    path("admin/resume/", installation.resume, name="resume"),
     path("admin/", site.urls),
     path("inbox/", include("tasks_inbox.urls")),
 ]

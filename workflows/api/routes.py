@@ -5,7 +5,7 @@ from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
-from workflows.api import access, definitions, incidents, jobs, retention, runs, signals, tokens, triggers
+from workflows.api import access, definitions, incidents, installation, jobs, retention, runs, signals, tokens, triggers
 from workflows.api.base import route
 
 urls = [
@@ -29,6 +29,7 @@ urls = [
             "audit": access.Audit,
         }
     ),
+    *installation.urls,
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
     path("openapi.json", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2])),

@@ -28,7 +28,7 @@ class Deadline:
 
 class Keeper:
     def __init__(self) -> None:
-        self.draining = False  # the process is stopping: finish what has begun, and begin nothing
+        self.draining = False  # the process is stopping, or all is paused: finish what has begun, and begin nothing
         self.on_overdue: Callable[[int], None] = lambda count: None
         self._leases: dict[UUID, tuple[Claim, float]] = {}  # with the time of the next renewal
         self._deadlines: set[Deadline] = set()
