@@ -13,6 +13,7 @@ from django.urls import reverse
 
 from connectors import connections
 from connectors.admin.form_pages import ListWithAction
+from connectors.finding import DeliveryFilter
 from connectors.models import Delivery, Subscription
 from connectors.webhooks import replay
 from workflows import database
@@ -27,17 +28,13 @@ from workflows.language.problems import printable
 from workflows.models import Access, Member, Run
 from workflows.templatetags.portal import badge, moment
 
-_LIKE = {"processed": "completed", "delivered": "completed", "rejected": "failed"}
 _MOST_SHOWN, _LONGEST_SHOWN = 20, 20_000
+_EXPORTED = ("id", "direction", "connection", "event_type", "external_id", "status", "attempts", "error", "received_at")
 _LIST = "admin:connectors_delivery_changelist"
 
 
-def fate(delivery: Delivery) -> str:
-    return badge(delivery.status, _LIKE.get(delivery.status))
-
-
 def table(deliveries: QuerySet[Delivery]) -> list[tuple[Delivery, str]]:
-    return [(each, fate(each)) for each in deliveries.defer("payload").order_by("-id")[:_MOST_SHOWN]]
+    return [(each, badge(each.status)) for each in deliveries.defer("payload").order_by("-id")[:_MOST_SHOWN]]
 
 
 def _story(delivery: Delivery) -> str:
@@ -121,9 +118,11 @@ class DeliveryAdmin(ListWithAction):
     page_template = "portal/delivery.html"
     ordering = ["-id"]
     list_display = ["event", "state", "direction", "connection", "attempts", "cause", "received"]
-    list_filter = ["status", "direction", choices_filter("connection", connections.names), _SubscriptionFilter]
-    search_fields = ["external_id__exact", "event_type__exact"]
-    search_help_text = "An event's id or type"
+    list_filter = [choices_filter("connection", connections.names), _SubscriptionFilter]
+    filterset = DeliveryFilter
+    offered_filters = ("status", "direction", "event_type", "since")
+    search_help_text = "The event's id"
+    exported = {name: name for name in _EXPORTED} | {"run": "run_id", "subscription": "subscription_id"}
     list_action = Action(
         "replay-a-time-range",
         "Oldest first, each is sent, verified or given to its trigger again. Processed events are left alone.",
@@ -150,7 +149,7 @@ class DeliveryAdmin(ListWithAction):
 
     @admin.display(description="Status")
     def state(self, delivery: Delivery) -> str:
-        return fate(delivery)
+        return badge(delivery.status)
 
     @admin.display(description="Error")
     def cause(self, delivery: Delivery) -> str:
@@ -166,7 +165,7 @@ class DeliveryAdmin(ListWithAction):
     def page_context(self, request: HttpRequest, row: Delivery) -> dict[str, Any]:
         payload = bytes(row.payload)
         context = {
-            "fate": fate(row),
+            "fate": badge(row.status),
             "story": _story(row),
             "size": len(payload),
             "run": Run.objects.of(row.tenant_id).filter(id__in=[row.run_id]).first(),
@@ -183,10 +182,4 @@ def _run_panel(request: HttpRequest, run: Run) -> str:
     return render_to_string("portal/delivery_table.html", {"deliveries": rows}) if rows else ""
 
 
-def _figures(tenant: str) -> list[panels.Figure]:
-    failed = Delivery.objects.of(tenant).filter(status="failed")
-    return [panels.Figure("Failed deliveries", failed, f"{reverse(_LIST)}?status__exact=failed", True)]
-
-
 panels.run_panels.append(_run_panel)
-panels.figures.append(_figures)

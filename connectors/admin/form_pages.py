@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path, reverse
 
@@ -15,16 +15,14 @@ from workflows.errors import Invalid, Refused
 
 class ListWithAction(TenantAdmin):
     list_action: Action  # its `perform` is given the request in place of a row, and returns the address to go to
-    list_before_template = "portal/list_action.html"
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view(self._act_on_list)
         return [path(f"{self.list_action.name}/", view), *super().get_urls()]
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+    def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
         address = f"{self._list()}{self.list_action.name}/"
-        buttons = [(self.list_action, address)] if member_of(request).may(self.list_action.access) else []
-        return super().changelist_view(request, {"buttons": buttons})
+        return [(self.list_action, address)] if member_of(request).may(self.list_action.access) else []
 
     def prepare(self, form: Any, tenant: str) -> None:
         """Fills in the choices that depend on the tenant."""

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from connectors.models import ConnectorDescriptor
-from workflows.admin.base import TenantAdmin
-from workflows.admin.site import SYSTEM, Menu, site
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.site import site
 from workflows.language.durations import parse_timestamp
 from workflows.templatetags.portal import badge
 
@@ -17,10 +17,12 @@ _LIKE = {"active": "completed", "deprecated": "waiting"}
 
 @admin.register(ConnectorDescriptor, site=site)
 class ConnectorAdmin(TenantAdmin):
-    menu = Menu(SYSTEM, 5, "extension")
+    tab = Tab("connectors.connection", 20)
     page_template = "portal/connector.html"
     ordering = ["connector", "-version"]
     list_display = ["provider", "name", "version", "can", "state", "certified"]
+    list_filter = ["status"]
+    search_fields = ["connector", "provider"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ConnectorDescriptor]:
         return ConnectorDescriptor.objects.order_by(*self.ordering)

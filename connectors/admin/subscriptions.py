@@ -12,9 +12,9 @@ from connectors.admin import deliveries
 from connectors.admin.form_pages import ListWithAction
 from connectors.models import Connection, Direction, Subscription
 from connectors.webhooks import outbox, replay, subscriptions
-from workflows.admin import panels
 from workflows.admin.actions import Action
-from workflows.admin.site import DESIGN, Menu, member_of, site
+from workflows.admin.base import Tab
+from workflows.admin.site import member_of, site
 from workflows.models import Access, Member
 from workflows.templatetags.portal import badge, moment
 
@@ -57,7 +57,7 @@ class _HealthFilter(admin.SimpleListFilter):
 
 @admin.register(Subscription, site=site)
 class SubscriptionAdmin(ListWithAction):
-    menu = Menu(DESIGN, 60, "webhook")
+    tab = Tab("connectors.connection", 10)
     page_template = "portal/subscription.html"
     ordering = ["-id"]
     list_display = ["__str__", "state", "direction", "event_types", "last_delivery"]
@@ -115,11 +115,3 @@ class SubscriptionAdmin(ListWithAction):
             "deliveries": deliveries.table(own),
             "backlog_since": backlog.first() if member_of(request).may(Access.OPERATOR) else None,
         }
-
-
-def _figures(tenant: str) -> list[panels.Figure]:
-    failing = Subscription.objects.of(tenant).exclude(failing_since=None)
-    return [panels.Figure("Failing receivers", failing, f"{reverse(_LIST)}?receiver=failing", True)]
-
-
-panels.figures.append(_figures)

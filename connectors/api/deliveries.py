@@ -2,20 +2,18 @@
 
 from typing import Any
 
-from django import forms
 from django.db import transaction
 from django.http import HttpResponse
-from django_filters import rest_framework as filters
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from connectors.finding import DeliveryFilter
 from connectors.models import Delivery, Direction
 from connectors.webhooks import replay as replays
 from workflows.api.base import Resource
-from workflows.api.filters import TimeFilter
 from workflows.api.parsing import Reason, Timestamp
 from workflows.models import Access
 
@@ -30,23 +28,6 @@ class DeliverySerializer(serializers.ModelSerializer[Delivery]):
             *("attempts", "attempt_log", "payload_hash", "run", "error", "receipt"),
             *("received_at", "next_attempt_at", "settled_at"),
         ]
-
-
-@extend_schema_field(int)
-class _IdFilter(filters.Filter):  # type: ignore[misc]
-    field_class = forms.IntegerField
-
-
-class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
-    subscription = _IdFilter(min_value=1, max_value=2**63 - 1)
-    status = filters.MultipleChoiceFilter(choices=Delivery.Status.choices, distinct=False)
-    direction = filters.ChoiceFilter(choices=Direction.choices)
-    connection = filters.CharFilter()
-    event_type = filters.CharFilter()
-    external_id = filters.CharFilter()
-    run = filters.UUIDFilter("run_id")
-    since = TimeFilter("received_at", "gte")
-    until = TimeFilter("received_at", "lt")
 
 
 class Replay(Reason):

@@ -91,11 +91,9 @@ class Delivery(HotRow):
         self.payload, self.payload_hash = payload, hashlib.sha256(payload).hexdigest()
 
     def identify(self, event_type: str, external_id: str) -> None:
-        """The key holds a hash of the id, because a sender's id may be too long for an index."""
         external_id = external_id or self.payload_hash
         self.event_type, self.external_id = printable(event_type, 256), printable(external_id, 1_024)
-        digest = hashlib.sha256(external_id.encode()).hexdigest()
-        self.dedup_key = f"{self.direction}:{self.subscription_id or ''}:{digest}"
+        self.dedup_key = dedup_key(self.direction, self.subscription_id, external_id)
 
     def settle(self, status: Status, now: datetime, error: JsonObject | None = None) -> None:
         self.status, self.settled_at, self.error, self.next_attempt_at = status, now, error, None
@@ -104,6 +102,11 @@ class Delivery(HotRow):
         self.attempts += 1
         entry = {"number": self.attempts, "at": timestamp_text(at), "status": status, "error": error}
         self.attempt_log = [*(self.attempt_log or ()), entry][-_ATTEMPTS_KEPT:]
+
+
+def dedup_key(direction: str, subscription: int | None, external_id: str) -> str:
+    """It holds a hash of the id, because a sender's id may be too long for an index."""
+    return f"{direction}:{subscription or ''}:{hashlib.sha256(external_id.encode()).hexdigest()}"
 
 
 def failure(code: str, message: str) -> JsonObject:

@@ -11,7 +11,8 @@ from tasks_inbox.admin.editing import EditedAdmin
 from tasks_inbox.eligibility import active_members
 from tasks_inbox.models import Absence
 from workflows.admin.actions import Action
-from workflows.admin.site import SYSTEM, Menu, member_of, site
+from workflows.admin.base import Tab
+from workflows.admin.site import member_of, site
 from workflows.models import Access
 from workflows.templatetags.portal import moment
 
@@ -29,7 +30,7 @@ class AbsenceForm(forms.Form):
 
 @admin.register(Absence, site=site)
 class AbsenceAdmin(EditedAdmin):
-    menu = Menu(SYSTEM, 15, "beach_access")
+    tab = Tab("tasks_inbox.task", 10)
     page_template = "inbox/portal/absence.html"
     ordering = ["-id"]
     list_display = ["__str__", "since", "until", "recorded_by"]

@@ -9,7 +9,8 @@ from django.http import HttpRequest, HttpResponse
 
 from tasks_inbox import calendars
 from tasks_inbox.admin.editing import EditedAdmin
-from workflows.admin.site import DESIGN, Menu, member_of, site
+from workflows.admin.base import Tab
+from workflows.admin.site import member_of, site
 from workflows.language.fields import ID_PATTERN
 from workflows.models import Access, BusinessCalendar
 from workflows.models.calendars import WEEKDAYS
@@ -55,7 +56,7 @@ class CalendarForm(forms.Form):
 
 @admin.register(BusinessCalendar, site=site)
 class CalendarAdmin(EditedAdmin):
-    menu = Menu(DESIGN, 80, "calendar_month")
+    tab = Tab("tasks_inbox.task", 20)
     ordering = ["slug"]
     list_display = ["name", "timezone", "working_days", "public_holidays"]
     write_access = Access.AUTHOR

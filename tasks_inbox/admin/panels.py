@@ -2,7 +2,6 @@
 
 from django.http import HttpRequest
 from django.template.loader import render_to_string
-from django.urls import reverse
 
 from tasks_inbox import eligibility
 from tasks_inbox.models import Task
@@ -14,14 +13,6 @@ from workflows.models import Run
 _MOST_SHOWN = 50
 
 
-def _figures(tenant: str) -> list[panels.Figure]:
-    tasks, link = Task.objects.of(tenant), reverse("admin:tasks_inbox_task_changelist") + "?attention="
-    return [
-        panels.Figure("Overdue tasks", tasks.filter(eligibility.overdue(database.now())), link + "overdue", True),
-        panels.Figure("Tasks nobody can work", tasks.filter(eligibility.unworkable(tenant)), link + "unworkable", True),
-    ]
-
-
 def _run_panel(request: HttpRequest, run: Run) -> str:
     tasks = eligibility.flagged(Task.objects.of(run.tenant_id).filter(run=run), run.tenant_id, database.now())
     latest = list(tasks.defer("payload", "approves", "data").order_by("-ended_at", "-id")[: _MOST_SHOWN + 1])
@@ -29,6 +20,5 @@ def _run_panel(request: HttpRequest, run: Run) -> str:
     return render_to_string("inbox/portal/run_panel.html", context) if latest else ""
 
 
-panels.figures.append(_figures)
 panels.run_panels.append(_run_panel)
 site.links.append((Menu(WORK, 90, "inbox"), "My inbox", "inbox:list"))

@@ -10,15 +10,31 @@ from django.utils.html import format_html
 from django.utils.text import Truncator
 
 from tasks_inbox import assignment, eligibility
+from tasks_inbox.api.task_shapes import TaskFilter
 from tasks_inbox.models import Task
 from workflows import database
 from workflows.admin.actions import Action, ReasonForm
-from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu, member_of, site
 from workflows.language.fields import LONGEST_NAME
 from workflows.templatetags.portal import badge, moment
 
 _MOST_NAMED = 30
+_EXPORTED = (
+    "id",
+    "workflow",
+    "step",
+    "title",
+    "status",
+    "priority",
+    "effective_roles",
+    "assignee",
+    "due_at",
+    "outcome",
+    "completed_by",
+    "created_at",
+    "ended_at",
+)
 
 
 class AssignForm(ReasonForm):
@@ -52,8 +68,12 @@ class TaskAdmin(TenantAdmin):
     ordering = ["-id"]
     list_display = ["name", "run", "state", "assignee", "roles", "due"]
     list_select_related = ["run"]
-    list_filter = [Attention, "status", choices_filter("workflow", workflow_ids)]
-    search_fields = ["title", "=run__business_key", "=assignee"]
+    list_filter = [Attention]
+    filterset = TaskFilter
+    offered_filters = ("status", "workflow", "step", "assignee", "business_key")
+    search_fields = ["title"]
+    search_help_text = "Words of the title"
+    exported = {name: name for name in _EXPORTED} | {"run": "run_id", "business_key": "run.business_key"}
     row_actions = (
         Action(
             "assign",

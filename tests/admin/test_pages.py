@@ -49,6 +49,9 @@ def crawl(client):
         seen.add(shape)
         reply = client.get(address, follow=True)
         assert reply.status_code == 200, address
+        if reply.streaming:
+            assert b"theirs" not in b"".join(reply.streaming_content), address
+            continue
         pages[address] = reply.text
         links = (html.unescape(link) for link in re.findall(r'href="((?:/admin/|\?)[^"#]*)"', reply.text))
         queue += [address.partition("?")[0] + link if link.startswith("?") else link for link in links]
@@ -108,10 +111,3 @@ def test_signing_in_leads_to_the_page_that_the_access_level_allows(api, access, 
     credentials = {"username": api.member("someone", access=access).name, "password": PASSWORD}
     assert client.post("/login/", credentials, follow=True).redirect_chain[-1][0] == home
     assert client.get("/admin/", follow=True).status_code == portal
-
-
-def test_the_overview_says_when_no_worker_takes_the_work(api, clock):
-    api.run("id: nap\nsteps: [{id: nap, kind: timer, duration: 1s}]")
-    assert "No worker is running" not in api.pages().get("/admin/").text
-    clock.advance("1m")
-    assert "No worker is running" in api.pages().get("/admin/").text

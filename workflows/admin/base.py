@@ -1,37 +1,48 @@
 """What all lists and pages share: the tenant's rows only, and read-only."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import admin
-from django.core.paginator import Paginator
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
+from django.urls import reverse
+from django.utils.text import capfirst
 
-from workflows.admin.actions import ActionsAdmin
-from workflows.admin.panels import MOST_COUNTED
+from workflows.admin.actions import Action, ActionsAdmin
+from workflows.admin.listing import CURSOR, Listing
+from workflows.admin.listing import workflow_ids as workflow_ids
 from workflows.admin.site import Menu, member_of
-from workflows.models import Workflow
+from workflows.errors import Invalid
+from workflows.finding import spreadsheet
 
 
-class _BoundedPaginator(Paginator[Any]):
-    @cached_property
-    def count(self) -> int:
-        assert isinstance(self.object_list, QuerySet)
-        return self.object_list.order_by().values("pk")[:MOST_COUNTED].count()
+@dataclass(frozen=True)
+class Tab:
+    """Where a list stands that has no entry in the sidebar: in a row of tabs with a list that has one."""
+
+    under: str  # that list's model, like `workflows.run`
+    order: int
 
 
 class TenantAdmin(ActionsAdmin):
     menu: Menu | None = None
+    tab: Tab | None = None
+    tab_title = ""  # Default: what its rows are called.
     page_template: str | None = None  # in place of the stock form; it gets `page_context`
+    filterset: Any = None  # the API's filters for the same rows
+    offered_filters: tuple[str, ...] = ()  # of those, the ones that have a pill even while unused. Default: all.
+    exported: dict[str, str] = {}  # a spreadsheet's columns, each with its attribute. Default: what the list shows.
+    about = ""  # a sentence above the list
 
-    paginator = _BoundedPaginator
-    show_full_result_count = False
+    change_list_template = "portal/list.html"
     show_facets = admin.ShowFacets.NEVER
     list_per_page = 50
-    list_max_show_all = 0
-    sortable_by: tuple[str, ...] = ()
+    actions = None
+    empty_value_display = ""
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows: QuerySet[Any] = super().get_queryset(request)
@@ -56,6 +67,50 @@ class TenantAdmin(ActionsAdmin):
         """Only the declared filters. Django would allow any column, and so a probe of one that is never shown."""
         declared = {getattr(each, "parameter_name", each) for each in self.list_filter}
         return lookup.partition("__")[0] in declared and bool(super().lookup_allowed(lookup, value, request))
+
+    def get_changelist(self, request: HttpRequest, **kwargs: Any) -> type[Listing]:
+        return Listing
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if not self.has_view_permission(request):
+            raise PermissionDenied("Your access level does not allow this list.")
+        try:
+            listing = self.get_changelist_instance(request)
+            if request.GET.get(spreadsheet.FORMAT) == spreadsheet.CSV:
+                return listing.spreadsheet()
+            context = listing.page(request.GET.get(CURSOR)) | {"listing": listing, "problems": listing.problems()}
+        except (Invalid, IncorrectLookupParameters) as error:
+            raise BadRequest(f"The address has a value that this list cannot use. {error}") from None
+        context["buttons"] = [] if context["problems"] else self.list_buttons(request, listing.asked)
+        context["add"] = self.has_add_permission(request) and self._address("add")
+        context["tabs"] = self.tabs(request)
+        response = self.render(request, self.change_list_template, None, **context | (extra_context or {}))
+        response.status_code = 400 if context["problems"] else 200
+        return response
+
+    def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
+        """The actions on the list as a whole, each with its address."""
+        return []
+
+    def tabs(self, request: HttpRequest) -> list[tuple[str, str, bool]]:
+        """The lists that share this one's entry in the sidebar: title, address, and whether it is this one."""
+        head = self.tab.under if self.tab else self.opts.label_lower
+        family = [
+            each
+            for each in self.admin_site._registry.values()
+            if isinstance(each, TenantAdmin)
+            and (each.tab.under if each.tab else each.opts.label_lower) == head
+            and each.has_view_permission(request)
+        ]
+        family.sort(key=lambda each: each.tab.order if each.tab else 0)
+        tabs = [
+            (each.tab_title or capfirst(each.opts.verbose_name_plural), each._address("changelist"), each is self)
+            for each in family
+        ]
+        return tabs if len(tabs) > 1 else []
+
+    def _address(self, view: str) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_{view}")
 
     def page_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}
@@ -87,7 +142,3 @@ def choices_filter(
             return queryset.filter(**{lookup or name: self.value()}) if self.value() else queryset
 
     return Filter
-
-
-def workflow_ids(tenant: str) -> Iterable[str]:
-    return Workflow.objects.of(tenant).order_by("slug").values_list("slug", flat=True)

@@ -31,6 +31,7 @@ def _summary(run: JobRun) -> str:
 
 @admin.register(JobRun, site=site)
 class JobAdmin(TenantAdmin):
+    tab_title = "Jobs"
     fields = ["job", "dry_run", "status", "counts", "error", "created_by", "created_at", "ended_at"]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
@@ -44,6 +45,7 @@ class JobAdmin(TenantAdmin):
             None,
             title="Jobs",
             opts=None,
+            tabs=self.tabs(request),
             jobs=[(job, entry, timetable.describe(entry)) for job, entry in entries],
             runs=[(run, catalog.JOBS.get(run.job), _summary(run)) for run in latest],
             busy=any(run.status == "running" for run in latest),

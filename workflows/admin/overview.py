@@ -1,37 +1,84 @@
-"""The portal's first page."""
+"""The portal's first page: is anything wrong, and where?"""
 
 from datetime import timedelta
 from typing import Any
 
+from django.core.exceptions import BadRequest
+from django.db.models import Count as CountOf
+from django.db.models import Min
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.http import urlencode
 
 from workflows import database
-from workflows.admin import panels
-from workflows.admin.panels import Figure
-from workflows.models import DeadLetter, Incident, Run, Wakeup
+from workflows.admin import chart
+from workflows.finding import dashboard, run_counts
+from workflows.finding.dashboard import Count
+from workflows.finding.paging import Among
+from workflows.models import Incident, Run
 
-_STALLED_AFTER = timedelta(seconds=30)
+_FRESH_SECONDS = 10
+_MOST_GROUPS, _MOST_WORKFLOWS, _MOST_RUNS = 5, 8, 8
 
 
-def context(tenant: str) -> dict[str, Any]:
-    runs, run_list = Run.objects.of(tenant), reverse("admin:workflows_run_changelist")
-    incidents = Incident.objects.of(tenant).filter(status="open")
-    own = [
-        Figure(status.capitalize(), runs.filter(status=status), f"{run_list}?status__exact={status}")
-        for status in ("running", "waiting", "completed", "failed")
-    ]
-    own += [
-        Figure(
-            "Open incidents", incidents, reverse("admin:workflows_incident_changelist") + "?status__exact=open", True
-        ),
-        Figure("Dead letters", DeadLetter.objects.of(tenant), reverse("admin:workflows_deadletter_changelist"), True),
-    ]
+def page(request: HttpRequest, tenant: str, base: dict[str, Any]) -> HttpResponse:
+    """An open page asks often, and is counted anew only once in a while."""
+    now, name = database.now(), request.GET.get("period") or run_counts.DEFAULT_PERIOD
+    if name not in run_counts.PERIODS:
+        raise BadRequest(f"The period must be one of: {', '.join(run_counts.PERIODS)}.")
+    edition = str(int(now.timestamp()) // _FRESH_SECONDS)
+    if request.headers.get("Stepwell-Shown") == edition:
+        return HttpResponse(status=204)
+    return TemplateResponse(request, "portal/overview.html", base | context(tenant, name) | {"edition": edition})
+
+
+def context(tenant: str, name: str = run_counts.DEFAULT_PERIOD) -> dict[str, Any]:
+    now = database.now()
+    queues, by_status = dashboard.queues(tenant, now), run_counts.open_by_status(tenant)
+    attention, timer_lag = dashboard.attention(tenant), dashboard.timer_lag(tenant, now)
     return {
-        "figures": [
-            (figure, figure.count()) for figure in own + [each for more in panels.figures for each in more(tenant)]
-        ],
-        "most_counted": panels.MOST_COUNTED,
-        "stalled": Wakeup.objects.of(tenant).filter(due_at__lt=database.now() - _STALLED_AFTER).exists(),
-        "incidents": incidents.select_related("run").order_by("-id")[:5],
-        "runs": runs.order_by("-id")[:10],
+        "title": "Overview",
+        "attention": attention,
+        "calm": not any(count for _, count in attention),
+        "queues": queues,
+        "unserved": [queue.name for queue in queues if not queue.workers],
+        "behind": [queue for queue in queues if queue.workers and queue.lag > dashboard.BEHIND],
+        "workers": min(queue.workers for queue in queues),
+        "timer_lag": timer_lag,
+        "late_after": dashboard.BEHIND,
+        "period": run_counts.PERIODS[name],
+        "periods": [(key, key == name) for key in run_counts.PERIODS],
+        "daily": run_counts.PERIODS[name].step > timedelta(hours=1),
+        "chart": chart.draw(run_counts.over_time(tenant, run_counts.PERIODS[name], now)),
+        "groups": _incident_groups(tenant),
+        "runs": Run.objects.of(tenant).order_by("-id")[:_MOST_RUNS],
+        **_open_runs(tenant, by_status),
     }
+
+
+def _open_runs(tenant: str, by_status: dict[str, Count]) -> dict[str, Any]:
+    statuses = [status for status, count in by_status.items() if count or status in ("running", "waiting", "incident")]
+    found = run_counts.open_by_workflow(tenant, by_status)
+    busiest = sorted(
+        found, key=lambda name: ("incident" not in found[name], -sum(found[name].values(), Count(0)).value)
+    )
+    return {
+        "statuses": [(status, by_status[status], chart.runs_link(status=status)) for status in statuses],
+        "workflows": [
+            (name, [(found[name].get(status), chart.runs_link(workflow=name, status=status)) for status in statuses])
+            for name in busiest[:_MOST_WORKFLOWS]
+        ],
+        "more_workflows": max(0, len(busiest) - _MOST_WORKFLOWS),
+    }
+
+
+def _incident_groups(tenant: str) -> list[dict[str, Any]]:
+    incidents = Incident.objects.of(tenant)
+    latest = incidents.filter(status="open").order_by("-id").values("id")[: dashboard.MOST_COUNTED]
+    groups = incidents.filter(Among("id", latest)).values("run__workflow", "step", "code")
+    found = []
+    for group in groups.annotate(count=CountOf("*"), since=Min("opened_at")).order_by("-count")[:_MOST_GROUPS]:
+        asked = {"status": "open", "workflow": group["run__workflow"], "step": group["step"], "code": group["code"]}
+        found.append({**group, **asked, "link": f"{reverse('admin:workflows_incident_changelist')}?{urlencode(asked)}"})
+    return found

@@ -11,8 +11,8 @@ from django.utils.html import format_html
 
 from workflows.admin.access import require
 from workflows.admin.actions import Action
-from workflows.admin.base import TenantAdmin
-from workflows.admin.site import SYSTEM, Menu, member_of, site
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.site import member_of, site
 from workflows.errors import Invalid
 from workflows.jobs import policies
 from workflows.language.fields import LONGEST_NAME
@@ -74,7 +74,7 @@ class _RuleAdmin(TenantAdmin):
 
 @admin.register(RetentionPolicy, site=site)
 class PolicyAdmin(_RuleAdmin):
-    menu = Menu(SYSTEM, 41, "auto_delete")
+    tab = Tab("workflows.jobrun", 10)
     list_display = ["runs_of", "kept", "updated_by", "changed"]
     addition = Action(
         "set-policy",
@@ -106,7 +106,7 @@ class PolicyAdmin(_RuleAdmin):
 
 @admin.register(LegalHold, site=site)
 class HoldAdmin(_RuleAdmin):
-    menu = Menu(SYSTEM, 42, "gavel")
+    tab = Tab("workflows.jobrun", 20)
     list_display = ["reason", "covers", "created_by", "placed"]
     addition = Action(
         "place-hold",

@@ -1,42 +1,32 @@
 """The list of runs."""
 
-import contextlib
-from uuid import UUID
-
 from django.contrib import admin
-from django.db.models import Q, QuerySet
-from django.http import HttpRequest
 from django.utils.html import format_html
 
-from workflows.admin import wording
-from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu
+from workflows.finding.runs import RunFilter
+from workflows.language.problems import printable
 from workflows.models import Run
-from workflows.templatetags.portal import badge, moment
+from workflows.templatetags.portal import badge, moment, short, took
+
+_MOST_WAITS = 3
+_EXPORTED = ("id", "workflow", "version", "project", "status", "business_key", "business_parts", "waiting_on", "error")
 
 
 class RunList(TenantAdmin):
     menu = Menu(WORK, 10, "conversion_path")
     ordering = ["-id"]
-    list_display = ["case", "workflow_and_version", "state", "now", "started"]
-    list_filter = ["status", choices_filter("workflow", workflow_ids)]
-    search_fields = ["business_key"]
-    search_help_text = "Business key or run id"
-
-    def get_search_results(
-        self, request: HttpRequest, queryset: QuerySet[Run], search_term: str
-    ) -> tuple[QuerySet[Run], bool]:
-        """Whole values only, which the indexes can find among millions."""
-        if not (term := search_term.strip()):
-            return queryset, False
-        found = Q(business_key=term)
-        with contextlib.suppress(ValueError):
-            found |= Q(id=UUID(term))
-        return queryset.filter(found), False
+    list_display = ["case", "workflow_and_version", "state", "now", "started", "duration"]
+    filterset = RunFilter
+    offered_filters = ("status", "workflow", "created_after", "ended_after", "waiting_at", "version", "project")
+    search_help_text = "Id, business key or part"
+    exported = {name: name for name in (*_EXPORTED, "started_by", "created_at", "ended_at")} | {"parent": "parent_id"}
 
     @admin.display(description="Run")
     def case(self, run: Run) -> str:
-        return run.business_key or f"…{str(run.id)[-8:]}"
+        name, parts = printable(run.business_key or short(run.id), 60), (run.business_parts or {}).values()
+        return format_html('{} <span class="sw-faint">{}</span>', name, printable(", ".join(parts), 40))
 
     @admin.display(description="Workflow")
     def workflow_and_version(self, run: Run) -> str:
@@ -46,10 +36,17 @@ class RunList(TenantAdmin):
     def state(self, run: Run) -> str:
         return badge(run.status)
 
-    @admin.display(description="Waiting at")
+    @admin.display(description="Where and why")
     def now(self, run: Run) -> str:
-        return wording.waiting_at(run)
+        if run.error:
+            return printable(": ".join(filter(None, (run.error.get("step"), run.error["message"]))), 80)
+        waits = list(dict.fromkeys(f"{wait['step'] or 'start'} ({wait['reason']})" for wait in run.waiting_on))
+        return ", ".join(waits[:_MOST_WAITS]) + (", …" if len(waits) > _MOST_WAITS else "")
 
     @admin.display(description="Started")
     def started(self, run: Run) -> str:
         return moment(run.created_at)
+
+    @admin.display(description="Took")
+    def duration(self, run: Run) -> str:
+        return took(run.created_at, run.ended_at)

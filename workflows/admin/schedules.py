@@ -8,15 +8,15 @@ from django.http import HttpRequest
 from django.template.loader import render_to_string
 
 from workflows import database
-from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.base import Tab, TenantAdmin
 from workflows.admin.site import DESIGN, Menu, site
+from workflows.finding import definitions
 from workflows.language.cron import Cron
 from workflows.models import Firing, TriggerRule
 from workflows.publishing import schedules
 from workflows.templatetags.portal import badge, moment
 
 _MOST_FIRINGS = 20
-_BY_WORKFLOW = choices_filter("workflow", workflow_ids, "workflow__slug")
 
 
 def in_words(rule: TriggerRule) -> str:
@@ -32,7 +32,7 @@ class TriggerAdmin(TenantAdmin):
     page_template = "portal/trigger.html"
     ordering = ["workflow__slug", "slug"]
     list_display = ["slug", "workflow", "when", "state", "next_time"]
-    list_filter = [_BY_WORKFLOW]
+    filterset = definitions.TriggerFilter
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[TriggerRule]:
         return super().get_queryset(request).select_related("workflow", "schedule").defer("workflow__definition")
@@ -60,10 +60,12 @@ class TriggerAdmin(TenantAdmin):
 
 @admin.register(Firing, site=site)
 class FiringAdmin(TenantAdmin):
+    tab = Tab("workflows.triggerrule", 20)
+    about = "What became of each instant that a cron trigger planned."
     ordering = ["-id"]
     list_display = fields = ["planned", "workflow", "trigger", "fate"]
     list_display_links = None
-    list_filter = [_BY_WORKFLOW, "outcome"]
+    filterset = definitions.FiringFilter
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Firing]:
         return super().get_queryset(request).select_related("workflow").defer("workflow__definition")

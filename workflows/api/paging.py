@@ -1,4 +1,7 @@
-"""Lists come in pages of `{results, next}`. A cursor costs the same on any page, and nothing is counted."""
+"""Lists come in pages of `{results, next}`. A cursor costs the same on any page, and nothing is counted.
+
+With `format=csv`, any list comes whole, as a spreadsheet.
+"""
 
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,8 +12,18 @@ from django.db.models import QuerySet
 from rest_framework import exceptions, pagination
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 
 from workflows.errors import Invalid, invalid
+from workflows.finding import paging, run_parts, spreadsheet
+
+_FORMAT = {
+    "name": spreadsheet.FORMAT,
+    "in": "query",
+    "required": False,
+    "description": "`csv` gives all that match, whatever `limit` and `cursor` say.",
+    "schema": {"type": "string", "enum": ["json", spreadsheet.CSV]},
+}
 
 
 class Cursor(pagination.CursorPagination):
@@ -28,19 +41,45 @@ class Cursor(pagination.CursorPagination):
         return super().get_page_size(request)
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
-        try:
-            return super().paginate_queryset(queryset, request, view)
-        except (exceptions.NotFound, ValidationError, ValueError) as error:
-            if isinstance(error, Invalid):
-                raise
-            raise invalid("cursor", "It is not one that this list gave out. Follow `next`.") from None
+        self._rows, self._name, self._format = queryset, view.basename, request.query_params.get(spreadsheet.FORMAT)
+        if self._format not in (None, "", "json", spreadsheet.CSV):
+            raise invalid(spreadsheet.FORMAT, "It must be `json` or `csv`.")
+        asked = getattr(view, "filterset_class", None) if view.action == "list" else None
+        self._runs = run_parts.runs_to_walk(asked and asked(request.query_params, queryset), view.tenant)
+        if self._format == spreadsheet.CSV:
+            return []
+        if self._runs is None:
+            return self._in_order(queryset, request, view)
+        found = paging.page(queryset, request.query_params.get("cursor"), self.get_page_size(request) or 1, self._runs)
+        self._next = found.next and replace_query_param(request.build_absolute_uri(), "cursor", found.next)
+        return found.rows
 
-    def get_paginated_response(self, data: Any) -> Response:
-        link = self.get_next_link()
+    def get_paginated_response(self, data: Any) -> Any:
+        if self._format == spreadsheet.CSV:
+            return self._spreadsheet(data.serializer.child)
+        link = self._next
         if link and settings.STEPWELL_PUBLIC_URL.startswith(f"https://{urlsplit(link).netloc}"):  # behind a proxy
             link = "https" + link[link.index(":") :]
         return Response({"results": data, "next": link})
 
+    def get_schema_operation_parameters(self, view: Any) -> list[Any]:
+        return [*super().get_schema_operation_parameters(view), _FORMAT]
+
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         properties = {"results": schema, "next": {"type": ["string", "null"], "format": "uri"}}
         return {"type": "object", "required": ["results", "next"], "properties": properties}
+
+    def _in_order(self, queryset: Any, request: Request, view: Any) -> list[Any] | None:
+        try:
+            rows = super().paginate_queryset(queryset, request, view)
+        except (exceptions.NotFound, ValidationError, ValueError) as error:
+            if isinstance(error, Invalid):
+                raise
+            raise invalid("cursor", "It is not one that this list gave out. Follow `next`.") from None
+        self._next = self.get_next_link()
+        return rows
+
+    def _spreadsheet(self, shape: Any) -> Any:
+        names = [name for name, field in shape.fields.items() if not field.write_only]
+        shown = (map(shape.to_representation, rows) for rows in paging.batches(self._rows, self._runs))
+        return spreadsheet.response(self._name, names, ([map(row.get, names) for row in rows] for rows in shown))

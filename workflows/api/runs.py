@@ -18,6 +18,7 @@ from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.parsing import Reason
 from workflows.api.signals import RunSignal, SignalSerializer
 from workflows.engine import events
+from workflows.finding.runs import RunFilter
 from workflows.models import Access, Run, Signal
 from workflows.runtime import orders, signals, start
 from workflows.runtime.ids import parse_run_id
@@ -31,7 +32,7 @@ _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
 )
 class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Run]):
     queryset = Run.objects.order_by("-id")
-    filterset_class = shapes.RunFilter
+    filterset_class = RunFilter
     write_access = Access.OPERATOR
 
     def get_queryset(self) -> QuerySet[Run]:

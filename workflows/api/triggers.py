@@ -4,11 +4,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from django_filters import rest_framework as filters
 from rest_framework import mixins, serializers
 
 from workflows import database
 from workflows.api.base import Resource
+from workflows.finding import definitions
 from workflows.models import Firing, Publication, TriggerRule
 from workflows.publishing import schedules
 
@@ -48,17 +48,12 @@ class TriggerSerializer(serializers.ModelSerializer[TriggerRule]):
         return schedules.upcoming(rule, self._now)
 
 
-class TriggerFilter(filters.FilterSet):  # type: ignore[misc]
-    workflow = filters.CharFilter("workflow__slug")
-    kind = filters.CharFilter()
-
-
 class Triggers(mixins.ListModelMixin, Resource[TriggerRule]):
     """The triggers that publications have applied."""
 
     queryset = TriggerRule.objects.select_related("workflow", "schedule").defer("workflow__definition").order_by("-id")
     serializer_class = TriggerSerializer
-    filterset_class = TriggerFilter
+    filterset_class = definitions.TriggerFilter
 
 
 class FiringSerializer(serializers.ModelSerializer[Firing]):
@@ -70,15 +65,9 @@ class FiringSerializer(serializers.ModelSerializer[Firing]):
         fields = ["workflow", "trigger", "scheduled_at", "through", "outcome", "reason", "detail", "run", "created_at"]
 
 
-class FiringFilter(filters.FilterSet):  # type: ignore[misc]
-    workflow = filters.CharFilter("workflow__slug")
-    trigger = filters.CharFilter()
-    outcome = filters.ChoiceFilter(choices=Firing.Outcome.choices)
-
-
 class Firings(mixins.ListModelMixin, Resource[Firing]):
     """What became of each instant that a cron trigger planned."""
 
     queryset = Firing.objects.select_related("workflow").defer("workflow__definition").order_by("-id")
     serializer_class = FiringSerializer
-    filterset_class = FiringFilter
+    filterset_class = definitions.FiringFilter

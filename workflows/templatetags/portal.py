@@ -1,7 +1,8 @@
 """Small pieces of the portal's pages."""
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
+from uuid import UUID
 
 from django import template
 from django.utils.html import format_html
@@ -12,10 +13,10 @@ register = template.Library()
 
 _LONGEST_JSON = 20_000
 _TONES = {
-    "good": ("completed", "succeeded", "published", "resolved"),
+    "good": ("completed", "succeeded", "published", "resolved", "processed", "delivered"),
     "busy": ("running", "retrying", "compensating", "in_progress", "assigned"),
     "wait": ("waiting", "scheduled", "paused", "pending", "open", "timed_out", "lost", "partial_success"),
-    "bad": ("incident", "failed"),
+    "bad": ("incident", "failed", "rejected"),
 }
 
 
@@ -35,12 +36,23 @@ def moment(at: datetime | None) -> str:
 
 
 @register.filter
+def short(row_id: UUID) -> str:
+    """Its end, because ids that were made at about the same time begin alike."""
+    return f"…{row_id.hex[-8:]}"
+
+
+@register.filter
 def took(start: datetime, end: datetime | None) -> str:
-    seconds = (end - start).total_seconds() if end else 0
+    return span(end - start) if end and end != start else ""
+
+
+@register.filter
+def span(length: timedelta) -> str:
+    seconds = length.total_seconds()
     for unit, size in (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1)):
         if seconds >= size:
             return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1000:.0f} ms" if seconds else ""
+    return f"{seconds * 1000:.0f} ms"
 
 
 @register.filter

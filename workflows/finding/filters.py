@@ -1,0 +1,70 @@
+"""Filters that several lists share."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema_field
+
+from workflows.language.durations import parse_timestamp
+
+_PLUS = re.compile(r" ([0-9]{2}:[0-9]{2})$")  # in a query string, an offset's `+` arrives as a space
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+SLACK = timedelta(minutes=1)  # a child's id is made a little after the time of the transition that starts it
+
+
+def first_id(moment: datetime, shift: timedelta = timedelta()) -> UUID:
+    """It is below every id that was made at this moment or later."""
+    return UUID(int=max(0, (moment - _EPOCH + shift) // _MILLISECOND) << 80)
+
+
+def time_of(row_id: UUID) -> datetime:
+    return _EPOCH + (row_id.int >> 80) * _MILLISECOND
+
+
+def tenant_of(rows: QuerySet[Any]) -> str:
+    """For a filter, which is given one tenant's rows and no more."""
+    return rows.order_by("-pk").values_list("tenant", flat=True).first() or ""
+
+
+class _TimeField(forms.Field):
+    """Django's own takes offsets that PostgreSQL refuses."""
+
+    def to_python(self, value: Any) -> datetime | None:
+        try:
+            return parse_timestamp(_PLUS.sub(r"+\1", value)) if value else None
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class TimeFilter(filters.IsoDateTimeFilter):  # type: ignore[misc]
+    field_class = _TimeField
+
+
+class IdTimeFilter(TimeFilter):
+    """For a time that the row's id was made at, or before. The ids' index then finds the range."""
+
+    def filter(self, qs: QuerySet[Any], value: datetime | None) -> Any:
+        if value is not None:
+            qs = qs.filter(
+                **{f"pk__{self.lookup_expr}": first_id(value, SLACK if self.lookup_expr == "lt" else -SLACK)}
+            )
+        return super().filter(qs, value)
+
+
+@extend_schema_field(int)
+class WholeFilter(filters.Filter):  # type: ignore[misc]
+    field_class = forms.IntegerField
+
+
+def version_filter(field: str) -> WholeFilter:
+    return WholeFilter(field, min_value=1, max_value=2**31 - 1)
+
+
+def any_of(values: Iterable[str], **options: Any) -> filters.MultipleChoiceFilter:
+    return filters.MultipleChoiceFilter(choices=[(value, value) for value in values], distinct=False, **options)

@@ -1,0 +1,81 @@
+"""How many runs there are, by status, time and workflow. The index of statuses has all that the first two need."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from uuid import UUID
+
+from workflows import database
+from workflows.finding.dashboard import MOST_COUNTED, Count
+from workflows.finding.filters import first_id
+from workflows.finding.runs import OPEN
+from workflows.models.runs import RUN_STATUSES
+
+_MOST_IN_A_CELL = 100_000
+_MIDNIGHT = datetime(2000, 1, 1, tzinfo=UTC)
+
+# Each is ordered as the index is, so that no plan can prefer to read the table.
+_IN_RANGES = """
+    SELECT place, wanted, (SELECT count(*) FROM (
+        SELECT FROM workflows_run WHERE tenant_id = %(tenant)s AND status = wanted AND id >= low AND id < high
+        ORDER BY id LIMIT %(most)s) AS counted)
+    FROM unnest(%(lows)s::uuid[], %(highs)s::uuid[]) WITH ORDINALITY AS ranges (low, high, place),
+         unnest(%(statuses)s::text[]) AS wanted
+"""
+_BY_WORKFLOW = """
+    SELECT workflow, wanted, count(*) FROM unnest(%(statuses)s::text[]) AS wanted, LATERAL (
+        SELECT workflow FROM workflows_run WHERE tenant_id = %(tenant)s AND status = wanted
+        ORDER BY id DESC LIMIT %(most)s) AS latest
+    GROUP BY workflow, wanted
+"""
+
+
+@dataclass(frozen=True)
+class Period:
+    label: str
+    step: timedelta
+    steps: int
+
+
+PERIODS = {
+    "1h": Period("hour", timedelta(minutes=2), 30),
+    "24h": Period("24 hours", timedelta(hours=1), 24),
+    "7d": Period("7 days", timedelta(hours=6), 28),
+    "30d": Period("30 days", timedelta(days=1), 30),
+}
+DEFAULT_PERIOD = "24h"
+
+
+@dataclass(frozen=True)
+class Bucket:
+    start: datetime
+    end: datetime
+    counts: dict[str, Count]  # of the runs that started in it, by the status that they have now
+
+
+def over_time(tenant: str, period: Period, now: datetime) -> list[Bucket]:
+    """The last bucket is the one that `now` is in."""
+    end = now - (now - _MIDNIGHT) % period.step + period.step
+    edges = [end - period.step * back for back in range(period.steps, -1, -1)]
+    counts = _count(tenant, [first_id(edge) for edge in edges], RUN_STATUSES)
+    return [Bucket(*edges[place : place + 2], found) for place, found in enumerate(counts)]
+
+
+def open_by_status(tenant: str) -> dict[str, Count]:
+    return _count(tenant, [UUID(int=0), UUID(int=2**128 - 1)], OPEN)[0]
+
+
+def open_by_workflow(tenant: str, by_status: dict[str, Count]) -> dict[str, dict[str, Count]]:
+    """Of a status that has very many runs, only the latest are counted."""
+    found: dict[str, dict[str, Count]] = {}
+    asked = {"tenant": tenant, "statuses": list(OPEN), "most": MOST_COUNTED}
+    for workflow, status, count in sorted(database.execute(_BY_WORKFLOW, asked)):
+        found.setdefault(workflow, {})[status] = Count(count, by_status[status].value > MOST_COUNTED)
+    return found
+
+
+def _count(tenant: str, edges: list[UUID], statuses: tuple[str, ...]) -> list[dict[str, Count]]:
+    counts = [dict.fromkeys(statuses, Count(0)) for _ in edges[1:]]
+    asked = {"tenant": tenant, "lows": edges[:-1], "highs": edges[1:], "statuses": list(statuses)}
+    for place, status, count in database.execute(_IN_RANGES, asked | {"most": _MOST_IN_A_CELL + 1}):
+        counts[place - 1][status] = Count.up_to(_MOST_IN_A_CELL, count)
+    return counts

@@ -1,0 +1,49 @@
+"""CSV, in which users' text stays text."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from workflows.language import data
+
+FORMAT, CSV = "format", "csv"  # the parameter that asks a list for it
+_BEGINS_A_FORMULA = ("=", "+", "-", "@")
+
+
+def cell(value: Any) -> str | int | float:
+    """What a spreadsheet would run as a formula gets an apostrophe in front, and so does what already has one."""
+    if value is None:
+        return ""
+    if isinstance(value, bool | dict | list):
+        return data.encode(value).decode()
+    if isinstance(value, int | float):
+        return value
+    text = data.timestamp_text(value) if isinstance(value, datetime) else str(value)
+    first = next((char for char in text if not unicodedata.category(char).startswith(("C", "Z"))), "")
+    risky = text.startswith(("\t", "\r", "\n", "'")) or unicodedata.normalize("NFKC", first) in _BEGINS_A_FORMULA
+    return f"'{text}" if risky else text
+
+
+def response(
+    name: str, header: Sequence[str], batches: Iterable[Iterable[Iterable[Any]]], *, for_excel: bool = False
+) -> StreamingHttpResponse:
+    """Excel reads a file as UTF-8 only if it begins with a byte order mark, which programs do not expect."""
+    return StreamingHttpResponse(
+        chain(["\ufeff"] if for_excel else [], _lines(chain([[header]], batches))),
+        content_type="text/csv; charset=utf-8",
+        headers={"Content-Disposition": str(content_disposition_header(True, f"{name}.csv"))},
+    )
+
+
+def _lines(batches: Iterable[Iterable[Iterable[Any]]]) -> Iterator[str]:
+    for rows in batches:
+        text = io.StringIO()
+        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(cell, row) for row in rows)
+        yield text.getvalue()
