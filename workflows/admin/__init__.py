@@ -1,13 +1,27 @@
 """The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
 
-from workflows.admin import incidents, jobs, records, retention, runs, schedules, timetable, versions, workflows
+from workflows.admin import (
+    incidents,
+    jobs,
+    records,
+    releases,
+    retention,
+    run_parts,
+    runs,
+    schedules,
+    timetable,
+    versions,
+    workflows,
+)
 from workflows.admin.site import site
 
 __all__ = [
     "incidents",
     "jobs",
     "records",
+    "releases",
     "retention",
+    "run_parts",
     "runs",
     "schedules",
     "site",

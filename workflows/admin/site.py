@@ -8,13 +8,12 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.text import capfirst
 from unfold.sites import UnfoldAdminSite
 
 from workflows.access import sessions
-from workflows.admin import assets, overview
+from workflows.admin import assets, overview, searching
 from workflows.models import Access, Member
 
 WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")
@@ -72,9 +71,19 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
 
     password_change_done = password_change
 
-    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
-        context = self.each_context(request) | overview.context(member_of(request).tenant_id)
-        return TemplateResponse(request, "portal/overview.html", context | {"title": "Overview"})
+    def index(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return overview.page(request, member_of(request).tenant_id, self.each_context(request))
+
+    def search(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return searching.page(request, member_of(request).tenant_id, self.each_context(request))
+
+    def _get_is_active(self, request: HttpRequest, link: str, is_tab: bool = False) -> bool:
+        """A list's entry in the sidebar also stands for the lists in its tabs."""
+        for model, admin in self._registry.items():
+            tab, meta = getattr(admin, "tab", None), model._meta
+            if tab and request.path.startswith(reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist")):
+                return link == reverse(f"admin:{tab.under.replace('.', '_')}_changelist")
+        return bool(super()._get_is_active(request, link, is_tab))
 
     def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
         lists = [

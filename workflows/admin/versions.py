@@ -9,9 +9,10 @@ from django.http import Http404, HttpRequest
 from django.urls import reverse
 
 from workflows.admin.actions import Action, ReasonForm
-from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
+from workflows.admin.base import Tab, TenantAdmin
 from workflows.admin.site import site
 from workflows.errors import Invalid, NotFound
+from workflows.finding.definitions import VersionFilter
 from workflows.models import Access, Member, WorkflowVersion
 from workflows.publishing import diff, releases, versions
 from workflows.templatetags.portal import moment
@@ -41,10 +42,11 @@ def _ahead(version: WorkflowVersion) -> int:
 
 @admin.register(WorkflowVersion, site=site)
 class VersionAdmin(TenantAdmin):
+    tab = Tab("workflows.workflow", 10)
     page_template = "portal/workflow_version.html"
     ordering = ["-id"]
     list_display = ["title", "event", "created_by", "saved"]
-    list_filter = [choices_filter("workflow", workflow_ids, "workflow__slug")]
+    filterset = VersionFilter
     row_actions = (
         Action(
             "publish",

@@ -5,17 +5,41 @@ from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
-from workflows.api import access, definitions, incidents, installation, jobs, retention, runs, signals, tokens, triggers
+from workflows.api import (
+    access,
+    definitions,
+    finding,
+    incidents,
+    installation,
+    jobs,
+    releases,
+    retention,
+    run_parts,
+    runs,
+    signals,
+    tokens,
+    triggers,
+)
 from workflows.api.base import route
 
 urls = [
     *route(
         {
             "runs": runs.Runs,
+            "step-runs": run_parts.StepRuns,
+            "timers": run_parts.Timers,
+            "compensations": run_parts.Compensations,
+            "wakeups": run_parts.Wakeups,
             "signals": signals.Signals,
             "incidents": incidents.Incidents,
             "dead-letters": incidents.DeadLetters,
             "workflows": definitions.Workflows,
+            "versions": releases.Versions,
+            "releases": releases.Releases,
+            "step-definitions": releases.StepDefinitions,
+            "edge-definitions": releases.EdgeDefinitions,
+            "publications": releases.Publications,
+            "scheduled-actions": releases.ScheduledActions,
             "triggers": triggers.Triggers,
             "firings": triggers.Firings,
             "jobs": jobs.Jobs,
@@ -30,6 +54,8 @@ urls = [
         }
     ),
     *installation.urls,
+    path("search", finding.Finding.as_view({"get": "search"}, basename="search")),
+    path("dashboard", finding.Finding.as_view({"get": "dashboard"}, basename="dashboard")),
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
     path("openapi.json", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2])),

@@ -2,15 +2,11 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
-from django_filters import rest_framework as filters
 from rest_framework import serializers
 
-from workflows.api.filters import TimeFilter
 from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.language.data import Json
 from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
-from workflows.models.runs import RUN_STATUSES
 
 
 class BusinessReference(serializers.Serializer[Any]):
@@ -77,20 +73,3 @@ class CompensationSerializer(serializers.ModelSerializer[CompensationEntry]):
     class Meta:
         model = CompensationEntry
         fields = ["step", "step_run", "compensation_step", "order", "status"]
-
-
-class RunFilter(filters.FilterSet):  # type: ignore[misc]
-    workflow = filters.CharFilter()
-    version = filters.NumberFilter(decimal_places=0, min_value=1, max_value=2**31 - 1)
-    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in RUN_STATUSES], distinct=False)
-    business_key = filters.CharFilter(strip=False)
-    parent = filters.UUIDFilter()
-    project = filters.CharFilter()
-    created_after = TimeFilter("created_at", "gte")
-    created_before = TimeFilter("created_at", "lt")
-    ended_after = TimeFilter("ended_at", "gte")
-    ended_before = TimeFilter("ended_at", "lt")
-
-    def filter_queryset(self, queryset: QuerySet[Run]) -> Any:
-        parts = {name.removeprefix("part."): value for name, value in self.data.items() if name.startswith("part.")}
-        return super().filter_queryset(queryset.filter(business_parts__contains=parts) if parts else queryset)
