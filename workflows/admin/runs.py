@@ -3,16 +3,19 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.db.models import F, OuterRef, Subquery
+from django.http import HttpRequest, HttpResponse
 
-from workflows import diagrams
-from workflows.admin import panels, run_actions, wording
+from workflows import database, diagrams
+from workflows.admin import panels, run_actions
 from workflows.admin.run_list import RunList
+from workflows.admin.run_page import family, history, inspector, situation, timeline
+from workflows.admin.run_page.reading import Reading
 from workflows.admin.site import site
-from workflows.models import Incident, Run, Workflow
-from workflows.runtime import releases
+from workflows.models import DeadLetter, Incident, Run, StepRun, Workflow
 
-_MOST_STEPS, _MOST_EVENTS, _MOST_RELATED = 200, 500, 50
+_MOST_ALERTS, _MOST_RELATED = 5, 20
+_FRESH_FOR = 15  # seconds, after which even a run that has not moved is drawn again: its tasks and its delay change
 
 
 @admin.register(Run, site=site)
@@ -20,25 +23,58 @@ class RunAdmin(RunList):
     page_template = "portal/run.html"
     row_actions = run_actions.ACTIONS
 
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        shown = request.headers.get("Stepwell-Shown")
+        if shown and shown == _edition(self.row(request, object_id)):
+            return HttpResponse(status=204)
+        return super().change_view(request, object_id, *args, **kwargs)
+
     def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        names = {step.id: step.name or step.id for step in releases.graph(row.tenant_id, row.release_id).steps.values()}
-        incidents = list(row.incidents.filter(status="open").order_by("id")[:_MOST_RELATED])
-        repairs = site.get_model_admin(Incident)
-        steps = list(row.steps.prefetch_related("attempts").order_by("-position")[:_MOST_STEPS])[::-1]
-        history = list(row.events.order_by("-sequence")[:_MOST_EVENTS])[::-1]
+        edition, reading, tenant = _edition(row), Reading(row, database.now(), request.GET), row.tenant_id
+        stopped = row.incidents.filter(status="open")
+        incidents = list(stopped.order_by("id")[:_MOST_ALERTS])
+        letters = list(DeadLetter.objects.of(tenant).filter(run_id=row.id).order_by("created_at")[:_MOST_ALERTS])
+        step = Subquery(StepRun.objects.of(tenant).filter(id=OuterRef("step_run")).values("step"))
+        timers = row.timers.annotate(step=step).order_by(F("ended_at").desc(nulls_first=True), "due_at")
+        fires = (address for action, address in self.buttons(request, row) if action.name == "fire-timer")
+        fire = next((address + ("&" if "?" in address else "?") for address in fires), None)
         return {
             "run": row,
+            "edition": edition,
+            "now": reading.now,
             "parts": sorted((row.business_parts or {}).items()),
-            "workflow": Workflow.objects.of(row.tenant_id).defer("definition").get(slug=row.workflow),
-            "sentence": wording.situation(row, incidents, names),
+            "workflow": Workflow.objects.of(tenant).defer("definition").get(slug=row.workflow),
+            "predecessor": Run.objects.of(tenant).filter(continued_by=row.id).first(),
+            "sentence": situation.sentence(reading, incidents, letters),
             "incidents": [
-                (incident, names[incident.step], repairs.buttons(request, incident)) for incident in incidents
+                (incident, reading.name(incident.step), site.get_model_admin(Incident).buttons(request, incident))
+                for incident in incidents
             ],
+            "more_incidents": stopped.count() - len(incidents) if len(incidents) == _MOST_ALERTS else 0,
+            "letters": [(letter, site.get_model_admin(DeadLetter).buttons(request, letter)) for letter in letters],
             "diagram": diagrams.of_run(row),
-            "steps": [(step, names[step.step]) for step in steps],
-            "steps_cut": len(steps) == _MOST_STEPS,
-            "history": [(event, wording.gist(event)) for event in history],
-            "children": row.children.order_by("-id")[:_MOST_RELATED],
-            "compensations": row.compensations.defer("result").order_by("-order")[:_MOST_RELATED],
+            "inspected": inspector.page(reading),
+            "timeline": timeline.page(reading),
+            "history": history.page(reading),
+            "family": family.tree(row),
+            "timers": [
+                (
+                    timer,
+                    reading.name(vars(timer)["step"]),
+                    fire and timer.status == "pending" and f"{fire}timer={timer.id}",
+                )
+                for timer in timers[:_MOST_RELATED]
+            ],
+            "signals": row.signals.defer("payload").order_by(F("consumed_at").desc(nulls_first=True))[:_MOST_RELATED],
+            "compensations": [
+                (entry, reading.name(entry.step), reading.name(entry.compensation_step))
+                for entry in row.compensations.defer("result").order_by("-order")[:_MOST_RELATED]
+            ],
+            "most_related": _MOST_RELATED,
             "panels": [panel(request, row) for panel in panels.run_panels],
         }
+
+
+def _edition(run: Run) -> str:
+    """The page's script sends it back, and gets no page while it is the same."""
+    return f"{run.revision}.{run.mishaps.count()}.{int(database.now().timestamp()) // _FRESH_FOR}"

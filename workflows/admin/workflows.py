@@ -1,5 +1,6 @@
 """The list of workflows, and a workflow's page."""
 
+import re
 from typing import Any
 
 from django import forms
@@ -8,8 +9,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
-from workflows import database, diagrams
-from workflows.admin import editor, starting
+from workflows import database
+from workflows.admin import editor, heat, starting
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.schedules import in_words
@@ -115,13 +116,16 @@ class WorkflowAdmin(TenantAdmin):
 
     def page_context(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
         member, now = member_of(request), database.now()
-        shown = versions.find(row, row.published.number if row.published else None)
+        live = versions.find(row, row.published.number if row.published else None)
+        asked = request.GET.get("version", "")
+        shown = (re.fullmatch("[0-9]{1,9}", asked) and row.versions.filter(number=asked).first()) or live
         history = list(row.versions.defer("definition", "source").order_by("-number")[:_MOST_VERSIONS])
         may_edit = member.may(Access.AUTHOR) and not row.deleted_at
         return {
             "workflow": row,
             "shown": shown,
-            "diagram": diagrams.of_version(shown),
+            "live": live,
+            "heat": heat.page(shown, request.GET),
             "may_edit": may_edit,
             "may_start": member.may(Access.OPERATOR) and row.published,
             "unpublished": history[0]

@@ -41,6 +41,7 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool =
         node_attr={"fontname": FONT, "fontsize": "12", "fontcolor": INK, "color": LINE, "fillcolor": "#ffffff"},
         edge_attr={"fontname": FONT, "fontsize": "10", "fontcolor": FAINT, "color": LINE, "arrowsize": "0.7"},
     )
+    picture.attr(outputorder="edgesfirst")  # so that no arrow hides a step's badge
     if len(edges) > _LARGE:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
     for step in steps:
@@ -62,8 +63,10 @@ def _step_label(step: Step, caption: bool) -> str:
     lines = _lines(step.name or step.id, 30)
     if step.kind not in _SHAPES:
         what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
-        lines += _lines(what + (", for each" if isinstance(step, Repeatable) and step.each else ""), 200)
-    return _label([*lines, _ROOM] if caption else lines)
+        lines += (
+            _lines(what + (", for each" if isinstance(step, Repeatable) and step.each else ""), 200) + [_ROOM] * caption
+        )
+    return _label(lines)
 
 
 def _edge_label(name: str, edge: Edge) -> str:
@@ -121,7 +124,7 @@ def _draw(
     for step in steps:
         group, mark = groups[f"step-{step.id}"], marks.steps.get(step.id, Mark())
         lines = texts(group)
-        if captions:
+        if captions and step.kind not in _SHAPES:
             caption = lines.pop()
             caption.text = mark.caption
             caption.attrib |= {"font-size": "9.5", "font-weight": "bold"}

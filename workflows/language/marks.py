@@ -47,9 +47,9 @@ class Badge:
 @dataclass(frozen=True)
 class Mark:
     look: str | None = None  # becomes a class. Those in `_LOOKS` bring their colours.
-    badges: Sequence[Badge] = ()  # on a step's top right corner, or half way along an edge
+    badges: Sequence[Badge] = ()  # on a step's top right corner, or beside an edge
     note: str = ""  # the tooltip
-    caption: str = ""  # a step's last line, of at most 20 characters
+    caption: str = ""  # a last line of at most 20 characters, for the steps that are drawn as boxes
     width: float = 1.7  # of the outline or the arrow
 
 
@@ -86,7 +86,7 @@ def paint_edge(group: Element, mark: Mark) -> None:
             width = mark.width if line else min(mark.width, 2.5)
             shape.attrib |= {"stroke": colour, "stroke-width": f"{width:g}", "fill": "none" if line else colour}
     if mark.badges and (shapes := _shapes(group)):
-        x, y = _half_way(_points(shapes[0]))
+        x, y = _early_point(_points(shapes[0]))
         _pin(group, mark.badges, x - 3, y)  # to the left, because a label stands to the right
 
 
@@ -108,14 +108,12 @@ def _points(shape: Element) -> list[tuple[float, float]]:
     return [(float(x), float(y)) for x, y in _POINT.findall(shape.get("d") or shape.attrib["points"])]
 
 
-def _half_way(points: list[tuple[float, float]]) -> tuple[float, float]:
-    """Along a chain of cubic curves: at the middle joint, or else in the middle of the middle curve."""
-    curves = (len(points) - 1) // 3
-    start = curves // 2 * 3
-    if curves % 2 == 0:
-        return points[start]
-    xs, ys = zip(*points[start : start + 4], strict=True)
-    return (xs[0] + 3 * xs[1] + 3 * xs[2] + xs[3]) / 8, (ys[0] + 3 * ys[1] + 3 * ys[2] + ys[3]) / 8
+def _early_point(points: list[tuple[float, float]]) -> tuple[float, float]:
+    """A third of the way along a chain of cubic curves. In the middle, two opposite edges' badges would meet."""
+    curve, t = divmod((len(points) - 1) // 3 / 3, 1)
+    weights = ((1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3)
+    weighted = list(zip(weights, points[int(curve) * 3 :], strict=False))
+    return sum(weight * x for weight, (x, _) in weighted), sum(weight * y for weight, (_, y) in weighted)
 
 
 def _pin(group: Element, badges: Sequence[Badge], right: float, middle: float) -> None:
