@@ -39,8 +39,8 @@ def plan(
 ) -> tuple[model.Call, Json, str]:
     """The call that this attempt is, its input and its idempotency key.
 
-    An attempt that was withdrawn may find that a retry has taken its message over, perhaps for an input that nobody
-    has approved yet. It then gets a call with no connection and no input, which fails without reaching anything.
+    An attempt may find that it was withdrawn, and that a retry has given its message an input that nobody has approved
+    yet. So it gets a call with no connection and no input, which fails without reaching anything.
     """
     current = next((each for each in messages if (each.attempt, each.status) == (attempt, "running")), None)
     if current is None:

@@ -50,7 +50,7 @@ class Desk:
         may_complete = person.meets(person.may_complete, task)
         may_move = task.active and (person.is_operator or task.assignee == person.name)
         colleagues = candidates(task).order_by("user__username").values_list("user__username", flat=True)
-        payload_is_input = task.approves and task.payload == task.approves["input"]
+        payload_is_input = task.approves and task.payload in (task.approves, task.approves["input"])
         return self.visit.render(
             "task",
             status,
@@ -64,6 +64,7 @@ class Desk:
             if payload_is_input or task.payload in (None, "", {}, [])
             else Layout(numbers).html(task.payload),
             exact_input=task.approves and Layout().html(task.approves["input"]),
+            arguments=task.approves and task.approves.get("arguments") and Layout().html(task.approves["arguments"]),
             exact_json=task.approves and json.dumps(task.approves["input"], indent=2, ensure_ascii=False),
             data=task.data and Layout(numbers, self.form.labels()).html(task.data),
             unsent=not may_complete and self.form.typed != self.form.untouched and Layout().html(self.form.readable()),

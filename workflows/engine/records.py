@@ -58,6 +58,13 @@ def close(m: Machine, execution: Execution, ending: StepEnding, edges: Sequence[
     m.remove(execution)
 
 
+def save_message(m: Machine, execution: Execution, **fields: Json) -> None:
+    """Changes the message that an agent is working on: a tool call, or else the turn, which is the last."""
+    talk = execution.conversation
+    assert talk
+    m.emit(effects.SaveMessage(execution.id, talk.pending[0] if talk.pending else talk.size, fields))
+
+
 def save_incident(m: Machine, execution: Execution, status: Literal["open", "retrying", "resolved"]) -> None:
     assert execution.incident
     step_run = execution.id if execution.iteration else None

@@ -17,6 +17,8 @@ def stop_work(m: Machine, execution: Execution, reason: str) -> None:
             m.agenda.pop(item.id, None)
             records.save(m, item, "withdrawn")
     wait, snapshot = execution.wait, m.snapshot
+    if wait and execution.conversation:
+        records.save_message(m, execution, status="withdrawn")
     if wait and wait.token and wait.reason == "task":
         m.emit(effects.WithdrawTask(wait.token, reason))
     elif wait and wait.token and wait.reason == "call":

@@ -82,7 +82,16 @@ class Migration(migrations.Migration):
                         condition=models.Q(
                             (
                                 "status__in",
-                                ["pending", "waiting", "running", "succeeded", "failed", "refused", "rejected"],
+                                [
+                                    "pending",
+                                    "waiting",
+                                    "running",
+                                    "succeeded",
+                                    "failed",
+                                    "refused",
+                                    "rejected",
+                                    "withdrawn",
+                                ],
                             )
                         ),
                         name="message_status",

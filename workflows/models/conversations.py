@@ -6,7 +6,7 @@ from workflows.models.base import DataField, HotRow, Now, one_of
 from workflows.models.steps import StepRun
 
 MESSAGE_KINDS = ("instructions", "input", "turn", "tool", "correction")
-MESSAGE_STATUSES = ("pending", "waiting", "running", "succeeded", "failed", "refused", "rejected")
+MESSAGE_STATUSES = ("pending", "waiting", "running", "succeeded", "failed", "refused", "rejected", "withdrawn")
 
 
 class Message(HotRow):

@@ -3,6 +3,7 @@
 from django.db import transaction
 
 from workflows.access import audit
+from workflows.language import action_classes
 from workflows.language.model import Agent, Call, Step
 from workflows.language.release import Graph
 from workflows.models import EdgeDefinition, Publication, Release, StepDefinition, Workflow, WorkflowVersion
@@ -88,7 +89,8 @@ def _step(release: Release, step: Step) -> StepDefinition:
         condition=step.when,
     )
     if isinstance(step, Call):
-        row.tool, row.action_class, row.max_attempts = step.tool, step.action_class, step.retry.max_attempts
+        row.tool, row.max_attempts = step.tool, step.retry.max_attempts
+        row.action_class = action_classes.of(step.tool, step.input, step.action_class)
     elif isinstance(step, Agent):
         row.agent, row.max_attempts = step.agent, step.retry.max_attempts
     return row

@@ -30,11 +30,14 @@ def attempt(m: Machine, execution: Execution) -> None:
 
 
 def on_call_ended(m: Machine, event: CallEnded) -> None:
-    execution = None if event.late else waits.waiting_for(m, event.step_run, event.call)
-    if execution and execution.conversation:
+    execution = m.snapshot.executions.get(event.step_run)
+    if not (execution and execution.conversation):
+        call.on_ended(m, event)
+    elif not event.late and waits.waiting_for(m, event.step_run, event.call):
         agent.on_ended(m, execution, event)
     else:
         call.on_ended(m, event)
+        agent.on_late(m, execution, event)
 
 
 def on_task_completed(m: Machine, event: TaskCompleted) -> None:

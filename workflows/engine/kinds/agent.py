@@ -94,12 +94,14 @@ def _take_up_tool_call(m: Machine, execution: Execution, asked: JsonObject) -> N
     exact = {"tool": tool.tool, "connection": tool.connection, "input": request}
     digest = call.digest([talk.pending[0], exact])  # the same call, asked for again, needs an approval of its own
     if action_class == "read" or digest == execution.approved:
-        _change(m, execution, **exact, action_class=action_class)
+        records.save_message(m, execution, **exact, action_class=action_class)
         _go_on(m, execution, Stage.ATTEMPT)
     elif step.approval:
         about = {"agent": step.agent, "name": name, "arguments": arguments, "reason": asked["reason"]}
         task = open_task(m, execution, step.approval, exact | about | {"action_class": action_class})
-        _change(m, execution, **exact, action_class=action_class, status="waiting", approval={"task": str(task.id)})
+        records.save_message(
+            m, execution, **exact, action_class=action_class, status="waiting", approval={"task": str(task.id)}
+        )
         execution.asked = digest
     else:
         message = f"The tool `{tool.tool}` is no longer `read`, and `{step.id}` has no `approval`."
@@ -108,14 +110,14 @@ def _take_up_tool_call(m: Machine, execution: Execution, asked: JsonObject) -> N
 
 
 def attempt(m: Machine, execution: Execution) -> None:
-    _change(m, execution, status="running", attempt=execution.attempts + 1)
+    records.save_message(m, execution, status="running", attempt=execution.attempts + 1)
     call.attempt(m, execution)
 
 
 def on_decided(m: Machine, execution: Execution, event: TaskCompleted) -> None:
     m.accept(execution.step)
     waits.end(m, execution)
-    _change(m, execution, approval={"task": str(event.task), **event.result})
+    records.save_message(m, execution, approval={"task": str(event.task), **event.result})
     if event.result["outcome"] == "approve":
         execution.approved, execution.asked = execution.asked, None
         _go_on(m, execution, Stage.ATTEMPT)
@@ -137,8 +139,16 @@ def on_ended(m: Machine, execution: Execution, event: CallEnded) -> None:
     elif talk.pending and not event.transient and not (event.unknown and irreversible):
         _reply(m, execution, "failed", texts.error(event.error))
     elif not call.try_again(m, execution, event, step.retry, irreversible=irreversible):
-        _change(m, execution, status="failed")
+        records.save_message(m, execution, status="failed")
         outcomes.fail(m, execution, event.error)
+
+
+def on_late(m: Machine, execution: Execution, event: CallEnded) -> None:
+    """A tool call that succeeds while its step stands in an incident is kept, so that a retry does not repeat it."""
+    talk = _talk(execution)
+    is_current = talk.pending and talk.action_class and event.attempt == execution.attempts and not execution.asked
+    if event.error is None and is_current and outcomes.is_stopped(execution):
+        _keep_reply(m, execution, "succeeded", texts.result(event.result))
 
 
 def _read_turn(m: Machine, execution: Execution, turn: JsonObject) -> None:
@@ -146,7 +156,9 @@ def _read_turn(m: Machine, execution: Execution, turn: JsonObject) -> None:
     content, usage, cut_off = turn["content"], turn["usage"], turn["finish_reason"] == "length"
     refusal = turn["refusal"] or (turn["finish_reason"] == "content_filter" and texts.FILTERED)
     _update(execution, turns=talk.turns + 1, tokens=talk.tokens + (usage["total_tokens"] if usage else 0))
-    _change(m, execution, status="refused" if refusal else "succeeded", content=refusal or content, usage=usage)
+    records.save_message(
+        m, execution, status="refused" if refusal else "succeeded", content=refusal or content, usage=usage
+    )
     if refusal:
         outcomes.fail(m, execution, Failure("model_refused", f"The model gave no answer: {printable(refusal)}"))
     elif cut_off:  # what it has of a tool call may still be JSON, and mean something else
@@ -176,10 +188,14 @@ def _correct(m: Machine, execution: Execution, complaint: str) -> None:
 
 
 def _reply(m: Machine, execution: Execution, status: str, content: str) -> None:
-    _change(m, execution, status=status, content=content)
+    _keep_reply(m, execution, status, content)
+    _go_on(m, execution, Stage.CONVERSE)
+
+
+def _keep_reply(m: Machine, execution: Execution, status: str, content: str) -> None:
+    records.save_message(m, execution, status=status, content=content)
     _update(execution, pending=_talk(execution).pending[1:], action_class=None)
     execution.approved = execution.asked = None
-    _go_on(m, execution, Stage.CONVERSE)
 
 
 def _go_on(m: Machine, execution: Execution, stage: Stage) -> None:
@@ -192,12 +208,6 @@ def _add(m: Machine, execution: Execution, **fields: Json) -> int:
     _update(execution, size=(number := _talk(execution).size + 1))
     m.emit(effects.SaveMessage(execution.id, number, fields))
     return number
-
-
-def _change(m: Machine, execution: Execution, **fields: Json) -> None:
-    """The message that is being worked on: a tool call, or else the turn, which is the last."""
-    talk = _talk(execution)
-    m.emit(effects.SaveMessage(execution.id, talk.pending[0] if talk.pending else talk.size, fields))
 
 
 def _update(execution: Execution, **changes: Json) -> None:

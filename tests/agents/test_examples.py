@@ -1,0 +1,75 @@
+"""The shipped example and those in `docs/agents.md` are true."""
+
+import json
+import re
+from pathlib import Path
+
+from config import demo_agent
+from tests.examples.demo import sandbox
+from workflows.examples import TRIAGE
+from workflows.language import model as format_model
+from workflows.language.validation import Catalog, validate
+from workflows.testing import Sandbox, ToolCall
+
+PAGE = (Path(__file__).parents[2] / "docs/agents.md").read_text(encoding="utf-8")
+CLAIM = {"claim_id": "C-1", "amount": 480, "incident": "Broken shop window"}
+CHECKS = [ToolCall("check_policy", {"amount": 480}), ToolCall("check_fraud")]
+PAY = ToolCall("pay", {"amount": 480, "reason": "It is covered, and the risk is low."})
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+
+
+def triaged(answer):
+    box = sandbox(TRIAGE)
+    box.script("assessor", CHECKS, PAY, answer)
+    return box.start("triage", CLAIM)
+
+
+def test_the_examples_have_no_error_or_warning():
+    for text in (TRIAGE.read_bytes(), *blocks("yaml")):
+        report = validate(text, Catalog(tools=["http.request"], connections=["model", "bank", "shop"]))
+        assert report.errors + report.warnings == []
+
+
+def test_a_claim_is_paid_once_a_clerk_approves():
+    run = triaged({"decision": "paid", "summary": "In order."})
+    run.task("assess").complete("approve")
+    replies = [json.loads(each.content)["body"] for each in run.conversation("assess") if each.kind == "tool"]
+    assert (replies[0]["covered"], replies[1]["risk"], replies[2]["id"]) == (True, "low", "pay-1001")
+    assert run.output["decision"] == "paid"
+
+
+def test_a_referred_claim_goes_to_a_clerk_with_the_summary():
+    run = triaged({"decision": "refer", "summary": "The payment was rejected."})
+    run.task("assess").complete("reject", {"why": "No photos."})
+    assert run.task("review").payload["summary"] == "The payment was rejected."
+
+
+def test_the_demo_publishes_the_example_only_once_it_has_a_model(api):
+    demo_agent.load(api.tenant)
+    assert (api.get("/workflows/triage")["status"], "`model`" in demo_agent.instructions(api.tenant)) == ("draft", True)
+    api.post("/connections", json.loads(blocks("json")[0]))
+    demo_agent.load(api.tenant)
+    assert (api.get("/workflows/triage")["status"], demo_agent.instructions(api.tenant)) == ("published", "")
+    api.post("/workflows/triage/unpublish")
+    demo_agent.load(api.tenant)
+    assert api.get("/workflows/triage")["status"] == "unpublished"
+
+
+def test_the_pages_python_runs(tmp_path, monkeypatch):
+    (tmp_path / "refund.yaml").write_text(blocks("yaml")[0])
+    monkeypatch.chdir(tmp_path)
+    examples = {}
+    exec("\n".join(blocks("python")), examples)
+    examples["test_a_refund_waits_for_a_person"]()
+    box = Sandbox(examples["Annotate"])
+    box.script("writer", ToolCall("add_note", {"text": "Called back."}))
+    assert box.start("annotate", {"mail": "Hello"}).task().approves["input"] == {"text": "Called back."}
+
+
+def test_the_page_names_every_field():
+    own = format_model.Agent.model_fields.keys() - format_model.Repeatable.model_fields.keys()
+    names = {*own, *format_model.AgentProfile.model_fields, *format_model.AgentTool.model_fields}
+    assert {name for name in names if f"`{name}`" not in PAGE} == set()

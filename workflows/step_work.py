@@ -1,0 +1,53 @@
+"""Who does a step run's work, and on whose word: its agent, tool, action class, approval and tokens."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from workflows.language import action_classes, model
+from workflows.language.data import JsonObject
+from workflows.models import Message, StepRun
+from workflows.runtime import releases
+
+approval_sources: list[Callable[[Sequence[StepRun]], dict[UUID, JsonObject]]] = []  # each gives the latest of each
+
+
+@dataclass
+class Work:
+    agent: str | None = None
+    tool: str | None = None  # for an agent, this and the next are those of its latest tool call
+    action_class: str | None = None
+    approval: JsonObject | None = None
+    usage: Counter[str] | None = None
+
+
+def of(step_runs: Sequence[StepRun]) -> dict[UUID, Work]:
+    """For step runs of one tenant. Only agents and approvals cost a query, and one each."""
+    found, approved = {row.id: Work() for row in step_runs}, []
+    for row in step_runs:
+        step, work = releases.graph(row.tenant_id, row.run.release_id).steps.get(row.step), found[row.id]
+        if isinstance(step, model.Agent):
+            work.agent = step.agent
+        elif isinstance(step, model.Call):
+            given = step.input if row.input is None else row.input
+            work.tool, work.action_class = step.tool, action_classes.of(step.tool, given, step.action_class)
+        if isinstance(step, model.Agent | model.Call) and step.approval:
+            approved.append(row)
+    for source in approval_sources if approved else ():
+        for step_run, approval in source(approved).items():
+            found[step_run].approval = approval
+    if talking := [row.id for row in step_runs if row.kind == "agent"]:
+        _add_conversations(step_runs[0].tenant_id, talking, found)
+    return found
+
+
+def _add_conversations(tenant: str, step_runs: list[UUID], found: dict[UUID, Work]) -> None:
+    messages = Message.objects.of(tenant).filter(step_run__in=step_runs, kind__in=("turn", "tool"))
+    for step_run, tool, action_class, usage in messages.values_list("step_run", "tool", "action_class", "usage"):
+        work = found[step_run]
+        if tool:
+            work.tool, work.action_class = tool, action_class
+        if usage:
+            work.usage = work.usage or Counter()
+            work.usage.update(usage)
