@@ -5,6 +5,7 @@ from tasks_inbox.eligibility import obstacle
 from tasks_inbox.locking import hold_name
 from tasks_inbox.models import IS_ACTIVE, Task
 from workflows.engine import effects, events
+from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Failure
 from workflows.runtime.transition import Transition, on
 
@@ -54,6 +55,21 @@ def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
         assignment.hand(task, escalation.assignee, None, t.now)
     elif escalation.remind:
         mail.announce(task, "reminder", t.now)
+
+
+@on(ReviseTask)
+def _revise(t: Transition, revision: ReviseTask) -> None:
+    """The roles that escalations added stay, and so does the assignee."""
+    task, changes = Task.objects.of(t.run.tenant).get(id=revision.id), revision.changes
+    widened = [role for role in task.effective_roles if role not in task.named_roles]
+    for name in changes.keys() & {*_COPIED, "payload"}:
+        setattr(task, name, changes[name])
+    task.due_at = changes.get("due", task.due_at)
+    task.effective_roles = list(dict.fromkeys(task.named_roles + widened)) if task.named_roles else []
+    if "exclude" in changes:
+        task.excluded = list(dict.fromkeys(changes["exclude"] + four_eyes.barred_from(task)))
+    task.save()
+    history.record(task, "migrated", t.cause.actor, t.now, version=t.run.version, changed=list(changes))
 
 
 @on(effects.WithdrawTask)

@@ -59,6 +59,7 @@ def sentence(event: TaskEvent) -> str:
         "escalated": _("Escalated to %(roles)s") if data.get("add_roles") else _("Escalated"),
         "completed": _("%(who)s chose “%(outcome)s”"),
         "withdrawn": _("%(who)s withdrew it"),
+        "migrated": _("%(who)s moved the case to version %(version)s of its workflow"),
         "commented": _("%(who)s commented"),
         "attached": _("%(who)s attached %(name)s"),
         "detached": _("%(who)s removed %(name)s"),

@@ -11,10 +11,11 @@ from workflows.access import audit
 from workflows.engine import advance, events
 from workflows.engine.migration import Entry, Past, Plan, Transfer, cannot
 from workflows.engine.snapshot import Snapshot
-from workflows.errors import Refused, invalid
+from workflows.errors import Refused
 from workflows.language.data import JsonObject
 from workflows.models import CompensationEntry, Incident, KeyClaim, Release, Run, RunSnapshot, StepRun, Workflow
 from workflows.runtime import releases
+from workflows.runtime.orders import require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition, locked
 
@@ -30,7 +31,7 @@ class Request:
 
 def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None) -> Plan:
     """A run that is already on the version stays as it is, so a request can be repeated."""
-    check_state(request.state)
+    require_state_keys(request.state)
     with locked(tenant, run_id, Cause(actor)) as t:
         run, target = t.run, published(tenant, t.run.workflow, request.version)
         is_there = target.number == run.version
@@ -50,12 +51,6 @@ def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None) -> P
             versions = {"from_version": event.from_version, "version": event.version}
             audit.record(tenant, actor, "run.migrated", f"run {run_id}", reason=request.reason, **versions)
         return plan
-
-
-def check_state(state: JsonObject) -> None:
-    for key in state:
-        if not (key.isascii() and key.isidentifier()):
-            raise invalid("state", f"`{key}` cannot be a state key: it is not an identifier.")
 
 
 def published(tenant: str, workflow: str, version: int | None) -> Release:

@@ -27,4 +27,4 @@ class Coverage:
 
     def _take(self, graph: Graph, step: str, edges: Iterable[str]) -> None:
         for edge in edges:
-            self._untaken.pop((self._hashes[graph], step, edge), None)
+            self._untaken.pop((self._hashes.get(graph, ""), step, edge), None)

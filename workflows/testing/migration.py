@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from workflows.engine import Refused
+from workflows.engine.events import Migrated
 from workflows.engine.migration import Entry, Past, Plan, ReviseTask, Transfer
+from workflows.language import data
+from workflows.language.data import JsonObject
+from workflows.language.problems import Invalid
 from workflows.language.release import Release
 from workflows.testing.rows import Compensation, RunRows
 
@@ -26,6 +32,18 @@ def transfer(run: RunRows, to: Release) -> Transfer:
         Entry(key, entry.step, entry.compensation_step, entry.status) for key, entry in run.compensations.items()
     ]
     return Transfer(to.graph, to.version, to.calendar, origin=run.release.graph, step_runs=step_runs, entries=entries)
+
+
+def to_latest(world: World, run: RunRows, steps: dict[str, str], state: JsonObject) -> None:
+    data.check(state, ("state",))
+    old, new = run.release, world.release(run.release.graph.definition.id, None)
+    run.release = transfer(run, new)
+    try:
+        world.apply(run, Migrated(new.version, old.version, steps, copy.deepcopy(state)))
+    except (Refused, Invalid):
+        run.release = old
+        raise
+    world.run_until(world.now)
 
 
 def follow(plan: Plan, _: World, run: RunRows) -> None:

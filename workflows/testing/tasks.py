@@ -66,6 +66,12 @@ class Task:
         self._closed_as, self._actors = "completed", actors
         self._world.act(self._run, events.TaskCompleted(self._opened.step_run, self._opened.id, result))
 
+    def assign(self, username: str) -> None:
+        """As an operator would. Raises `Refused` for someone who is not eligible."""
+        if obstacle := self._obstacle(username):
+            raise Refused("not_eligible", obstacle)
+        self.assignee = username
+
     def _obstacle(self, person: str) -> str | None:
         members, cannot = self._world.members, f"{person} cannot work the task `{self.step}`"
         if members is not None and person not in members:

@@ -1,0 +1,26 @@
+"""Simulating a draft and exporting a run, with what the tenant has stored: its tools, calendars and versions."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from workflows.language.business_time import MissingCalendar
+from workflows.language.data import JsonObject
+from workflows.language.release import Graph
+from workflows.models import Run, WorkflowVersion
+from workflows.publishing import text, versions
+from workflows.replay import export
+from workflows.replay.simulation import Move, Simulation
+from workflows.runtime import recordings, releases
+
+
+def simulate(tenant: str, source: str, input: JsonObject, moves: Sequence[Move], now: datetime) -> Simulation:
+    graph = Graph(versions.check(tenant, source).accepted())
+    name = graph.definition.calendar
+    calendar = releases.calendar(tenant, name) if name else None
+    calendars = {name: calendar} if name and calendar and not isinstance(calendar, MissingCalendar) else {}
+    return Simulation(source, graph, input, moves, now, calendars)
+
+
+def as_test(run: Run) -> str:
+    known = WorkflowVersion.objects.of(run.tenant_id).filter(workflow__slug=run.workflow)
+    return export.as_test(recordings.of_run(run), lambda number: text.of(known.get(number=number)))

@@ -1,0 +1,107 @@
+"""A run, replayed as it happened. That tells what each recorded event was an answer to."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from workflows.engine import Refused, effects, events
+from workflows.engine.effects import Effect, Question
+from workflows.engine.events import Event
+from workflows.engine.interpreter import Watch
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid
+from workflows.replay.playback import Place, Playback, Ticket
+from workflows.replay.recording import Recording
+from workflows.testing import migration
+
+
+class Heard(NamedTuple):
+    """An event from outside, and how the run stood when it came."""
+
+    event: Event
+    at: datetime
+    asked: tuple[JsonObject | None, Json] | None  # the work and input of the step run that it names
+    yielded: bool
+
+
+def unreplayable(why: str) -> Refused:
+    return Refused("cannot_replay", f"The run's history cannot be replayed. {why}")
+
+
+class Original(Playback):
+    """Its places bear the ids that the steps have in the run's last version."""
+
+    def __init__(self, recording: Recording, watch: Watch | None = None) -> None:
+        if not recording.events or not isinstance(recording.events[0][0], events.Started):
+            raise unreplayable("It does not begin with the run's start.")
+        super().__init__(recording, recording.first_release, watch)
+        self.recording = recording
+        self.heard: list[Heard] = []
+        self.answers: list[tuple[Question, Json, int]] = []  # each with how many events had been heard
+        self.effects: dict[UUID, Effect] = {}  # by the id that each made
+        self.migrations: list[events.Migrated] = []  # those so far
+        self._issued: dict[UUID, tuple[UUID | str, str, int]] = {}
+        self._names: dict[UUID | str, str] = {}
+        self._events = iter(recording.events)
+
+    def replay(self) -> "Original":
+        try:
+            for event, at in self._events:
+                if event is not self.started:
+                    self.heard.append(Heard(event, at, self.asked(event), self.rows.snapshot.yielded))
+                if isinstance(event, events.Migrated):
+                    self._migrate(event)
+                self.give(event, at)
+        except (Refused, Invalid) as error:
+            raise unreplayable(f"A calendar or a function may have changed since. {error}") from None
+        return self
+
+    def asked(self, event: Event) -> tuple[JsonObject | None, Json] | None:
+        step_run = getattr(event, "step_run", None)
+        return (self.work[step_run], self.rows.steps[step_run].input) if step_run in self.rows.steps else None
+
+    def ask(self, question: Question) -> Json:
+        answer, _ = next(self._events, (None, None))
+        if not isinstance(answer, events.Answered) or answer.question != type(question).__name__:
+            raise Refused("cannot_replay", f"It has no answer to `{type(question).__name__}`.")
+        self.answers.append((question, answer.value, len(self.heard)))
+        return answer.value
+
+    def issue(self, id: UUID, owner: UUID | str, kind: str, number: int, effect: Effect) -> None:
+        self._issued[id], self.effects[id] = (owner, kind, number), effect
+
+    def place(self, owner: UUID | str) -> Place:
+        place = super().place(owner)
+        return place._replace(step=self._names[owner]) if owner in self._names else place
+
+    def tickets(self) -> dict[UUID, Ticket]:
+        return {key: Ticket(self.place(owner), kind, number) for key, (owner, kind, number) in self._issued.items()}
+
+    def answers_by_subject(self, tickets: dict[UUID, Ticket]) -> defaultdict[object, list[tuple[Question, Json]]]:
+        """Latest first. A question about several calls is one answer for each."""
+        found: defaultdict[object, list[tuple[Question, Json]]] = defaultdict(list)
+        for question, answer, _ in reversed(self.answers):
+            if isinstance(question, effects.RecallCalls):
+                for call in question.calls:
+                    found[tickets.get(call)].append((question, str(call) in answer))
+            else:
+                found[subject(question, self)].append((question, answer))
+        return found
+
+    def _migrate(self, event: events.Migrated) -> None:
+        for owner, _, _ in self._issued.values():
+            self._names.setdefault(owner, self.place(owner).step)
+        self._names = {owner: event.steps.get(name, name) for owner, name in self._names.items()}
+        self.next = {key: [event.steps.get(name, name) for name in names] for key, names in self.next.items()}
+        self.migrations.append(event)
+        self.rows.release = migration.transfer(self.rows, self.recording.release(event.version))
+
+
+def subject(question: Question, playback: Playback) -> object:
+    """What two versions' questions must share for one answer to do for both."""
+    if isinstance(question, effects.StartRun):
+        return playback.place(question.step_run)
+    if isinstance(question, effects.ReadKeyedSignal):
+        return "signal", question.name, question.key
+    return question

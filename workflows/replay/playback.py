@@ -1,0 +1,132 @@
+"""One run in memory, on the test kit's rows, with no world around it: nothing that it asks for is done."""
+
+from collections import Counter
+from datetime import datetime
+from typing import NamedTuple
+from uuid import UUID
+
+from workflows.engine import advance, effects, events
+from workflows.engine.effects import Effect, Question
+from workflows.engine.events import Event
+from workflows.engine.interpreter import Watch
+from workflows.engine.migration import ReviseTask
+from workflows.language import model
+from workflows.language.data import Json, JsonObject
+from workflows.language.release import Graph, Release
+from workflows.replay.recording import Recording
+from workflows.testing import Coverage, answers, handlers
+from workflows.testing.rows import RunRows
+from workflows.testing.world import World
+
+_IGNORED = (
+    *(effects.Accepted, effects.Happened, effects.Continue, effects.StopChild, effects.EscalateTask, ReviseTask),
+    *(effects.WithdrawTask, effects.AwaitKey, effects.StopAwaitingKey, effects.ConsumeSignal),
+)
+
+
+class Place(NamedTuple):
+    """Names a step run in a way that holds across versions, where ids do not."""
+
+    step: str
+    iteration: int = 0
+    item: int | None = None
+
+
+class Ticket(NamedTuple):
+    """Names a call, task, timer or incident likewise: the so-manieth of its kind at a place."""
+
+    place: Place
+    kind: str
+    number: int
+
+
+class Playback:
+    """A subclass answers the questions that need the outside, and hears of each id that an event may come back with."""
+
+    def __init__(self, recording: Recording, release: Release, watch: Watch | None = None) -> None:
+        started, now = recording.events[0]
+        assert isinstance(started, events.Started)
+        self.started, self.rows, self._watch = started, RunRows(started.run, release, now), watch
+        self.world = World(now, Coverage(), None)
+        self.world.signals.payloads.update(recording.payloads)
+        self.work: dict[UUID, JsonObject | None] = {}  # by step run
+        self.next: dict[UUID, list[str]] = {}  # by step run that has ended: the steps that it led to
+        self.timeline: list[tuple[UUID, bool]] = []  # each step run as it began, and as it ended
+        self.alarms: dict[UUID, effects.SetTimer] = {}  # those that are pending
+        self._counts: Counter[tuple[UUID | str, str]] = Counter()
+
+    def ask(self, question: Question) -> Json:
+        raise NotImplementedError
+
+    def issue(self, id: UUID, owner: UUID | str, kind: str, number: int, effect: Effect) -> None:
+        """`owner` is a step run, or the id of a step that has not been entered."""
+        raise NotImplementedError
+
+    def place(self, owner: UUID | str) -> Place:
+        if isinstance(owner, str):
+            return Place(owner)
+        row = self.rows.steps[owner]
+        return Place(row.step, row.iteration, row.index)
+
+    def give(self, event: Event, now: datetime) -> None:
+        rows, self.world.now = self.rows, now
+        if isinstance(event, events.SignalReceived):
+            self.world.signals.payloads[event.signal] = event.payload
+        while True:
+            before = None if isinstance(event, events.Started) else rows.snapshot
+            rows.snapshot, done = advance(rows.release, before, event, now, self._watch)
+            question = done.pop() if done and isinstance(done[-1], Question) else None
+            for effect in done:
+                if not isinstance(effect, _IGNORED):
+                    self._take(effect)
+            if not isinstance(question, Question):
+                return
+            answer = self.ask(question) if question.OUTSIDE else answers.answer(question, self.world, rows)
+            event = events.Answered(type(question).__name__, answer)
+
+    def _take(self, effect: Effect) -> None:
+        if isinstance(effect, effects.SaveStep):
+            self._save_step(effect)
+        elif isinstance(effect, effects.Call):
+            self._issue(effect.id, effect.step_run, "call", effect)
+        elif isinstance(effect, effects.OpenTask):
+            self._issue(effect.id, effect.step_run, "task", effect)
+        elif isinstance(effect, effects.SetTimer):
+            self.alarms[effect.alarm.id] = effect
+            self._issue(effect.alarm.id, effect.step_run or "", effect.alarm.purpose, effect)
+        elif isinstance(effect, effects.EndTimer):
+            self.alarms.pop(effect.id, None)
+        else:
+            if isinstance(effect, effects.SaveIncident) and effect.id not in self.rows.incidents:
+                self._issue(effect.id, effect.step_run or effect.step, "incident", effect)
+            handlers.handle(effect, self.world, self.rows)
+
+    def _save_step(self, effect: effects.SaveStep) -> None:
+        graph, is_new = self.rows.release.graph, effect.id not in self.rows.steps
+        step = graph.steps[effect.step]
+        handlers.handle(effect, self.world, self.rows)
+        if is_new:
+            self.timeline.append((effect.id, False))
+            self._issue(effect.id, effect.id, "step", effect)
+        if is_new or effect.input is self.rows.steps[effect.id].input:
+            self.work[effect.id] = _work(graph, step)
+        if effect.ended:
+            self.timeline.append((effect.id, True))
+            taken = (edge.partition(".") for edge in effect.edges)
+            self.next[effect.id] = [getattr(step, field)[int(order)].to for field, _, order in taken]
+
+    def _issue(self, id: UUID, owner: UUID | str, kind: str, effect: Effect) -> None:
+        self._counts[owner, kind] += 1
+        self.issue(id, owner, kind, self._counts[owner, kind], effect)
+
+
+def _work(graph: Graph, step: model.Step) -> JsonObject | None:
+    """Besides its input, what a step's result depends on."""
+    if isinstance(step, model.Call):
+        return {"tool": step.tool, "connection": step.connection}
+    if isinstance(step, model.StartsRun):
+        return {"kind": step.kind, **step.model_dump(include={"workflow", "version", "wait"})}
+    if isinstance(step, model.Agent):
+        profile = graph.document["agents"][step.agent]
+        return {"agent": {name: profile.get(name) for name in ("connection", "model", "instructions", "tools")}}
+    return {"kind": step.kind} if step.kind in ("task", "signal", "timer") else None

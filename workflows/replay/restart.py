@@ -1,0 +1,104 @@
+"""The start of a new run at a step of an old one: with the state that it had there, and its other live branches."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from workflows.engine import Refused, advance, events
+from workflows.engine.migration import Transfer
+from workflows.engine.snapshot import FORMAT, Execution, Identity, Snapshot, Stage
+from workflows.language import data
+from workflows.language.data import JsonObject
+from workflows.language.release import Graph, Release
+from workflows.replay.original import Original, unreplayable
+from workflows.replay.recording import Recording, composed
+
+
+def at_step(
+    recording: Recording,
+    step_run: UUID,
+    *,
+    run: UUID,
+    release: Release,
+    steps: Mapping[str, str],
+    state: JsonObject,
+    now: datetime,
+) -> events.Started:
+    """`steps` maps ids of the old run's last version to those of `release`."""
+    seen: list[tuple[events.Started, Graph, int, bool]] = []
+
+    def watch(snapshot: Snapshot, execution: Execution) -> None:
+        if execution.id == step_run:
+            if execution.undo:
+                raise _Undoes(execution.step)
+            identity = Identity(run, snapshot.run.started_by)
+            started = events.Started(identity, snapshot.input, restart=_standing(original, snapshot, execution))
+            seen.append((started, original.rows.release.graph, len(original.migrations), bool(snapshot.entries)))
+
+    original = Original(recording, watch)
+    try:
+        original.replay()
+    except _Undoes as undoes:
+        raise Refused("cannot_restart", f"`{undoes}` is a compensation step, where no run can begin.") from None
+    if not seen:
+        raise unreplayable("It does not lead to that step. A calendar or a function may have changed since.")
+    started, origin, migrated, begun = seen[-1]
+    mapping = composed([*(event.steps for event in original.migrations[migrated:]), steps])
+    return on_version(started, origin, release, mapping, now, begun=begun, state=state)
+
+
+class _Undoes(Exception):
+    pass
+
+
+def _standing(original: Original, snapshot: Snapshot, entering: Execution) -> events.Restart:
+    others = (each for each in snapshot.executions.values() if not (each.owner or each.undo or each is entering))
+    places = tuple(events.Place(each.step, each.branch, each.stage is Stage.ARRIVE) for each in (entering, *others))
+    actors = defaultdict(list, {snapshot.renamed.get(step, step): names for step, names in snapshot.actors.items()})
+    for event, *_ in original.heard:
+        if isinstance(event, events.TaskCompleted):
+            step, people = (
+                original.place(event.step_run).step,
+                (event.result["completed_by"], event.result["on_behalf_of"]),
+            )
+            actors[step] = list(dict.fromkeys([*actors[step], *filter(None, people)]))
+    return events.Restart(
+        snapshot.run.id, places, snapshot.state, snapshot.reference, dict(snapshot.forks), dict(actors)
+    )
+
+
+def on_version(
+    started: events.Started,
+    origin: Graph,
+    release: Release,
+    mapping: Mapping[str, str],
+    now: datetime,
+    *,
+    begun: bool,
+    state: JsonObject | None = None,
+) -> events.Started:
+    """It is the migration of a paused run that stands before those steps, so it is refused for the same causes."""
+    restart = started.restart
+    assert restart
+    if origin.document == release.graph.document:
+        data.check_size(merged := restart.state | (state or {}), "With these changes, the state", ("state",))
+        return replace(started, restart=replace(restart, state=merged))
+    before = Snapshot(FORMAT, started.run, started.input, restart.state, restart.reference, paused=True)
+    before.forks, before.entries = restart.forks, {place.step: 0 for place in restart.places if begun}
+    for number, place in enumerate(restart.places):
+        stage = Stage.ARRIVE if place.arriving else Stage.ENTER
+        before.executions[UUID(int=number)] = Execution(UUID(int=number), place.step, stage, place.branch)
+    known = {old: new for old, new in mapping.items() if old in origin.steps and new in release.graph.steps}
+    transfer = Transfer(release.graph, release.version, release.calendar, origin=origin)
+    after, _ = advance(transfer, before, events.Migrated(release.version, 0, known, state or {}), now)
+    places = (
+        replace(place, step=each.step) for place, each in zip(restart.places, after.executions.values(), strict=True)
+    )
+    actors: defaultdict[str, list[str]] = defaultdict(list)
+    for step, names in restart.actors.items():
+        actors[mapping.get(step, step)] += names
+    restart = replace(restart, places=tuple(places), state=after.state, forks=after.forks, actors=dict(actors))
+    return replace(started, input=after.input, restart=restart)

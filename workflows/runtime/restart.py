@@ -1,0 +1,71 @@
+"""Starting a new run at a step of one that has ended."""
+
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db import transaction
+from msgspec.structs import replace
+
+from workflows.access import audit
+from workflows.errors import Refused, invalid
+from workflows.language.data import JsonObject
+from workflows.language.problems import did_you_mean, printable
+from workflows.models import Run
+from workflows.replay import restart as replay
+from workflows.runtime import idempotency, recordings, start
+from workflows.runtime.orders import require_state_keys
+from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition
+
+
+@dataclass(frozen=True)
+class Request:
+    step: str
+    iteration: int | None = None  # default: the last
+    version: int | None = None  # default: the run's own
+    steps: dict[str, str] = field(default_factory=dict)
+    state: JsonObject = field(default_factory=dict)
+    reason: str | None = None
+
+
+def restart(
+    original: Run, request: Request, actor: str | None, idempotency_key: str | None = None
+) -> tuple[UUID, bool]:
+    """The new run, and whether it was made just now."""
+    require_state_keys(request.state)
+    if original.ended_at is None:
+        raise Refused("run_open", f"Only a run that has ended can be restarted, and this one is {original.status}.")
+    operation, tenant = f"restart {original.id}", original.tenant_id
+    return idempotency.once(tenant, operation, idempotency_key, vars(request), lambda: _begin(original, request, actor))
+
+
+@transaction.atomic
+def _begin(original: Run, request: Request, actor: str | None) -> UUID:
+    tenant, step_run, recording = original.tenant_id, _step_run(original, request), recordings.of_run(original)
+    run, now = start.prepare(tenant, original.workflow, request.version or original.version)
+    run.project = original.project
+    t = Transition(run, now, Cause(actor))
+    last = recording.release(original.version).graph
+    for old, new in request.steps.items():
+        if old not in last.steps or new not in t.release.graph.steps:
+            raise invalid("steps", f"`{printable(old, 128)}` and `{new}` are not steps of the two versions.")
+    started = replay.at_step(
+        recording, step_run, run=run.id, release=t.release, steps=request.steps, state=request.state, now=now
+    )
+    assert started.restart
+    t.apply(replace(started, restart=replace(started.restart, reason=request.reason)))
+    Run.objects.of(tenant).filter(id=run.id).update(restarted_from=original.id)
+    said = {"reason": request.reason, "step": request.step, "as_run": str(run.id)}
+    audit.record(tenant, actor, "run.restarted", f"run {original.id}", **said)
+    return run.id
+
+
+def _step_run(original: Run, request: Request) -> UUID:
+    wholes = original.steps.filter(index=None)
+    entries = dict(wholes.filter(step=request.step).values_list("iteration", "id"))
+    if not entries:
+        hint = did_you_mean(request.step, set(wholes.values_list("step", flat=True)))
+        raise invalid("step", f"The run never entered `{request.step}`.{hint}", "unknown_step")
+    if (iteration := request.iteration or max(entries)) not in entries:
+        raise invalid("iteration", f"The run has no such entry into `{request.step}`. Its last is {max(entries)}.")
+    return entries[iteration]
