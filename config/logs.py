@@ -1,13 +1,69 @@
-"""Where log lines go, and what they look like."""
+"""Where log lines go, and what they look like: JSON for a collector, and plain text for a terminal."""
+
+import json
+import logging
+import os
+import socket
+import sys
+from datetime import UTC, datetime
+from typing import Any
+
+from django.core.exceptions import ImproperlyConfigured
+
+from config import environment
+from workflows import telemetry
+
+_HOST = socket.gethostname()
+_ABOUT = ("tenant", "run", "step", "incident")  # a line may name these itself, with `extra`
+
+
+def _fields(record: logging.LogRecord) -> dict[str, Any]:
+    found = telemetry.fields() | {name: getattr(record, name) for name in _ABOUT if hasattr(record, name)}
+    return {name: value for name, value in found.items() if value is not None}
+
+
+class JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            "node": f"{_HOST}:{record.process}",
+            **_fields(record),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line, default=str)
+
+
+class TextLines(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        fields = _fields(record)
+        about = "".join(f" {name}={fields[name]}" for name in ("run", "step") if name in fields)
+        return f"{self.formatTime(record)} {record.levelname} {record.name}[{record.process}] {record.message}{about}"
+
+
+def _choice(name: str, default: str, *others: str) -> str:
+    value = os.environ.get(name, "").strip().lower() or default
+    if value not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(sorted({default, *others}))}, not {value!r}.")
+    return value
+
+
+_format = _choice("STEPWELL_LOG_FORMAT", "text" if sys.stderr and sys.stderr.isatty() else "json", "json", "text")
+_level = _choice("STEPWELL_LOG_LEVEL", "info", "debug", "warning", "error").upper()
+# Libraries stay at warnings whatever the level, because their debug lines quote URLs and queries.
+_own = ("config", "workflows", "connectors", "tasks_inbox", *environment.listed("STEPWELL_MODULES"))
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "%(asctime)s %(levelname)s %(name)s[%(process)d] %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "formatters": {"json": {"()": JsonLines}, "text": {"()": TextLines}},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _format, "level": _level}},
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
-        "workflows": {"level": "INFO"},
+        **{name: {"level": _level} for name in _own},
         "django": {"level": "WARNING"},
         "django.request": {"level": "ERROR"},
         "psycopg.pool": {"level": "ERROR"},  # the backend names the cause once, where the pool would repeat it

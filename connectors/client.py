@@ -13,6 +13,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import DecodeError, HTTPError
 
 from connectors.sockets import Exchange
+from workflows import telemetry
 from workflows.language import limits
 from workflows.tools import Context
 
@@ -85,6 +86,10 @@ _pools.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
 
 
 def send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, context: Context) -> Reply:
+    return telemetry.requesting(method, url, headers, lambda traced: _send(method, url, traced, body, context))
+
+
+def _send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, context: Context) -> Reply:
     exchange = _current.exchange = Exchange(context)
     try:
         response = _pools.urlopen(method, url, redirect=False, headers=headers, body=body, preload_content=False)

@@ -1,0 +1,24 @@
+"""A log line for each change of an incident, once it has committed."""
+
+import logging
+
+from django.db import transaction
+
+from workflows.engine import effects
+from workflows.runtime.transition import Transition, on
+
+logger = logging.getLogger(__name__)
+
+
+@on(effects.SaveIncident)
+def _log(t: Transition, incident: effects.SaveIncident) -> None:
+    about = {"tenant": t.run.tenant, "run": str(t.run.id), "step": incident.step, "incident": str(incident.id)}
+    level = logging.WARNING if incident.status == "open" else logging.INFO
+    words = (
+        "The incident `%s` at `%s` of `%s` is %s.",
+        incident.error.code,
+        incident.step,
+        t.run.workflow,
+        incident.status,
+    )
+    transaction.on_commit(lambda: logger.log(level, *words, extra=about))

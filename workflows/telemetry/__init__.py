@@ -1,0 +1,93 @@
+"""What a thread is working on, for its log lines and its traces.
+
+These are the hooks that the bus, the runtime and the HTTP client call. While tracing is off, each costs a context
+variable at most, and OpenTelemetry is never imported.
+"""
+
+import logging
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
+from uuid import UUID
+
+from workflows.engine.events import CallEnded
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import Call
+
+if TYPE_CHECKING:
+    from workflows.telemetry.traces import Traces
+
+
+class Work(Protocol):
+    """A claimed wakeup."""
+
+    id: UUID
+    kind: str
+    tenant_id: str
+    run_id: UUID | None
+    number: int
+    deliveries: int
+    body: Json
+
+
+class Reply(Protocol):
+    @property
+    def status(self) -> int: ...
+
+
+_W = TypeVar("_W", bound=Work)
+_R = TypeVar("_R", bound=Reply)
+
+logger = logging.getLogger("workflows.calls")
+tracer: "Traces | None" = None  # `setup` sets it if tracing is on
+_work: ContextVar[Work | None] = ContextVar("work", default=None)
+_step: ContextVar[str | None] = ContextVar("step", default=None)
+
+
+def fields() -> JsonObject:
+    """What a log line of this thread is about."""
+    found = tracer.ids() if tracer else {}
+    if work := _work.get():
+        found |= {"tenant": work.tenant_id, "run": work.run_id and str(work.run_id), "wakeup": str(work.id)}
+        found |= {"step": _step.get(), "attempt": work.number if work.kind == "call" else None}
+    return found
+
+
+def carrier() -> Json:
+    """For a new wakeup's body: the trace that its handler continues."""
+    return tracer and tracer.carrier()
+
+
+def handling(work: _W, handler: Callable[[_W], object]) -> None:
+    """Log lines of the handler name the wakeup, and its spans join the trace that scheduled it."""
+    outer, outer_step = _work.set(work), _step.set(None)
+    try:
+        if tracer is None:
+            handler(work)
+        else:
+            with tracer.wakeup(work):
+                handler(work)
+    finally:
+        _step.reset(outer_step)
+        _work.reset(outer)
+
+
+def calling(work: Work, step: Call, attempt: Callable[[], CallEnded]) -> CallEnded:
+    """Inside `handling`. The step stays named until that ends, and so while the result is being written."""
+    _step.set(step.id)
+    ended = tracer.call(work, step, attempt) if tracer else attempt()
+    if ended.error:  # without its message, which may quote the run's data
+        logger.warning("Attempt %d of `%s` failed with `%s`.", work.number, step.id, ended.error.code)
+    else:
+        logger.debug("Attempt %d of `%s` succeeded.", work.number, step.id)
+    return ended
+
+
+def requesting(method: str, url: str, headers: Mapping[str, str], send: Callable[[Mapping[str, str]], _R]) -> _R:
+    """`send` is given the headers, with `traceparent` if there is a trace."""
+    if tracer is None:
+        return send(headers)
+    with tracer.request(method, url, headers) as (traced, answered):
+        reply = send(traced)
+        answered(reply.status)
+    return reply
