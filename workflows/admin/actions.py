@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
@@ -16,6 +16,7 @@ from msgspec import UNSET
 from unfold.admin import ModelAdmin
 
 from workflows.admin.site import member_of
+from workflows.admin.staleness import Watch
 from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.data import Json
@@ -38,6 +39,13 @@ class ReasonForm(forms.Form):
     reason = forms.CharField(max_length=2_000, help_text="It goes into the history and the audit log.")
 
 
+class RowForm(ReasonForm):
+    """A form that depends on its row."""
+
+    def prepare(self, row: Any, query: QueryDict) -> None:
+        raise NotImplementedError
+
+
 @dataclass(frozen=True)
 class Action:
     """A button on a row's page. It leads to a form, and only that form's POST changes anything."""
@@ -57,6 +65,7 @@ class Action:
 
 class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
     row_actions: tuple[Action, ...] = ()
+    action_template: str | None = None  # shown above an action's form, to say what it is about
 
     def get_urls(self) -> list[URLPattern]:
         name = f"{self.opts.app_label}_{self.opts.model_name}_act"
@@ -79,7 +88,7 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         possible = (
             action for action in self.row_actions if member_of(request).may(action.access) and action.applies(row)
         )
-        return [(action, reverse(view, args=[row.pk, action.name])) for action in possible]
+        return [(action, reverse(view, args=[row.pk, action.name]) + Watch.query(row)) for action in possible]
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
         base = {"opts": self.opts, "original": row, "title": str(row or capfirst(self.opts.verbose_name_plural))}
@@ -92,13 +101,18 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
             raise Http404
         if not member.may(action.access):
             raise PermissionDenied(f"This needs the access level `{action.access}`.")
-        form = action.form(request.POST if request.method == "POST" else None)
+        form, watch = action.form(request.POST if request.method == "POST" else None), Watch(request, row)
+        if isinstance(form, RowForm):
+            form.prepare(row, request.GET)
         if form.is_valid():
             try:
-                action.perform(member, row, form.cleaned_data)
+                with watch.unmoved():
+                    action.perform(member, row, form.cleaned_data)
             except (Invalid, Refused) as refusal:
                 form.add_error(None, str(refusal))
+                row = self.get_object(request, object_id) or row
             else:
                 messages.success(request, f"{action.label}: done.")
                 return redirect(self.after_action(row))
-        return self.render(request, "portal/action.html", row, action=action, form=form, back=self.after_action(row))
+        context = {"action": action, "form": form, "back": self.after_action(row), "about": self.action_template}
+        return self.render(request, "portal/action.html", row, **context, **watch.context(row, action.applies))

@@ -1,11 +1,68 @@
 """The buttons on a run's page."""
 
 from collections.abc import Callable
+from typing import Any
+from uuid import UUID
 
-from workflows.admin.actions import Action
+from django import forms
+from django.db.models import QuerySet
+from django.http import HttpRequest, QueryDict
+from django.urls import reverse
+from msgspec import UNSET
+
+from workflows.admin.actions import Action, JsonField, RowForm
+from workflows.admin.site import member_of
+from workflows.admin.staleness import Watch
 from workflows.engine import events
-from workflows.models import Run
+from workflows.models import Member, Run, Timer
 from workflows.runtime import orders
+
+_MOST_TIMERS = 50
+_FIRING = {
+    "start": "Start the run",
+    "timer": "End the wait",
+    "retry": "Make the next attempt",
+    "timeout": "Time out",
+    "escalation": "Escalate the task",
+}
+
+
+class SignalForm(RowForm):
+    name = forms.CharField(label="Signal", strip=False)
+    payload = JsonField(required=False, help_text="Optional JSON.")
+    field_order = ["name", "payload"]
+
+    def prepare(self, row: Run, query: QueryDict) -> None:
+        awaited = list(dict.fromkeys(wait["signal"] for wait in row.waiting_on if wait["reason"] == "signal"))
+        self.initial["name"] = next(iter(awaited), "")
+        self.fields["name"].help_text = (
+            f"The run waits for: {', '.join(awaited)}." if awaited else "The run waits for no signal just now."
+        )
+
+
+class TimerForm(RowForm):
+    timer = forms.ChoiceField(
+        widget=forms.RadioSelect, error_messages={"invalid_choice": "That timer has fired, or has been cancelled."}
+    )
+    field_order = ["timer"]
+
+    def prepare(self, row: Run, query: QueryDict) -> None:
+        timers = _pending(row).order_by("due_at").values_list("id", "purpose", "step_run__step", "due_at")
+        choices = [
+            (str(timer), f"{_FIRING[purpose]}{f' at “{step}”' if step else ''}, due {due:%Y-%m-%d %H:%M} UTC")
+            for timer, purpose, step, due in timers[:_MOST_TIMERS]
+        ]
+        self.fields["timer"].choices = choices  # type: ignore[attr-defined]
+        self.initial["timer"] = query.get("timer") or (choices[0][0] if len(choices) == 1 else None)
+
+
+def _pending(run: Run) -> QuerySet[Timer]:
+    return run.timers.filter(status="pending")
+
+
+def _send(member: Member, run: Run, form: dict[str, Any]) -> None:
+    payload = None if form["payload"] is UNSET else form["payload"]
+    orders.signal(member.tenant_id, run.id, form["name"], payload, member.username, form["reason"])
 
 
 def _order(
@@ -20,7 +77,22 @@ def _order(
     )
 
 
+_FIRE = Action(
+    "fire-timer",
+    "The timer fires now, as if its time had come. The run's other timers do not move.",
+    lambda member, run, form: orders.fire(member.tenant_id, UUID(form["timer"]), member.username, form["reason"]),
+    lambda run: run.ended_at is None and _pending(run).exists(),
+    TimerForm,
+)
 ACTIONS = (
+    Action(
+        "send-signal",
+        "The step that waits for this signal goes on with its payload. If none does yet, the run keeps it.",
+        _send,
+        lambda run: run.ended_at is None,
+        SignalForm,
+    ),
+    _FIRE,
     _order(
         "pause",
         events.Pause,
@@ -48,3 +120,10 @@ ACTIONS = (
         dangerous=True,
     ),
 )
+
+
+def timer_buttons(request: HttpRequest, run: Run, timer: Timer) -> list[tuple[Action, str]]:
+    if timer.status != "pending" or not member_of(request).may(_FIRE.access):
+        return []
+    address = reverse("admin:workflows_run_act", args=[run.pk, _FIRE.name])
+    return [(_FIRE, f"{address}{Watch.query(run)}&timer={timer.id}")]

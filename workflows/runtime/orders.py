@@ -1,32 +1,92 @@
-"""What operators do to runs: cancel, terminate, pause and resume, and retry, skip or fail an incident."""
+"""What operators do to runs: cancel, terminate, pause and resume, repair an incident, signal, and fire a timer."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import transaction
 
 from workflows.access import audit
 from workflows.bus import dead_letters
+from workflows.bus.store import recall
 from workflows.engine import events
-from workflows.errors import NotFound, invalid
-from workflows.models import DeadLetter, Incident
+from workflows.errors import NotFound, Refused, invalid
+from workflows.language.data import Json
+from workflows.models import DeadLetter, Incident, Run, Timer
+from workflows.runtime import signals
+from workflows.runtime.ids import new_id
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import locked
 
 
-def give(tenant: str, run_id: UUID, order: events.Order, actor: str | None) -> None:
-    with locked(tenant, run_id, Cause(actor)) as t:
-        if t.apply(order):
+def hold(tenant: str, run_id: UUID) -> int:
+    """Locks the run until the transaction ends, and gives the number of its last event."""
+    run = Run.objects.of(tenant).select_for_update(no_key=True).filter(id=run_id)
+    for sequence in run.values_list("last_sequence", flat=True):
+        return sequence
+    raise NotFound(f"There is no run {run_id}.")
+
+
+@contextmanager
+def unmoved(tenant: str, run_id: UUID, last_sequence: int | None) -> Iterator[None]:
+    """A transaction for acting on the run as someone saw it, when that was its last event. None: as it is."""
+    with transaction.atomic():
+        if last_sequence is not None and (actual := hold(tenant, run_id)) != last_sequence:
+            message = f"The run has moved: its last event is number {actual}, not {last_sequence}. Nothing was done."
+            raise Refused("run_moved", message)
+        yield
+
+
+def give(tenant: str, run_id: UUID, order: events.Order, actor: str | None, cause: str = "request") -> bool:
+    """Tells whether the order changed anything."""
+    with locked(tenant, run_id, Cause(actor, cause)) as t:
+        if changed := t.apply(order):
             audit.record(tenant, actor, str(order.__struct_config__.tag), f"run {run_id}", reason=order.reason)
+        return changed
 
 
-def repair(tenant: str, order: events.Repair, actor: str | None) -> None:
-    for key in order.state if isinstance(order, events.Retry) else ():
-        if not (key.isascii() and key.isidentifier()):
-            raise invalid("state", f"`{key}` cannot be a state key: it is not an identifier.")
+def repair(tenant: str, order: events.Repair, actor: str | None, cause: str = "request") -> bool:
+    require_state_keys(order.state if isinstance(order, events.Retry) else ())
     run_id = Incident.objects.of(tenant).filter(id=order.incident).values_list("run", flat=True).first()
     if run_id is None:
         raise NotFound(f"There is no incident {order.incident}.")
-    give(tenant, run_id, order, actor)
+    return give(tenant, run_id, order, actor, cause)
+
+
+def require_state_keys(keys: Iterable[str]) -> None:
+    for key in keys:
+        if not (key.isascii() and key.isidentifier()):
+            raise invalid("state", f"`{key}` cannot be a state key: it is not an identifier.")
+
+
+def signal(
+    tenant: str,
+    run_id: UUID,
+    name: str,
+    payload: Json,
+    actor: str | None,
+    reason: str | None,
+    cause: str = "request",
+) -> UUID:
+    """Unlike a program's signal, an operator's has a reason, and is audited."""
+    name = signals.checked(name, payload)
+    with locked(tenant, run_id, Cause(actor, cause)) as t:
+        sent = new_id(t.now)
+        t.apply(events.SignalReceived(sent, name, payload, reason=reason))
+        audit.record(tenant, actor, "signal.sent", f"run {run_id}", name=name, reason=reason)
+    return sent
+
+
+def fire(tenant: str, timer_id: UUID, actor: str | None, reason: str | None) -> None:
+    """As if its time had come. The run's other timers do not move."""
+    timer = Timer.objects.of(tenant).filter(id=timer_id).first()
+    if timer is None:
+        raise NotFound(f"There is no timer {timer_id}.")
+    with locked(tenant, timer.run_id, Cause(actor)) as t:
+        if not t.apply(events.TimerFired(timer_id, reason)):
+            raise Refused("timer_closed", "The timer has already fired, or has been cancelled.")
+        recall([timer_id])  # if a worker has just claimed it, that wakeup is stale
+        audit.record(tenant, actor, "timer.fired", f"run {timer.run_id}", timer=str(timer_id), reason=reason)
 
 
 @transaction.atomic

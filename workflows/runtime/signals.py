@@ -31,7 +31,7 @@ def send_to_run(
     idempotency_key: str | None = None,
 ) -> UUID:
     """Python code in the same process may reach every tenant, and gives none."""
-    run, name = parse_run_id(run_id), _checked(name, payload)
+    run, name = parse_run_id(run_id), checked(name, payload)
     if tenant is None or not (idempotency_key or database.in_transaction()):
         tenant, stored, now = store.read(tenant, run)
         if stored and idempotency_key is None and not database.in_transaction():
@@ -61,7 +61,7 @@ def send_by_key(
     actor: str | None = None,
     idempotency_key: str | None = None,
 ) -> UUID:
-    name = _checked(name, payload)
+    name = checked(name, payload)
 
     @transaction.atomic
     def create() -> UUID:
@@ -82,7 +82,7 @@ def send_by_key(
     return idempotency.once(tenant, "signal", idempotency_key, [name, key, payload, ttl], create)[0]
 
 
-def _checked(name: str, payload: Json) -> str:
+def checked(name: str, payload: Json) -> str:
     data.check({"name": name, "payload": payload})
     data.check_size(payload, "The payload", ("payload",))
     try:

@@ -1,0 +1,77 @@
+"""The buttons of an incident."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from msgspec import UNSET
+
+from workflows.admin.actions import Action, JsonField, ReasonForm, RowForm
+from workflows.engine import events
+from workflows.language.data import JsonObject
+from workflows.models import Incident
+from workflows.runtime import orders
+
+_LONGEST_SHOWN = 20_000
+
+
+class RetryForm(RowForm):
+    """The operator edits the run's state in place. Only the keys that they changed are set, and go into the history."""
+
+    state = JsonField(required=False, help_text="Keys that you change or add are set before the retry. Others stay.")
+    shown = JsonField(required=False, widget=forms.HiddenInput)
+
+    def prepare(self, row: Incident, query: QueryDict) -> None:
+        text = json.dumps(row.run.snapshot.state, indent=2, ensure_ascii=False)
+        if len(text) > _LONGEST_SHOWN:
+            text, self.fields["state"].help_text = "{}", "The state is too large to show. Give only the keys to set."
+        self.initial = {"state": text, "shown": text}
+        self.fields["state"].widget.attrs["rows"] = min(max(text.count("\n") + 2, 4), 18)
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        state, shown = given.get("state", UNSET), given.pop("shown", UNSET)
+        if isinstance(state, dict):
+            given["state"] = _changed(state, shown if isinstance(shown, dict) else {})
+        elif state is UNSET:
+            given.pop("state", None)
+        else:
+            self.add_error("state", "It must be a JSON object.")
+        return given
+
+
+def _changed(state: JsonObject, shown: JsonObject) -> JsonObject:
+    """Compared as text, because Python holds `1`, `1.0` and `true` equal."""
+    return {
+        key: value for key, value in state.items() if key not in shown or json.dumps(value) != json.dumps(shown[key])
+    }
+
+
+class SkipForm(ReasonForm):
+    result = JsonField(required=False, help_text="Optional JSON. Without it, the step's `set` is left out.")
+
+
+def _repair(name: str, order: type[events.Repair], explanation: str, form: type[forms.Form]) -> Action:
+    return Action(
+        name,
+        explanation,
+        lambda member, incident, given: orders.repair(member.tenant_id, order(incident.id, **given), member.username),
+        lambda incident: incident.status == "open",
+        form,
+        dangerous=order is events.GiveUp,
+    )
+
+
+ACTIONS = (
+    _repair(
+        "retry", events.Retry, "The step resumes where it failed. Finished calls and tasks are not repeated.", RetryForm
+    ),
+    _repair("skip", events.Skip, "The run goes on without this step's work.", SkipForm),
+    _repair(
+        "fail",
+        events.GiveUp,
+        "The run fails, and undoes what it can. For an undo, only that undo is given up.",
+        ReasonForm,
+    ),
+)
