@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from django.db import transaction
 from django.db.models import F
-from django_filters import rest_framework as filters
+from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.decorators import action
@@ -12,10 +11,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.api.base import Resource
+from workflows.api.orders import Order
 from workflows.api.parsing import Reason
 from workflows.engine import events
+from workflows.finding.incidents import CAUSE, DeadLetterFilter, IncidentFilter, groups
 from workflows.models import Access, DeadLetter, Incident
-from workflows.models.steps import INCIDENT_STATUSES
 from workflows.runtime import orders
 
 
@@ -23,35 +23,52 @@ class IncidentSerializer(serializers.ModelSerializer[Incident]):
     run = serializers.UUIDField(source="run_id")
     step_run = serializers.UUIDField(source="step_run_id", allow_null=True)
     workflow = serializers.CharField()
+    cause = serializers.CharField(help_text="The error's code, with the HTTP status or the exception's class.")
+    last_sequence = serializers.IntegerField(help_text="The number of the run's last event.")
 
     class Meta:
         model = Incident
-        fields = ["id", "run", "workflow", "step", "step_run", "status", "error", "opened_at", "resolved_at"]
+        fields = ["id", "run", "workflow", "step", "step_run", "status", "error", "cause", "last_sequence"]
+        fields += ["opened_at", "resolved_at"]
 
 
-class IncidentFilter(filters.FilterSet):  # type: ignore[misc]
-    run = filters.UUIDFilter()
-    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in INCIDENT_STATUSES], distinct=False)
-    workflow = filters.CharFilter("run__workflow")
-    step = filters.CharFilter()
-    code = filters.CharFilter()
+class IncidentGroup(serializers.Serializer[Any]):
+    workflow = serializers.CharField()
+    step = serializers.CharField()
+    cause = serializers.CharField()
+    example = serializers.UUIDField(help_text="The latest incident that is open, or else the latest.")
+    message = serializers.CharField(help_text="That incident's.")
+    open = serializers.IntegerField()
+    retrying = serializers.IntegerField()
+    first_opened_at = serializers.DateTimeField()
+    last_opened_at = serializers.DateTimeField()
+    filter = serializers.DictField(child=serializers.CharField(), help_text="For the list, or for a bulk action.")
 
 
-class Retry(Reason):
+class Retry(Order):
     state = serializers.DictField(required=False, help_text="State keys to set before the retry.")
 
 
-class Skip(Reason):
+class Skip(Order):
     result = serializers.JSONField(
         required=False, allow_null=True, help_text="Without it, the step's `set` is left out."
     )
 
 
 class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incident]):
-    queryset = Incident.objects.annotate(workflow=F("run__workflow")).order_by("-id")
+    queryset = Incident.objects.annotate(
+        workflow=F("run__workflow"), cause=CAUSE, last_sequence=F("run__last_sequence")
+    ).order_by("-id")
     serializer_class = IncidentSerializer
     filterset_class = IncidentFilter
     write_access = Access.OPERATOR
+
+    @extend_schema(responses=IncidentGroup(many=True), filters=True)
+    @action(detail=False)
+    def groups(self, request: Request) -> Response:
+        """The unresolved incidents by workflow, step and cause: the 100 largest groups, in one page."""
+        matching = DjangoFilterBackend().filter_queryset(request, Incident.objects.of(self.tenant), self)
+        return Response({"results": IncidentGroup(groups(matching), many=True).data, "next": None})
 
     @extend_schema(request=Retry)
     @action(detail=True, methods=["post"])
@@ -65,16 +82,16 @@ class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incid
         """Goes on with `result`, without doing the step's work."""
         return self._repair(events.Skip, Skip)
 
-    @extend_schema(request=Reason)
+    @extend_schema(request=Order)
     @action(detail=True, methods=["post"])
     def fail(self, request: Request, **_: Any) -> Response:
         """Fails the run. On a compensation, it leaves that entry failed and goes on with the next."""
-        return self._repair(events.GiveUp, Reason)
+        return self._repair(events.GiveUp, Order)
 
-    def _repair(self, order: type[events.Repair], shape: type[Reason]) -> Response:
-        given = order(self.get_object().id, **self.body(shape))
-        with transaction.atomic():
-            orders.repair(self.tenant, given, self.actor)
+    def _repair(self, order: type[events.Repair], shape: type[Order]) -> Response:
+        incident, given = self.get_object(), self.body(shape)
+        with orders.unmoved(self.tenant, incident.run_id, given.pop("last_sequence", None)):
+            orders.repair(self.tenant, order(incident.id, **given), self.actor)
             return self.show()
 
 
@@ -89,6 +106,7 @@ class DeadLetterSerializer(serializers.ModelSerializer[DeadLetter]):
 class DeadLetters(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[DeadLetter]):
     queryset = DeadLetter.objects.order_by("-created_at")
     serializer_class = DeadLetterSerializer
+    filterset_class = DeadLetterFilter
     write_access = Access.OPERATOR
 
     @extend_schema(request=Reason)

@@ -1,0 +1,21 @@
+"use strict";
+// A bulk action's page follows it. The stop form is left alone, so that nothing typed into it is lost.
+(async () => {
+  const PAUSE_MS = 1000;
+  const shown = document.querySelector("#bulk[data-live]");
+  let live = Boolean(shown);
+  while (live) {
+    await new Promise((resume) => setTimeout(resume, PAUSE_MS));
+    const text = document.hidden ? "" : await fetch(location.href).then((reply) => reply.text()).catch(() => "");
+    const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("#bulk");
+    if (!fresh) continue;
+    if (fresh.dataset.phase !== shown.dataset.phase) return location.reload();
+    const focused = document.activeElement?.id;
+    for (const part of fresh.querySelectorAll("[data-part]")) {
+      const old = document.getElementById(part.id);
+      if (old.innerHTML !== part.innerHTML) old.replaceChildren(...part.childNodes);
+    }
+    if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+    live = "live" in fresh.dataset;
+  }
+})();

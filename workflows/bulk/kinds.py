@@ -1,0 +1,90 @@
+"""The registry of what a bulk action can do. The API's body and the portal's form are both made from an entry."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from workflows.errors import Invalid, Problem, invalid
+from workflows.language.data import JsonObject
+from workflows.language.problems import did_you_mean
+from workflows.models import Access
+from workflows.models.bulk import BulkAction, BulkItem
+
+_TYPES = {
+    "text": ((str,), "text"),
+    "integer": ((int,), "a whole number"),
+    "object": ((dict,), "a JSON object"),
+    "json": ((str, int, float, bool, dict, list, type(None)), "JSON"),
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    type: Literal["text", "integer", "object", "json"]
+    help: str
+    required: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    code: str | None = None
+    detail: str | None = None
+
+
+Follower = Callable[[QuerySet[BulkItem]], Iterable[tuple[BulkItem, Outcome]]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`perform` acts on the row with that id, in a transaction that holds its run's lock.
+
+    It tells whether anything changed, or raises `Refused` or `Invalid`. A preview calls it too, and rolls back.
+    """
+
+    target: str
+    name: str
+    explanation: str
+    perform: Callable[[BulkAction, UUID], bool]
+    applies: Q = field(default_factory=Q)  # the rows that it can act on at all
+    parameters: tuple[Parameter, ...] = ()
+    check: Callable[[BulkAction], object] = lambda bulk: None  # raises `Invalid` for what no row would accept
+    follow: Follower | None = None  # for work that workers finish: which of these requeued rows now have an outcome
+    access: Access = Access.OPERATOR
+    dangerous: bool = False
+
+    def require_parameters(self, given: JsonObject) -> None:
+        known = {parameter.name: parameter for parameter in self.parameters}
+        faults = {
+            name: f"`{self.name}` has no such parameter.{did_you_mean(name, known)}" for name in given.keys() - known
+        }
+        for name, parameter in known.items():
+            types, words = _TYPES[parameter.type]
+            if name in given and type(given[name]) not in types:
+                faults[name] = f"It must be {words}."
+            elif name not in given and parameter.required:
+                faults[name] = f"`{self.name}` needs it."
+        if faults:
+            raise Invalid(*(Problem("invalid", faults[name], ("parameters", name)) for name in sorted(faults)))
+
+
+_kinds: dict[str, dict[str, Kind]] = {}
+
+
+def register(*kinds: Kind) -> None:
+    for kind in kinds:
+        _kinds.setdefault(kind.target, {})[kind.name] = kind
+
+
+def of(target: str) -> dict[str, Kind]:
+    return _kinds.get(target, {})
+
+
+def find(target: str, name: str) -> Kind:
+    if name not in of(target):
+        raise invalid("action", f"The actions on {target} are: {', '.join(of(target))}.")
+    return of(target)[name]

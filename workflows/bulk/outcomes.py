@@ -1,0 +1,55 @@
+"""How requeued rows ended. That a row was requeued says nothing yet: its work is still a worker's to do."""
+
+from collections.abc import Iterator
+
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
+from workflows.bulk.kinds import Outcome
+from workflows.models import DeadLetter, Event, Incident, Run, Wakeup
+from workflows.models.bulk import BulkItem
+
+_MOST_AT_ONCE = 200
+_SUCCEEDED = Outcome("succeeded")
+_GONE = Outcome("skipped", "deleted", "Its run has been deleted.")
+_Settled = Iterator[tuple[BulkItem, Outcome]]
+
+
+def of_retries(items: QuerySet[BulkItem]) -> _Settled:
+    retrying = Incident.objects.filter(id=OuterRef("subject"), status="retrying")
+    for item in items.filter(~Exists(retrying))[:_MOST_AT_ONCE]:
+        yield item, _of_retry(item)
+
+
+def _of_retry(item: BulkItem) -> Outcome:
+    """From the history, because the incident itself tells only how its latest retry went, which may be another's."""
+    later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
+    changes = later.filter(type__in=("incident.opened", "incident.resolved"))
+    change = next((event for event in changes if event.data["incident"] == str(item.subject)), None)
+    if change is None:
+        return _GONE
+    if change.type == "incident.opened":
+        return Outcome("failed_again", change.data["error"]["code"], "The incident is open again.")
+    ending = later.filter(sequence=change.sequence + 1, step=change.step).first()
+    if ending and ending.type in ("step.failed", "step.timed_out"):
+        return Outcome(
+            "failed_again", ending.data.get("error", {}).get("code"), "The step failed, and the run went on."
+        )
+    if ending and ending.type == "step.withdrawn":
+        return Outcome("skipped", "withdrawn", "The step was withdrawn before its retry ended.")
+    return _SUCCEEDED
+
+
+def of_cancellations(items: QuerySet[BulkItem]) -> _Settled:
+    run = Run.objects.filter(id=OuterRef("subject"))
+    settled = items.filter(~Exists(run.filter(ended_at=None).exclude(status="incident")))
+    for item in settled.annotate(status=Subquery(run.values("status")))[:_MOST_AT_ONCE]:
+        if item.status == "incident":
+            yield item, Outcome("failed_again", "incident", "An undo has opened an incident.")
+        else:
+            yield item, _SUCCEEDED if item.status else _GONE
+
+
+def of_replays(items: QuerySet[BulkItem]) -> _Settled:
+    settled = items.filter(~Exists(Wakeup.objects.filter(id=OuterRef("subject"))))
+    for item in settled.annotate(dead=Exists(DeadLetter.objects.filter(id=OuterRef("subject"))))[:_MOST_AT_ONCE]:
+        yield item, Outcome("failed_again", "dead_letter", "It is a dead letter again.") if item.dead else _SUCCEEDED

@@ -1,0 +1,120 @@
+"""The bulk forms of an operator's repairs. Each calls what the action on a single row calls."""
+
+from collections.abc import Callable
+from uuid import UUID
+
+from django.db.models import Q
+
+from workflows.bulk import kinds, outcomes
+from workflows.bulk.kinds import Kind, Parameter
+from workflows.engine import events
+from workflows.models.bulk import BulkAction
+from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.runtime import orders, signals
+
+_Perform = Callable[[BulkAction, UUID], bool]
+_OPEN_INCIDENT = Q(status="open")
+
+
+def _open_run(but: str | None = None) -> Q:
+    """By status, which an index serves."""
+    return Q(status__in=[status for status in RUN_STATUSES if status not in (*ENDED, but)])
+
+
+def _cause(bulk: BulkAction) -> str:
+    return f"bulk action {bulk.id}"
+
+
+def _order(order: type[events.Order]) -> _Perform:
+    return lambda bulk, run: orders.give(bulk.tenant_id, run, order(reason=bulk.reason), bulk.created_by, _cause(bulk))
+
+
+def _repair(order: type[events.Repair]) -> _Perform:
+    return lambda bulk, incident: orders.repair(
+        bulk.tenant_id, order(incident, reason=bulk.reason, **bulk.parameters), bulk.created_by, _cause(bulk)
+    )
+
+
+def _signal(bulk: BulkAction, run: UUID) -> bool:
+    name, payload = bulk.parameters["name"], bulk.parameters.get("payload")
+    orders.signal(bulk.tenant_id, run, name, payload, bulk.created_by, bulk.reason, _cause(bulk))
+    return True
+
+
+def _replay(bulk: BulkAction, letter: UUID) -> bool:
+    orders.replay(bulk.tenant_id, letter, bulk.created_by, bulk.reason)
+    return True
+
+
+kinds.register(
+    Kind(
+        "incidents",
+        "retry",
+        "Each step resumes where it failed, with a fresh set of attempts. Finished calls and tasks are not repeated.",
+        _repair(events.Retry),
+        _OPEN_INCIDENT,
+        (Parameter("state", "object", 'State keys to set in every run first, like {"region": "west"}.'),),
+        check=lambda bulk: orders.require_state_keys(bulk.parameters.get("state", {})),
+        follow=outcomes.of_retries,
+    ),
+    Kind(
+        "incidents",
+        "skip",
+        "Each run goes on without this step's work.",
+        _repair(events.Skip),
+        _OPEN_INCIDENT,
+        (Parameter("result", "json", "The result that every run goes on with. Without it, `set` is left out."),),
+        dangerous=True,
+    ),
+    Kind(
+        "incidents",
+        "fail",
+        "Each run fails, and undoes what it can. For an undo, only that undo is given up.",
+        _repair(events.GiveUp),
+        _OPEN_INCIDENT,
+        dangerous=True,
+    ),
+    Kind(
+        "runs",
+        "pause",
+        "Nothing new starts in these runs. What arrives or falls due is kept.",
+        _order(events.Pause),
+        _open_run(but="paused"),
+    ),
+    Kind(
+        "runs", "resume", "The runs go on with whatever arrived meanwhile.", _order(events.Resume), Q(status="paused")
+    ),
+    Kind(
+        "runs",
+        "signal",
+        "Each run gets the signal. One that does not wait for it yet keeps it until it does.",
+        _signal,
+        _open_run(),
+        (Parameter("name", "text", "The signal's name.", required=True), Parameter("payload", "json", "Its payload.")),
+        check=lambda bulk: signals.checked(bulk.parameters["name"], bulk.parameters.get("payload")),
+    ),
+    Kind(
+        "runs",
+        "cancel",
+        "Live steps are withdrawn, and finished steps that name a compensation are undone.",
+        _order(events.Cancel),
+        _open_run(),
+        follow=outcomes.of_cancellations,
+        dangerous=True,
+    ),
+    Kind(
+        "runs",
+        "terminate",
+        "The runs and their children end at once. Nothing is undone.",
+        _order(events.Terminate),
+        _open_run(),
+        dangerous=True,
+    ),
+    Kind(
+        "dead-letters",
+        "replay",
+        "The wakeups go back on the bus. Mend their cause first.",
+        _replay,
+        follow=outcomes.of_replays,
+    ),
+)

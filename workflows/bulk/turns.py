@@ -1,0 +1,73 @@
+"""A worker's turn at a bulk action: a few rows, a look at those that were requeued, and a wakeup for the next turn."""
+
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+
+from workflows import bus, database
+from workflows.access import audit
+from workflows.bulk import items
+from workflows.models.bulk import BulkAction
+
+_MOST_IN_A_TURN = 25  # so that timers, which share the queue, never wait long
+_SOONEST, _LATEST = timedelta(seconds=0.5), timedelta(minutes=5)  # between looks, once all rows have been acted on
+
+
+def schedule(bulk: BulkAction, due_at: datetime | None = None) -> None:
+    bus.schedule(bus.Wakeup(kind="bulk", tenant_id=bulk.tenant_id, subject=bulk.id, due_at=due_at))
+
+
+def lock(tenant: str, bulk_id: UUID) -> BulkAction | None:
+    return BulkAction.objects.of(tenant).select_for_update(no_key=True).filter(id=bulk_id).first()
+
+
+def halt(bulk: BulkAction, actor: str | None, reason: str | None) -> None:
+    bulk.status, bulk.stopped_by = "stopped", actor
+    bulk.ended_at = bulk.updated_at = database.now()
+    audit.record(bulk.tenant_id, actor, "bulk.stopped", f"bulk action {bulk.id}", left=bulk.pending, reason=reason)
+
+
+@bus.handles("bulk")
+def _take_turn(claim: bus.Claim) -> None:
+    began, acted = database.now(), 0
+    while _act_on_next(claim, acted):
+        acted += 1
+    with transaction.atomic():
+        bulk = lock(claim.tenant_id, claim.about)
+        bus.finish(claim)
+        if bulk:
+            _plan(bulk, began, acted)
+            bulk.save()
+
+
+@transaction.atomic
+def _act_on_next(claim: bus.Claim, acted: int) -> bool:
+    bulk = lock(claim.tenant_id, claim.about)
+    if bulk is None or bulk.status != "running" or _fails_too_often(bulk):
+        return False
+    if acted >= min(bulk.per_second, _MOST_IN_A_TURN):
+        return False
+    item = bulk.items.filter(outcome="pending").order_by("id").first()
+    if item:
+        items.act(bulk, item)
+        bulk.save()
+    return item is not None
+
+
+def _plan(bulk: BulkAction, began: datetime, acted: int) -> None:
+    now = database.now()
+    if items.follow(bulk) or acted:
+        bulk.updated_at = now
+    if bulk.status == "running" and bulk.pending and _fails_too_often(bulk):
+        halt(bulk, None, f"{bulk.failed_again + bulk.refused} rows failed again or were refused.")
+    if bulk.status == "running" and bulk.pending:
+        schedule(bulk, max(now, began + timedelta(seconds=acted / bulk.per_second)))
+    elif bulk.requeued:
+        schedule(bulk, now + min(max((now - bulk.updated_at) / 10, _SOONEST), _LATEST))
+    elif bulk.status == "running":
+        bulk.status, bulk.ended_at = "completed", now
+
+
+def _fails_too_often(bulk: BulkAction) -> bool:
+    return bulk.stop_after is not None and bulk.failed_again + bulk.refused >= bulk.stop_after

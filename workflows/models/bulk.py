@@ -1,0 +1,67 @@
+"""Bulk actions: one action on every row that matched a filter, and what became of each row."""
+
+from django.db import models
+
+from workflows.models.base import DataField, HotRow, TenantRow, ends_when, one_of
+
+BULK_STATUSES = ("running", "completed", "stopped")
+OUTCOMES = ("pending", "requeued", "succeeded", "failed_again", "refused", "skipped")
+
+
+class BulkAction(TenantRow):
+    id = models.UUIDField(primary_key=True)  # ordered by time
+    target = models.CharField(max_length=32)
+    action = models.CharField(max_length=32)
+    filter = DataField()
+    parameters = DataField()
+    reason = models.TextField()
+    per_second = models.PositiveIntegerField()
+    stop_after = models.PositiveIntegerField(null=True)  # so many rows that failed again or were refused
+    status = models.CharField(max_length=16, choices=[(status, status.capitalize()) for status in BULK_STATUSES])
+    total = models.PositiveIntegerField(default=0)
+    # These count the items, so that showing progress costs the same for any number of them.
+    requeued = models.PositiveIntegerField(default=0)
+    succeeded = models.PositiveIntegerField(default=0)
+    failed_again = models.PositiveIntegerField(default=0)
+    refused = models.PositiveIntegerField(default=0)
+    skipped = models.PositiveIntegerField(default=0)
+    created_by = models.CharField(max_length=150)
+    stopped_by = models.CharField(max_length=150, null=True)  # null once stopped: `stop_after` did it
+    created_at = models.DateTimeField()
+    updated_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [one_of("bulk_status", "status", BULK_STATUSES), ends_when("bulk_ended", BULK_STATUSES[1:])]
+        indexes = [models.Index(name="bulk_by_tenant", fields=["tenant", "id"])]
+
+    def __str__(self) -> str:
+        rows = self.target.replace("-", " ")
+        return f"{self.action.capitalize()} {self.total:,} {rows.removesuffix('s') if self.total == 1 else rows}"
+
+    @property
+    def pending(self) -> int:
+        return self.total - sum(int(getattr(self, outcome)) for outcome in OUTCOMES[1:])
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {outcome: getattr(self, outcome) for outcome in OUTCOMES}
+
+
+class BulkItem(HotRow):
+    """It holds no run's data and no foreign key to one, so retention need not know of it."""
+
+    bulk = models.ForeignKey(BulkAction, models.CASCADE, related_name="items", db_index=False)
+    subject = models.UUIDField()  # the run, incident or dead letter
+    run_id = models.UUIDField(null=True)
+    sequence = models.PositiveIntegerField(null=True)  # the run's last event before the action
+    outcome = models.CharField(max_length=16, db_default="pending")
+    code = models.TextField(null=True)
+    detail = models.TextField(null=True)
+
+    class Meta:
+        constraints = [one_of("bulk_item_outcome", "outcome", OUTCOMES)]
+        indexes = [
+            models.Index(name="bulk_item_by_outcome", fields=["bulk", "outcome", "id"]),
+            models.Index(name="bulk_item_in_order", fields=["bulk", "id"]),
+        ]
