@@ -1,0 +1,53 @@
+"""Prometheus metrics. They are read from the database at each scrape, so any web node answers for all nodes.
+
+No transition writes anything for them, and no query here takes longer as finished runs pile up.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, QuerySet
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from workflows import database
+from workflows.models import Tenant
+
+
+class Scrape(Collector):
+    def __init__(self) -> None:
+        self.now, self.tenants = database.now(), list(Tenant.objects.values_list("id", flat=True))
+
+    def collect(self) -> Iterator[Metric]:
+        for source in _sources:
+            yield from source(self)
+
+    def age(self, moment: datetime | None) -> float:
+        return max((self.now - (moment or self.now)).total_seconds(), 0)
+
+    def by_tenant(self, name: str, words: str, rows: QuerySet[Any]) -> Metric:
+        """With a zero for a tenant that has none, so that an alert on a rise sees the first."""
+        counts = dict(self.counted(rows))
+        return gauge(name, words, ["tenant"], ((tenant, counts.get(tenant, 0)) for tenant in self.tenants))
+
+    def counted(self, rows: QuerySet[Any], *fields: str) -> Iterable[tuple[Any, ...]]:
+        """Naming every tenant lets the indexes, which all begin with it, serve the query."""
+        return rows.filter(tenant__in=self.tenants).order_by().values_list("tenant", *fields).annotate(Count("tenant"))
+
+
+Source = Callable[[Scrape], Iterable[Metric]]
+_sources: list[Source] = []
+
+
+def source(function: Source) -> Source:
+    _sources.append(function)
+    return function
+
+
+def gauge(name: str, words: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
+    """Each row has its labels' values, and then its own."""
+    family = GaugeMetricFamily(f"stepwell_{name}", words, labels=labels)
+    for *values, number in rows:
+        family.add_metric([str(value) for value in values], number)
+    return family

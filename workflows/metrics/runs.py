@@ -1,0 +1,79 @@
+"""Metrics of runs, their calls and their incidents."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.db.models import Min
+from prometheus_client.core import CounterMetricFamily, Metric
+
+from workflows import database
+from workflows.finding.filters import first_id
+from workflows.finding.runs import OPEN
+from workflows.metrics import Scrape, gauge, source
+from workflows.models import Attempt, Incident, Run, StepRun, Timer
+from workflows.models.bulk import BulkAction
+
+RECENT = timedelta(minutes=5)
+MOST_SAMPLED = 2_000
+_STEP = ["tenant", "workflow", "step"]
+_INSERTED = {
+    "runs_started": (Run, "Runs started"),
+    "steps_started": (StepRun, "Steps entered"),
+    "attempts": (Attempt, "Attempts of calls that ended"),
+}
+
+
+@source
+def _totals(scrape: Scrape) -> Iterator[Metric]:
+    """PostgreSQL counts inserted rows anyway. A counter of our own would be one row that every transition waits for."""
+    for name, (model, words) in _INSERTED.items():
+        table = {"table": model._meta.db_table}
+        ((inserted,),) = database.execute("SELECT pg_stat_get_tuples_inserted(%(table)s::text::regclass)", table)
+        yield CounterMetricFamily(f"stepwell_{name}", f"{words}, by PostgreSQL's statistics.", inserted)
+
+
+@source
+def _runs(scrape: Scrape) -> Iterator[Metric]:
+    statuses = (*OPEN, "failed")
+    found = scrape.counted(Run.objects.filter(status__in=statuses), "status")
+    counts = {(tenant, status): count for tenant, status, count in found}
+    rows = ((tenant, status, counts.get((tenant, status), 0)) for tenant in scrape.tenants for status in statuses)
+    yield gauge("runs", "Open runs, and the failed ones that are still kept.", ["tenant", "status"], rows)
+    due = Timer.objects.filter(status="pending").aggregate(first=Min("due_at"))["first"]
+    yield gauge("timer_lag_seconds", "How long the earliest unfired timer is overdue.", [], [[scrape.age(due)]])
+
+
+@source
+def _incidents(scrape: Scrape) -> Iterator[Metric]:
+    unresolved = Incident.objects.filter(status="open")
+    yield gauge("incidents_open", "Open incidents.", _STEP, scrape.counted(unresolved, "run__workflow", "step"))
+    oldest = dict(unresolved.filter(tenant__in=scrape.tenants).values_list("tenant").annotate(Min("opened_at")))
+    ages = ((tenant, scrape.age(oldest.get(tenant))) for tenant in scrape.tenants)
+    yield gauge("oldest_incident_seconds", "The age of the oldest open incident.", ["tenant"], ages)
+    yield scrape.by_tenant(
+        "bulk_actions_running", "Bulk actions under way.", BulkAction.objects.filter(status="running")
+    )
+
+
+@source
+def _attempts(scrape: Scrape) -> Iterator[Metric]:
+    """An attempt's id is ordered by the time that it was asked for, so the primary key finds the latest."""
+    latest = Attempt.objects.filter(id__range=(first_id(scrape.now - RECENT), first_id(scrape.now + RECENT)))
+    columns = ("tenant", "step_run__run__workflow", "step_run__step", "status", "started_at", "ended_at")
+    seconds: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    failures: Counter[tuple[str, ...]] = Counter()
+    for *step, status, started_at, ended_at in latest.order_by("-id").values_list(*columns)[:MOST_SAMPLED]:
+        seconds[tuple(step)].append((ended_at - started_at).total_seconds())
+        failures[tuple(step)] += status != "succeeded"
+    sampled = ((*step, len(times)) for step, times in seconds.items())
+    yield gauge("recent_attempts", f"The latest {MOST_SAMPLED} attempts of the last five minutes.", _STEP, sampled)
+    yield gauge("recent_failures", "Those of them that failed.", _STEP, ((*step, n) for step, n in failures.items()))
+    quantiles = ((*step, *each) for step, times in seconds.items() for each in _quantiles(times))
+    yield gauge("recent_attempt_seconds", "How long they took.", [*_STEP, "quantile"], quantiles)
+
+
+def _quantiles(times: list[float]) -> list[tuple[str, float]]:
+    cuts = statistics.quantiles(times, n=20, method="inclusive") if len(times) > 1 else times * 19
+    return [("0.5", cuts[9]), ("0.95", cuts[18])]
