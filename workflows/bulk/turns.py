@@ -11,7 +11,7 @@ from workflows.bulk import items
 from workflows.models.bulk import BulkAction
 
 _MOST_IN_A_TURN = 25  # so that timers, which share the queue, never wait long
-_SOONEST, _LATEST = timedelta(seconds=0.5), timedelta(minutes=5)  # between looks, once all rows have been acted on
+_SOONEST, _LATEST = timedelta(seconds=0.5), timedelta(seconds=30)  # between looks, once all rows have been acted on
 
 
 def schedule(bulk: BulkAction, due_at: datetime | None = None) -> None:
