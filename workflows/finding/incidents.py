@@ -9,8 +9,8 @@ from django.db.models import Case, Count, F, Func, Max, Min, Q, QuerySet, TextFi
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Collate, Concat, Trim
 from django_filters import rest_framework as filters
-from workflows.finding.filters import TimeFilter, any_of
 
+from workflows.finding.filters import TimeFilter, any_of
 from workflows.models import Incident
 from workflows.models.steps import INCIDENT_STATUSES
 
