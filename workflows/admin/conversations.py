@@ -1,4 +1,4 @@
-"""An agent's conversation on its run's page."""
+"""An agent's conversation on its run's page, and what any step run's page says of its work."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Case, Exists, OuterRef, When
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
 
 from workflows import step_work
 from workflows.admin import panels
@@ -39,6 +41,24 @@ class _Shown:
     def mishaps(self) -> list[Attempt]:
         """The attempts that the message itself does not tell of."""
         return [attempt for attempt in self.attempts if attempt.late or attempt.status != "succeeded"]
+
+
+def facts_of(step_run: StepRun) -> list[tuple[str, str]]:
+    work = step_work.of([step_run])[step_run.id]
+    facts = {
+        "Agent": work.agent,
+        "Latest tool" if work.agent else "Tool": work.tool,
+        "Action class": work.action_class,
+        "Approval": work.approval and _approval_link(work.approval),
+        "Tokens": work.usage and f"{work.usage['total_tokens']:,}",
+    }
+    return [(label, value) for label, value in facts.items() if isinstance(value, str)]
+
+
+def _approval_link(approval: JsonObject) -> str:
+    decided = {"approve": "approved", "reject": "rejected"}.get(approval["outcome"])
+    text = f"{decided} by {approval['completed_by']}" if decided else approval["status"]
+    return format_html('<a href="{}">{}</a>', reverse("admin:tasks_inbox_task_change", args=[approval["task"]]), text)
 
 
 def _panel(request: HttpRequest, run: Run) -> str:
