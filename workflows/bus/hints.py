@@ -53,7 +53,7 @@ def _keep(role: str, work: Callable[[kombu.Connection], None], closed: threading
         while not closed.is_set():
             link = broker()
             try:
-                link.connect()
+                link.ensure_connection(max_retries=0)
                 said = False
                 work(link)
             except Exception as error:  # each broker's client has its own
