@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pwd
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 import psycopg
 import redis
 
-from tests.support.processes import free_port
+from tests.support.processes import ROOT, free_port
 from tests.support.waiting import eventually
 
 _NOBODY = pwd.getpwnam("nobody")
@@ -83,7 +84,7 @@ class PostgreSQL(_Database):
 
 
 class PgBouncer(_Database):
-    """In transaction mode, and with sessions taking turns, so that whatever relies on one session breaks."""
+    """Set up as the docs say, and with sessions taking turns, so that whatever relies on one session breaks."""
 
     fatal = signal.SIGKILL
 
@@ -97,7 +98,7 @@ class PgBouncer(_Database):
             f"[databases]\npostgres = host=127.0.0.1 port={self.database.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
             "auth_type = trust\nauth_file = users\nserver_round_robin = 1\nmin_pool_size = 3\n"
-            "pool_mode = transaction\nserver_login_retry = 1\nquery_wait_timeout = 5\n"
+            + re.search(r"```ini\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)[1]
         )
         return [_program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]
 
