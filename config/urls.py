@@ -1,13 +1,11 @@
 """Every route. `/healthz` and `/readyz` are answered earlier, by `workflows.api.middleware`."""
 
-from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
 
 from connectors import admin as connectors_admin  # noqa: F401  it adds its pages to the portal
 from connectors import api as connectors_api
 from connectors.webhooks import ingress
 from tasks_inbox.api import routes as task_routes
-from workflows import pages
 from workflows.admin import installation, site
 from workflows.api import metrics, routes
 
@@ -15,10 +13,8 @@ urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
     path("api/v1/", include([*routes.urls, *task_routes.urls, *connectors_api.urls])),
     path("metrics", metrics.Metrics.as_view()),
-    path("", pages.home, name="home"),
-    path("login/", LoginView.as_view(template_name="login.html", authentication_form=pages.SignIn), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
     path("admin/resume/", installation.resume, name="resume"),
+    path("", include("workflows.web.urls")),
     path("admin/", site.urls),
     path("inbox/", include("tasks_inbox.urls")),
 ]

@@ -6,6 +6,7 @@ from django.apps import AppConfig
 
 _REGISTERING = (
     *(f"runtime.{name}" for name in ("answers", "calls", "children", "signals", "timers")),
+    "access.case_parts",
     "publishing.applier",
     "publishing.firing",
     "jobs.runs",

@@ -6,7 +6,7 @@ from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
 from workflows.api import (
-    access,
+    access_routes,
     definitions,
     finding,
     incidents,
@@ -18,7 +18,6 @@ from workflows.api import (
     run_parts,
     runs,
     signals,
-    tokens,
     triggers,
 )
 from workflows.api.base import route
@@ -47,11 +46,6 @@ urls = [
             "job-runs": jobs.JobRuns,
             "retention-policies": retention.RetentionPolicies,
             "legal-holds": retention.LegalHolds,
-            "tenants": access.Tenants,
-            "projects": access.Projects,
-            "members": access.Members,
-            "tokens": tokens.Tokens,
-            "audit": access.Audit,
         }
     ),
     *installation.urls,
@@ -59,6 +53,7 @@ urls = [
     path("dashboard", finding.Finding.as_view({"get": "dashboard"}, basename="dashboard")),
     path("runs/<str:id>/mishaps", insight.RunMishaps.as_view({"get": "mishaps"}, basename="runs")),
     path("workflows/<str:id>/heatmap", insight.WorkflowHeatmap.as_view({"get": "heatmap"}, basename="workflows")),
+    *access_routes.urls,
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
     path("openapi.json", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2])),
