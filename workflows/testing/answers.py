@@ -31,7 +31,7 @@ def _results(question: effects.ReadResults, _: World, run: RunRows) -> Json:
     return [
         [row.index, row.output if row.status in ("completed", "skipped") else None]
         for row in run.item_runs[question.step, question.iteration]
-        if row._ended and row.status != "withdrawn"
+        if row._ended_at and row.status != "withdrawn"
     ]
 
 
@@ -83,7 +83,8 @@ def _start_run(question: effects.StartRun, world: World, run: RunRows) -> Json:
 
 
 def _related_run(question: effects.StartRun, world: World, run: RunRows) -> RunRows:
-    release, run_id, starter = world.release(question.workflow, question.version), world.new_id(), run.identity
+    release = world.stubs.get(question.workflow) or world.release(question.workflow, question.version)
+    run_id, starter = world.new_id(), run.identity
     if question.relation == "successor":
         handovers = run.handovers + 1 if run.created_at == world.now else 1
         if handovers > _MOST_HANDOVERS:

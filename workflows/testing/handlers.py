@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events
-from workflows.testing import calls, incidents, scripts, tasks
+from workflows.engine.migration import Plan, ReviseTask
+from workflows.testing import calls, incidents, migration, scripts, tasks
 from workflows.testing.rows import Compensation, RunRows, StepRun
 
 if TYPE_CHECKING:
@@ -23,10 +24,12 @@ def handle(effect: effects.Effect, world: World, run: RunRows) -> None:
 
 def _save_step(effect: effects.SaveStep, world: World, run: RunRows) -> None:
     if (row := run.steps.get(effect.id)) is None:
-        row = run.steps[effect.id] = StepRun(effect.step, effect.iteration, effect.index, effect.status)
+        row = StepRun(effect.step, effect.iteration, effect.index, effect.status, effect.kind, world.now)
+        run.steps[effect.id] = row
         if effect.index is not None:
             run.item_runs[effect.step, effect.iteration].append(row)
-    row.status, row._ended, row.error = effect.status, effect.ended, effect.error.as_json() if effect.error else None
+    row.status, row.error = effect.status, effect.error.as_json() if effect.error else None
+    row._ended_at = world.now if effect.ended else None
     if effect.input is not UNSET:
         row.input = effect.input
     if effect.output is not UNSET:
@@ -106,5 +109,7 @@ _HANDLERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], object]] =
     effects.RegisterUndo: _register_undo,
     effects.SaveUndo: _save_undo,
     effects.SkipUndos: _skip_undos,
+    Plan: migration.follow,
+    ReviseTask: migration.revise_task,
     effects.RunEnded: _end_run,
 }

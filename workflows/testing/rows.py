@@ -27,10 +27,12 @@ class StepRun:
     iteration: int
     index: int | None
     status: str
+    _kind: str = field(repr=False)
+    _started_at: datetime = field(repr=False)
     input: Json = None
     output: Json = None
     error: JsonObject | None = None
-    _ended: bool = field(default=False, repr=False)
+    _ended_at: datetime | None = field(default=None, repr=False)
 
 
 @dataclass

@@ -7,6 +7,7 @@ from typing import TypeVar
 from workflows.chat import Message
 from workflows.engine import events, status
 from workflows.language.data import Json, JsonObject
+from workflows.testing import migration
 from workflows.testing.calls import Call
 from workflows.testing.incidents import Incident
 from workflows.testing.rows import Compensation, RunRows, StepRun
@@ -141,6 +142,10 @@ class Run:
 
     def resume(self) -> None:
         self._world.act(self._rows, events.Resume())
+
+    def migrate(self, steps: dict[str, str] | None = None, state: JsonObject | None = None) -> None:
+        """Moves the run to its workflow's latest version. Raises `Refused` where the API would."""
+        migration.to_latest(self._world, self._rows, steps or {}, state or {})
 
     def _only(self, what: str, candidates: Sequence[_Found], step: str | None, index: int | None) -> _Found:
         found = [one for one in candidates if step in (None, one.step) and index in (None, one.index)]

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
+from uuid import UUID
 
 from workflows import tools
 from workflows.engine.events import Started
@@ -13,6 +14,7 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_timestamp
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
+from workflows.testing import stubs
 from workflows.testing.coverage import Coverage
 from workflows.testing.definitions import Definition, load
 from workflows.testing.rows import RunRows
@@ -78,6 +80,13 @@ class Sandbox:
             raise LookupError(f"No published workflow has an agent `{agent}`.{did_you_mean(agent, known)}")
         self._world.mocks.scripts[agent] = Script((reply, *later), tokens)
 
+    def stub(self, workflow: str) -> None:
+        """Each child or successor of this workflow is a stand-in, which takes any input and waits for a signal.
+
+        The signal `completed` ends it with the payload as its output, and `failed` with `{code, message}`.
+        """
+        self._world.stubs[workflow] = Release(load(stubs.definition(workflow)))
+
     def use_real(self, *names: str) -> None:
         """Lets calls reach these registered Python tools."""
         for name in names:
@@ -94,6 +103,7 @@ class Sandbox:
         by: str | None = None,
         business_key: str | None = None,
         start_at: datetime | str | None = None,
+        id: str | None = None,
     ) -> Run:
         """Starts the latest version. Raises `Invalid` for its input, and `Refused` for a duplicate business key."""
         world = self._world
@@ -101,7 +111,7 @@ class Sandbox:
             raise TypeError(f"A run is started by its workflow's id, one of: {', '.join(world.releases)}.")
         data.check(input, ("input",))
         data.check_size(input, "The input", ("input",))
-        rows = RunRows(Identity(world.new_id(), by), world.release(workflow, None), world.now)
+        rows = RunRows(Identity(UUID(id) if id else world.new_id(), by), world.release(workflow, None), world.now)
         moment = None if start_at is None else _moment(start_at)
         world.start(rows, Started(rows.identity, {} if input is None else copy.deepcopy(input), business_key, moment))
         world.run_until(world.now)

@@ -28,6 +28,7 @@ class World:
     def __init__(self, now: datetime, coverage: Coverage, members: Mapping[str, Collection[str]] | None) -> None:
         self.now, self.coverage, self.members = now, coverage, members
         self.releases: dict[str, list[Release]] = {}
+        self.stubs: dict[str, Release] = {}
         self.runs: dict[UUID, RunRows] = {}
         self.queue: deque[Job] = deque()
         self.unbegun: dict[UUID, Call] = {}
