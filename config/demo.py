@@ -1,18 +1,18 @@
-"""The demo: the example workflows, a bank for them to call, a login for each role, and a few runs."""
+"""The demo: the example workflows, a bank for them to call, a login for each role, and runs of the last month."""
 
 import shlex
 import shutil
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from config import data_folder
+from config import data_folder, demo_history
 from connectors import connections
 from connectors.models import Connection
 from connectors.webhooks import demo as webhook_demo
@@ -52,6 +52,12 @@ def running() -> Iterator[str]:
             bank.shutdown()
 
 
+def history() -> AbstractContextManager[None]:
+    """Within `running`, once the node serves: it would slow the start down."""
+    host, _, port = str(data_folder.read("demo-bank")).partition(":")
+    return demo_history.filling((host, int(port)))
+
+
 @transaction.atomic
 def load(bank_url: str) -> None:
     """Adds only what is missing, so that what a user has changed in the demo stays."""
@@ -72,6 +78,7 @@ def load(bank_url: str) -> None:
     classes.publish_changed(_TENANT, [onboarding])
     for workflow, data in examples.SAMPLE_RUNS:
         start.start(_TENANT, start.Request(workflow, data), Cause("operator"))
+    demo_history.prepare()
 
 
 def _secret(name: str, length: int = 12) -> str:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from connectors import connections
 from connectors.models import Connection, Subscription
+from connectors.webhooks import intake, store
+from connectors.webhooks.scheme import Event
 from connectors.webhooks.schemes import standard
 from workflows import database, examples
 from workflows.errors import Refused
@@ -29,11 +31,25 @@ def load(tenant: str) -> None:
 
 def sample(tenant: str) -> tuple[str, dict[str, str], bytes]:
     """The path, headers and body of a signed event about a new dispute."""
-    live = Subscription.objects.of(tenant).filter(workflow=_WORKFLOW, connection=_CONNECTION, active=True).first()
-    if live is None:
-        raise Refused("no_demo", f"The demo's `{_WORKFLOW}` workflow has no live trigger. Run `stepwell up --demo`.")
-    now, dispute = database.now(), {"id": f"DP-{secrets.token_hex(3)}", "amount": 149.9, "customer": "Marlpit Cycles"}
+    ref, now = _ref(tenant), database.now()
+    dispute = {"id": f"DP-{secrets.token_hex(3)}", "amount": 149.9, "customer": "Marlpit Cycles"}
     body = data.encode({"type": "dispute.created", "timestamp": data.timestamp_text(now), "data": dispute})
     keys = connections.open_(tenant, _CONNECTION).secrets.model_dump()
     headers = standard.SCHEME.sign(f"msg_{secrets.token_hex(12)}", body, keys, now)
-    return f"/hooks/{live.ref}", {"Content-Type": "application/json", **headers}, body
+    return f"/hooks/{ref}", {"Content-Type": "application/json", **headers}, body
+
+
+def receive(tenant: str, event_type: str, dispute: data.JsonObject) -> None:
+    """As if the provider had sent it, and its signature had been checked."""
+    door = store.find(_ref(tenant))
+    assert door
+    body = data.encode({"type": event_type, "timestamp": data.timestamp_text(door.now), "data": dispute})
+    event = Event(type=event_type, id=f"msg_{secrets.token_hex(12)}", payload=body)
+    intake.accept(intake.deliveries(door, intake.Content([event])))
+
+
+def _ref(tenant: str) -> str:
+    live = Subscription.objects.of(tenant).filter(workflow=_WORKFLOW, connection=_CONNECTION, active=True).first()
+    if live is None:
+        raise Refused("no_demo", f"The demo's `{_WORKFLOW}` workflow has no live trigger. Run `stepwell up --demo`.")
+    return str(live.ref)

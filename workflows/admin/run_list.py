@@ -17,7 +17,7 @@ _EXPORTED = ("id", "workflow", "version", "project", "status", "business_key", "
 class RunList(TenantAdmin):
     menu = Menu(WORK, 10, "conversion_path")
     ordering = ["-id"]
-    list_display = ["case", "workflow_and_version", "state", "now", "started", "duration"]
+    list_display = ["case", "parts", "workflow_and_version", "state", "now", "started", "duration"]
     filterset = RunFilter
     offered_filters = ("status", "workflow", "created_after", "ended_after", "waiting_at", "version", "project")
     search_help_text = "Id, business key or part"
@@ -25,8 +25,11 @@ class RunList(TenantAdmin):
 
     @admin.display(description="Run")
     def case(self, run: Run) -> str:
-        name, parts = printable(run.business_key or short(run.id), 60), (run.business_parts or {}).values()
-        return format_html('{} <span class="sw-faint">{}</span>', name, printable(", ".join(parts), 40))
+        return printable(run.business_key or short(run.id), 60)
+
+    @admin.display(description="Reference")
+    def parts(self, run: Run) -> str:
+        return printable(", ".join((run.business_parts or {}).values()), 40)
 
     @admin.display(description="Workflow")
     def workflow_and_version(self, run: Run) -> str:

@@ -1,0 +1,120 @@
+"""The portal and the API over HTTP, with a million runs and five million steps. Each address is the median of 5 loads.
+
+Of each group, the slowest address is reported. `VERBOSE=1` prints all, and `RUNS` sets another size.
+"""
+
+import os
+import re
+import statistics
+import time
+from datetime import timedelta
+from urllib.parse import quote
+
+import urllib3
+from django.conf import settings
+from django.test import Client
+from django.urls import reverse
+
+from tests.bench import history
+from tests.bench.figures import Figure
+from workflows import database, sdk
+from workflows.access import members, tokens
+from workflows.admin import site
+from workflows.admin.base import TenantAdmin
+from workflows.language.data import timestamp_text
+from workflows.models import Run, StepRun
+from workflows.publishing import releases, versions
+
+TENANT, SMALL, TARGET = "history", "small", 300
+_ROUTES = {"runs": "workflows/run", "step-runs": "workflows/steprun", "timers": "workflows/timer"}
+_ROUTES |= {"compensations": "workflows/compensationentry", "wakeups": "workflows/wakeup", "tasks": "tasks_inbox/task"}
+_ROUTES |= {"incidents": "workflows/incident", "deliveries": "connectors/delivery"}
+
+
+def measure(server):
+    large, small = _viewer(TENANT), _viewer(SMALL)
+    releases.publish(
+        SMALL, versions.save(SMALL, "id: one\nsteps: [{id: done, kind: end}]", None).workflow.slug, 1, None
+    )
+    sdk.start("one", {}, tenant=SMALL)
+    history.generate(TENANT, int(os.environ.get("RUNS", 1_000_000)))
+    for what, headers, paths in groups(large, small):
+        taken, path = max((_median(server.url, headers, path), path) for path in paths)
+        yield Figure(f"{what}: the slowest of {len(paths)}", taken, "ms", at_most=TARGET)
+        if taken > TARGET:
+            print(f"That was {path}")
+
+
+def groups(large, small):
+    lists = [
+        reverse(f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist")
+        for admin in site._registry.values()
+        if isinstance(admin, TenantAdmin)
+    ]
+    routes, filters, terms = [f"/api/v1/{route}" for route in _ROUTES], _filters(), _terms()
+    return [
+        ("the dashboard, over a day", large, ["/admin/", "/api/v1/dashboard"]),
+        ("the dashboard, over all runs", large, ["/admin/?period=30d", "/api/v1/dashboard?period=30d"]),
+        ("every list", large, lists + routes),
+        ("filtered lists", large, [f"/admin/{_ROUTES[route]}/?{query}" for route, query in filters]),
+        ("filtered routes", large, [f"/api/v1/{route}?{query}" for route, query in filters]),
+        (
+            "the search",
+            large,
+            [f"{at}?q={quote(term)}" for term in terms for at in ("/admin/search/", "/api/v1/search")],
+        ),
+        ("another tenant, with one run", small, ["/admin/", "/admin/search/?q=K-1", *lists, *routes]),
+    ]
+
+
+def _filters():
+    """Common values, rare ones, and ones that no row has."""
+    now = database.now()
+    old, older, lately = (timestamp_text(now - timedelta(days=days)) for days in (20, 21, 0.0001))
+    asked = {
+        "runs": f"""status=completed status=terminated status=compensating status=failed&status=incident
+            workflow=history_9 workflow=history_0&status=terminated workflow=history_9&status=failed version=2
+            project=other business_key=K-77 part.customer=Customer%2077 part.region=R1 part.region=R9 q=K-77 q=R1
+            waiting_at=step_5 waiting_at=step_1 created_after={older}&created_before={old} created_after={lately}
+            ended_before={old} ended_after={lately} ended_after={older}&ended_before={old}""",
+        "step-runs": f"""status=failed status=timed_out status=incident status=running workflow=history_9 step=other
+            workflow=history_0&step=step_5&status=failed started_before={old}""",
+        "timers": f"status=pending status=fired status=pending&workflow=history_9 due_before={old}",
+        "compensations": "status=completed status=failed",
+        "wakeups": "state=due state=scheduled&kind=timer kind=call",
+        "incidents": "status=open workflow=history_9 status=open&workflow=history_0&step=step_5",
+        "tasks": "status=open overdue=true workflow=history_9 business_key=K-75 assignee=nobody",
+        "deliveries": f"status=failed external_id=msg_76 event_type=other since={older}&until={old}",
+    }
+    return [(route, query) for route, queries in asked.items() for query in queries.split()]
+
+
+def _terms():
+    runs = Run.objects.of(TENANT).order_by("id").values_list("id", flat=True)
+    step = StepRun.objects.filter(run=runs[77]).values_list("id", flat=True).first()
+    ids = [str(runs[77]), str(step), runs.last().hex[-8:], "0badc0de"]
+    return [*ids, "K-77", "k-", "Customer 77", "R1", "msg_76", "Review", "nothing like it"]
+
+
+def _viewer(tenant):
+    members.create_tenant(tenant, None)
+    member = members.add(tenant, f"{tenant}-admin", None, access="admin")
+    client = Client(headers={"Host": "127.0.0.1"})
+    client.force_login(member.user)
+    cookie = f"{settings.SESSION_COOKIE_NAME}={client.session.session_key}"
+    return {"Cookie": cookie, "Authorization": f"Bearer {tokens.issue(member, 'bench', None)[1]}"}
+
+
+def _median(url, headers, path):
+    samples = []
+    for _ in range(5):
+        began = time.perf_counter()
+        reply = urllib3.request("GET", url + path, headers=headers, redirect=False, timeout=120)
+        samples.append((time.perf_counter() - began) * 1000)
+        assert reply.status == 200 or re.search("/run/.*/change/", reply.headers.get("Location", "")), (
+            path,
+            reply.status,
+        )
+    if os.environ.get("VERBOSE"):
+        print(f"{statistics.median(samples):7.0f} ms  {path}", flush=True)
+    return statistics.median(samples)
