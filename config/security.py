@@ -74,6 +74,7 @@ MIDDLEWARE = [
     "workflows.web.policy.ContentSecurityPolicy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "workflows.telemetry.middleware.Tracing",
     "workflows.web.rate_limits.RateLimits",
     "workflows.api.middleware.Addresses",
     "django.contrib.sessions.middleware.SessionMiddleware",

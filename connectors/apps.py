@@ -12,5 +12,6 @@ class ConnectorsConfig(AppConfig):
         from connectors import registry
 
         registry.install()
+        import_module("connectors.metrics")
         for module in ("activation", "processing", "sending", "retention"):
             import_module(f"connectors.webhooks.{module}")

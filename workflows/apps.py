@@ -5,11 +5,13 @@ from importlib import import_module
 from django.apps import AppConfig
 
 _REGISTERING = (
-    *(f"runtime.{name}" for name in ("answers", "calls", "children", "signals", "timers")),
     "access.case_parts",
+    *(f"runtime.{name}" for name in ("answers", "calls", "children", "incident_log", "signals", "timers")),
     "publishing.applier",
     "publishing.firing",
     "jobs.runs",
+    "bulk.repairs",
+    "bulk.turns",
 )
 
 
@@ -18,7 +20,9 @@ class WorkflowsConfig(AppConfig):
 
     def ready(self) -> None:
         from workflows import modules
+        from workflows.telemetry import setup
 
         for name in _REGISTERING:
             import_module(f"workflows.{name}")
         modules.load()
+        setup.install()

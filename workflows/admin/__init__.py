@@ -1,6 +1,8 @@
 """The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
 
 from workflows.admin import (
+    bulk,
+    dead_letters,
     incidents,
     jobs,
     records,
@@ -16,6 +18,8 @@ from workflows.admin import (
 from workflows.admin.site import site
 
 __all__ = [
+    "bulk",
+    "dead_letters",
     "incidents",
     "jobs",
     "records",

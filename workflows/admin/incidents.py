@@ -1,47 +1,26 @@
-"""Incidents, which are read and repaired on their run's page."""
+"""Incidents: in groups that share a cause, above their list. Each one is read and repaired on its run's page."""
 
 from typing import Any
+from urllib.parse import urlencode
 
-from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import reverse
-from msgspec import UNSET
 
-from workflows.admin.actions import Action, JsonField, ReasonForm
-from workflows.admin.base import TenantAdmin, choices_filter, workflow_ids
-from workflows.admin.site import WORK, Menu, site
-from workflows.engine import events
+from workflows.admin import bulk_form, incident_actions
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
+from workflows.admin.listing import CURSOR
+from workflows.admin.site import WORK, Menu, member_of, site
+from workflows.finding.incidents import Group, IncidentFilter, groups
 from workflows.language.problems import printable
-from workflows.models import Incident
-from workflows.runtime import orders
+from workflows.models import Access, Incident
+from workflows.models.bulk import BulkAction
 from workflows.templatetags.portal import badge, moment
 
-
-class RetryForm(ReasonForm):
-    state = JsonField(required=False, label="State to set first", help_text='Optional JSON, like {"account": "main"}.')
-
-    def clean_state(self) -> dict[str, Any]:
-        state = self.cleaned_data["state"]
-        if state is not UNSET and not isinstance(state, dict):
-            raise forms.ValidationError("It must be a JSON object.")
-        return state or {}
-
-
-class SkipForm(ReasonForm):
-    result = JsonField(required=False, help_text="Optional JSON. Without it, the step's `set` is left out.")
-
-
-def _repair(name: str, order: type[events.Repair], explanation: str, form: type[forms.Form]) -> Action:
-    return Action(
-        name,
-        explanation,
-        lambda member, incident, given: orders.repair(member.tenant_id, order(incident.id, **given), member.username),
-        lambda incident: incident.status == "open",
-        form,
-        dangerous=order is events.GiveUp,
-    )
+_MOST_GROUPS, _MOST_UNDER_WAY = 20, 5
 
 
 @admin.register(Incident, site=site)
@@ -50,22 +29,32 @@ class IncidentAdmin(TenantAdmin):
     ordering = ["-id"]
     list_display = ["run", "step", "cause", "state", "opened"]
     list_select_related = ["run"]
-    list_filter = ["status", choices_filter("workflow", workflow_ids, "run__workflow")]
-    row_actions = (
-        _repair(
-            "retry",
-            events.Retry,
-            "The step resumes where it failed. Finished calls and tasks are not repeated.",
-            RetryForm,
-        ),
-        _repair("skip", events.Skip, "The run goes on without this step's work.", SkipForm),
-        _repair(
-            "fail",
-            events.GiveUp,
-            "The run fails, and undoes what it can. For an undo, only that undo is given up.",
-            ReasonForm,
-        ),
-    )
+    list_before_template = "portal/incident_groups.html"
+    filterset = IncidentFilter
+    offered_filters = ("status", "workflow", "step", "cause", "opened_after")
+    row_actions = incident_actions.ACTIONS
+    action_template = "portal/incident_about.html"
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response = super().changelist_view(request, extra_context)
+        context = getattr(response, "context_data", None)
+        if context and not context["problems"] and CURSOR not in request.GET:
+            context |= self._groups(request, context["listing"].queryset, context["listing"].asked)
+        return response
+
+    def _groups(self, request: HttpRequest, incidents: QuerySet[Incident], asked: QueryDict) -> dict[str, Any]:
+        member, found = member_of(request), groups(incidents, _MOST_GROUPS + 1)
+        running = BulkAction.objects.of(member.tenant_id).filter(status="running", target="incidents")
+        return {
+            "groups": [
+                (group, _links(group, asked, may_repair=member.may(Access.OPERATOR))) for group in found[:_MOST_GROUPS]
+            ],
+            "more_groups": len(found) > _MOST_GROUPS,
+            "under_way": running.order_by("-id")[:_MOST_UNDER_WAY],
+        }
+
+    def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
+        return bulk_form.list_buttons(request, "incidents", filters)
 
     @admin.display(description="Error")
     def cause(self, incident: Incident) -> str:
@@ -84,3 +73,12 @@ class IncidentAdmin(TenantAdmin):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         return redirect(self.after_action(self.row(request, object_id)))
+
+
+def _links(group: Group, asked: QueryDict, *, may_repair: bool) -> dict[str, str]:
+    wanted = dict(asked.lists()) | {name: [value] for name, value in group.filter.items()}
+    links = {"list": f"?{urlencode({'status': ['open', 'retrying']} | wanted, doseq=True)}"}
+    if may_repair and group.open:
+        links["all"] = bulk_form.address("incidents", "retry", wanted)
+        links["one"] = reverse("admin:workflows_incident_act", args=[group.example, "retry"])
+    return links

@@ -1,17 +1,12 @@
-"""Plain lists: members, the audit log and dead letters."""
-
-from typing import Any
+"""Plain lists: members and the audit log."""
 
 from django.contrib import admin
-from django.urls import reverse
 
-from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.site import SYSTEM, Menu, site
 from workflows.language.data import as_text
 from workflows.language.problems import printable
-from workflows.models import AuditEntry, DeadLetter, Member
-from workflows.runtime import orders
+from workflows.models import AuditEntry, Member
 from workflows.templatetags.portal import moment
 
 
@@ -46,21 +41,3 @@ class AuditAdmin(TenantAdmin):
         return printable(
             ", ".join(f"{name}: {as_text(value)}" for name, value in entry.data.items() if value not in (None, [])), 200
         )
-
-
-@admin.register(DeadLetter, site=site)
-class DeadLetterAdmin(TenantAdmin):
-    menu = Menu(SYSTEM, 30, "unsubscribe")
-    page_template = "portal/dead_letter.html"
-    ordering = ["-created_at"]
-    list_display = ["kind", "run_id", "error", "deliveries", "created_at"]
-    row_actions = (
-        Action(
-            "replay",
-            "The wakeup goes back on the bus. Mend its cause first.",
-            lambda member, letter, form: orders.replay(member.tenant_id, letter.id, member.username, form["reason"]),
-        ),
-    )
-
-    def after_action(self, row: Any) -> str:
-        return reverse("admin:workflows_deadletter_changelist")

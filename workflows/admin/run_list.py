@@ -1,8 +1,11 @@
 """The list of runs."""
 
 from django.contrib import admin
+from django.http import HttpRequest, QueryDict
 from django.utils.html import format_html
 
+from workflows.admin import bulk_form
+from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu
 from workflows.finding.runs import RunFilter
@@ -22,6 +25,9 @@ class RunList(TenantAdmin):
     offered_filters = ("status", "workflow", "created_after", "ended_after", "waiting_at", "version", "project")
     search_help_text = "Id, business key or part"
     exported = {name: name for name in (*_EXPORTED, "started_by", "created_at", "ended_at")} | {"parent": "parent_id"}
+
+    def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
+        return bulk_form.list_buttons(request, "runs", filters)
 
     @admin.display(description="Run")
     def case(self, run: Run) -> str:

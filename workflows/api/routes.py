@@ -7,6 +7,7 @@ from drf_spectacular.views import SpectacularAPIView
 
 from workflows.api import (
     access_routes,
+    bulk,
     definitions,
     finding,
     incidents,
@@ -33,6 +34,7 @@ urls = [
             "signals": signals.Signals,
             "incidents": incidents.Incidents,
             "dead-letters": incidents.DeadLetters,
+            "bulk-actions": bulk.BulkActions,
             "workflows": definitions.Workflows,
             "versions": releases.Versions,
             "releases": releases.Releases,

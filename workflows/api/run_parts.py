@@ -6,9 +6,10 @@ from django.db.models import QuerySet
 from rest_framework import mixins, serializers
 
 from workflows.api.base import Resource
+from workflows.api.orders import TimerOrders
 from workflows.api.run_shapes import CompensationSerializer, StepRunSerializer
 from workflows.finding import run_parts, wakeups
-from workflows.models import Access, CompensationEntry, StepRun, Timer, Wakeup
+from workflows.models import CompensationEntry, StepRun, Timer, Wakeup
 
 _BY_RUN = "The newest run's first. A page looks through 10,000 runs, so one that has a `next` may be short or empty."
 
@@ -51,12 +52,11 @@ class TimerSerializer(_OfARun, serializers.ModelSerializer[Timer]):
         fields = ["id", "run", "workflow", "step_run", "purpose", "status", "due_at", "ended_at"]
 
 
-class Timers(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Timer]):
+class Timers(mixins.ListModelMixin, mixins.RetrieveModelMixin, TimerOrders):
     __doc__ = f"{_BY_RUN} With `status=pending` alone, the soonest comes first."
     queryset = Timer.objects.prefetch_related("run")
     serializer_class = TimerSerializer
     filterset_class = run_parts.TimerFilter
-    write_access = Access.OPERATOR
 
 
 class CompensationEntrySerializer(_OfARun, CompensationSerializer):

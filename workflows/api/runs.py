@@ -12,16 +12,12 @@ from rest_framework.response import Response
 
 from workflows import diagrams
 from workflows.api import run_shapes as shapes
-from workflows.api.base import Resource
 from workflows.api.definitions import SVG, svg_response
 from workflows.api.openapi import IDEMPOTENCY_KEY
-from workflows.api.parsing import Reason
-from workflows.api.signals import RunSignal, SignalSerializer
-from workflows.engine import events
+from workflows.api.orders import RunOrders
 from workflows.finding.runs import RunFilter
-from workflows.models import Access, Run, Signal
-from workflows.runtime import orders, signals, start
-from workflows.runtime.ids import parse_run_id
+from workflows.models import Run
+from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
@@ -30,10 +26,9 @@ _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
 @extend_schema_view(
     list=extend_schema(description="Newest first. `part.NAME=value` filters by a business reference's part.")
 )
-class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Run]):
+class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     queryset = Run.objects.order_by("-id")
     filterset_class = RunFilter
-    write_access = Access.OPERATOR
 
     def get_queryset(self) -> QuerySet[Run]:
         runs = super().get_queryset()
@@ -86,40 +81,3 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Run]):
     @action(detail=True, url_path=r"diagram\.svg")
     def diagram(self, request: Request, id: str) -> HttpResponse:
         return svg_response(diagrams.of_run(self.get_object()))
-
-    @extend_schema(request=RunSignal, parameters=[IDEMPOTENCY_KEY], responses={202: SignalSerializer})
-    @action(detail=True, methods=["post"], url_path="signals")
-    def signal(self, request: Request, id: str) -> Response:
-        """A signal that comes before its step is kept for it."""
-        body, key = self.body(RunSignal), request.headers.get("Idempotency-Key")
-        sent = signals.send_to_run(self.tenant, id, body["name"], body["payload"], self.actor, key)
-        return Response(SignalSerializer(Signal.objects.of(self.tenant).get(id=sent)).data, 202)
-
-    @extend_schema(request=Reason)
-    @action(detail=True, methods=["post"])
-    def cancel(self, request: Request, id: str) -> Response:
-        """Withdraws the live steps, and undoes the finished ones that name a compensation."""
-        return self._order(id, events.Cancel)
-
-    @extend_schema(request=Reason)
-    @action(detail=True, methods=["post"])
-    def terminate(self, request: Request, id: str) -> Response:
-        """Ends the run and its children at once, and undoes nothing."""
-        return self._order(id, events.Terminate)
-
-    @extend_schema(request=Reason)
-    @action(detail=True, methods=["post"])
-    def pause(self, request: Request, id: str) -> Response:
-        """Nothing new starts. What arrives or falls due is kept until the run resumes."""
-        return self._order(id, events.Pause)
-
-    @extend_schema(request=Reason)
-    @action(detail=True, methods=["post"])
-    def resume(self, request: Request, id: str) -> Response:
-        return self._order(id, events.Resume)
-
-    def _order(self, run_id: str, order: type[events.Order]) -> Response:
-        given = order(**self.body(Reason))
-        with transaction.atomic():
-            orders.give(self.tenant, parse_run_id(run_id), given, self.actor)
-            return self.show()

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from django.db import connection, transaction
 
-from workflows import database
+from workflows import database, telemetry
 from workflows.bus import dead_letters, mishaps, store
 from workflows.bus.messages import Claim
 
@@ -47,9 +47,9 @@ def screens(kind: str) -> Callable[[_Screen], _Screen]:
 
 
 def screen(claims: list[Claim]) -> list[Claim]:
-    """One that was delivered before is left alone: it may be what took a worker down."""
+    """One that was delivered before is left alone: it may be what took a worker down. So is a traced one."""
     for kind, short_cut in _screens.items():
-        if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1]:
+        if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1 and not claim.body]:
             try:
                 with database.borrowed():
                     done = {claim.id for claim in fresh} - {claim.id for claim in short_cut(fresh)}
@@ -76,6 +76,10 @@ def deliver(claim: Claim) -> None:
 
 
 def guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
+    telemetry.handling(claim, lambda _: _guarded(claim, handler))
+
+
+def _guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
     try:
         if claim.deliveries > _MOST_DELIVERIES:
             _bury(claim, f"It was delivered {claim.deliveries} times, and no worker lived to finish it.")

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from msgspec import Struct, field
 
+from workflows import telemetry
 from workflows.language.data import Json
 
 ENGINE = "engine"  # quick work on the database alone, which a slow service must never delay
@@ -22,7 +23,7 @@ class Wakeup(Struct, kw_only=True):
     run_id: UUID | None = None
     subject: UUID | None = None
     number: int = 0
-    body: Json = None
+    body: Json = field(default_factory=telemetry.carrier)  # the kind's own, or else the trace to continue
     due_at: datetime | None = None  # None: now
     deliveries: int = 0
 

@@ -2,6 +2,7 @@
 
 from workflows.models.access import Access, AuditEntry, Installation, Member, Project, Token
 from workflows.models.base import Tenant
+from workflows.models.bulk import BulkAction, BulkItem
 from workflows.models.bus import BusCounter, DeadLetter, Heartbeat, Pause, Wakeup
 from workflows.models.calendars import BusinessCalendar
 from workflows.models.conversations import Message
@@ -17,6 +18,8 @@ __all__ = [
     "Access",
     "Attempt",
     "AuditEntry",
+    "BulkAction",
+    "BulkItem",
     "BusCounter",
     "BusinessCalendar",
     "CompensationEntry",

@@ -11,7 +11,7 @@ from datetime import datetime
 from django.db import connection
 from msgspec.structs import asdict, replace
 
-from workflows import bus, clock, database, tools
+from workflows import bus, clock, database, telemetry, tools
 from workflows.bus import dispatch
 from workflows.bus.keeper import keeper
 from workflows.bus.messages import LEASE
@@ -83,7 +83,7 @@ class _Attempt:
             connection.close()  # back to the pool, for as long as the call takes
         pool = database.tools_pool() if tool.from_user else nullcontext()
         with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline, pool:
-            ended = tools.attempt(tool, self.call, self.input, context)
+            ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
         connection.close()  # whatever state the tool left it in
         if deadline.thread is None:
             self._settle(ended, go_on=go_on)
