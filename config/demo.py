@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from config import data_folder, demo_history
+from config import data_folder, demo_agent, demo_history
 from connectors import connections
 from connectors.models import Connection
 from connectors.webhooks import demo as webhook_demo
@@ -46,7 +46,7 @@ def running() -> Iterator[str]:
         try:
             marker.write_text(address := f"127.0.0.1:{bank.server_port}")
             load(f"http://{address}")
-            yield _instructions()
+            yield _instructions() + demo_agent.instructions(_TENANT)
         finally:
             marker.unlink(missing_ok=True)
             bank.shutdown()
@@ -67,6 +67,7 @@ def load(bank_url: str) -> None:
     elif str(bank.config.get("base_url")).startswith("http://127.0.0.1:"):
         connections.change(bank, bank.config | {"base_url": bank_url}, {}, None)
     webhook_demo.load(_TENANT)
+    demo_agent.load(_TENANT)
     if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
         return
     for username, (access, roles, _) in _LOGINS.items():

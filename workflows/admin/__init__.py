@@ -2,6 +2,7 @@
 
 from workflows.admin import (
     bulk,
+    conversations,
     dead_letters,
     incidents,
     jobs,
@@ -19,6 +20,7 @@ from workflows.admin.site import site
 
 __all__ = [
     "bulk",
+    "conversations",
     "dead_letters",
     "incidents",
     "jobs",

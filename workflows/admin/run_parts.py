@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from workflows.admin.base import Tab
+from workflows.admin.conversations import facts_of
 from workflows.admin.record_page import RecordAdmin, time_column
 from workflows.admin.site import SYSTEM, Menu, site
 from workflows.bus import presence
@@ -60,6 +61,10 @@ class StepRunAdmin(_RunPartAdmin):
     @admin.display(description="Took")
     def duration(self, row: StepRun) -> str:
         return took(row.started_at, row.ended_at)
+
+    def page_context(self, request: HttpRequest, row: StepRun) -> dict[str, Any]:
+        context = super().page_context(request, row)
+        return context | {"facts": context["facts"] + facts_of(row)}
 
 
 @admin.register(Timer, site=site)

@@ -4,6 +4,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from workflows.api.agent_shapes import WithWork
 from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.language.data import Json
 from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
@@ -52,13 +53,13 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
         fields = ["number", "status", "late", "output", "error", "node", "started_at", "ended_at"]
 
 
-class StepRunSerializer(serializers.ModelSerializer[StepRun]):
+class StepRunSerializer(WithWork):
     attempts = AttemptSerializer(many=True)
 
     class Meta:
         model = StepRun
         fields = ["id", "step", "kind", "iteration", "index", "status", "attempts", "input", "output", "error"]
-        fields += ["started_at", "ended_at"]
+        fields += ["started_at", "ended_at", *WithWork.WORK]
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):

@@ -38,6 +38,7 @@ class _ReleasePartFilter(filters.FilterSet):  # type: ignore[misc]
 class StepDefinitionFilter(_ReleasePartFilter):
     step = filters.CharFilter()
     kind = filters.CharFilter()
+    agent = filters.CharFilter()
     tool = filters.CharFilter()
     action_class = filters.CharFilter()
     failure_policy = filters.CharFilter()

@@ -2,6 +2,7 @@
 
 from django.db.models import Case, Count, When
 
+from workflows.admin.conversations import facts_of
 from workflows.admin.run_page.reading import Reading
 from workflows.engine.outcomes import is_stopped
 from workflows.language.data import JsonObject
@@ -52,6 +53,7 @@ def _details(reading: Reading, step_run: StepRun, step: Step | None) -> JsonObje
     children = Run.objects.of(run.tenant_id).filter(parent=run, parent_step_run=step_run.id)
     return {
         "step_run": step_run,
+        "work": facts_of(step_run),
         "until": step_run.ended_at or reading.now,
         "attempts": list(step_run.attempts.defer("output").order_by("-number", "-ended_at")[:_MOST_ATTEMPTS])[::-1],
         "taken": [(*edges[key], reading.name(edges[key][1].to)) for key in step_run.edges if key in edges],
