@@ -55,6 +55,8 @@ class Command(node.Command):
             if not supervisor.stopping:
                 supervisor.start("beat")
                 self._greet(logins, embedded=postgres is not None)
+                if options["demo"]:
+                    stack.enter_context(demo.history())
                 supervisor.keep_alive(postgres.revive if postgres else lambda: None)
             self.stdout.write("\nStopping.")
 
