@@ -10,6 +10,7 @@ from workflows.models import (
     Event,
     Incident,
     LegalHold,
+    Message,
     Release,
     Run,
     Signal,
@@ -54,6 +55,15 @@ def _attempts(case: Case) -> Rows:
     return columns(
         Attempt.objects.of(case.tenant).filter(step_run__run__in=case.runs).order_by("started_at", "number"),
         *("step_run", "number", "status", "late", "output", "error", "node", "started_at", "ended_at"),
+    )
+
+
+@part("messages")
+def _messages(case: Case) -> Rows:
+    return columns(
+        Message.objects.of(case.tenant).filter(step_run__run__in=case.runs).order_by("id"),
+        *("step_run", "number", "kind", "status", "content", "turn", "attempt", "name", "usage", "arguments", "reason"),
+        *("tool", "connection", "action_class", "input", "approval", "created_at"),
     )
 
 
