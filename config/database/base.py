@@ -10,7 +10,7 @@ from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
-from workflows import poolers
+from workflows import frozen, poolers
 
 _FIRST_WAIT = 1.0
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
@@ -38,9 +38,18 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 if _outage.is_set():
                     _outage.clear()
                 connection.prepared_max = _PREPARED
+                self._guard(pool, connection)
                 return connection
             connection.close()
             pool.putconn(connection)
+
+    def _guard(self, pool: ConnectionPool[psycopg.Connection[Any]], connection: psycopg.Connection[Any]) -> None:
+        if "_connection_pools" not in vars(self):  # else it is the tools' pool
+            try:
+                frozen.guard(connection)
+            except psycopg.Error:
+                pool.putconn(connection)
+                raise
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         poolers.adapt(connection)

@@ -3,6 +3,7 @@
 import os
 from argparse import ArgumentParser
 from collections.abc import Callable
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,9 @@ from granian.constants import HTTPModes, Interfaces
 
 from config import lifeline, node
 from config.supervisor import GRACE
+from workflows import frozen
 
+_LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
 _THREADS = 5  # fewer than the pool's connections, so that no request waits for one
 
 
@@ -47,6 +50,7 @@ class Command(node.Command):
 
 def _load(master: int) -> Callable[..., Any]:
     lifeline.follow(master)
+    frozen.limit_transactions(_LONGEST_PAUSE)
     from config.wsgi import application
 
     return application

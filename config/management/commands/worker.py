@@ -15,9 +15,10 @@ from celery.worker import state
 from config import node
 from config.celery import app
 from config.supervisor import GRACE, Supervisor
-from workflows import bus
+from workflows import bus, frozen
 from workflows.bus import pause, presence, transport
 from workflows.bus.keeper import keeper
+from workflows.bus.messages import LEASE
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
 
@@ -58,6 +59,7 @@ def _work(queue: str) -> None:
             )
             _drain(grace=2)
 
+    frozen.limit_transactions(LEASE)
     keeper.draining = True  # until the database has said that nothing is paused
     keeper.on_overdue = replace_if_clogged
     signals.setup_logging.connect(_keep_logging)
