@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: up test test-browser test-packaging test-servers lint check bench
+.PHONY: up test test-browser test-packaging test-servers chaos lint check bench
 
 up: .venv/runtime
 	@exec $(BIN)/stepwell up --demo --port $(PORT)
@@ -19,6 +19,9 @@ test-packaging: .venv/dev
 test-servers: .venv/dev
 	$(BIN)/pytest -q -m servers
 
+chaos: .venv/dev
+	$(BIN)/python -m tests.chaos $(if $(SEED),--seed $(SEED)) $(if $(RUNS),--runs $(RUNS)) $(if $(FAULTS),--faults $(FAULTS))
+
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -26,7 +29,7 @@ lint: .venv/dev
 	$(BIN)/lint-imports
 	$(BIN)/python -W ignore::RuntimeWarning manage.py makemigrations --check --dry-run
 
-check: lint test test-browser test-servers test-packaging
+check: lint test test-browser test-servers chaos test-packaging
 
 bench: .venv/dev
 	$(BIN)/python -m tests.bench $(ONLY)
