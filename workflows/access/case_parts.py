@@ -11,6 +11,7 @@ from workflows.models import (
     Incident,
     LegalHold,
     Message,
+    Mishap,
     Release,
     Run,
     Signal,
@@ -97,6 +98,12 @@ def _incidents(case: Case) -> Rows:
 def _compensations(case: Case) -> Rows:
     entries = CompensationEntry.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "order")
     return columns(entries, "run", "step", "step_run", "compensation_step", "order", "status")
+
+
+@part("mishaps")
+def _mishaps(case: Case) -> Rows:
+    mishaps = Mishap.objects.of(case.tenant).filter(run__in=case.runs).order_by("id")
+    return columns(mishaps, "run", "wakeup", "kind", "step", "fate", "delivery", "error", "node", "at")
 
 
 @part("dead_letters")

@@ -1,4 +1,4 @@
-"""A case's whole record, as one ZIP file. A case is a first run with its children and successors, and theirs.
+"""A case's whole record, as one ZIP file. A case is a first run with its children, successors and restarts.
 
 Each app adds its own parts with `@part`. A part names the columns that it gives, so a new column, which may be a
 secret, is never exported by accident.
@@ -79,15 +79,11 @@ def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
 
 def _family(tenant: str, run: UUID) -> list[UUID]:
     found: set[UUID] = set()
-    wanted = Q(id=run)
-    while level := [
-        row
-        for row in Run.objects.of(tenant).filter(wanted).values_list("id", "parent", "continued_by")
-        if row[0] not in found
-    ]:
+    runs, wanted = Run.objects.of(tenant).values_list("id", "parent", "continued_by", "restarted_from"), Q(id=run)
+    while level := [row for row in runs.filter(wanted) if row[0] not in found]:
         ids, named = [row[0] for row in level], {other for row in level for other in row[1:] if other}
         found.update(ids)
-        wanted = Q(parent__in=ids) | Q(continued_by__in=ids) | Q(id__in=named - found)
+        wanted = Q(parent__in=ids) | Q(continued_by__in=ids) | Q(restarted_from__in=ids) | Q(id__in=named - found)
     if not found:
         raise NotFound(f"There is no run {run}.")
     return sorted(found)

@@ -4,17 +4,19 @@ import uuid
 
 from django import forms
 from django.contrib import messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from msgspec import UNSET
 
+from workflows.access import audit
 from workflows.admin.access import require
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin
 from workflows.errors import Invalid, Refused
 from workflows.forms.start_form import StartForm
 from workflows.language.fields import LONGEST_NAME
-from workflows.models import Access, Workflow
+from workflows.models import Access, Member, Workflow
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
@@ -30,6 +32,14 @@ class _Start(forms.Form):
 
     def clean_input(self) -> object:
         return {} if self.cleaned_data["input"] is UNSET else self.cleaned_data["input"]
+
+
+@transaction.atomic
+def _start(member: Member, asked: start.Request, key: str) -> start.Started:
+    run = start.start(member.tenant_id, asked, Cause(member.username), key)
+    if run.created:
+        audit.record(member.tenant_id, member.username, "run.started", f"run {run.id}", workflow=asked.workflow)
+    return run
 
 
 def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpResponse:
@@ -50,7 +60,7 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpRe
             given = form.cleaned_data
             asked = start.Request(workflow.slug, given.get("input", data), business_key=given.get("business_key"))
             try:
-                run = start.start(member.tenant_id, asked, Cause(member.username), str(given["once"]))
+                run = _start(member, asked, str(given["once"]))
                 return redirect("admin:workflows_run_change", run.id)
             except (Invalid, Refused) as refusal:
                 form.add_error(

@@ -4,18 +4,17 @@ from typing import Any
 
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db.models import QuerySet
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.access import members, projects, roles, tenants
-from workflows.api.audit import Audit as Audit
 from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Reason, id_field, name_field
 from workflows.errors import Forbidden, invalid
+from workflows.finding.access import MemberFilter
 from workflows.models import Access, Member, Project, Tenant
 
 
@@ -117,12 +116,6 @@ class NewMember(MemberFields):
 
 class MemberChange(MemberFields):
     active = serializers.BooleanField(required=False)
-
-
-class MemberFilter(filters.FilterSet):  # type: ignore[misc]
-    access = filters.ChoiceFilter(choices=Access.choices)
-    active = filters.BooleanFilter()
-    role = filters.CharFilter(method=lambda rows, _, role: rows.filter(roles__contains=[role]))
 
 
 class Members(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Member]):

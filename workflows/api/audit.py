@@ -3,7 +3,6 @@
 from uuid import UUID
 
 from django.http import FileResponse, Http404
-from django_filters import rest_framework as filters
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
@@ -11,8 +10,8 @@ from rest_framework.request import Request
 
 from workflows.access import cases
 from workflows.api.base import Resource
-from workflows.api.filters import TimeFilter
 from workflows.api.parsing import Reason
+from workflows.finding.access import AuditFilter
 from workflows.models import AuditEntry, Run
 
 
@@ -28,16 +27,6 @@ class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     class Meta:
         model = AuditEntry
         fields = ["id", "at", "actor", "action", "target", "data", "address", "token"]
-
-
-class AuditFilter(filters.FilterSet):  # type: ignore[misc]
-    actor = filters.CharFilter()
-    action = filters.CharFilter()
-    target = filters.CharFilter(help_text="A kind and an id, like `member ada`.")
-    address = filters.CharFilter()
-    token = filters.UUIDFilter(help_text="A token's id.")
-    since = TimeFilter("at", "gte")
-    until = TimeFilter("at", "lt")
 
 
 class Audit(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[AuditEntry]):

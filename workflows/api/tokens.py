@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
@@ -13,6 +12,7 @@ from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp, name_field
 from workflows.errors import invalid
+from workflows.finding.access import TokenFilter
 from workflows.models import Member, Token
 
 
@@ -41,10 +41,6 @@ class NewToken(Reason):
         help_text=f"{scopes.EXPLANATION} Without any, the token may do all that its member may.",
     )
     expires_at = Timestamp(default=None, allow_null=True)
-
-
-class TokenFilter(filters.FilterSet):  # type: ignore[misc]
-    username = filters.CharFilter("member__user__username")
 
 
 class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
