@@ -13,5 +13,5 @@ class ConnectorsConfig(AppConfig):
 
         registry.install()
         import_module("connectors.metrics")
-        for module in ("activation", "processing", "sending", "retention"):
+        for module in ("activation", "processing", "sending", "retention", "case_parts"):
             import_module(f"connectors.webhooks.{module}")

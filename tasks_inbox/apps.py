@@ -10,5 +10,5 @@ class TasksInboxConfig(AppConfig):
     verbose_name = "Tasks"
 
     def ready(self) -> None:
-        for module in ("effects", "staffing", "mail", "approvals", "metrics", "admin"):
+        for module in ("effects", "staffing", "mail", "case_parts", "approvals", "metrics", "admin"):
             import_module(f"tasks_inbox.{module}")
