@@ -2,18 +2,28 @@
 
 import importlib
 import os
-import pkgutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import django
 
-import tests.bench
 from tests.support.processes import ROOT, Processes
 
+NAMES = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef measure(" in path.read_text())
 
-def main(only):
+
+def main(names):
+    if unknown := set(names) - set(NAMES):
+        sys.exit(f"There is no benchmark `{unknown.pop()}`. There are: {', '.join(NAMES)}.")
+    if len(names) == 1:
+        return _measure(*names)
+    return max(subprocess.call([sys.executable, "-m", "tests.bench", name]) for name in names or NAMES)
+
+
+def _measure(name):
+    """In a process of its own, on a new database."""
     with tempfile.TemporaryDirectory() as logs, Processes(Path(logs)) as processes:
         os.environ.pop("DATABASE_URL", None)
         os.environ |= {
@@ -25,18 +35,14 @@ def main(only):
             "STEPWELL_MODULES": "tests.support.tools",
         }
         django.setup()
-        names = [module.name for module in pkgutil.iter_modules(tests.bench.__path__) if module.name != "__main__"]
-        modules = {name: importlib.import_module(f"tests.bench.{name}") for name in names}
-        benchmarks = {name: module.measure for name, module in modules.items() if hasattr(module, "measure")}
-        if unknown := set(only) - set(benchmarks):
-            sys.exit(f"There is no benchmark `{unknown.pop()}`. There are: {', '.join(benchmarks)}.")
-        server = processes.serve("up")
+        server = processes.serve("up", "--workers", "0")
         processes.callback(importlib.import_module("config.node").release_connections)
+        server.processes = processes
+        server.worker = importlib.import_module("tests.bench.figures").start_worker(processes)
         missed = False
-        for name in only or benchmarks:
-            for figure in benchmarks[name](server):
-                print(f"{name:<12}{figure}", flush=True)
-                missed |= figure.missed
+        for figure in importlib.import_module(f"tests.bench.{name}").measure(server):
+            print(f"{name:<12}{figure}", flush=True)
+            missed |= figure.missed
         return int(missed)
 
 

@@ -2,8 +2,7 @@
 
 import time
 
-from tests.bench.figures import Figure, completed, publish, span
-from tests.bench.throughput import THREE_STEPS
+from tests.bench.figures import THREE_STEPS, Figure, completed, publish, span
 from workflows import sdk
 from workflows.models import Run
 

@@ -16,6 +16,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         self.swallow_notifications = swallow_notifications
         self.down = False
         self.bytes_sent = 0  # to the database
+        self.transactions = 0  # that have ended
         self.clients = []
         self.url = (
             f"postgresql://stepwell@127.0.0.1:{self.server_address[1]}/stepwell?sslmode=disable&gssencmode=disable"
@@ -51,5 +52,6 @@ class _Pipe(socketserver.BaseRequestHandler):
         with contextlib.suppress(OSError), postgres.makefile("rb") as stream:
             while head := stream.read(5):
                 message = head + stream.read(int.from_bytes(head[1:]) - 4)
+                self.server.transactions += message == b"Z\0\0\0\5I"
                 if not (head.startswith(b"A") and self.server.swallow_notifications):
                     self.request.sendall(message)

@@ -15,6 +15,13 @@ def echo(input, context):
     return input
 
 
+@tool("test.slow")
+def slow(input, context):
+    began = time.time()
+    time.sleep(0.2)
+    return [began, time.time()]
+
+
 @tool("test.time")
 def tell_time(input, context):
     return time.time()
