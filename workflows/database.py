@@ -1,9 +1,11 @@
 """The two ways past the ORM: prepared statements on Django's connection, and a thread's own connection."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import psycopg
 from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connection, connections
@@ -12,6 +14,8 @@ from workflows import poolers
 
 Row = tuple[Any, ...]
 UNAVAILABLE = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
+_SLOW, _PLAN_LIFE = 0.01, 3.0  # seconds
+_planned_at: WeakKeyDictionary[psycopg.Connection[Any], float] = WeakKeyDictionary()
 _tools_pools: dict[str, Any] = {}
 
 
@@ -21,9 +25,26 @@ def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list
     if own.connection is None:
         own.ensure_connection()
     own.validate_no_broken_transaction()
-    with own.wrap_database_errors, psycopg.Cursor(own.connection) as cursor:
+    with own.wrap_database_errors:
+        return execute_on(own.connection, statement, parameters)
+
+
+def execute_on(link: psycopg.Connection[Any], statement: str, parameters: Mapping[str, Any] | None) -> list[Row]:
+    began = time.monotonic()
+    with psycopg.Cursor(link) as cursor:
         cursor.execute(statement.encode(), parameters, prepare=True)
-        return cursor.fetchall() if cursor.description else []
+        rows = [] if cursor.rownumber is None else cursor.fetchall()
+    if time.monotonic() - began > _SLOW:
+        _plan_afresh(link)
+    return rows
+
+
+def _plan_afresh(link: psycopg.Connection[Any]) -> None:
+    """A plan that was made for a tiny table scans it, and PostgreSQL keeps that plan for a minute into a flood."""
+    now = time.monotonic()
+    if now > _planned_at.setdefault(link, now) + _PLAN_LIFE:
+        _planned_at[link] = now
+        link.pgconn.exec_(b"DISCARD PLANS")  # past psycopg, which would prepare everything again
 
 
 def few(column: str) -> str:

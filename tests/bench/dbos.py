@@ -76,5 +76,18 @@ def _commit_rate(server, clients):
     subprocess.run([BINARIES / "psql", *where, "-qc", table, "dbos"], check=True, capture_output=True)
     script = server.processes.folder / "floor.sql"
     script.write_text("INSERT INTO floor DEFAULT VALUES")
-    command = [BINARIES / "pgbench", *where, "-n", "-M", "prepared", "-T", "3", "-c", str(clients), "-f", script, "dbos"]
+    command = [
+        BINARIES / "pgbench",
+        *where,
+        "-n",
+        "-M",
+        "prepared",
+        "-T",
+        "3",
+        "-c",
+        str(clients),
+        "-f",
+        script,
+        "dbos",
+    ]
     return float(re.search(r"tps = ([\d.]+)", subprocess.check_output(command, text=True))[1])

@@ -17,7 +17,9 @@ steps:
   - {id: two, kind: call, tool: test.nothing, next: three}
   - {id: three, kind: call, tool: test.nothing}
 """
-_READY = "id: ready\nsteps: [{id: nap, kind: timer, duration: 1ms, next: act}, {id: act, kind: call, tool: test.nothing}]"
+_READY = (
+    "id: ready\nsteps: [{id: nap, kind: timer, duration: 1ms, next: act}, {id: act, kind: call, tool: test.nothing}]"
+)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ _SCHEDULE = f"WITH wakeups AS ({insert('json_to_recordset(%(wakeups)s::json)')})
 
 # `heads` skips through the index from tenant to tenant, and the tenants that have work take turns. Nothing due is
 # older than `floor`, so no scan has to step over the dead rows that an old transaction keeps in the index.
-_CLAIM = """
+_CLAIM = f"""
     WITH RECURSIVE clock AS MATERIALIZED (SELECT stepwell_now() AS now),
     heads AS (
         (SELECT tenant_id, due_at FROM workflows_wakeup WHERE queue = %(queue)s AND due_at >= %(floor)s
@@ -67,13 +67,13 @@ _CLAIM = """
         ORDER BY round, turn LIMIT %(slots)s
     ),
     claimed AS (
-        UPDATE workflows_wakeup
+        UPDATE workflows_wakeup AS wakeup
         SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
-        WHERE id = ANY (ARRAY(SELECT id FROM chosen)) RETURNING *
+        FROM chosen WHERE wakeup.id = chosen.id AND {database.few("chosen.id")} RETURNING wakeup.*, round, turn
     )
     SELECT
         (SELECT now FROM clock),
-        (SELECT json_agg(claimed ORDER BY round, turn)::text FROM claimed JOIN chosen USING (id)),
+        (SELECT json_agg(claimed ORDER BY round, turn)::text FROM claimed),
         (SELECT min(due_at) FROM heads),
         EXISTS (SELECT FROM heads, LATERAL (
             SELECT FROM workflows_wakeup
@@ -138,7 +138,7 @@ def schedule(*wakeups: Wakeup) -> None:
 
 def claim(connection: psycopg.Connection[Row], queue: str, slots: int, floor: datetime, last_tenant: str) -> Scan:
     parameters = {"queue": queue, "slots": slots, "floor": floor, "last_tenant": last_tenant, "lease": LEASE}
-    ((now, claimed, earliest, left_over, next_due),) = connection.execute(_CLAIM, parameters, prepare=True)
+    ((now, claimed, earliest, left_over, next_due),) = database.execute_on(connection, _CLAIM, parameters)
     return Scan(now, _claims.decode(claimed or "[]"), earliest, left_over, next_due)
 
 

@@ -39,7 +39,7 @@ class Channel(virtual.Channel):
         super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener: Listener | None = None
         self._claims: dict[str, Claim] = {}  # by delivery tag
-        self._all_screened = False
+        self._all_screened = self._was_full = False
 
     def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
@@ -63,7 +63,9 @@ class Channel(virtual.Channel):
 
     def _free_slots(self) -> int:
         """A claim that its screen deals with needs no slot, so while there are only those, it takes many."""
+        self._was_full = True  # first, so that a slot which frees up just now rings
         free = 0 if keeper.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        self._was_full = not free
         return max(free, _MOST_SCREENED) if free and self._all_screened else free
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
@@ -73,7 +75,7 @@ class Channel(virtual.Channel):
         self.qos.ack(delivery_tag)
         claim = self._claims.pop(delivery_tag)
         keeper.release(claim)
-        if self.listener:
+        if self.listener and self._was_full:
             self.listener.ring()
         if claim.kind == _CELERY and not requeue:
             try:

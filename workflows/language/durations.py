@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from workflows.language.data import Json, as_text
 from workflows.language.problems import printable
@@ -31,7 +32,11 @@ Duration = timedelta | BusinessDays | BusinessHours
 
 
 def parse_duration(value: Json) -> Duration:
-    text = printable(as_text(value).strip(), 80)
+    return _parse(printable(as_text(value).strip(), 80))
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Duration:
     if _SHORT.fullmatch(text) or _ISO.fullmatch(text):
         return _bounded(sum(float(number) * _SECONDS[unit.lower()] for number, unit in _PART.findall(text)), text)
     if business := _BUSINESS.fullmatch(text):

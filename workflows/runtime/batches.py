@@ -37,7 +37,7 @@ class Batches(Generic[_In, _Out]):
             if entry.outcome is None:
                 self._lead()
         except BaseException:  # such as Ctrl-C while it waited
-            self._leave([entry])
+            self._leave({entry})
             raise
         assert entry.outcome
         if isinstance(entry.outcome, BaseException):
@@ -54,11 +54,11 @@ class Batches(Generic[_In, _Out]):
             outcome = error
         for entry in batch:
             entry.outcome = outcome
-        self._leave(batch)
+        self._leave(set(batch))
         for entry in batch[1:]:
             entry.bell.release()
 
-    def _leave(self, gone: list[_Entry[_In, _Out]]) -> None:
+    def _leave(self, gone: set[_Entry[_In, _Out]]) -> None:
         with self._lock:
             first = self._line[:1]
             self._line = [entry for entry in self._line if entry not in gone]
