@@ -4,6 +4,7 @@ from tasks_inbox import assignment, four_eyes, history, mail
 from tasks_inbox.eligibility import obstacle
 from tasks_inbox.locking import hold_name
 from tasks_inbox.models import IS_ACTIVE, Task
+from workflows import prepared
 from workflows.engine import effects, events
 from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Failure
@@ -34,7 +35,7 @@ def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
     if opened.assignee and (why := _obstacle(task, opened.assignee)):
         failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
         return events.TaskRefused(opened.step_run, opened.id, failure)
-    task.save(force_insert=True)
+    prepared.insert(task)
     history.record(task, "created", None, t.now, roles=task.effective_roles)
     assignment.hand(task, opened.assignee, None, t.now)
     return None

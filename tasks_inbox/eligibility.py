@@ -9,9 +9,12 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
+from django.contrib.postgres.fields import ArrayField
 from django.db.models import (
     BooleanField,
+    DateTimeField,
     ExpressionWrapper,
+    Field,
     Func,
     Q,
     QuerySet,
@@ -25,6 +28,7 @@ from workflows import database
 from workflows.errors import NotFound
 from workflows.language.problems import printable
 from workflows.models import Access, Member
+from workflows.prepared import Given
 
 
 class Person:
@@ -32,7 +36,7 @@ class Person:
 
     def __init__(self, member: Member, now: datetime | None = None) -> None:
         self.member, self.name, self.tenant = member, member.username, member.tenant_id
-        self.now = now or database.now()
+        self.roles, self.now = member.roles, now or database.now()
 
     @property
     def is_operator(self) -> bool:
@@ -73,7 +77,7 @@ class Person:
 
     @property
     def has_role(self) -> Q:
-        return Q(effective_roles=[]) | Q(effective_roles__overlap=self.member.roles)
+        return Q(effective_roles=[]) | Q(effective_roles__overlap=self.roles)
 
     def visible(self) -> QuerySet[Task]:
         tasks = Task.objects.of(self.tenant)
@@ -99,6 +103,26 @@ class Person:
         if not self.meets(self.has_role, task):
             return _("This task needs one of these roles: %(roles)s.") % {"roles": ", ".join(task.effective_roles)}
         return _("This task is assigned to %(name)s.") % {"name": task.assignee}
+
+
+class Anyone(Person):
+    """For a prepared query: whoever `values` describes, as far as they act for themselves."""
+
+    def __init__(self) -> None:
+        self.name, self.tenant, self.now = _given("name"), _given("tenant"), _given("now", DateTimeField())
+        self.roles, self.covers = _given("roles", ArrayField(TextField())), []
+
+    @staticmethod
+    def values(person: Person) -> dict[str, Any]:
+        return {"name": person.name, "tenant": person.tenant, "now": person.now, "roles": person.roles}
+
+
+def _given(name: str, field: "Field[Any, Any] | None" = None) -> Any:
+    return Given(name, field or TextField())
+
+
+def holds(rule: Q) -> ExpressionWrapper[Q]:
+    return ExpressionWrapper(rule, BooleanField())
 
 
 def absences_at(tenant: str, now: datetime) -> QuerySet[Absence]:
@@ -163,4 +187,4 @@ def overdue(now: datetime) -> Q:
 def flagged(tasks: QuerySet[Task], tenant: str, now: datetime) -> QuerySet[Any]:
     """With the two facts that call for an operator, as `overdue` and `unworkable`."""
     facts = {"overdue": overdue(now), "unworkable": unworkable(tenant)}
-    return tasks.annotate(**{name: ExpressionWrapper(rule, BooleanField()) for name, rule in facts.items()})
+    return tasks.annotate(**{name: holds(rule) for name, rule in facts.items()})

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from tasks_inbox.models import Task, TaskEvent
+from workflows import prepared
 from workflows.access import audit
 from workflows.language.data import Json
 
@@ -17,4 +18,4 @@ def record(task: Task, what: str, actor: str | None, at: datetime, /, **data: Js
     if actor and what in _AUDITED:
         facts = {name: said[name] for name in _FACTS if name in said}
         audit.record(task.tenant_id, actor, f"task.{what}", f"task {task.id}", **facts)
-    return TaskEvent.objects.create(tenant_id=task.tenant_id, task=task, type=what, actor=actor, at=at, data=said)
+    return prepared.insert(TaskEvent(tenant_id=task.tenant_id, task=task, type=what, actor=actor, at=at, data=said))

@@ -16,7 +16,7 @@ from tasks_inbox import assignment, eligibility, notes
 from tasks_inbox.api import task_shapes as shapes
 from tasks_inbox.complete import complete, opened_by
 from tasks_inbox.models import Task
-from workflows.api.base import Resource
+from workflows.api.base import Resource, represent
 from workflows.api.parsing import Reason, read
 from workflows.models import Access
 
@@ -70,13 +70,13 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     def complete(self, request: Request, id: str) -> Response:
         """The run advances in the same transaction. Repeating the same request is harmless."""
         body = self.body(shapes.Completion)
-        opened = opened_by(complete(self.member, self.task_id, body["outcome"], body["data"] or {}))
-        visible = self.get_queryset().filter(id__in=opened.values("id")).in_bulk()
+        task = complete(self.member, self.task_id, body["outcome"], body["data"] or {})
+        vars(task).update(overdue=False, unworkable=False)  # as of any closed task
         following = [
-            shapes.TaskSerializer(visible[task.id]).data if task.id in visible else shapes.TaskOutline(task).data
-            for task in opened
+            represent(shapes.TaskSerializer if visible else shapes.TaskOutline, each)
+            for each, visible in opened_by(task, self.member)
         ]
-        return Response({**shapes.TaskSerializer(self._acted_on()).data, "next_tasks": following})
+        return Response(represent(shapes.TaskSerializer, task) | {"next_tasks": following})
 
     @extend_schema(responses=shapes.TaskEventSerializer(many=True), filters=False)
     @action(detail=True, url_path="events")

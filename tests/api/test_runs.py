@@ -53,7 +53,7 @@ def test_lists_page_newest_first_with_filters_and_a_fixed_number_of_queries(api,
     assert [event["sequence"] for event in api.list(f"/runs/{runs[0]}/events?limit=2")] == list(range(1, 8))
     with CaptureQueriesContext(connection) as queries:
         api.get("/runs")
-    assert len(queries) == 2  # the token, and the page
+    assert len(queries) == 1  # the page. The token is found by a prepared statement.
     assert "snapshot" not in queries[1]["sql"]
 
 

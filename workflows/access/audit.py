@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from dataclasses import dataclass
 
+from workflows import prepared
 from workflows.language.data import Json
 from workflows.models import AuditEntry
 
@@ -21,15 +22,9 @@ origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
 def record(tenant: str, actor: str | None, action: str, target: str, /, **data: Json) -> None:
     """A target is a kind and an id, like `run 0191...`. A case's export finds its entries by that."""
     source = origin.get() or Origin()
-    AuditEntry.objects.create(
-        tenant_id=tenant,
-        actor=actor,
-        action=action,
-        target=target,
-        data=data,
-        address=source.address,
-        token=source.token,
-    )
+    entry = AuditEntry(tenant_id=tenant, actor=actor, action=action, target=target, data=data)
+    entry.address, entry.token = source.address, source.token
+    prepared.insert(entry)
 
 
 def why(reason: str | None) -> dict[str, Json]:

@@ -2,12 +2,12 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
-from datetime import datetime
-from typing import Any, cast
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
 
-from django.contrib.auth.models import User
-from django.db import DEFAULT_DB_ALIAS, transaction
+from django.db import transaction
+from django.db.models import Q, TextField
 
 from workflows import database
 from workflows.access import audit, members
@@ -15,14 +15,18 @@ from workflows.access import scopes as scoping
 from workflows.errors import Forbidden, NotFound
 from workflows.language.data import timestamp_text
 from workflows.models import Member, Token
+from workflows.models.base import Now
+from workflows.prepared import Given, Query
 
-_MODELS = {"t": Token, "m": Member, "u": User}
-_COLUMNS = [f'{alias}."{field.column}"' for alias, model in _MODELS.items() for field in model._meta.concrete_fields]
-_FIND = f"""
-    SELECT coalesce(t.last_used_at < stepwell_now() - interval '5 minutes', true), {", ".join(_COLUMNS)}
-    FROM workflows_token t JOIN workflows_member m ON m.id = t.member_id JOIN auth_user u ON u.id = m.user_id
-    WHERE t.digest = %(digest)s AND m.active AND u.is_active AND coalesce(t.expires_at > stepwell_now(), true)
-"""
+_live = Query(
+    lambda: (
+        Token.objects.filter(digest=Given("digest", TextField()), member__active=True, member__user__is_active=True)
+        .filter(Q(expires_at=None) | Q(expires_at__gt=Now()))
+        .annotate(now=Now())
+        .select_related("member__user")
+    )
+)
+_NOTED_EVERY = timedelta(minutes=5)
 _NOTE_USE = """
     UPDATE workflows_token SET last_used_at = stepwell_now()
     WHERE id = (SELECT id FROM workflows_token WHERE id = %(id)s FOR NO KEY UPDATE SKIP LOCKED)
@@ -93,17 +97,8 @@ def find(secret: str) -> Token | None:
 
     Every API request pays for it, so it is one prepared statement. It is not cached: a revocation holds at once.
     """
-    rows = database.execute(_FIND, {"digest": digest(secret)})
-    if not rows:
-        return None
-    values = iter(rows[0])
-    note_use = next(values)
-    token, member, user = (_read(model, values) for model in _MODELS.values())
-    token.member, member.user = member, user
-    if note_use:
+    found: list[Any] = _live(digest=digest(secret))
+    token: Token | None = found[0] if found else None
+    if token and (token.last_used_at is None or token.last_used_at < found[0].now - _NOTED_EVERY):
         database.execute(_NOTE_USE, {"id": token.id})
-    return cast(Token, token)
-
-
-def _read(model: Any, values: Iterator[Any]) -> Any:
-    return model.from_db(DEFAULT_DB_ALIAS, None, [next(values) for _ in model._meta.concrete_fields])
+    return token

@@ -1,6 +1,7 @@
 """The base of every resource."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from django.db import OperationalError, models
@@ -60,6 +61,16 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     def page(self, rows: models.QuerySet[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+
+def represent(shape: type[serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:
+    """For a hot route, and a shape that needs no context. Building a serializer's fields takes a millisecond."""
+    return dict(_built(shape).to_representation(row))
+
+
+@cache
+def _built(shape: type[serializers.BaseSerializer[Any]]) -> serializers.BaseSerializer[Any]:
+    return shape()
 
 
 def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:

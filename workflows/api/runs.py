@@ -1,7 +1,7 @@
 """Runs."""
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField, UUIDField
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -12,15 +12,22 @@ from rest_framework.response import Response
 
 from workflows import diagrams
 from workflows.api import run_shapes as shapes
+from workflows.api.base import represent
 from workflows.api.definitions import SVG, svg_response
 from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.orders import RunOrders
 from workflows.finding.runs import RunFilter
 from workflows.models import Run
+from workflows.prepared import Given, Query
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
+_whole_run = Query(
+    lambda: Run.objects.filter(tenant=Given("tenant", TextField()), id=Given("id", UUIDField())).select_related(
+        "snapshot"
+    )
+)
 
 
 @extend_schema_view(
@@ -47,8 +54,8 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
         wanted = start.Request(**self.body(shapes.NewRun))
         with transaction.atomic():
             started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
-            run = self.get_queryset().get(id=started.id)
-        return self.show(run, 201 if started.created else 200)
+            (run,) = _whole_run(tenant=self.tenant, id=started.id)
+        return Response(represent(shapes.RunSerializer, run), 201 if started.created else 200)
 
     @extend_schema(responses=shapes.StepRunSerializer(many=True), filters=False)
     @action(detail=True)
