@@ -11,7 +11,7 @@ from workflows.api import metrics, routes
 
 urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
-    path("api/v1/", include([*routes.urls, *task_routes.urls, *connectors_api.urls])),
+    path("api/v1/", include([*task_routes.urls, *routes.urls, *connectors_api.urls])),  # tried in order, hottest first
     path("metrics", metrics.Metrics.as_view()),
     path("admin/resume/", installation.resume, name="resume"),
     path("", include("workflows.web.urls")),

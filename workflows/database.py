@@ -1,9 +1,11 @@
 """The two ways past the ORM: prepared statements on Django's connection, and a thread's own connection."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -30,13 +32,19 @@ def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list
 
 
 def execute_on(link: psycopg.Connection[Any], statement: str, parameters: Mapping[str, Any] | None) -> list[Row]:
-    began = time.monotonic()
-    with psycopg.Cursor(link) as cursor:
-        cursor.execute(statement.encode(), parameters, prepare=True)
-        rows = [] if cursor.rownumber is None else cursor.fetchall()
+    began, (text, names) = time.monotonic(), _numbered(statement)
+    cursor = psycopg.RawCursor(link).execute(text, [(parameters or {})[name] for name in names], prepare=True)
+    rows = [] if cursor.rownumber is None else cursor.fetchall()
     if time.monotonic() - began > _SLOW:
         _plan_afresh(link)
     return rows
+
+
+@lru_cache(maxsize=1024)
+def _numbered(statement: str) -> tuple[bytes, tuple[str, ...]]:
+    """`%(name)s` becomes `$1`. psycopg would work that out again for every use of a long statement."""
+    names = tuple(dict.fromkeys(re.findall(r"%\((\w+)\)s", statement)))
+    return (statement % {name: f"${place}" for place, name in enumerate(names, 1)}).encode(), names
 
 
 def _plan_afresh(link: psycopg.Connection[Any]) -> None:
