@@ -2,9 +2,11 @@
 
 import json
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
+from django.contrib.postgres.fields import ArrayField
 from django.db.models import UUIDField
 
 from tasks_inbox import four_eyes, history
@@ -19,7 +21,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import Problem, did_you_mean
 from workflows.language.schemas import Schema
 from workflows.models import Access, Member, Run
-from workflows.prepared import Given, Query
+from workflows.prepared import Given, Query, among
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import locked
 
@@ -27,28 +29,41 @@ _DROP_DRAFT = "DELETE FROM tasks_inbox_draft WHERE task_id = %(task)s AND member
 _ANYONE, _ID = Anyone(), Given("id", UUIDField())
 _tasks = Task.objects.of(_ANYONE.tenant)
 _run_of = Query(lambda: _tasks.filter(id=_ID).only("run"))
-_theirs_to_complete = Query(lambda: _tasks.filter(_ANYONE.may_complete, id=_ID))
-_opened_at = Query(
+_one = Query(lambda: _tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)))
+_several = Query(
     lambda: (
-        flagged(_tasks.filter(run=_ID, created_at=_ANYONE.now), _ANYONE.tenant, _ANYONE.now)
+        flagged(_tasks.filter(among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
         .annotate(involved=holds(_ANYONE.involved))
         .order_by("id")
     )
 )
 
 
-def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObject) -> Task:
-    found = _run_of(tenant=member.tenant_id, id=task_id)
-    with locked(
-        member.tenant_id, (found[0] if found else Person(member).find(task_id)).run_id, Cause(member.username)
-    ) as t:
+@dataclass(frozen=True)
+class Completed:
+    task: Task
+    by: Person
+    opened: list[UUID]
+
+    def next_tasks(self) -> list[tuple[Task, bool]]:
+        """The tasks that it opened, each with whether the person may see it."""
+        person, sees_all = self.by, self.by.member.may(Access.VIEWER)
+        tasks: list[Any] = _several(ids=self.opened, **Anyone.values(person)) if self.opened else []
+        for task in tasks:
+            task.run = self.task.run
+        return [(task, sees_all or task.involved or person.meets(person.covering, task)) for task in tasks]
+
+
+def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObject) -> Completed:
+    (located,) = _run_of(tenant=member.tenant_id, id=task_id) or [Person(member).find(task_id)]
+    with locked(member.tenant_id, located.run_id, Cause(member.username)) as t:
         person = Person(member, t.now)
-        if found := _theirs_to_complete(id=task_id, **Anyone.values(person)):
-            task = found[0]
-        else:
+        (task,) = _one(id=task_id, **Anyone.values(person))
+        if not vars(task)["theirs"]:
             task = person.find(task_id)
             if task.completed_by == person.name and _repeats(task, outcome, data):
-                return task
+                same_time = Task.objects.of(task.tenant_id).filter(run=task.run_id, created_at=task.ended_at)
+                return Completed(task, person, list(same_time.values_list("id", flat=True)))
             require_active(task)
             if not person.meets(person.may_complete, task):  # as a substitute
                 raise Forbidden(person.why_not(task), "not_eligible")
@@ -63,9 +78,10 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
             four_eyes.bar_from_related_tasks(task)
         result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
         t.apply(events.TaskCompleted(task.step_run_id, task.id, result))
-        reference = t.snapshot.reference
-        task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
-    return task
+    reference, waits = t.snapshot.reference, (execution.wait for execution in t.snapshot.executions.values())
+    task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
+    opened = [wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", t.now)]
+    return Completed(task, person, opened)
 
 
 def accept(task: Task, outcome: str | None, data: JsonObject) -> tuple[str, JsonObject]:
@@ -85,18 +101,6 @@ def accept(task: Task, outcome: str | None, data: JsonObject) -> tuple[str, Json
     if problems:
         raise Invalid(*dict.fromkeys(problems))
     return outcome, data
-
-
-def opened_by(task: Task, member: Member) -> list[tuple[Task, bool]]:
-    """The tasks that its completion opened, each with whether the member may see it. One transition has one time."""
-    assert task.ended_at
-    person = Person(member, task.ended_at)
-    opened: list[Any] = _opened_at(id=task.run_id, **Anyone.values(person))
-    for each in opened:
-        each.run = task.run
-    return [
-        (each, member.may(Access.VIEWER) or each.involved or person.meets(person.covering, each)) for each in opened
-    ]
 
 
 def _repeats(task: Task, outcome: str | None, data: JsonObject) -> bool:

@@ -23,6 +23,12 @@ class Given(models.Expression):
         return f"%s::{self.output_field.cast_db_type(connection)}", [self]
 
 
+def among(column: str, values: Given) -> models.Func:
+    return models.Func(
+        column, values, template="(%(expressions)s))", arg_joiner=" = ANY(", output_field=models.BooleanField()
+    )
+
+
 class Query(Generic[_M]):
     """The queryset may have annotations, and `select_related` to rows that are always there."""
 

@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from tasks_inbox import assignment, eligibility, notes
 from tasks_inbox.api import task_shapes as shapes
-from tasks_inbox.complete import complete, opened_by
+from tasks_inbox.complete import complete
 from tasks_inbox.models import Task
 from workflows.api.base import Resource, represent
 from workflows.api.parsing import Reason, read
@@ -70,13 +70,13 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     def complete(self, request: Request, id: str) -> Response:
         """The run advances in the same transaction. Repeating the same request is harmless."""
         body = self.body(shapes.Completion)
-        task = complete(self.member, self.task_id, body["outcome"], body["data"] or {})
-        vars(task).update(overdue=False, unworkable=False)  # as of any closed task
+        done = complete(self.member, self.task_id, body["outcome"], body["data"] or {})
+        vars(done.task).update(overdue=False, unworkable=False)  # as of any closed task
         following = [
             represent(shapes.TaskSerializer if visible else shapes.TaskOutline, each)
-            for each, visible in opened_by(task, self.member)
+            for each, visible in done.next_tasks()
         ]
-        return Response(represent(shapes.TaskSerializer, task) | {"next_tasks": following})
+        return Response(represent(shapes.TaskSerializer, done.task) | {"next_tasks": following})
 
     @extend_schema(responses=shapes.TaskEventSerializer(many=True), filters=False)
     @action(detail=True, url_path="events")

@@ -54,7 +54,7 @@ def test_lists_page_newest_first_with_filters_and_a_fixed_number_of_queries(api,
     with CaptureQueriesContext(connection) as queries:
         api.get("/runs")
     assert len(queries) == 1  # the page. The token is found by a prepared statement.
-    assert "snapshot" not in queries[1]["sql"]
+    assert "snapshot" not in queries[0]["sql"]
 
 
 def test_a_diagram_shows_the_path_and_keeps_names_as_text(api):

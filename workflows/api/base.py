@@ -51,6 +51,8 @@ class Resource(viewsets.GenericViewSet[_M]):
         return super().filter_queryset(queryset) if self.action == "list" else queryset
 
     def body(self, shape: type[Body]) -> dict[str, Any]:
+        if isinstance(self.request.data, dict):
+            return dict(_built(shape).run_validation(self.request.data))
         serializer = shape(data=self.request.data)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)

@@ -1,7 +1,6 @@
 """Runs."""
 
-from django.db import transaction
-from django.db.models import QuerySet, TextField, UUIDField
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -18,16 +17,10 @@ from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.orders import RunOrders
 from workflows.finding.runs import RunFilter
 from workflows.models import Run
-from workflows.prepared import Given, Query
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
-_whole_run = Query(
-    lambda: Run.objects.filter(tenant=Given("tenant", TextField()), id=Given("id", UUIDField())).select_related(
-        "snapshot"
-    )
-)
 
 
 @extend_schema_view(
@@ -52,10 +45,8 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     def create(self, request: Request) -> Response:
         """Starts a run, and shows it at its first wait or call."""
         wanted = start.Request(**self.body(shapes.NewRun))
-        with transaction.atomic():
-            started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
-            (run,) = _whole_run(tenant=self.tenant, id=started.id)
-        return Response(represent(shapes.RunSerializer, run), 201 if started.created else 200)
+        started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
+        return Response(represent(shapes.RunSerializer, started.row(self.tenant)), 201 if started.created else 200)
 
     @extend_schema(responses=shapes.StepRunSerializer(many=True), filters=False)
     @action(detail=True)

@@ -9,11 +9,12 @@ from django.db import transaction
 from workflows import database
 from workflows.engine import events
 from workflows.engine.snapshot import Identity
+from workflows.engine.status import waiting_on
 from workflows.errors import Refused, invalid
 from workflows.language import data
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
-from workflows.models import Project, Run, Workflow
+from workflows.models import Project, Run, RunSnapshot, Workflow
 from workflows.runtime import idempotency, statements, unlocked
 from workflows.runtime.ids import new_id
 from workflows.runtime.store import Cause, StoredRun
@@ -35,6 +36,29 @@ class Started:
     id: UUID
     status: str
     created: bool
+    _first: Transition | None = None
+
+    def row(self, tenant: str) -> Run:
+        """With its snapshot. A new run is as its start left it, although a worker may have moved it since."""
+        if (t := self._first) is None:
+            return Run.objects.of(tenant).select_related("snapshot").get(id=self.id)
+        stored, snapshot, ending, closing = t.run, t.snapshot, t.ending, t.ending or t.snapshot.closing
+        run = Run(
+            **{name: getattr(stored, name) for name in ("id", "project", "workflow", "version", "graph_hash")},
+            status=self.status,
+            business_key=snapshot.reference.key,
+            business_parts=snapshot.reference.parts,
+            waiting_on=waiting_on(snapshot),
+            error=closing and closing.error and closing.error.as_json(),
+            continued_by=ending and ending.continued_by,
+            last_sequence=stored.sequence,
+            started_by=snapshot.run.started_by,
+            created_at=t.now,
+            updated_at=t.now,
+            ended_at=ending and t.now,
+        )
+        run.snapshot = RunSnapshot(input=snapshot.input, state=snapshot.state, output=ending and ending.output)
+        return run
 
 
 def start(tenant: str, request: Request, cause: Cause | None = None, idempotency_key: str | None = None) -> Started:
@@ -49,7 +73,7 @@ def start(tenant: str, request: Request, cause: Cause | None = None, idempotency
 
     run_id, created = idempotency.once(tenant, "start", idempotency_key, vars(request), create)
     status = begun[0].status if created else Run.objects.of(tenant).values_list("status", flat=True).get(id=run_id)
-    return Started(run_id, status, created)
+    return Started(run_id, status, created, *begun)
 
 
 def _begin(tenant: str, request: Request, cause: Cause) -> Transition:

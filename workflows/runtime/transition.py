@@ -19,7 +19,7 @@ from workflows.bus.dispatch import note_stale
 from workflows.engine import advance, effects, events, status
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
-from workflows.engine.snapshot import Snapshot
+from workflows.engine.snapshot import Closing, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release
 from workflows.runtime import releases, statements, store
@@ -73,6 +73,7 @@ class Transition:
     ) -> None:
         self.run, self.now, self.cause, self.predecessor = run, now, cause, predecessor
         self.release = release or releases.load(run.tenant, run.release, run.version)
+        self.ending: Closing | None = None  # if the run ended in this transition
         self._advanced: tuple[Event, Snapshot | None, tuple[Snapshot, list[Effect]]] | None = None
 
     @property
@@ -165,6 +166,7 @@ class Transition:
             elif recorded:  # an answer that was read from the run's own rows is left out: a replay has those too
                 data = msgspec.to_builtins(event)
                 self._record(rows, data.pop("type"), effect.step, data, given=True)
+        self.ending = rows.ending or self.ending
         if rows.ending and run.awaited_as and not rows.ending.continued_by:
             rows.wake("child_ended", run_id=run.parent, subject=run.id)
         return rows
