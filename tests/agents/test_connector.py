@@ -1,0 +1,127 @@
+"""What the `openai` connector makes of the replies that real servers give."""
+
+import json
+from datetime import datetime
+
+import pytest
+
+from connectors.http import completions
+from tests.agents.definitions import DECISION, definition
+from tests.agents.server import call, says
+from tests.support.service import Answer
+from workflows.tools import ToolError
+
+
+def turn(message, **more):
+    return completions.turn({"status": 200, "body": {"choices": [{"message": message}], **more}}, "key")
+
+
+@pytest.mark.parametrize(
+    ("content", "text", "reasoning"),
+    [
+        ([{"type": "text", "text": "Pay"}, {"type": "thinking"}, {"type": "text", "text": " it."}], "Pay it.", None),
+        ("<think>\nCovered?\n</think>\n\nPay it.", "Pay it.", "Covered?"),
+        ("Use <think> and </think>.", "Use <think> and </think>.", None),
+        ({"pay": True}, '{"pay": true}', None),
+    ],
+)
+def test_content_becomes_text(content, text, reasoning):
+    read = turn({"content": content, "tool_calls": None})
+    assert (read["content"], read["reasoning"], read["tool_calls"]) == (text, reasoning, [])
+
+
+def test_tool_calls_get_the_ids_and_arguments_that_they_lack():
+    given = [{"function": {"name": "a", "arguments": {"n": 1}}}, {"id": "x", "function": {"name": "b"}}]
+    calls = turn({"tool_calls": [*given, {"id": "x", "function": {"name": "c", "arguments": " "}}, 7]})["tool_calls"]
+    assert [(each["name"], each["arguments"]) for each in calls] == [
+        ("a", '{"n": 1}'),
+        *((name, "{}") for name in ("b", "c", "")),
+    ]
+    assert (len({each["id"] for each in calls}), calls[1]["id"]) == (4, "x")
+
+
+@pytest.mark.parametrize(
+    ("usage", "total"),
+    [({"prompt_tokens": 3, "completion_tokens": 4}, 7), ({"total_tokens": 9.0, "prompt_tokens": None}, 9)],
+)
+def test_usage_is_completed(usage, total):
+    assert turn({}, usage=usage)["usage"]["total_tokens"] == total
+
+
+@pytest.mark.parametrize("usage", [None, [], {"total_tokens": -5}, {"total_tokens": "many"}])
+def test_usage_that_makes_no_sense_is_none(usage):
+    assert turn({}, usage=usage)["usage"] is None
+
+
+@pytest.mark.parametrize(
+    ("body", "transient"),
+    [
+        ("<html>", False),
+        (None, False),
+        ({"choices": []}, False),
+        ({"choices": [{"text": "Hello"}]}, False),
+        ({"choices": [{"message": {"tool_calls": [{}] * 129}}]}, False),
+        ({"error": {"message": "The provider is down.", "code": 502}}, True),
+    ],
+)
+def test_a_200_without_a_turn_is_a_bad_response(body, transient):
+    with pytest.raises(ToolError) as raised:
+        completions.turn({"status": 200, "body": body}, "key")
+    assert (raised.value.code, raised.value.transient) == ("bad_response", transient)
+
+
+def test_a_terse_server_is_enough(api, model):
+    asked = {"tool_calls": [{"function": {"name": "lookup", "arguments": {"id": name}}} for name in "ab"]}
+    as_text = Answer(body={"choices": [{"message": {"content": "Done."}}]}, headers={"Content-Type": "text/plain"})
+    model.script(Answer(body={"choices": [{"message": asked}]}), as_text)
+    run = api.run(definition(max_tokens=1))
+    assert (api.output(run)["answer"], api.steps(run, "ask")[0]["usage"]) == ("Done.", None)
+
+
+def test_a_reply_that_was_cut_off_is_neither_an_answer_nor_a_call(api, model):
+    cut_call = says(None, call("pay", amount=5), finish_reason="length")
+    model.script(says("Do pay", finish_reason="length"), cut_call, says("Do not pay."))
+    assert api.output(api.run(definition()))["answer"] == "Do not pay."
+    assert "cut off" in model.last_message()["content"]
+
+
+@pytest.mark.parametrize("reply", [says(refusal="I cannot help."), says("Well", finish_reason="content_filter")])
+def test_a_refusal_fails_the_step_and_a_retry_asks_again(api, model, reply):
+    model.script(reply, says("Done."))
+    incident = api.incident(run := api.run(definition()))
+    api.post(f"/incidents/{incident['id']}/retry", {"reason": "Once more"})
+    assert (incident["error"]["code"], api.output(run)["answer"]) == ("model_refused", "Done.")
+    first, second = model.requests
+    assert (first.body, first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"]) == (second.body, False)
+
+
+def test_an_account_without_credit_is_not_retried_and_the_error_says_why(api, model):
+    model.script(Answer(429, {"error": {"message": "Check your plan.", "type": "insufficient_quota"}}))
+    error = api.incident(api.run(definition()))["error"]
+    assert (error["code"], error["message"].endswith("429. Check your plan.")) == ("http_error", True)
+
+
+def test_a_pause_in_milliseconds_is_obeyed(api, model, clock):
+    model.script(Answer(503, b"", {"retry-after-ms": "90000"}))
+    (wait,) = api.settled(api.run(definition()))["waiting_on"]
+    assert 80 < (datetime.fromisoformat(wait["until"]) - clock.now()).total_seconds() <= 90
+
+
+@pytest.mark.parametrize(
+    ("structured", "schema", "answer"), [(False, DECISION, {"pay": True}), (True, {"type": "array"}, [])]
+)
+def test_a_schema_that_cannot_be_a_response_format_is_an_instruction(api, service, model, structured, schema, answer):
+    api.patch("/connections/llm", {"config": {"base_url": f"{service.url}/v1", "structured_output": structured}})
+    model.script(says(json.dumps(answer)))
+    assert api.output(api.run(definition({"tools": None}, output_schema=schema)))["answer"] == answer
+    sent = model.requests[0].json
+    assert (set(sent), sent["messages"][0]["content"].endswith(json.dumps(schema))) == (
+        {"model", "messages", "stream"},
+        True,
+    )
+
+
+def test_a_connection_is_tested_by_listing_models_and_may_have_no_key(api, service, model):
+    api.patch("/connections/llm", {"secrets": {"api_key": None}})
+    assert api.post("/connections/llm/test")["last_test"]["ok"]
+    assert [(each.path, each.headers["Authorization"]) for each in service.received] == [("/v1/models", None)]
