@@ -74,7 +74,9 @@ def _schedule() -> list[tuple[Story, str, timedelta]]:
     """The latest first, since the portal opens on the last day. More begin lately than long ago."""
     luck, plan = Random(0), []
     for story, count, prefix in (*STORIES, LAST):
-        ages = sorted((timedelta(days=luck.random() * luck.choice((1, 7, _DAYS))) for _ in range(count)), reverse=True)
+        ages = sorted(
+            (timedelta(days=luck.random() * luck.choice((1, 7, _DAYS, _DAYS))) for _ in range(count)), reverse=True
+        )
         plan += [(story, f"{prefix}{number:03}", age) for number, age in enumerate(ages)]
     return sorted(plan, key=lambda entry: (entry[0] is LAST[0], entry[2]))
 

@@ -46,6 +46,7 @@ def measure(server):
 
 
 def groups(large, small):
+    overview = reverse("admin:index")  # which loads the routes, and with them every list
     lists = [
         reverse(f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist")
         for admin in site._registry.values()
@@ -53,7 +54,7 @@ def groups(large, small):
     ]
     routes, filters, terms = [f"/api/v1/{route}" for route in _ROUTES], _filters(), _terms()
     return [
-        ("the dashboard, over a day", large, ["/admin/", "/api/v1/dashboard"]),
+        ("the dashboard, over a day", large, [overview, "/api/v1/dashboard"]),
         ("the dashboard, over all runs", large, ["/admin/?period=30d", "/api/v1/dashboard?period=30d"]),
         ("every list", large, lists + routes),
         ("filtered lists", large, [f"/admin/{_ROUTES[route]}/?{query}" for route, query in filters]),
@@ -63,7 +64,7 @@ def groups(large, small):
             large,
             [f"{at}?q={quote(term)}" for term in terms for at in ("/admin/search/", "/api/v1/search")],
         ),
-        ("another tenant, with one run", small, ["/admin/", "/admin/search/?q=K-1", *lists, *routes]),
+        ("another tenant, with one run", small, [overview, "/admin/search/?q=K-1", *lists, *routes]),
     ]
 
 

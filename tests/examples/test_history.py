@@ -3,16 +3,17 @@ from datetime import timedelta
 import pytest
 
 from config import demo, demo_history, demo_stories
-from tests.support.api import Api
 from tests.support.bus import work
 from workflows.language.durations import parse_timestamp
 
 
 @pytest.fixture
-def admin(clock):
+def admin(api, monkeypatch):
+    for module, name in ((demo, "_TENANT"), (demo_history, "TENANT"), (demo_stories, "TENANT")):
+        monkeypatch.setattr(module, name, api.tenant)
     with demo.running():
         work()
-        yield Api.superuser()
+        yield api
 
 
 def test_a_story_is_played_by_the_engine_in_the_past_once_and_leaves_the_present_alone(admin, clock):
@@ -25,3 +26,8 @@ def test_a_story_is_played_by_the_engine_in_the_past_once_and_leaves_the_present
     assert began + timedelta(minutes=30) < ended < clock.now()
     assert "task.completed" in admin.history(run["id"])
     assert admin.get(f"/runs/{present}")["status"] == "running"
+
+    demo_history.play(demo_stories.dispute, "DP-0001", timedelta(days=28))
+    (run,) = admin.list("/runs?business_key=DP-0001")
+    assert run["status"] == "completed"
+    assert [each["status"] for each in admin.list(f"/deliveries?run={run['id']}")] == ["processed"] * 2

@@ -22,6 +22,8 @@ def test_a_run_is_found_by_whatever_someone_on_call_may_have_at_hand(api, servic
         "C-2": [waiting],
         "c-": [stopped, waiting, completed],
         "Alderbrook": [waiting, stopped],
+        "birch": [completed],
+        "customer": [],
         "customer=Birchwood": [completed],
         "said done": [completed],
         "verdict=Birchwood": [],

@@ -1,11 +1,9 @@
 """The portal's first page: is anything wrong, and where?"""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.core.exceptions import BadRequest
-from django.db.models import Count as CountOf
-from django.db.models import Min
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
@@ -13,13 +11,14 @@ from django.utils.http import urlencode
 
 from workflows import database
 from workflows.admin import chart
-from workflows.finding import dashboard, run_counts
+from workflows.bus import pause
+from workflows.finding import dashboard, incidents, run_counts
 from workflows.finding.dashboard import Count
 from workflows.finding.paging import Among
 from workflows.models import Incident, Run
 
 _FRESH_SECONDS = 10
-_MOST_GROUPS, _MOST_WORKFLOWS, _MOST_RUNS = 5, 8, 8
+_MOST_GROUPS, _MOST_WORKFLOWS, _MOST_RUNS = 5, 8, 6
 
 
 def page(request: HttpRequest, tenant: str, base: dict[str, Any]) -> HttpResponse:
@@ -30,17 +29,17 @@ def page(request: HttpRequest, tenant: str, base: dict[str, Any]) -> HttpRespons
     edition = str(int(now.timestamp()) // _FRESH_SECONDS)
     if request.headers.get("Stepwell-Shown") == edition:
         return HttpResponse(status=204)
-    return TemplateResponse(request, "portal/overview.html", base | context(tenant, name) | {"edition": edition})
+    return TemplateResponse(request, "portal/overview.html", base | _context(tenant, name, now) | {"edition": edition})
 
 
-def context(tenant: str, name: str = run_counts.DEFAULT_PERIOD) -> dict[str, Any]:
-    now = database.now()
+def _context(tenant: str, name: str, now: datetime) -> dict[str, Any]:
     queues, by_status = dashboard.queues(tenant, now), run_counts.open_by_status(tenant)
     attention, timer_lag = dashboard.attention(tenant), dashboard.timer_lag(tenant, now)
     return {
         "title": "Overview",
+        "now": now,
         "attention": attention,
-        "calm": not any(count for _, count in attention),
+        "calm": not any(count for _, count in attention) and not pause.current(),
         "queues": queues,
         "unserved": [queue.name for queue in queues if not queue.workers],
         "behind": [queue for queue in queues if queue.workers and queue.lag > dashboard.BEHIND],
@@ -73,12 +72,8 @@ def _open_runs(tenant: str, by_status: dict[str, Count]) -> dict[str, Any]:
     }
 
 
-def _incident_groups(tenant: str) -> list[dict[str, Any]]:
-    incidents = Incident.objects.of(tenant)
-    latest = incidents.filter(status="open").order_by("-id").values("id")[: dashboard.MOST_COUNTED]
-    groups = incidents.filter(Among("id", latest)).values("run__workflow", "step", "code")
-    found = []
-    for group in groups.annotate(count=CountOf("*"), since=Min("opened_at")).order_by("-count")[:_MOST_GROUPS]:
-        asked = {"status": "open", "workflow": group["run__workflow"], "step": group["step"], "code": group["code"]}
-        found.append({**group, **asked, "link": f"{reverse('admin:workflows_incident_changelist')}?{urlencode(asked)}"})
-    return found
+def _incident_groups(tenant: str) -> list[tuple[incidents.Group, str]]:
+    every, address = Incident.objects.of(tenant), reverse("admin:workflows_incident_changelist")
+    latest = every.filter(status="open").order_by("-id").values("id")[: dashboard.MOST_COUNTED]
+    groups = incidents.groups(every.filter(Among("id", latest)), _MOST_GROUPS)
+    return [(group, f"{address}?{urlencode({'status': 'open'} | group.filter)}") for group in groups]

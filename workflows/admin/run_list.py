@@ -1,6 +1,9 @@
 """The list of runs."""
 
+from typing import Any
+
 from django.contrib import admin
+from django.db.models import Case, OuterRef, QuerySet, Subquery, When
 from django.http import HttpRequest, QueryDict
 from django.utils.html import format_html
 
@@ -10,7 +13,7 @@ from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu
 from workflows.finding.runs import RunFilter
 from workflows.language.problems import printable
-from workflows.models import Run
+from workflows.models import Incident, Run
 from workflows.templatetags.portal import badge, moment, short, took
 
 _MOST_WAITS = 3
@@ -29,6 +32,11 @@ class RunList(TenantAdmin):
     def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
         return bulk_form.list_buttons(request, "runs", filters)
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        latest = Incident.objects.filter(run=OuterRef("id")).exclude(status="resolved").order_by("-id")
+        error = Case(When(status="incident", then=Subquery(latest.values("error")[:1])))
+        return super().get_queryset(request).annotate(stopped_by=error)
+
     @admin.display(description="Run")
     def case(self, run: Run) -> str:
         return printable(run.business_key or short(run.id), 60)
@@ -46,9 +54,9 @@ class RunList(TenantAdmin):
         return badge(run.status)
 
     @admin.display(description="Where and why")
-    def now(self, run: Run) -> str:
-        if run.error:
-            return printable(": ".join(filter(None, (run.error.get("step"), run.error["message"]))), 80)
+    def now(self, run: Any) -> str:
+        if error := run.error or run.stopped_by:
+            return printable(": ".join(filter(None, (error.get("step"), error["message"]))), 60)
         waits = list(dict.fromkeys(f"{wait['step'] or 'start'} ({wait['reason']})" for wait in run.waiting_on))
         return ", ".join(waits[:_MOST_WAITS]) + (", …" if len(waits) > _MOST_WAITS else "")
 

@@ -21,6 +21,8 @@ from workflows.templatetags.portal import badge, moment, short, took
 _RUN = "admin:workflows_run_change"
 _LIKE = {"due": "waiting", "claimed": "running", "scheduled": "plain", "parked": "waiting", "fired": "completed"}
 
+site.links.append((Menu(SYSTEM, 1, "pending_actions"), "Queues", "admin:workflows_wakeup_changelist"))
+
 
 def _columns(*names: str) -> dict[str, str]:
     return {"id": "pk", "run": "run_id", "workflow": "run.workflow", "business_key": "run.business_key"} | {
@@ -91,7 +93,6 @@ class CompensationAdmin(_RunPartAdmin):
 
 @admin.register(Wakeup, site=site)
 class WakeupAdmin(RecordAdmin):
-    menu = Menu(SYSTEM, 1, "pending_actions")
     about = "The work on the bus, the next first. A due wakeup waits for a worker, and a parked one for its connection."
     list_before_template = "portal/workers.html"
     filterset = wakeups.WakeupFilter
@@ -105,7 +106,7 @@ class WakeupAdmin(RecordAdmin):
         return wakeups.with_state(super().get_queryset(request))
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"workers": presence.workers()})
+        return super().changelist_view(request, {"title": "Queues", "opts": None, "workers": presence.workers()})
 
     @admin.display(description="State")
     def standing(self, row: Any) -> str:

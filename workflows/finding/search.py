@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Q, QuerySet, TextField
-from django.db.models.functions import Cast
+from django.db.models import Func, Q, QuerySet, TextField
+from django.db.models.functions import Cast, Concat
 from django.urls import reverse
 from django.utils.http import urlencode
 
@@ -21,10 +21,13 @@ from workflows.models import DeadLetter, Incident, Run, Signal, StepRun, Timer, 
 
 MOST_HITS = 20  # of each kind
 LONGEST_TERM = 1_024
-LATEST = 20_000  # how many rows are read for what no index can find
+LATEST = 10_000  # how many rows are read for what no index can find
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ID_END, _ID_START = re.compile(r"(?:…|\.\.\.)?([0-9a-f]{8,12})"), re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,27}")
 _KEYS_READ = 200
+_PARTS_VALUES = Func(
+    "business_parts", template="jsonb_path_query_array(%(expressions)s, '$.*')::text", output_field=TextField()
+)
 _PARTS_OF_RUNS: dict[Any, str] = {
     StepRun: "a step run's id, which is its calls' idempotency key",
     Incident: "an incident's id",
@@ -122,6 +125,9 @@ def _by_reference(tenant: str, term: Term) -> Iterator[_Way]:
         following = runs.filter(business_key__gte=start).order_by("business_key").values("id")[:_KEYS_READ]
         found = runs.filter(Among("id", following), business_key__istartswith=start).order_by("business_key", "-id")
         yield "the start of its business key", found, None
+    latest = runs.filter(Among("id", runs.values("id")[:LATEST]))
+    latest = latest.alias(words=Concat("business_key", _PARTS_VALUES, output_field=TextField()))
+    yield "a piece of its key or parts", latest.filter(words__icontains=term.text), None
 
 
 def _workflows(tenant: str, term: Term) -> Iterator[Hit]:
