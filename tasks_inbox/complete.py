@@ -58,10 +58,10 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
     (located,) = _run_of(tenant=member.tenant_id, id=task_id) or [Person(member).find(task_id)]
     with locked(member.tenant_id, located.run_id, Cause(member.username)) as t:
         person = Person(member, t.now)
-        (task,) = _one(id=task_id, **Anyone.values(person))
+        task: Task = _one(id=task_id, **Anyone.values(person))[0]
         if not vars(task)["theirs"]:
             task = person.find(task_id)
-            if task.completed_by == person.name and _repeats(task, outcome, data):
+            if task.ended_at and task.completed_by == person.name and _repeats(task, outcome, data):
                 same_time = Task.objects.of(task.tenant_id).filter(run=task.run_id, created_at=task.ended_at)
                 return Completed(task, person, list(same_time.values_list("id", flat=True)))
             require_active(task)

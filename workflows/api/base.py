@@ -70,9 +70,7 @@ def represent(shape: type[serializers.BaseSerializer[Any]], row: models.Model) -
     return dict(_built(shape).to_representation(row))
 
 
-@cache
-def _built(shape: type[serializers.BaseSerializer[Any]]) -> serializers.BaseSerializer[Any]:
-    return shape()
+_built: Callable[[type[serializers.BaseSerializer[Any]]], serializers.BaseSerializer[Any]] = cache(lambda kind: kind())
 
 
 def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:

@@ -50,12 +50,12 @@ class Started:
             business_parts=snapshot.reference.parts,
             waiting_on=waiting_on(snapshot),
             error=closing and closing.error and closing.error.as_json(),
-            continued_by=ending and ending.continued_by,
+            continued_by=ending.continued_by if ending else None,
             last_sequence=stored.sequence,
             started_by=snapshot.run.started_by,
             created_at=t.now,
             updated_at=t.now,
-            ended_at=ending and t.now,
+            ended_at=t.now if ending else None,
         )
         run.snapshot = RunSnapshot(input=snapshot.input, state=snapshot.state, output=ending and ending.output)
         return run
