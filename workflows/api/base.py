@@ -65,12 +65,14 @@ class Resource(viewsets.GenericViewSet[_M]):
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
 
 
-def represent(shape: type[serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:
+def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:
     """For a hot route, and a shape that needs no context. Building a serializer's fields takes a millisecond."""
     return dict(_built(shape).to_representation(row))
 
 
-_built: Callable[[type[serializers.BaseSerializer[Any]]], serializers.BaseSerializer[Any]] = cache(lambda kind: kind())
+@cache
+def _built(shape: Any) -> Any:
+    return shape()
 
 
 def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:
