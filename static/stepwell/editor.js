@@ -91,9 +91,9 @@
     timer = setTimeout(check, PAUSE_MS);
   });
   editor.commands.addCommand({ name: "save", bindKey: { win: "Ctrl-S", mac: "Cmd-S" }, exec: () => form.requestSubmit() });
-  form.addEventListener("submit", () => {
+  form.addEventListener("submit", (event) => {
     field.value = editor.getValue();
-    saving = true;
+    saving = !event.submitter?.formTarget; // a simulation opens beside the editor
   });
   addEventListener("beforeunload", (event) => saving || editor.getValue() === first || event.preventDefault());
   check();

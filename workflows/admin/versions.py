@@ -5,12 +5,14 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest
-from django.urls import reverse
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
 
+from workflows.admin import previewing, simulating
 from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import Tab, TenantAdmin
-from workflows.admin.site import site
+from workflows.admin.site import member_of, site
 from workflows.errors import Invalid, NotFound
 from workflows.finding.definitions import VersionFilter
 from workflows.models import Access, Member, WorkflowVersion
@@ -80,6 +82,24 @@ class VersionAdmin(TenantAdmin):
         rows = super().get_queryset(request).select_related("workflow__published")
         return rows.defer("definition", "source", "workflow__definition")
 
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("simulate/", view(self._simulate), name="workflows_workflowversion_simulate"),
+            path("<str:object_id>/preview/", view(self._preview), name="workflows_workflowversion_preview"),
+            *super().get_urls(),
+        ]
+
+    def _simulate(self, request: HttpRequest) -> HttpResponse:
+        return simulating.page(self, request)
+
+    def _preview(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return previewing.page(self, request, self.row(request, object_id))
+
+    def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
+        publishes = "action" in context and context["action"].perform is _publish
+        return super().render(request, "portal/change/publish.html" if publishes else template, row, **context)
+
     @admin.display(description="Version")
     def title(self, version: WorkflowVersion) -> str:
         return str(version)
@@ -100,6 +120,7 @@ class VersionAdmin(TenantAdmin):
         return {
             "version": new,
             "workflow": row.workflow,
+            "may_try": member_of(request).may(Access.AUTHOR),
             "changes": changes,
             "parts": [("Steps", changes.steps), ("Triggers", changes.triggers), ("Fields", changes.header)],
             "lines": marked_lines(changes),

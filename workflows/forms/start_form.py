@@ -1,4 +1,4 @@
-"""The form for a run's input."""
+"""The form for a run's input, and for a simulated task."""
 
 from django.http import QueryDict
 from django.template.loader import render_to_string
@@ -11,28 +11,30 @@ from workflows.forms.reading import Reading
 from workflows.language.data import JsonObject
 from workflows.language.schemas import Schema
 
-_NAME = "data"
 _NUMBERS = NumberStyle()
 
 
 class StartForm:
-    def __init__(self, schema: JsonObject, posted: QueryDict | None) -> None:
+    def __init__(
+        self, schema: JsonObject, posted: QueryDict | None, name: str = "data", defaults: JsonObject | None = None
+    ) -> None:
+        self.name = name
         self.schema, self.field, self.reading = Schema(schema), fields.draw(schema), Reading(_NUMBERS)
         if posted is None:
-            self.typed = typed.prefilled(self.field, None, _NUMBERS)
+            self.typed = typed.prefilled(self.field, defaults, _NUMBERS)
         else:
-            self.typed = typed.posted(self.field, _NAME, posted, _NUMBERS)
+            self.typed = typed.posted(self.field, self.name, posted, _NUMBERS)
 
     def read(self) -> JsonObject | None:
         """What was entered. None if it is refused, and `html` then shows why."""
-        data = self.reading.value(self.field, self.typed, _NAME, (_NAME,)) or {}
+        data = self.reading.value(self.field, self.typed, self.name, (self.name,)) or {}
         try:
-            self.schema.accept(data, (_NAME,))
+            self.schema.accept(data, (self.name,))
         except Invalid as error:
             for problem in error.problems:
                 self.reading.place(problem)
         return None if self.reading.errors else data
 
     def html(self) -> str:
-        whole = Control(self.field, _NAME, "Input", self.typed, self.reading.errors)
+        whole = Control(self.field, self.name, "Input", self.typed, self.reading.errors)
         return render_to_string("forms/control.html", {"control": whole})

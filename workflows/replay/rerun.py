@@ -27,7 +27,6 @@ from workflows.replay.recording import composed
 
 _IDS = ("step_run", "call", "task", "timer", "incident")
 _SPARE_STEPS = 200  # beyond twice the recorded ones, so that a loop with no way out costs little
-_JITTER = 0.1
 
 
 class _Stop(Exception):
@@ -141,11 +140,9 @@ class Rerun(Playback):
             self._ready += self._early.pop(ticket, ())
 
     def _is_recorded(self, alarm: Alarm, ticket: Ticket) -> bool:
+        """An attempt's result holds for the time at which it was made, so a retry comes when it came."""
         theirs = self.original.effects[self.theirs[ticket]] if ticket in self.theirs else None
-        if not isinstance(theirs, effects.SetTimer):
-            return False
-        leeway = _JITTER if alarm.purpose == "retry" else 0
-        return abs(theirs.alarm.due - alarm.due) <= abs(alarm.due - self.world.now) * leeway
+        return isinstance(theirs, effects.SetTimer) and (alarm.purpose == "retry" or theirs.alarm.due == alarm.due)
 
     def ask(self, question: Question) -> Json:
         if isinstance(question, effects.RecallCalls):

@@ -22,6 +22,7 @@ VERBS: tuple[str, ...] = get_args(Verb)
 MOST_MOVES = 500
 _MOST_EVENTS = 5_000
 _MOST_OFFERED = 20
+_OF_A_TASK = ("title", "payload", "approves", "outcomes", "form", "outcome_forms", "defaults")
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ class Simulation:
         for incident in run.incidents:
             yield Wanted("incident", incident.step, incident.index, {"error": incident.error})
         for task in run.tasks:
-            shown = {name: getattr(task._opened, name) for name in ("title", "payload", "approves", "outcomes", "form")}
-            yield Wanted("task", task.step, task.index, shown | {"defaults": task.defaults, "roles": task.roles})
+            shown = {name: getattr(task._opened, name) for name in _OF_A_TASK}
+            yield Wanted("task", task.step, task.index, shown | {"roles": task.roles})
         for call in run.calls:
             if call.in_flight and not call._overdue and call._agent:
                 tools = list(self.graph.definition.agents[call._agent].tools)

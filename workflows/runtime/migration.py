@@ -29,10 +29,10 @@ class Request:
     dry_run: bool = False
 
 
-def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None) -> Plan:
+def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, cause: str = "request") -> Plan:
     """A run that is already on the version stays as it is, so a request can be repeated."""
     require_state_keys(request.state)
-    with locked(tenant, run_id, Cause(actor)) as t:
+    with locked(tenant, run_id, Cause(actor, cause)) as t:
         run, target = t.run, published(tenant, t.run.workflow, request.version)
         is_there = target.number == run.version
         steps, state = ({}, {}) if is_there else (request.steps, request.state)

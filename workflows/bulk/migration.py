@@ -1,0 +1,59 @@
+"""Migrating all the open runs that match a filter. Each moves whole or is refused, with its own cause."""
+
+from uuid import UUID
+
+from django.db.models import Q
+
+from workflows.bulk import kinds
+from workflows.bulk.kinds import Kind, Parameter
+from workflows.errors import Refused, invalid
+from workflows.finding.runs import OPEN
+from workflows.models import Run
+from workflows.models.bulk import BulkAction
+from workflows.runtime import migration, orders, releases
+
+
+def _migrate(bulk: BulkAction, run_id: UUID) -> bool:
+    """The runs may be on several versions, so each takes the part of the mapping that its own has steps for."""
+    tenant, given = bulk.tenant_id, bulk.parameters
+    release, version = Run.objects.of(tenant).values_list("release", "version").get(id=run_id)
+    if version == given["version"]:
+        return False
+    steps = {old: new for old, new in given.get("steps", {}).items() if old in releases.graph(tenant, release).steps}
+    request = migration.Request(given["version"], steps, given.get("state", {}), bulk.reason)
+    migration.migrate(tenant, run_id, request, bulk.created_by, f"bulk action {bulk.id}")
+    return True
+
+
+def _check(bulk: BulkAction) -> None:
+    given, workflow = bulk.parameters, next(iter(bulk.filter.get("workflow", ())), None)
+    if workflow is None:
+        raise invalid("filter", "A migration is of one workflow's runs. Filter by `workflow`.")
+    if not 0 < given["version"] < 2**31:
+        raise invalid("version", "It must be a version's number.")
+    try:
+        target = migration.published(bulk.tenant_id, workflow, given["version"])
+    except Refused as refusal:
+        raise invalid("version", refusal.message, refusal.code) from None
+    steps = releases.graph(bulk.tenant_id, target.id).steps
+    for new in given.get("steps", {}).values():
+        if not isinstance(new, str) or new not in steps:
+            raise invalid("steps", f"Version {target.number} has no step `{new}`.", "unknown_step")
+    orders.require_state_keys(given.get("state", {}))
+
+
+kinds.register(
+    Kind(
+        "runs",
+        "migrate",
+        "Each run moves to the version, whole or not at all. Open tasks keep their assignee, draft and history.",
+        _migrate,
+        Q(status__in=OPEN),
+        (
+            Parameter("version", "integer", "Any version that was published.", required=True),
+            Parameter("steps", "object", 'The steps that were renamed, like {"review": "check"}.'),
+            Parameter("state", "object", "State keys that the new version reads, to set in every run."),
+        ),
+        check=_check,
+    )
+)
