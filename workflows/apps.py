@@ -10,6 +10,7 @@ _REGISTERING = (
     "publishing.applier",
     "publishing.firing",
     "jobs.runs",
+    "bulk.migration",
     "bulk.repairs",
     "bulk.turns",
 )

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from workflows import database, diagrams
 from workflows.admin import panels, run_actions
+from workflows.admin.run_changes import RunChanges
 from workflows.admin.run_list import RunList
 from workflows.admin.run_page import family, history, inspector, situation, timeline
 from workflows.admin.run_page.reading import Reading
@@ -19,7 +20,7 @@ _FRESH_FOR = 15  # seconds, after which even a run that has not moved is drawn a
 
 
 @admin.register(Run, site=site)
-class RunAdmin(RunList):
+class RunAdmin(RunChanges, RunList):
     page_template = "portal/run.html"
     row_actions = run_actions.ACTIONS
 

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
 from workflows import database
-from workflows.admin import editor, heat, starting
+from workflows.admin import editor, heat, migrating, starting
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.schedules import in_words
@@ -127,6 +127,7 @@ class WorkflowAdmin(TenantAdmin):
             "live": live,
             "heat": heat.page(shown, request.GET),
             "may_edit": may_edit,
+            "behind": migrating.left_behind(member, row),
             "may_start": member.may(Access.OPERATOR) and row.published,
             "unpublished": history[0]
             if may_edit and history[0].number != getattr(row.published, "number", 0)

@@ -8,6 +8,7 @@ from drf_spectacular.views import SpectacularAPIView
 from workflows.api import (
     access_routes,
     bulk,
+    changes,
     definitions,
     finding,
     incidents,
@@ -57,6 +58,7 @@ urls = [
     path("runs/<str:id>/mishaps", insight.RunMishaps.as_view({"get": "mishaps"}, basename="runs")),
     path("workflows/<str:id>/heatmap", insight.WorkflowHeatmap.as_view({"get": "heatmap"}, basename="workflows")),
     *access_routes.urls,
+    *changes.urls,
     path("runs/<str:id>/messages", messages.Messages.as_view({"get": "list"}, basename="runs")),
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),

@@ -22,7 +22,8 @@ class RunSummary(serializers.ModelSerializer[Run]):
     class Meta:
         model = Run
         fields = ["id", "workflow", "version", "graph_hash", "project", "status", "error", "business_reference"]
-        fields += ["waiting_on", "parent", "continued_by", "started_by", "created_at", "updated_at", "ended_at"]
+        fields += ["waiting_on", "parent", "continued_by", "restarted_from", "started_by"]
+        fields += ["created_at", "updated_at", "ended_at"]
         fields += ["last_sequence"]
 
 
