@@ -1,6 +1,7 @@
 """`stepwell migrate`."""
 
 import os
+from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import CommandError
@@ -8,6 +9,7 @@ from django.core.management.commands import migrate
 from django.db import connection
 
 from config import node
+from config.database import rendering
 from workflows import database
 from workflows.access import installation
 from workflows.models import Installation
@@ -26,9 +28,10 @@ class Command(node.Command, migrate.Command):
         with database.connect("migrate") as lock, lock.transaction():
             lock.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             lock.execute("SELECT pg_advisory_xact_lock(hashtextextended('stepwell migrate', 0))")
-            if _has_tables():
+            if upgrading := _has_tables():
                 installation.check_key()
-            super().handle(*args, **options)
+            with nullcontext() if upgrading else rendering.sparing():
+                super().handle(*args, **options)
             if _has_tables() and not (options["plan"] or options["check_unapplied"]):
                 self._set_up()
 
