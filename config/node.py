@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import sys
 from typing import Any
 
 from django.conf import settings
@@ -10,7 +11,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from config import lifeline
+from config import data_folder, lifeline
 from workflows import modules
 from workflows.access import installation
 from workflows.errors import Refused
@@ -32,6 +33,8 @@ class Command(BaseCommand):
 def prepare() -> None:
     """A supervisor has done this for its children, which must also be able to start while the database is away."""
     if lifeline.supervised:
+        sys.stdin.read()  # which ends when it has
+        settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
         return
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):

@@ -38,10 +38,12 @@ class Supervisor:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
     def start(self, *arguments: str) -> None:
-        self._children.append(_Child(arguments, _spawn(arguments), time.monotonic()))
+        """The child loads its code meanwhile, but does nothing before `wait_until` or `keep_alive`."""
+        self._children.append(_Child(arguments, _spawn(arguments, subprocess.PIPE), time.monotonic()))
 
     def wait_until(self, ready: Callable[[], bool]) -> str | None:
         """Gives the name of a child that exited first, if one did."""
+        self._release()
         while not self.stopping and not ready():
             if dead := next((child for child in self._children if child.process.poll() is not None), None):
                 return None if self.stopping else " ".join(dead.arguments)
@@ -49,6 +51,7 @@ class Supervisor:
         return None
 
     def keep_alive(self, each_tick: Callable[[], None] = lambda: None) -> None:
+        self._release()
         while not self.stopping:
             each_tick()
             for child in self._children:
@@ -62,7 +65,7 @@ class Supervisor:
                         " ".join(child.arguments),
                         child.process.returncode,
                     )
-                    child.process, child.started = _spawn(child.arguments), time.monotonic()
+                    child.process, child.started = _spawn(child.arguments, subprocess.DEVNULL), time.monotonic()
             time.sleep(_TICK)
 
     def stop(self) -> None:
@@ -76,8 +79,13 @@ class Supervisor:
                 child.process.kill()
                 child.process.wait()
 
+    def _release(self) -> None:
+        for child in self._children:
+            if child.process.stdin:
+                child.process.stdin.close()
 
-def _spawn(arguments: Sequence[str]) -> subprocess.Popen[bytes]:
+
+def _spawn(arguments: Sequence[str], stdin: int) -> subprocess.Popen[bytes]:
     # With -P, a `config` or `workflows` in the current folder cannot stand in for ours.
     environment = os.environ | {lifeline.SUPERVISOR: str(os.getpid())}
-    return subprocess.Popen([sys.executable, "-P", "-c", _MAIN, *arguments], env=environment, stdin=subprocess.DEVNULL)
+    return subprocess.Popen([sys.executable, "-P", "-c", _MAIN, *arguments], env=environment, stdin=stdin)

@@ -39,6 +39,10 @@ class Command(node.Command):
             )
             node.require_free_port("127.0.0.1", port)
             node.default_public_url(port)
+            stack.callback(supervisor.stop)
+            supervisor.start("web", "--port", str(port))
+            for _ in range(workers):
+                start_workers(supervisor)
             if postgres:
                 stack.callback(postgres.stop)
                 postgres.start()
@@ -46,10 +50,7 @@ class Command(node.Command):
             call_command("migrate", verbosity=0, interactive=False, stdout=self.stdout)
             logins = stack.enter_context(demo.running()) if options["demo"] else ""
             node.prepare()
-            stack.callback(supervisor.stop)
-            supervisor.start("web", "--port", str(port))
-            for _ in range(workers):
-                start_workers(supervisor)
+            stack.callback(supervisor.stop)  # from here on, before the database and the bank that they use
             if dead := supervisor.wait_until(lambda: _is_ready(port)):
                 raise CommandError(f"`stepwell {dead}` stopped while it was starting. Its error is above.")
             if not supervisor.stopping:

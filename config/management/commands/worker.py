@@ -33,10 +33,10 @@ class Command(node.Command):
         parser.add_argument("--queue", choices=SLOTS, help=SUPPRESS)  # how the supervisor starts each of the two
 
     def handle(self, *args: Any, queue: str | None, **options: Any) -> None:
+        node.prepare()
         if queue:
             _work(queue)
             return
-        node.prepare()
         supervisor = Supervisor()
         try:
             start_workers(supervisor)
