@@ -14,7 +14,7 @@ from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import Tab, TenantAdmin
 from workflows.admin.site import site
 from workflows.bulk import actions
-from workflows.bus import pause, presence
+from workflows.bus import presence
 from workflows.language.problems import printable
 from workflows.models.bulk import BulkAction
 from workflows.templatetags.portal import badge, moment
@@ -86,7 +86,7 @@ class BulkAdmin(TenantAdmin):
 
     def page_context(self, request: HttpRequest, row: BulkAction) -> dict[str, Any]:
         parts, asked = shares(row), request.GET.get("outcome")
-        telling = (outcome for outcome in ("failed_again", "refused", "requeued", "succeeded") if row.counts[outcome])
+        telling = (outcome for outcome in ("failed_again", "refused", "succeeded", "requeued") if row.counts[outcome])
         outcome = asked if asked in _SHARES else next(telling, "skipped" if row.skipped else "pending")
         after = request.GET.get("after", "")
         rows = row.items.filter(outcome=outcome, id__gt=int(after) if after.isdecimal() and len(after) < 19 else 0)
@@ -99,7 +99,6 @@ class BulkAdmin(TenantAdmin):
             "shares": parts,
             "settled": row.total - row.pending - row.requeued,
             "seconds_left": -(-row.pending // row.per_second),
-            "paused": live and pause.current(),
             "unserved": live and presence.unserved_queues(),
             "shown": next(share for share in parts if share.outcome == outcome),
             "items": bulk_form.with_runs(row.tenant_id, items[:_MOST_ITEMS]),

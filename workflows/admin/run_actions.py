@@ -6,13 +6,10 @@ from uuid import UUID
 
 from django import forms
 from django.db.models import QuerySet
-from django.http import HttpRequest, QueryDict
-from django.urls import reverse
+from django.http import QueryDict
 from msgspec import UNSET
 
 from workflows.admin.actions import Action, JsonField, RowForm
-from workflows.admin.site import member_of
-from workflows.admin.staleness import Watch
 from workflows.engine import events
 from workflows.models import Member, Run, Timer
 from workflows.runtime import orders
@@ -77,13 +74,6 @@ def _order(
     )
 
 
-_FIRE = Action(
-    "fire-timer",
-    "The timer fires now, as if its time had come. The run's other timers do not move.",
-    lambda member, run, form: orders.fire(member.tenant_id, UUID(form["timer"]), member.username, form["reason"]),
-    lambda run: run.ended_at is None and _pending(run).exists(),
-    TimerForm,
-)
 ACTIONS = (
     Action(
         "send-signal",
@@ -92,7 +82,13 @@ ACTIONS = (
         lambda run: run.ended_at is None,
         SignalForm,
     ),
-    _FIRE,
+    Action(
+        "fire-timer",
+        "The timer fires now, as if its time had come. The run's other timers do not move.",
+        lambda member, run, form: orders.fire(member.tenant_id, UUID(form["timer"]), member.username, form["reason"]),
+        lambda run: run.ended_at is None and _pending(run).exists(),
+        TimerForm,
+    ),
     _order(
         "pause",
         events.Pause,
@@ -120,10 +116,3 @@ ACTIONS = (
         dangerous=True,
     ),
 )
-
-
-def timer_buttons(request: HttpRequest, run: Run, timer: Timer) -> list[tuple[Action, str]]:
-    if timer.status != "pending" or not member_of(request).may(_FIRE.access):
-        return []
-    address = reverse("admin:workflows_run_act", args=[run.pk, _FIRE.name])
-    return [(_FIRE, f"{address}{Watch.query(run)}&timer={timer.id}")]

@@ -8,14 +8,15 @@ from django.db import transaction
 from workflows import bus, database
 from workflows.access import audit
 from workflows.bulk import items
-from workflows.models.bulk import BulkAction
+from workflows.models.bulk import BulkAction, BulkItem
 
 _MOST_IN_A_TURN = 25  # so that timers, which share the queue, never wait long
 _SOONEST, _LATEST = timedelta(seconds=0.5), timedelta(seconds=30)  # between looks, once all rows have been acted on
 
 
-def schedule(bulk: BulkAction, due_at: datetime | None = None) -> None:
-    bus.schedule(bus.Wakeup(kind="bulk", tenant_id=bulk.tenant_id, subject=bulk.id, due_at=due_at))
+def schedule(bulk: BulkAction, due_at: datetime | None = None, after: int = 0) -> None:
+    """No item up to the id `after` is pending, which spares each turn a scan of those."""
+    bus.schedule(bus.Wakeup(kind="bulk", tenant_id=bulk.tenant_id, subject=bulk.id, due_at=due_at, body=after))
 
 
 def lock(tenant: str, bulk_id: UUID) -> BulkAction | None:
@@ -30,39 +31,39 @@ def halt(bulk: BulkAction, actor: str | None, reason: str | None) -> None:
 
 @bus.handles("bulk")
 def _take_turn(claim: bus.Claim) -> None:
-    began, acted = database.now(), 0
-    while _act_on_next(claim, acted):
-        acted += 1
+    began, acted, after = database.now(), 0, claim.body
+    while item := _act_on_next(claim, acted, after):
+        acted, after = acted + 1, item.id
     with transaction.atomic():
         bulk = lock(claim.tenant_id, claim.about)
         bus.finish(claim)
         if bulk:
-            _plan(bulk, began, acted)
+            _plan(bulk, began, acted, after)
             bulk.save()
 
 
 @transaction.atomic
-def _act_on_next(claim: bus.Claim, acted: int) -> bool:
+def _act_on_next(claim: bus.Claim, acted: int, after: int) -> BulkItem | None:
     bulk = lock(claim.tenant_id, claim.about)
     if bulk is None or bulk.status != "running" or _fails_too_often(bulk):
-        return False
+        return None
     if acted >= min(bulk.per_second, _MOST_IN_A_TURN):
-        return False
-    item = bulk.items.filter(outcome="pending").order_by("id").first()
+        return None
+    item = bulk.items.filter(outcome="pending", id__gt=after).order_by("id").first()
     if item:
         items.act(bulk, item)
         bulk.save()
-    return item is not None
+    return item
 
 
-def _plan(bulk: BulkAction, began: datetime, acted: int) -> None:
+def _plan(bulk: BulkAction, began: datetime, acted: int, after: int) -> None:
     now = database.now()
     if items.follow(bulk) or acted:
         bulk.updated_at = now
     if bulk.status == "running" and bulk.pending and _fails_too_often(bulk):
         halt(bulk, None, f"{bulk.failed_again + bulk.refused} rows failed again or were refused.")
     if bulk.status == "running" and bulk.pending:
-        schedule(bulk, max(now, began + timedelta(seconds=acted / bulk.per_second)))
+        schedule(bulk, max(now, began + timedelta(seconds=acted / bulk.per_second)), after)
     elif bulk.requeued:
         schedule(bulk, now + min(max((now - bulk.updated_at) / 10, _SOONEST), _LATEST))
     elif bulk.status == "running":

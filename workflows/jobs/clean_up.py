@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from workflows import database
 from workflows.jobs.progress import Progress
-from workflows.models import Firing, IdempotencyKey, JobRun, Publication, Run, Signal
+from workflows.models import BulkAction, BulkItem, Firing, IdempotencyKey, JobRun, Publication, Run, Signal
 
 IDEMPOTENCY_KEYS_LAST = timedelta(days=30)
 _EXPIRED_SIGNALS_LAST = timedelta(days=7)  # a worker that was down can still match one that was alive during a wait
@@ -27,12 +27,15 @@ def _expired(tenant: str) -> dict[str, QuerySet[Any]]:
     newer = Publication.objects.filter(workflow=OuterRef("workflow"), pk__gt=OuterRef("pk"))
     settled = Publication.objects.of(tenant).exclude(status__in=Publication.OPEN)
     still_open = Run.objects.filter(pk=OuterRef("run"), ended_at=None)  # `overlap: skip` looks for it
+    bulk_actions = BulkAction.objects.of(tenant).filter(ended_at__lt=old)
     return {
         "signals": Signal.objects.of(tenant).filter(run=None, expires_at__lt=now - _EXPIRED_SIGNALS_LAST),
         "idempotency_keys": IdempotencyKey.objects.of(tenant).filter(created_at__lt=now - IDEMPOTENCY_KEYS_LAST),
         "publications": settled.filter(Exists(newer), updated_at__lt=old),
         "firings": Firing.objects.of(tenant).filter(~Exists(still_open), created_at__lt=old),
         "job_runs": JobRun.objects.of(tenant).filter(ended_at__lt=old),
+        "bulk_items": BulkItem.objects.filter(bulk__in=bulk_actions),  # first, because one action can have millions
+        "bulk_actions": bulk_actions.filter(items=None),
     }
 
 

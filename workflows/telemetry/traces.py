@@ -21,7 +21,7 @@ from workflows.telemetry import Work
 from workflows.tools import ToolError
 
 LONGEST_TRACE = 3_600  # seconds. A run may wait for months, and no tracing backend would.
-_ENDLESS = ("schedule", "bulk")  # each of these wakeups schedules the next
+_ENDLESS = "schedule"  # each such wakeup schedules the next
 _BEGAN = context.create_key("stepwell-trace-began")
 _w3c = TraceContextTextMapPropagator()
 
@@ -61,7 +61,7 @@ class Traces:
     def wakeup(self, work: Work) -> Iterator[None]:
         carried = work.body if isinstance(work.body, dict) and "traceparent" in work.body else {}
         origin, now = _w3c.extract(carried, Context()), time.time()
-        continues = carried and work.kind not in _ENDLESS and now - carried["began"] < LONGEST_TRACE
+        continues = carried and work.kind != _ENDLESS and now - carried["began"] < LONGEST_TRACE
         links = [Link(trace.get_current_span(origin).get_span_context())] if carried and not continues else []
         began, parent = (carried["began"], origin) if continues else (now, Context())
         token = context.attach(context.set_value(_BEGAN, began, parent))
