@@ -94,5 +94,6 @@ def test_a_form_that_went_stale_says_what_happened(api, site, visit, shot):
     expect(page.get_by_text("I am on it.")).to_be_visible()
     shot(page, "stale-form")
     page.get_by_role("button", name="Fire timer").click()
+    page.wait_for_url("**/change/")
     expect(page.get_by_text("Fire timer: done.")).to_be_visible()
     assert "timer.fired" in api.history(run)

@@ -125,7 +125,7 @@ def test_a_retry_warns_when_the_service_may_have_acted(api, service):
 id: wire
 steps: [{id: wire, kind: call, tool: http.request, action_class: irreversible, input: {url: SERVICE/wire}}]
 """)
-    work()
-    pages = api.pages()
-    assert service.received[0].headers["Idempotency-Key"] in pages.get(button(pages, run, "Retry")).text
+    (refused,), pages = stopped(api, service, 1), api.pages()
+    assert "may have acted" not in pages.get(button(pages, refused, "Retry")).text
+    assert service.requests("/wire")[0].headers["Idempotency-Key"] in pages.get(button(pages, run, "Retry")).text
     assert "For 1 of these, the service may have acted" in pages.get(f"{NEW}/incidents/retry/").text

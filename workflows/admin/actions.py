@@ -65,7 +65,6 @@ class Action:
 
 class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
     row_actions: tuple[Action, ...] = ()
-    action_template: str | None = None  # shown above an action's form, to say what it is about
 
     def get_urls(self) -> list[URLPattern]:
         name = f"{self.opts.app_label}_{self.opts.model_name}_act"
@@ -78,6 +77,10 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         if (found := self.get_object(request, object_id)) is None:
             raise Http404
         return found
+
+    def about_row(self, row: Any) -> str:
+        """Markup for the top of an action's form."""
+        return ""
 
     def after_action(self, row: Any) -> str:
         return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", args=[row.pk])
@@ -114,5 +117,5 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
             else:
                 messages.success(request, f"{action.label}: done.")
                 return redirect(self.after_action(row))
-        context = {"action": action, "form": form, "back": self.after_action(row), "about": self.action_template}
+        context = {"action": action, "form": form, "back": self.after_action(row), "about": self.about_row(row)}
         return self.render(request, "portal/action.html", row, **context, **watch.context(row, action.applies))

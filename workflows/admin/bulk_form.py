@@ -16,13 +16,12 @@ from workflows.bulk import actions, kinds
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.bulk.targets import TARGETS, Filter
 from workflows.errors import Invalid, Refused
-from workflows.finding.incidents import CAUSE
+from workflows.finding.incidents import CAUSE, in_doubt
 from workflows.models import Run
 from workflows.models.bulk import BulkAction, BulkItem
 
 _PARAMETER = "with."  # in an address, `with.NAME` suggests a parameter's value. All else is the filter.
 _MOST_LINES = 8
-_MAY_HAVE_ACTED = ("outcome_unknown", "attempt_timeout")
 _BREAKDOWN = {
     "runs": {"Workflow": F("workflow"), "Version": F("version"), "Status": F("status")},
     "incidents": {"Workflow": F("run__workflow"), "Step": F("step"), "Error": CAUSE},
@@ -142,7 +141,7 @@ class Page:
             "draft": BulkAction(target=target, action=kind.name, total=total),
             "columns": list(_BREAKDOWN[target]),
             "lines": lines[:_MOST_LINES],
-            "unknown": sum(line[-1] for line in lines if kind.name == "retry" and line[-2] in _MAY_HAVE_ACTED),
+            "unknown": kind.name == "retry" and in_doubt(rows).count(),
             "others": sum(line[-1] for line in lines[_MOST_LINES:]),
         }
 

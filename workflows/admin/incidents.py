@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import reverse
 
 from workflows.admin import bulk_form, incident_actions
@@ -14,7 +15,7 @@ from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.listing import CURSOR
 from workflows.admin.site import WORK, Menu, member_of, site
-from workflows.finding.incidents import Group, IncidentFilter, groups
+from workflows.finding.incidents import Group, IncidentFilter, groups, in_doubt
 from workflows.language.problems import printable
 from workflows.models import Access, Incident
 from workflows.models.bulk import BulkAction
@@ -33,7 +34,6 @@ class IncidentAdmin(TenantAdmin):
     filterset = IncidentFilter
     offered_filters = ("status", "workflow", "step", "cause", "opened_after")
     row_actions = incident_actions.ACTIONS
-    action_template = "portal/incident_about.html"
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         response = super().changelist_view(request, extra_context)
@@ -67,6 +67,10 @@ class IncidentAdmin(TenantAdmin):
     @admin.display(description="Opened")
     def opened(self, incident: Incident) -> str:
         return moment(incident.opened_at)
+
+    def about_row(self, row: Incident) -> str:
+        doubtful = in_doubt(Incident.objects.of(row.tenant_id).filter(id=row.id)).exists()
+        return render_to_string("portal/incident_about.html", {"incident": row, "in_doubt": doubtful})
 
     def after_action(self, row: Incident) -> str:
         return reverse("admin:workflows_run_change", args=[row.run_id])

@@ -5,13 +5,29 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, Count, F, Func, Max, Min, Q, QuerySet, TextField, UUIDField, Value, When
+from django.db.models import (
+    BooleanField,
+    Case,
+    Count,
+    Exists,
+    F,
+    Func,
+    Max,
+    Min,
+    OuterRef,
+    Q,
+    QuerySet,
+    TextField,
+    UUIDField,
+    Value,
+    When,
+)
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Collate, Concat, Trim
 from django_filters import rest_framework as filters
 
 from workflows.finding.filters import TimeFilter, any_of
-from workflows.models import Incident
+from workflows.models import Event, Incident
 from workflows.models.steps import INCIDENT_STATUSES
 
 MOST_GROUPS = 100
@@ -22,6 +38,15 @@ _HTTP_STATUS = Func(KT("error__details__status"), Value(r"^\d{3}$"), function="s
 _VARIANT = Case(When(code="tool_error", then=_EXCEPTION), When(code="http_error", then=_HTTP_STATUS))
 _ID = Collate(Cast("id", TextField()), "C")  # PostgreSQL 15 has no `max` of UUIDs
 CAUSE = Trim(Concat("code", Value(" "), _VARIANT, output_field=TextField()))
+
+
+def in_doubt(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
+    """Those whose step had an attempt with an unknown outcome, such as a timeout: the service may have acted."""
+    attempts = Event.objects.filter(run=OuterRef("run"), step=OuterRef("step"), type="call.ended")
+    named = attempts.alias(
+        of=Cast(KT("data__step_run"), UUIDField()), unknown=Cast(KT("data__unknown"), BooleanField())
+    )
+    return incidents.filter(Exists(named.filter(of=OuterRef("step_run"), unknown=True)), step_run__kind="call")
 
 
 class IncidentFilter(filters.FilterSet):  # type: ignore[misc]
