@@ -196,3 +196,28 @@ def test_a_workflow_is_found_by_its_agents_connections_and_tools(api, model):
     api.publish(definition())
     for query in ("connection=llm", "connection=bank", "tool=http.request"):
         assert [workflow["id"] for workflow in api.list(f"/workflows?{query}")] == ["w"]
+
+
+def test_a_run_replays_through_its_own_version_without_a_difference_or_a_request(api, service, model, clock):
+    model.script(
+        Answer(503), says(None, call("wire"), call("lookup", id="C-1")), PAY, says("Yes"), says('{"pay": true}')
+    )
+    api.settled(run := api.run(definition(output_schema=DECISION)))
+    clock.advance("2s")
+    work()
+    api.finish(run, "ask", "approve")
+    api.output(run)
+    sent = len(service.received)
+    preview = api.post("/workflows/w/versions/1/preview", {})
+    assert (preview["compared"], preview["unchanged"], len(service.received)) == (1, 1, sent)
+
+
+def test_after_a_migration_the_call_that_was_shown_is_made_and_the_new_agent_goes_on(api, service, model):
+    model.script(PAY, says("Paid."))
+    api.settled(run := api.run(definition()))
+    elsewhere = TOOLS["pay"] | {"input": {"method": "POST", "path": "/transfers"}}
+    api.publish(definition({"model": "large"}, {"pay": elsewhere}))
+    api.post(f"/runs/{run}/migrate", {"version": 2, "reason": "A better model"})
+    api.finish(run, "ask", "approve")
+    api.output(run)
+    assert (service.paths(), model.requests[-1].json["model"]) == ([ROUTE, "/payments", ROUTE], "large")
