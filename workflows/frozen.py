@@ -6,9 +6,11 @@ call of the SDK, may take as long as they like.
 
 import weakref
 from datetime import timedelta
+from types import TracebackType
 from typing import Any
 
 import psycopg
+from django.db.utils import DatabaseErrorWrapper, OperationalError
 
 from workflows import poolers
 
@@ -27,3 +29,15 @@ def guard(connection: psycopg.Connection[Any]) -> None:
     if _limit and connection not in _guarded and not poolers.stands_before(connection):
         connection.execute(f"SET idle_in_transaction_session_timeout = {_limit // timedelta(milliseconds=1)}")
         _guarded.add(connection)
+
+
+class Errors(DatabaseErrorWrapper):
+    """psycopg takes that ending for an internal error. To the node that thaws it is a lost connection."""
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
+            self.wrapper.errors_occurred = True
+            raise OperationalError(*error.args) from error
+        super().__exit__(kind, error, traceback)
