@@ -227,3 +227,17 @@ def test_the_examples_in_the_docs_work(api, service, clock):
     assert finished(api, clock, started["id"]) == ("completed", {"succeeded": 2})
     for kind in api.list("/bulk-actions/kinds"):
         assert f"| `{kind['target']}` | `{kind['action']}` |" in page("repair")
+
+
+def test_the_filters_of_the_run_list_choose_the_rows(api, clock):
+    workflow = api.publish("""
+id: parts
+business_reference: {key: "${ input.key }", parts: {region: "${ input.region }"}}
+steps: [{id: hear, kind: signal, signal: go}]
+""")
+    runs = [
+        api.start(workflow, key=key, region=region) for key, region in (("a", "100%"), ("b", "west"), ("c", "east"))
+    ]
+    for wanted in ({"part.region": "100%", "version": 1}, {"q": "west", "waiting_at": "hear"}):
+        assert finished(api, clock, begin(api, "runs", "pause", wanted)) == ("completed", {"succeeded": 1})
+    assert statuses(api, runs) == ["paused", "paused", "waiting"]

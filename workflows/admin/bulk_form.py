@@ -22,7 +22,7 @@ from workflows.models.bulk import BulkAction, BulkItem
 
 _PARAMETER = "with."  # in an address, `with.NAME` suggests a parameter's value. All else is the filter.
 _MOST_LINES = 8
-_BREAKDOWN = {
+_BREAKDOWN: dict[str, dict[str, Any]] = {
     "runs": {"Workflow": F("workflow"), "Version": F("version"), "Status": F("status")},
     "incidents": {"Workflow": F("run__workflow"), "Step": F("step"), "Error": CAUSE},
     "dead-letters": {"Kind": F("kind"), "Queue": F("queue")},

@@ -35,7 +35,7 @@ def matching(bulk: BulkAction) -> QuerySet[Any]:
 
 def subjects(bulk: BulkAction) -> QuerySet[Any, tuple[UUID, UUID | None]]:
     """Each one's id, and its run's."""
-    rows = matching(bulk).annotate(its_id=F("id"), its_run=F(TARGETS[bulk.target].run_field))
+    rows: QuerySet[Any] = matching(bulk).annotate(its_id=F("id"), its_run=F(TARGETS[bulk.target].run_field))
     return rows.values_list("its_id", "its_run")
 
 

@@ -7,9 +7,9 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from workflows.errors import Invalid, Problem, invalid
+from workflows.errors import Invalid, invalid
 from workflows.language.data import JsonObject
-from workflows.language.problems import did_you_mean
+from workflows.language.problems import Problem, did_you_mean
 from workflows.models import Access
 from workflows.models.bulk import BulkAction, BulkItem
 

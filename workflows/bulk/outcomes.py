@@ -22,6 +22,7 @@ def of_retries(items: QuerySet[BulkItem]) -> _Settled:
 
 def _of_retry(item: BulkItem) -> Outcome:
     """From the history, because the incident itself tells only how its latest retry went, which may be another's."""
+    assert item.run_id
     later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
     changes = later.filter(type__in=("incident.opened", "incident.resolved"))
     change = next((event for event in changes if event.data["incident"] == str(item.subject)), None)

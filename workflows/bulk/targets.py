@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 from django.http import QueryDict
 from django_filters import FilterSet, MultipleChoiceFilter
 
-from workflows.errors import Invalid, Problem
+from workflows.errors import Invalid
 from workflows.finding.incidents import DeadLetterFilter, IncidentFilter
 from workflows.finding.runs import RunFilter
-from workflows.language.problems import did_you_mean, printable
+from workflows.language.problems import Problem, did_you_mean, printable
 from workflows.models import DeadLetter, Incident, Run
 
 Filter = dict[str, list[str]]  # as in a query string

@@ -33,7 +33,8 @@ class Scrape(Collector):
 
     def counted(self, rows: QuerySet[Any], *fields: str) -> Iterable[tuple[Any, ...]]:
         """Naming every tenant lets the indexes, which all begin with it, serve the query."""
-        return rows.filter(tenant__in=self.tenants).order_by().values_list("tenant", *fields).annotate(Count("tenant"))
+        own = rows.filter(tenant__in=self.tenants).order_by()
+        return list(own.values_list("tenant", *fields).annotate(Count("tenant")))
 
 
 Source = Callable[[Scrape], Iterable[Metric]]

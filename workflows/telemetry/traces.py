@@ -101,8 +101,8 @@ class Traces:
 
     @contextmanager
     def _span(self, name: str, kind: SpanKind, attributes: JsonObject, **options: Any) -> Iterator[Span]:
-        quiet = {"record_exception": False, "set_status_on_exception": False}  # both would quote the message
-        with self._tracer.start_as_current_span(name, kind=kind, attributes=attributes, **quiet | options) as span:
+        options |= {"record_exception": False, "set_status_on_exception": False}  # both would quote the message
+        with self._tracer.start_as_current_span(name, kind=kind, attributes=attributes, **options) as span:
             try:
                 yield span
             except Exception as error:
