@@ -32,7 +32,10 @@ def _summary(run: JobRun) -> str:
 @admin.register(JobRun, site=site)
 class JobAdmin(TenantAdmin):
     tab_title = "Jobs"
-    fields = ["job", "dry_run", "status", "counts", "error", "created_by", "created_at", "ended_at"]
+    fields = ["job", "dry_run", "status", "result", "created_by", "created_at", "ended_at"]
+
+    def result(self, run: JobRun) -> str:
+        return _summary(run)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         if request.method == "POST":
