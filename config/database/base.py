@@ -7,6 +7,7 @@ from typing import Any
 
 import psycopg
 from django.db.backends.postgresql import base
+from django.utils.functional import cached_property
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
@@ -50,6 +51,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
             except psycopg.Error:
                 pool.putconn(connection)
                 raise
+
+    @cached_property
+    def wrap_database_errors(self) -> frozen.Errors:
+        return frozen.Errors(self)
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         poolers.adapt(connection)
