@@ -58,12 +58,12 @@ def _figures(tenant: str) -> list[dashboard.Figure]:
     return [
         dashboard.Figure(
             "Failed deliveries",
-            Delivery.objects.of(tenant).filter(status="failed"),
+            dashboard.Count.of(Delivery.objects.of(tenant).filter(status="failed")),
             reverse("admin:connectors_delivery_changelist") + "?status=failed",
         ),
         dashboard.Figure(
             "Failing receivers",
-            Subscription.objects.of(tenant).filter(deleted_at=None).exclude(failing_since=None),
+            dashboard.Count.of(Subscription.objects.of(tenant).filter(deleted_at=None).exclude(failing_since=None)),
             reverse("admin:connectors_subscription_changelist") + "?receiver=failing",
         ),
     ]

@@ -12,6 +12,7 @@ from uuid import UUID
 from django.contrib.postgres.fields import ArrayField
 from django.db.models import (
     BooleanField,
+    Count,
     DateTimeField,
     ExpressionWrapper,
     Field,
@@ -178,6 +179,18 @@ class _HasCandidate(Func):
 def unworkable(tenant: str) -> Q:
     """Active tasks that nobody is eligible for, or whose assignee no longer is. It is never stored, so never stale."""
     return IS_ACTIVE & ~Q(_HasCandidate(tenant))
+
+
+class _GroupHasCandidate(_HasCandidate):
+    def get_group_by_cols(self) -> list[Any]:
+        return []
+
+
+def count_unworkable(tenant: str) -> int:
+    """Many tasks ask for the same people, so the rule is evaluated once for each such group."""
+    groups = Task.objects.of(tenant).filter(IS_ACTIVE).values("effective_roles", "assignee", "excluded")
+    judged = groups.annotate(tasks=Count("*")).annotate(workable=_GroupHasCandidate(tenant))
+    return sum(group["tasks"] for group in judged if not group["workable"])
 
 
 def overdue(now: datetime) -> Q:

@@ -40,10 +40,13 @@ def _hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
 
 
 def _figures(tenant: str) -> list[dashboard.Figure]:
-    tasks, link = Task.objects.of(tenant), reverse("admin:tasks_inbox_task_changelist") + "?attention="
+    overdue = Task.objects.of(tenant).filter(eligibility.overdue(database.now()))
+    link = reverse("admin:tasks_inbox_task_changelist") + "?attention="
     return [
-        dashboard.Figure("Overdue tasks", tasks.filter(eligibility.overdue(database.now())), link + "overdue"),
-        dashboard.Figure("Tasks nobody can work", tasks.filter(eligibility.unworkable(tenant)), link + "unworkable"),
+        dashboard.Figure("Overdue tasks", dashboard.Count.of(overdue), link + "overdue"),
+        dashboard.Figure(
+            "Tasks nobody can work", dashboard.Count(eligibility.count_unworkable(tenant)), link + "unworkable"
+        ),
     ]
 
 

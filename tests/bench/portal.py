@@ -22,7 +22,7 @@ from workflows.access import members, tokens
 from workflows.admin import site
 from workflows.admin.base import TenantAdmin
 from workflows.language.data import timestamp_text
-from workflows.models import Run, StepRun
+from workflows.models import Run, StepRun, Tenant
 from workflows.publishing import releases, versions
 
 TENANT, SMALL, TARGET = "history", "small", 300
@@ -38,6 +38,8 @@ def measure(server):
     )
     sdk.start("one", {}, tenant=SMALL)
     history.generate(TENANT, int(os.environ.get("RUNS", 1_000_000)))
+    _load(server.url, large, "/admin/")
+    yield Figure("the dashboard's first count of all runs", _load(server.url, large, "/admin/?period=30d"), "ms")
     for what, headers, paths in groups(large, small):
         taken, path = max((_median(server.url, headers, path), path) for path in paths)
         yield Figure(f"{what}: the slowest of {len(paths)}", taken, "ms", at_most=TARGET)
@@ -50,7 +52,7 @@ def groups(large, small):
     lists = [
         reverse(f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist")
         for admin in site._registry.values()
-        if isinstance(admin, TenantAdmin)
+        if isinstance(admin, TenantAdmin) and admin.model is not Tenant
     ]
     routes, filters, terms = [f"/api/v1/{route}" for route in _ROUTES], _filters(), _terms()
     return [
@@ -107,15 +109,14 @@ def _viewer(tenant):
 
 
 def _median(url, headers, path):
-    samples = []
-    for _ in range(5):
-        began = time.perf_counter()
-        reply = urllib3.request("GET", url + path, headers=headers, redirect=False, timeout=120)
-        samples.append((time.perf_counter() - began) * 1000)
-        assert reply.status == 200 or re.search("/run/.*/change/", reply.headers.get("Location", "")), (
-            path,
-            reply.status,
-        )
+    taken = statistics.median(_load(url, headers, path) for _ in range(5))
     if os.environ.get("VERBOSE"):
-        print(f"{statistics.median(samples):7.0f} ms  {path}", flush=True)
-    return statistics.median(samples)
+        print(f"{taken:7.0f} ms  {path}", flush=True)
+    return taken
+
+
+def _load(url, headers, path):
+    began = time.perf_counter()
+    reply = urllib3.request("GET", url + path, headers=headers, redirect=False, timeout=120)
+    assert reply.status == 200 or re.search("/run/.*/change/", reply.headers.get("Location", "")), (path, reply.status)
+    return (time.perf_counter() - began) * 1000

@@ -2,24 +2,36 @@ import html
 import re
 
 from tests.finding.helpers import QUICK, link, listed, three_cases
+from tests.support.bus import work
 from tests.support.waiting import eventually
 from workflows import bus
 from workflows.bus import presence
-from workflows.finding import dashboard
+from workflows.finding import dashboard, run_counts
 
 
 def test_every_figure_links_to_a_list_of_just_so_many_rows(api, service, clock):
     three_cases(api, service)
     clock.advance("3h")
     api.run(QUICK, key="Q-1")
-    api.start("case", key="C-4")
+    for key in ("C-4", "C-5"):
+        run = api.start("case", key=key)
+        work()
+        api.post(f"/tasks/{api.task(run, 'ask')}/assign", {"roles": ["nobody-has-it"]})
+    api.start("case", key="C-6")
     pages = api.pages()
     page = pages.get("/admin/").text
     figures = re.findall(r'href="([^"#]*)"><span>([^<]*)</span><strong>(\d+)<', page)
     figures += re.findall(r'href="(/admin/workflows/run/\?[^"]*)"[^>]*>([A-Z][a-z ]+)?(?:<strong>)?(\d+)<', page)
     figures += re.findall(r'href="([^"]*)" tabindex="-1"><title[^>]*>[^\n]*?&#10;([\w ]+): (\d+) of', page)
     shown = {label.strip(): int(count) for _, label, count in figures}
-    wanted = {"Open incidents": 1, "Overdue tasks": 1, "Dead letters": 0, "Queue depth: calls": 1, "Incident": 1}
+    wanted = {
+        "Open incidents": 1,
+        "Overdue tasks": 1,
+        "Dead letters": 0,
+        "Tasks nobody can work": 2,
+        "Queue depth: calls": 1,
+        "Incident": 1,
+    }
     assert shown.items() >= wanted.items()
     for address, label, count in figures:
         assert len(listed(pages.get(html.unescape(address)))) == int(count), (label, address)
@@ -46,6 +58,23 @@ def test_runs_are_counted_in_the_hour_that_they_started_in(api, service, clock):
     assert counted("30d")["2031-03-01T00:00:00Z", "completed"] == 2
     assert api.refusal("GET", "/dashboard?period=1y") == (400, "invalid_input")
     assert api.pages().get("/admin/?period=1y").status_code == 400
+
+
+def test_a_bar_whose_total_is_remembered_still_follows_its_runs(api, service, clock, monkeypatch):
+    def counted():
+        buckets = api.get("/dashboard")["runs_over_time"]
+        totals = {status: sum(each["counts"][status]["value"] for each in buckets) for status in buckets[0]["counts"]}
+        return {status: total for status, total in totals.items() if total}
+
+    monkeypatch.setattr(run_counts, "_WORTH_KEEPING", 1)
+    stopped, waiting, _ = three_cases(api, service)
+    assert counted() == {"incident": 1, "waiting": 1, "completed": 1}
+    api.run(QUICK, key="Q-1")
+    clock.advance("2h")
+    assert counted() == {"incident": 1, "waiting": 1, "completed": 2}
+    api.finish(waiting, "ask")
+    api.post(f"/runs/{stopped}/terminate")
+    assert counted() == {"terminated": 1, "completed": 3}
 
 
 def test_it_says_plainly_when_no_worker_is_running_even_with_nothing_to_do(api):

@@ -102,7 +102,7 @@ def test_a_list_that_is_ordered_through_another_table_has_pages_too(api, monkeyp
 
 def test_a_rare_step_is_found_by_looking_further_back(api, service, monkeypatch):
     stopped = three_cases(api, service)[0]
-    monkeypatch.setattr(paging, "RUNS_PER_PAGE", 2)
+    monkeypatch.setattr(paging, "RUNS_JOINED", 2)
     pages, address = api.pages(), "/admin/workflows/steprun/"
     first = pages.get(f"{address}?step=pay&status=incident&status=failed")
     assert listed(first) == []
@@ -112,6 +112,18 @@ def test_a_rare_step_is_found_by_looking_further_back(api, service, monkeypatch)
     for limit in (1, 2, 100):
         assert [step["id"] for step in api.list(f"/step-runs?limit={limit}")] == every
     assert [row["id"] for row in sheet(pages.get(f"{address}?format=csv"))] == every
+
+
+def test_runs_are_found_by_looking_further_back_where_no_index_has_the_filter(api, monkeypatch):
+    monkeypatch.setattr(paging, "RUNS_READ", 2)
+    api.post("/projects", {"id": "rare"})
+    api.publish(QUICK)
+    projects = ["rare", "rare", "default", "rare", "default", "default", "default"]
+    runs = [api.post("/runs", {"workflow": "quick", "input": {"key": "k"}, "project": each}) for each in projects]
+    assert api.get("/runs?project=rare")["results"] == []
+    for query in ("project=rare", "project=rare&limit=1&status=completed&created_after=2001-01-01T00:00:00Z"):
+        assert [run["id"] for run in api.list(f"/runs?{query}")] == [runs[place]["id"] for place in (3, 1, 0)]
+    assert len(api.get("/runs?project=rare&business_key=k")["results"]) == 3
 
 
 def test_pending_timers_come_soonest_first(api):

@@ -1,12 +1,11 @@
 """The chart of runs over time. Its measures are percentages, so that it fills any width and its text keeps its size."""
 
 import math
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Any
 
 from django.urls import reverse
-from django.utils.http import urlencode
+from django.utils.html import format_html
 
 from workflows.finding.dashboard import Count
 from workflows.finding.run_counts import Bucket
@@ -25,61 +24,56 @@ _LEAST_HEIGHT = 1.5  # so that one failure among thousands still shows
 _FILLED = 0.76  # of a column's width
 _TICKS = 5
 
-
-@dataclass(frozen=True)
-class Part:
-    label: str
-    tone: str
-    count: Count
-    link: str
-    y: float = 0
-    height: float = 0
-
-
-def runs_link(**filters: Any) -> str:
-    texts = {name: timestamp_text(value) if isinstance(value, datetime) else value for name, value in filters.items()}
-    return f"{reverse('admin:workflows_run_changelist')}?{urlencode(texts, doseq=True)}"
+# A template would take longer over these few hundred shapes than the database takes to count a million runs.
+_SHAPE = (
+    '<a class="{}" href="{}" tabindex="{}"><title data-from="{}" data-until="{}">{} UTC&#10;{}</title>'
+    '<rect x="{}%" y="{}%" width="{}%" height="{}%"/></a>'
+)
 
 
 def draw(buckets: list[Bucket]) -> dict[str, Any]:
+    runs, whole = reverse("admin:workflows_run_changelist"), f"created_after={timestamp_text(buckets[0].start)}"
     totals = [sum(bucket.counts.values(), Count(0)) for bucket in buckets]
     top, width = _round_up(max(total.value for total in totals)), 100 / len(buckets)
-    columns = [
-        {
-            "bucket": bucket,
-            "total": total,
-            "link": runs_link(created_after=bucket.start, created_before=bucket.end),
-            "x": round(place * width, 2),
-            "bar_x": round((place + (1 - _FILLED) / 2) * width, 2),
-            "parts": _stack(bucket, top),
-        }
-        for place, (bucket, total) in enumerate(zip(buckets, totals, strict=True))
-        if total
-    ]
     every = math.ceil(len(buckets) / _TICKS)
     return {
-        "columns": columns,
-        "width": round(width, 2),
-        "bar_width": round(width * _FILLED, 2),
+        "columns": [
+            list(_column(runs, bucket, top, place * width, width))
+            for place, bucket in enumerate(buckets)
+            if totals[place]
+        ],
         "levels": [(y, f"{top * (100 - y) // 100:,}") for y in (0, 50, 100)],
         "ticks": [(round(place * width, 2), bucket.start) for place, bucket in enumerate(buckets)][::every],
         "total": sum(totals, Count(0)),
-        "link": runs_link(created_after=buckets[0].start),
+        "link": f"{runs}?{whole}",
         "legend": [
-            Part(label, tone, _sum(buckets, statuses), runs_link(status=statuses, created_after=buckets[0].start))
+            (label, tone, _sum(buckets, statuses), f"{runs}?{_having(statuses)}&{whole}")
             for label, tone, statuses in reversed(_SERIES)
         ],
     }
 
 
-def _stack(bucket: Bucket, top: int) -> list[Part]:
-    parts, y = [], 100.0
-    for label, tone, statuses in _SERIES:
-        if count := _sum([bucket], statuses):
-            y -= (height := max(100 * count.value / top, _LEAST_HEIGHT))
-            link = runs_link(status=statuses, created_after=bucket.start, created_before=bucket.end)
-            parts.append(Part(label, tone, count, link, round(y, 2), round(height, 2)))
-    return parts
+def _column(runs: str, bucket: Bucket, top: int, x: float, width: float) -> Iterator[str]:
+    """The whole column is one stop for the keyboard. Each part of its bar is a link for the pointer."""
+    start, end = timestamp_text(bucket.start), timestamp_text(bucket.end)
+    during, times = f"created_after={start}&created_before={end}", (start, end, f"{bucket.start:%b %d, %H:%M}")
+    parts = [(series, count) for series in _SERIES if (count := _sum([bucket], series[2]))]
+    summary = "\n".join(f"{label}: {count}" for (label, _, _), count in reversed(parts))
+    yield format_html(_SHAPE, "sw-column", f"{runs}?{during}", 0, *times, summary, *_rounded(x, 0, width, 100))
+    y, total = 100.0, sum(bucket.counts.values(), Count(0))
+    for (label, tone, statuses), count in parts:
+        y -= (height := max(100 * count.value / top, _LEAST_HEIGHT))
+        box = _rounded(x + width * (1 - _FILLED) / 2, y, width * _FILLED, height)
+        link = f"{runs}?{_having(statuses)}&{during}"
+        yield format_html(_SHAPE, f"sw-ink-{tone}", link, -1, *times, f"{label}: {count} of {total}", *box)
+
+
+def _having(statuses: tuple[str, ...]) -> str:
+    return "&".join(f"status={status}" for status in statuses)
+
+
+def _rounded(*measures: float) -> list[float]:
+    return [round(measure, 2) for measure in measures]
 
 
 def _sum(buckets: list[Bucket], statuses: tuple[str, ...]) -> Count:

@@ -20,7 +20,7 @@ from django.utils.text import capfirst, slugify
 from workflows import database
 from workflows.admin import pills
 from workflows.admin.site import member_of
-from workflows.finding import paging, run_parts, spreadsheet
+from workflows.finding import paging, spreadsheet
 from workflows.models import Project, Workflow
 
 CURSOR = "cursor"
@@ -71,7 +71,7 @@ class Listing(ChangeList):
         return [f"{name}: {message}" for name, messages in errors.items() for message in messages]
 
     def page(self, cursor: str | None) -> dict[str, Any]:
-        found = paging.page(self.queryset, cursor, self.list_per_page, self._runs())
+        found = paging.page(self.queryset, cursor, self.list_per_page, paging.walk_of(self.filterset, self.tenant))
         return {
             "header": self._labels(),
             "rows": [list(items_for_result(self, row, None)) for row in found.rows],
@@ -91,7 +91,9 @@ class Listing(ChangeList):
             header, cells = list(exported), attrgetter(*exported.values())
         else:
             header, cells = self._labels(), self._as_shown
-        batches = (map(cells, rows) for rows in paging.batches(self.queryset, self._runs()))
+        batches = (
+            map(cells, rows) for rows in paging.batches(self.queryset, paging.walk_of(self.filterset, self.tenant))
+        )
         return spreadsheet.response(slugify(self.opts.verbose_name_plural), header, batches, for_excel=True)
 
     def _asked(self, request: HttpRequest) -> QueryDict:
@@ -110,9 +112,6 @@ class Listing(ChangeList):
 
     def _is_own(self, name: str) -> bool:
         return name in self._own_names() or name.startswith(getattr(self.model_admin.filterset, "prefixes", ()))
-
-    def _runs(self) -> Any:
-        return run_parts.runs_to_walk(self.filterset, self.tenant)
 
     def _pills(self) -> Iterator[pills.Pill]:
         yield from (pills.of_spec(spec, self) for spec in self.filter_specs)

@@ -39,7 +39,7 @@ def _context(tenant: str, name: str, now: datetime) -> dict[str, Any]:
         "title": "Overview",
         "now": now,
         "attention": attention,
-        "calm": not any(count for _, count in attention) and not pause.current(),
+        "calm": not any(figure.count for figure in attention) and not pause.current(),
         "queues": queues,
         "unserved": [queue.name for queue in queues if not queue.workers],
         "behind": [queue for queue in queues if queue.workers and queue.lag > dashboard.BEHIND],
@@ -58,14 +58,15 @@ def _context(tenant: str, name: str, now: datetime) -> dict[str, Any]:
 
 def _open_runs(tenant: str, by_status: dict[str, Count]) -> dict[str, Any]:
     statuses = [status for status, count in by_status.items() if count or status in ("running", "waiting", "incident")]
+    runs = reverse("admin:workflows_run_changelist")
     found = run_counts.open_by_workflow(tenant, by_status)
     busiest = sorted(
         found, key=lambda name: ("incident" not in found[name], -sum(found[name].values(), Count(0)).value)
     )
     return {
-        "statuses": [(status, by_status[status], chart.runs_link(status=status)) for status in statuses],
+        "statuses": [(status, by_status[status], f"{runs}?status={status}") for status in statuses],
         "workflows": [
-            (name, [(found[name].get(status), chart.runs_link(workflow=name, status=status)) for status in statuses])
+            (name, [(found[name].get(status), f"{runs}?workflow={name}&status={status}") for status in statuses])
             for name in busiest[:_MOST_WORKFLOWS]
         ],
         "more_workflows": max(0, len(busiest) - _MOST_WORKFLOWS),

@@ -82,7 +82,7 @@ class Finding(Resource[Run]):
         tenant, now = self.tenant, database.now()
         by_status = run_counts.open_by_status(tenant)
         figures = {
-            "attention": {figure.name: count for figure, count in dashboard.attention(tenant)},
+            "attention": {figure.name: figure.count for figure in dashboard.attention(tenant)},
             "queues": dashboard.queues(tenant, now),
             "timer_lag_seconds": dashboard.timer_lag(tenant, now).total_seconds(),
             "open_runs": by_status,

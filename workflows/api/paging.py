@@ -15,7 +15,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from workflows.errors import Invalid, invalid
-from workflows.finding import paging, run_parts, spreadsheet
+from workflows.finding import paging, spreadsheet
 
 _FORMAT = {
     "name": spreadsheet.FORMAT,
@@ -45,12 +45,12 @@ class Cursor(pagination.CursorPagination):
         if self._format not in (None, "", "json", spreadsheet.CSV):
             raise invalid(spreadsheet.FORMAT, "It must be `json` or `csv`.")
         asked = getattr(view, "filterset_class", None) if view.action == "list" else None
-        self._runs = run_parts.runs_to_walk(asked and asked(request.query_params, queryset), view.tenant)
+        self._walk = paging.walk_of(asked and asked(request.query_params, queryset), view.tenant)
         if self._format == spreadsheet.CSV:
             return []
-        if self._runs is None:
+        if self._walk is None:
             return self._in_order(queryset, request, view)
-        found = paging.page(queryset, request.query_params.get("cursor"), self.get_page_size(request) or 1, self._runs)
+        found = paging.page(queryset, request.query_params.get("cursor"), self.get_page_size(request) or 1, self._walk)
         self._next = found.next and replace_query_param(request.build_absolute_uri(), "cursor", found.next)
         return found.rows
 
@@ -81,5 +81,5 @@ class Cursor(pagination.CursorPagination):
 
     def _spreadsheet(self, shape: Any) -> Any:
         names = [name for name, field in shape.fields.items() if not field.write_only]
-        shown = (map(shape.to_representation, rows) for rows in paging.batches(self._rows, self._runs))
+        shown = (map(shape.to_representation, rows) for rows in paging.batches(self._rows, self._walk))
         return spreadsheet.response(self._name, names, ([map(row.get, names) for row in rows] for rows in shown))

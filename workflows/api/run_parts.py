@@ -11,7 +11,7 @@ from workflows.api.run_shapes import CompensationSerializer, StepRunSerializer
 from workflows.finding import run_parts, wakeups
 from workflows.models import CompensationEntry, StepRun, Timer, Wakeup
 
-_BY_RUN = "The newest run's first. A page looks through 10,000 runs, so one that has a `next` may be short or empty."
+_BY_RUN = "The newest run's first. A page looks through 5,000 runs, so one that has a `next` may be short or empty."
 
 
 class _OfARun(serializers.Serializer[Any]):

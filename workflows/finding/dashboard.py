@@ -47,7 +47,7 @@ class Figure:
     """Rows that need someone for as long as there are any."""
 
     label: str
-    rows: QuerySet[Any]
+    count: Count
     link: str  # to their list in the portal
 
     @property
@@ -70,14 +70,14 @@ class Queue:
         return self.lag.total_seconds()
 
 
-def attention(tenant: str) -> list[tuple[Figure, Count]]:
-    incidents = Incident.objects.of(tenant).filter(status="open")
-    every = [
+def attention(tenant: str) -> list[Figure]:
+    incidents = Count.of(Incident.objects.of(tenant).filter(status="open"))
+    letters = Count.of(DeadLetter.objects.of(tenant))
+    return [
         Figure("Open incidents", incidents, reverse("admin:workflows_incident_changelist") + "?status=open"),
-        Figure("Dead letters", DeadLetter.objects.of(tenant), reverse("admin:workflows_deadletter_changelist")),
+        Figure("Dead letters", letters, reverse("admin:workflows_deadletter_changelist")),
         *(figure for more in figures for figure in more(tenant)),
     ]
-    return [(figure, Count.of(figure.rows)) for figure in every]
 
 
 def queues(tenant: str, now: datetime) -> list[Queue]:

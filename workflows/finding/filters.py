@@ -50,11 +50,10 @@ class IdTimeFilter(TimeFilter):
     """For a time that the row's id was made at, or before. The ids' index then finds the range."""
 
     def filter(self, qs: QuerySet[Any], value: datetime | None) -> Any:
-        if value is not None:
-            qs = qs.filter(
-                **{f"pk__{self.lookup_expr}": first_id(value, SLACK if self.lookup_expr == "lt" else -SLACK)}
-            )
-        return super().filter(qs, value)
+        return super().filter(self.by_id(qs, value), value) if value else qs
+
+    def by_id(self, rows: QuerySet[Any], value: datetime) -> QuerySet[Any]:
+        return rows.filter((f"pk__{self.lookup_expr}", first_id(value, SLACK if self.lookup_expr == "lt" else -SLACK)))
 
 
 @extend_schema_field(int)

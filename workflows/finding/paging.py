@@ -18,7 +18,8 @@ from workflows.language import data
 from workflows.language.durations import parse_timestamp
 from workflows.models import Run
 
-RUNS_PER_PAGE = 10_000  # how many runs' parts one page looks through
+RUNS_READ = 100_000  # how many runs one page looks through, for what no index can find
+RUNS_JOINED = 5_000  # and if it must also read each one's steps, timers or compensation entries
 _BATCH = 1_000
 _Key = tuple["Field[Any, Any]", bool]  # and whether it descends
 
@@ -30,6 +31,19 @@ class Page:
     reached: datetime | None = None  # it is short because it looked no further than the runs that started then
 
 
+@dataclass(frozen=True)
+class Walk:
+    """The runs that a list's rows are, or belong to. A page looks through so many of them, the newest first."""
+
+    runs: QuerySet[Run]
+    most: int
+
+
+def walk_of(filterset: Any, tenant: str) -> Walk | None:
+    """A filterset that may ask for what no index can find has a method `walk`."""
+    return filterset.walk(tenant) if hasattr(filterset, "walk") and filterset.is_valid() else None
+
+
 class Among(Func):
     """`IN` would let the planner trade the index for a scan of the whole table. It cannot see into an array."""
 
@@ -39,20 +53,19 @@ class Among(Func):
         super().__init__(field, ArraySubquery(values))
 
 
-def page(rows: QuerySet[Any], cursor: str | None, size: int, runs: QuerySet[Run] | None = None) -> Page:
-    """With `runs`, the rows are parts of those, and come run by run, the newest first."""
-    if runs is not None:
-        return _by_run(rows.order_by("-run_id", "-pk"), cursor, size, runs)
+def page(rows: QuerySet[Any], cursor: str | None, size: int, walk: Walk | None = None) -> Page:
+    if walk:
+        return _by_run(rows, cursor, size, walk)
     if (keys := _keys(rows)) is None:
         return _by_offset(rows, cursor, size)
     return _by_key(rows, keys, _read(cursor, [field for field, _ in keys]), size)
 
 
-def batches(rows: QuerySet[Any], runs: QuerySet[Run] | None = None) -> Iterator[list[Any]]:
+def batches(rows: QuerySet[Any], walk: Walk | None = None) -> Iterator[list[Any]]:
     """All of them. A slow reader holds neither a transaction nor a connection."""
     cursor = None
     while True:
-        found = page(rows, cursor, _BATCH, runs)
+        found = page(rows, cursor, _BATCH, walk)
         if not connection.in_atomic_block:
             connection.close()
         yield found.rows
@@ -92,15 +105,20 @@ def _by_offset(rows: QuerySet[Any], cursor: str | None, size: int) -> Page:
     return Page(found[:size], _write(start + size) if len(found) > size else None)
 
 
-def _by_run(rows: QuerySet[Any], cursor: str | None, size: int, runs: QuerySet[Run]) -> Page:
-    keys = _keys(rows)
+def _by_run(rows: QuerySet[Any], cursor: str | None, size: int, walk: Walk) -> Page:
+    are_runs = rows.model is Run
+    keys = _keys(rows.order_by("-id" if are_runs else "-run_id"))
     assert keys
     last = _read(cursor, [field for field, _ in keys])
-    window = (runs.filter(id__lte=last[0]) if last else runs).order_by("-id").values_list("id", flat=True)
-    found = _by_key(rows.filter(Among("run_id", window[:RUNS_PER_PAGE])), keys, last, size)
-    if found.next or len(edge := window[RUNS_PER_PAGE - 1 : RUNS_PER_PAGE + 1]) < 2:
+    window = (walk.runs.filter(id__lte=last[0]) if last else walk.runs).order_by("-id").values_list("id", flat=True)
+    edge = list(window[walk.most - 1 : walk.most + 1])  # its last run, and one more if the list goes on
+    if are_runs:
+        found = _by_key(rows.filter(id__gte=edge[0]) if edge else rows, keys, last, size)
+    else:
+        found = _by_key(rows.filter(Among("run_id", window[: walk.most])), keys, last, size)
+    if found.next or len(edge) < 2:
         return found
-    return Page(found.rows, _write(edge[0], UUID(int=0)), time_of(edge[0]))
+    return Page(found.rows, _write(*[edge[0], UUID(int=0)][: len(keys)]), time_of(edge[0]))
 
 
 def _write(*values: Any) -> str:

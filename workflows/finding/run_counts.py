@@ -4,13 +4,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
+from django.core.cache import cache
+
 from workflows import database
 from workflows.finding.dashboard import MOST_COUNTED, Count
-from workflows.finding.filters import first_id
+from workflows.finding.filters import SLACK, first_id
 from workflows.finding.runs import OPEN
 from workflows.models.runs import RUN_STATUSES
 
 _MOST_IN_A_CELL = 100_000
+_WORTH_KEEPING, _KEPT_SECONDS = 1_000, 600
 _MIDNIGHT = datetime(2000, 1, 1, tzinfo=UTC)
 
 # Each is ordered as the index is, so that no plan can prefer to read the table.
@@ -20,6 +23,7 @@ _IN_RANGES = """
         ORDER BY id LIMIT %(most)s) AS counted)
     FROM unnest(%(lows)s::uuid[], %(highs)s::uuid[]) WITH ORDINALITY AS ranges (low, high, place),
          unnest(%(statuses)s::text[]) AS wanted
+    WHERE wanted <> 'completed' OR low <> ALL (%(known)s::uuid[])
 """
 _BY_WORKFLOW = """
     SELECT workflow, wanted, count(*) FROM unnest(%(statuses)s::text[]) AS wanted, LATERAL (
@@ -53,15 +57,29 @@ class Bucket:
 
 
 def over_time(tenant: str, period: Period, now: datetime) -> list[Bucket]:
-    """The last bucket is the one that `now` is in."""
+    """The last bucket is the one that `now` is in.
+
+    No run joins a bucket that is past, so a large one's total is kept for a while, and its completed runs, which are
+    nearly all, are what the other statuses leave. Only runs that retention has deleted meanwhile are counted too long.
+    """
     end = now - (now - _MIDNIGHT) % period.step + period.step
     edges = [end - period.step * back for back in range(period.steps, -1, -1)]
-    counts = _count(tenant, [first_id(edge) for edge in edges], RUN_STATUSES)
-    return [Bucket(*edges[place : place + 2], found) for place, found in enumerate(counts)]
+    keys = {start: f"runs:{tenant}:{start.timestamp()}:{period.step.total_seconds()}" for start in edges[:-1]}
+    totals = cache.get_many(keys.values())
+    known = [first_id(start) for start, key in keys.items() if key in totals]
+    counts = _count(tenant, [first_id(edge) for edge in edges], RUN_STATUSES, known)
+    buckets = [Bucket(start, start + period.step, found) for start, found in zip(keys, counts, strict=True)]
+    for bucket in buckets:
+        key, counted = keys[bucket.start], sum(bucket.counts.values(), Count(0))
+        if key in totals:
+            bucket.counts["completed"] = Count(max(0, totals[key].value - counted.value), totals[key].more)
+        elif counted.value >= _WORTH_KEEPING and bucket.end < now - SLACK:
+            cache.set(key, counted, _KEPT_SECONDS)
+    return buckets
 
 
 def open_by_status(tenant: str) -> dict[str, Count]:
-    return _count(tenant, [UUID(int=0), UUID(int=2**128 - 1)], OPEN)[0]
+    return _count(tenant, [UUID(int=0), UUID(int=2**128 - 1)], OPEN, [])[0]
 
 
 def open_by_workflow(tenant: str, by_status: dict[str, Count]) -> dict[str, dict[str, Count]]:
@@ -73,9 +91,9 @@ def open_by_workflow(tenant: str, by_status: dict[str, Count]) -> dict[str, dict
     return found
 
 
-def _count(tenant: str, edges: list[UUID], statuses: tuple[str, ...]) -> list[dict[str, Count]]:
+def _count(tenant: str, edges: list[UUID], statuses: tuple[str, ...], known: list[UUID]) -> list[dict[str, Count]]:
     counts = [dict.fromkeys(statuses, Count(0)) for _ in edges[1:]]
     asked = {"tenant": tenant, "lows": edges[:-1], "highs": edges[1:], "statuses": list(statuses)}
-    for place, status, count in database.execute(_IN_RANGES, asked | {"most": _MOST_IN_A_CELL + 1}):
+    for place, status, count in database.execute(_IN_RANGES, asked | {"known": known, "most": _MOST_IN_A_CELL + 1}):
         counts[place - 1][status] = Count.up_to(_MOST_IN_A_CELL, count)
     return counts

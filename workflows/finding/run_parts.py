@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 
+from workflows.finding import paging
 from workflows.finding.filters import SLACK, TimeFilter, any_of, first_id
 from workflows.finding.runs import LIVE, OPEN
 from workflows.models import Run
@@ -16,12 +17,15 @@ def _by_the_runs(rows: QuerySet[Any], name: str, value: Any) -> QuerySet[Any]:
 
 
 class RunPartFilter(filters.FilterSet):  # type: ignore[misc]
-    """These tables are indexed by run alone, so `paging` walks through the runs that `runs` gives."""
+    """These tables are indexed by run alone, so a page walks through runs."""
 
     workflow = filters.CharFilter(method=_by_the_runs)
     run = filters.UUIDFilter("run_id")
 
-    def runs(self, tenant: str) -> QuerySet[Run] | None:
+    def walk(self, tenant: str) -> paging.Walk | None:
+        return paging.Walk(self._runs(tenant), paging.RUNS_JOINED)
+
+    def _runs(self, tenant: str) -> QuerySet[Run]:
         asked = self.form.cleaned_data
         wanted = {"workflow": asked["workflow"], "id": asked["run"]}
         return Run.objects.of(tenant).filter(**{name: value for name, value in wanted.items() if value})
@@ -34,9 +38,8 @@ class StepRunFilter(RunPartFilter):
     started_after = TimeFilter("started_at", "gte", label="Started")
     started_before = TimeFilter("started_at", "lt")
 
-    def runs(self, tenant: str) -> QuerySet[Run] | None:
-        runs, asked = super().runs(tenant), self.form.cleaned_data
-        assert runs is not None
+    def _runs(self, tenant: str) -> QuerySet[Run]:
+        runs, asked = super()._runs(tenant), self.form.cleaned_data
         if asked["started_before"]:
             runs = runs.filter(id__lt=first_id(asked["started_before"], SLACK))
         return runs.filter(status__in=OPEN) if asked["status"] and set(asked["status"]) <= set(LIVE) else runs
@@ -51,8 +54,8 @@ class TimerFilter(RunPartFilter):
     due_after = TimeFilter("due_at", "gte", label="Due")
     due_before = TimeFilter("due_at", "lt")
 
-    def runs(self, tenant: str) -> QuerySet[Run] | None:
-        return None if self._pending() else super().runs(tenant)
+    def walk(self, tenant: str) -> paging.Walk | None:
+        return None if self._pending() else super().walk(tenant)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> Any:
         return super().filter_queryset(queryset.order_by("due_at") if self._pending() else queryset)
@@ -68,7 +71,3 @@ class CompensationFilter(RunPartFilter):
     status = any_of(ENTRY_STATUSES)
     step = filters.CharFilter()
     compensation_step = filters.CharFilter()
-
-
-def runs_to_walk(asked: filters.FilterSet | None, tenant: str) -> QuerySet[Run] | None:
-    return asked.runs(tenant) if isinstance(asked, RunPartFilter) and asked.is_valid() else None

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django_filters import rest_framework as filters
 
+from workflows.finding import paging
 from workflows.finding.filters import IdTimeFilter, TimeFilter, any_of, tenant_of, version_filter
 from workflows.models import Release, Run, StepRun
 from workflows.models.runs import ENDED, RUN_STATUSES
@@ -14,6 +15,7 @@ from workflows.models.runs import ENDED, RUN_STATUSES
 OPEN = tuple(status for status in RUN_STATUSES if status not in ENDED)
 LIVE = ("running", "waiting", "incident")  # of a step run
 PART = "part."
+_UNINDEXED, _SELECTIVE = {"version", "project", "waiting_at", "ended_after"}, {"business_key", "parent", "q"}
 
 _part_names: dict[UUID, set[str]] = {}  # by release, which never changes
 
@@ -50,8 +52,24 @@ class RunFilter(filters.FilterSet):  # type: ignore[misc]
     prefixes = (PART,)  # of parameters whose names the users choose
 
     def filter_queryset(self, queryset: QuerySet[Run]) -> Any:
-        parts = {name.removeprefix(PART): value for name, value in self.data.items() if name.startswith(PART)}
+        parts = self._parts()
         return super().filter_queryset(queryset.filter(business_parts__contains=parts) if parts else queryset)
+
+    def walk(self, tenant: str) -> paging.Walk | None:
+        asked = {name: value for name, value in self.form.cleaned_data.items() if value}
+        if not asked.keys() & _UNINDEXED or asked.keys() & _SELECTIVE or self._parts():
+            return None
+        runs = Run.objects.of(tenant)
+        for name in asked.keys() & {"status", "workflow"}:
+            runs = self.filters[name].filter(runs, asked[name])
+        for name in asked.keys() & {"created_after", "created_before", "ended_before"}:
+            runs = self.filters[name].by_id(runs, asked[name])
+        if "waiting_at" in asked:
+            return paging.Walk(runs.filter(status__in=OPEN), paging.RUNS_JOINED)
+        return paging.Walk(runs, paging.RUNS_READ)
+
+    def _parts(self) -> dict[str, str]:
+        return {name.removeprefix(PART): value for name, value in self.data.items() if name.startswith(PART)}
 
     def _waiting_at(self, runs: QuerySet[Run], name: str, step: str) -> QuerySet[Run]:
         live = StepRun.objects.filter(run=OuterRef("id"), step=step, status__in=LIVE)
