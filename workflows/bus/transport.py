@@ -53,10 +53,15 @@ class Channel(virtual.Channel):
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
         claims = self.listener.take(self._free_slots, timeout)
+        for claim in claims:  # first, because a screen may have to wait for a connection
+            keeper.hold(claim)
         left = dispatch.screen(claims)
+        kept = {claim.token for claim in left}
+        for claim in claims:
+            if claim.token not in kept:
+                keeper.release(claim)
         self._all_screened = bool(claims) and not left
         for claim in left:
-            keeper.hold(claim)
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
