@@ -72,9 +72,9 @@ def _perform(bulk: BulkAction, item: BulkItem) -> Outcome:
         item.sequence = orders.hold(bulk.tenant_id, item.run_id)
     if not matching(bulk).filter(id=item.subject).exists():
         return _MOVED_ON
-    if not kind.perform(bulk, item.subject):
+    if not (done := kind.perform(bulk, item.subject)):
         return _UNCHANGED
-    return Outcome("requeued" if kind.follow else "succeeded")
+    return Outcome("requeued" if kind.follow else "succeeded", detail=done if isinstance(done, str) else None)
 
 
 def follow(bulk: BulkAction) -> int:

@@ -43,13 +43,14 @@ Follower = Callable[[QuerySet[BulkItem]], Iterable[tuple[BulkItem, Outcome]]]
 class Kind:
     """`perform` acts on the row with that id, in a transaction that holds its run's lock.
 
-    It tells whether anything changed, or raises `Refused` or `Invalid`. A preview calls it too, and rolls back.
+    It tells whether anything changed, or in words what did, or raises `Refused` or `Invalid`. A preview calls it too,
+    and rolls back.
     """
 
     target: str
     name: str
     explanation: str
-    perform: Callable[[BulkAction, UUID], bool]
+    perform: Callable[[BulkAction, UUID], bool | str]
     applies: Q = field(default_factory=Q)  # the rows that it can act on at all
     parameters: tuple[Parameter, ...] = ()
     check: Callable[[BulkAction], object] = lambda bulk: None  # raises `Invalid` for what no row would accept

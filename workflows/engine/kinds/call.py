@@ -84,7 +84,7 @@ def on_ended(m: Machine, event: CallEnded) -> None:
     if execution is None:
         if not event.late:
             m.snapshot.strays.pop(event.call, None)
-        if event.error is None and isinstance(m.release.graph.steps.get(event.step), Agent):
+        if event.error is None and isinstance(m.step_that_was(event.step), Agent):
             m.emit(effects.SaveLateResult(event.step_run, None))  # its attempt keeps it: it is not the step's result
         elif event.error is None:
             outcomes.keep_late_result(m, event.step_run, event.step, event.result)
