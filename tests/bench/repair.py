@@ -9,7 +9,8 @@ from workflows.bulk.actions import MOST_PER_SECOND
 
 STOPPED = """
 id: stopped
-steps: [{id: work, kind: call, tool: test.echo, input: {account: "${ state.account }"}}]
+state: {accounts: {}}
+steps: [{id: work, kind: call, tool: test.echo, input: {account: "${ state.accounts.main }"}}]
 """
 
 
@@ -21,7 +22,7 @@ def measure(server):
     yield Figure(f"grouping {count:,} incidents", (time.perf_counter() - began) * 1000, "ms", at_most=300)
     wanted = {"target": "incidents", "action": "retry", "filter": group["filter"], "per_second": MOST_PER_SECOND}
     began = time.perf_counter()
-    bulk = server.api("POST", "/bulk-actions", wanted | {"parameters": {"state": {"account": "main"}}})
+    bulk = server.api("POST", "/bulk-actions", wanted | {"parameters": {"state": {"accounts": {"main": 1}}}})
     while bulk["status"] == "running":
         time.sleep(0.1)
         bulk = server.api("GET", f"/bulk-actions/{bulk['id']}")

@@ -1,6 +1,6 @@
 """Prometheus metrics. They are read from the database at each scrape, so any web node answers for all nodes.
 
-No transition writes anything for them, and no query here takes longer as finished runs pile up.
+No transition writes anything for them, and no query here reads the runs that completed long ago.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
