@@ -1,5 +1,6 @@
 """A bulk retry after an outage, at the highest pace. `INCIDENTS` sets another size."""
 
+import logging
 import os
 import time
 
@@ -15,6 +16,7 @@ steps: [{id: work, kind: call, tool: test.echo, input: {account: "${ state.accou
 
 
 def measure(server):
+    logging.getLogger("workflows.runtime.incident_log").disabled = True  # these starts open the incidents
     count, workflow = int(os.environ.get("INCIDENTS", 2_000)), publish(STOPPED)
     runs = [sdk.start(workflow, {}).id for _ in range(count)]
     began = time.perf_counter()
