@@ -52,7 +52,6 @@ def test_data_passes_through_unchanged(value):
         ("18446744073709551615u", "64 bits"),
         (r"'a\u0000b'", "NUL"),
         ("type(1)", "not JSON data"),
-        ("[optional.of(optional.none())]", "not JSON data"),
         ("input.none.map(x, x)", "loops over null"),
         ("''.map(x, x)", "loops over text"),
         ("1 +", "does not compile"),
@@ -78,6 +77,7 @@ def test_a_failure_names_its_cause(source, cause):
         ("[[].first(), [4].last()]", [None, 4]),
         ("coalesce(input.?b, 2)", 2),
         ("blank(input.?b)", True),
+        ("{'x': optional.of(input.?a), 'y': blank(optional.of(input.?b))}", {"x": 1, "y": True}),
     ],
 )
 def test_a_key_that_may_be_missing_is_asked_for(source, expected):

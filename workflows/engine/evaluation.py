@@ -5,14 +5,33 @@ from datetime import datetime
 from typing import TypeVar
 
 from workflows.engine.machine import Machine
-from workflows.engine.snapshot import Execution, Reference
-from workflows.language import data, fields, model, values
+from workflows.engine.snapshot import Execution, Reference, Snapshot
+from workflows.language import cost, data, fields, model, values
 from workflows.language.business_time import add_time
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import looks_like_timestamp, parse_timestamp
 from workflows.language.expressions import ExpressionError, Scope
 
 _T = TypeVar("_T")
+_COST_OF_A_STEP = 1_000_000
+
+
+class _Meter(cost.Meter):
+    """Costly work counts as several steps, so that the run's turn ends sooner and a worker goes on with it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        super().__init__()
+        self._snapshot, self._uncounted = snapshot, 0
+
+    def spend(self, units: int) -> None:
+        self.count(units)
+        super().spend(units)
+
+    def count(self, units: int) -> None:
+        self._uncounted += units
+        if self._uncounted >= _COST_OF_A_STEP:
+            steps, self._uncounted = divmod(self._uncounted, _COST_OF_A_STEP)
+            self._snapshot.spent += min(steps, 1_000)
 
 
 class Evaluator:
@@ -30,13 +49,14 @@ class Evaluator:
             variables |= {"item": execution.item, "index": execution.index}
         if execution and (undo := m.whole(execution).undo):
             variables["original"] = undo.original
-        self.scope = Scope(variables, m.release.calendar)
+        self._meter = _Meter(snapshot)
+        self.scope = Scope(variables, m.release.calendar, self._meter)
 
     def holds(self, condition: str | None) -> bool:
         return values.holds(condition, self.scope)
 
     def data(self, field: str, value: Json, render: Callable[[Json, Scope], Json] = values.render) -> Json:
-        return _converted(field, render(value, self.scope), _within_limits)
+        return _converted(field, render(value, self.scope), self._within_limits)
 
     def typed(self, field: str, value: Json, convert: Callable[[Json], _T]) -> _T:
         return _converted(field, self.data(field, value), convert)
@@ -54,7 +74,10 @@ class Evaluator:
     def state(self, changes: JsonObject) -> JsonObject:
         """The state after a `set`. Without changes it is the same object, which tells the store not to write it."""
         state: JsonObject = self.scope.variables["state"]
-        return _converted("state", state | values.render(changes, self.scope), _within_limits) if changes else state
+        if not changes:
+            return state
+        changed = self.data("state", changes)
+        return _converted("state", state | changed, self._within_size)
 
     def reference(self, change: model.Reference, base: Reference) -> Reference:
         key = self.optional("business_reference.key", change.key, fields.to_name)
@@ -63,17 +86,19 @@ class Evaluator:
         }
         return Reference(key or base.key, base.parts | {name: part for name, part in parts.items() if part is not None})
 
+    def _within_limits(self, value: _T) -> _T:
+        if isinstance(value, dict | list | str):
+            data.check(self._within_size(value))
+        return value
+
+    def _within_size(self, value: _T) -> _T:
+        self._meter.count(cost.weight_of_json(data.check_size(value, "It")))
+        return value
+
 
 def _part(value: Json) -> str:
     text = data.as_text(value)
     return text and fields.to_name(text)
-
-
-def _within_limits(value: _T) -> _T:
-    if isinstance(value, dict | list | str):
-        data.check(value)
-        data.check_size(value, "It")
-    return value
 
 
 def _converted(field: str, value: Json, convert: Callable[[Json], _T]) -> _T:

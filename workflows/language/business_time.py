@@ -12,6 +12,7 @@ from workflows.language.durations import BusinessDays, Duration, parse_duration
 
 Shift = tuple[timedelta, timedelta]  # from and to, on the wall clock, counted from midnight
 _NINE_TO_FIVE = ((timedelta(hours=9), timedelta(hours=17)),)
+_LONGEST_SPAN_DAYS = 55_000
 _LONGEST_CLOSURE_DAYS = 3_660
 
 
@@ -56,13 +57,15 @@ class Calendar:
 
     def _working_days(self, day: date) -> Iterator[date]:
         closed_for = 0
-        while closed_for < _LONGEST_CLOSURE_DAYS:
+        for _ in range(_LONGEST_SPAN_DAYS):
             closed_for += 1
+            if closed_for > _LONGEST_CLOSURE_DAYS:
+                raise ValueError("The calendar has no working day in ten years.")
             if self.week[day.weekday()] and day not in self.closed and not self._is_holiday(day):
                 closed_for = 0
                 yield day
             day += timedelta(days=1)
-        raise ValueError("The calendar has no working day in ten years.")
+        raise ValueError("By this calendar, it would end more than 150 years later.")
 
     def _is_holiday(self, day: date) -> bool:
         return self.country is not None and day in _holidays(self.country, self.subdivision, day.year)

@@ -45,7 +45,8 @@ def check(value: Json, path: Path = (), depth: int = 0) -> None:
         raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.", path))
     if isinstance(value, list):
         for index, item in enumerate(value):
-            check(item, (*path, index), depth + 1)
+            if type(item) is not int or item not in _INT64:
+                check(item, (*path, index), depth + 1)
         return
     for key, item in value.items():
         if fault := scalar_fault(key) if isinstance(key, str) else f"The key {key!r} is not text.":
@@ -64,9 +65,11 @@ def scalar_fault(value: object) -> str | None:
     return None if value is None else f"A {type(value).__name__} is not JSON data."
 
 
-def check_size(value: Json, what: str, path: Path = ()) -> None:
-    if len(encode(value)) > limits.DATA_BYTES.value:
+def check_size(value: Json, what: str, path: Path = ()) -> bytes:
+    """Gives the value as JSON."""
+    if len(text := encode(value)) > limits.DATA_BYTES.value:
         raise Invalid(Problem("too_large", f"{what} is larger than {limits.DATA_BYTES}.", path))
+    return text
 
 
 def encode(value: Json) -> bytes:

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from urllib.parse import quote
 
+from workflows.language.cache import SizedCache
 from workflows.language.data import Json, as_text, type_name
 from workflows.language.expressions import ExpressionError, Scope, compile_expression
 from workflows.language.problems import Path, printable
@@ -12,32 +12,35 @@ from workflows.language.problems import Path, printable
 _OPENING = re.compile(r"\$\$\{|\$\{")
 _CEL_TOKEN = re.compile(
     r"""\b[bB]?[rR](?:\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')"""  # raw strings
-    r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
+    r"""|\"\"\"(?:\\.|[^\\])*?\"\"\"|'''(?:\\.|[^\\])*?'''"""
+    r"""|\"\"\"|'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'"""
     r"""|[{}"']""",
     re.DOTALL,
 )
 
 
-@lru_cache(maxsize=20_000)
-def split(text: str) -> tuple[str, ...]:
+def _split(text: str) -> tuple[str, ...]:
     """Literal text at the even places, and the expressions between them at the odd ones."""
-    parts, at = [""], 0
+    parts, literal, at = [], [], 0
     while opening := _OPENING.search(text, at):
-        parts[-1] += text[at : opening.start()]
+        literal.append(text[at : opening.start()])
         if opening[0] == "$${":
-            parts[-1], at = parts[-1] + "${", opening.end()
+            literal.append("${")
+            at = opening.end()
         else:
             end = _closing_brace(text, opening.end())
-            parts += [text[opening.end() : end].strip(), ""]
-            at = end + 1
-    parts[-1] += text[at:]
-    return tuple(parts)
+            parts += ["".join(literal), text[opening.end() : end].strip()]
+            literal, at = [], end + 1
+    return (*parts, "".join(literal) + text[at:])
+
+
+split = SizedCache(_split, lambda text, parts: 2 * len(text) + 100 * len(parts), 16 << 20)
 
 
 def _closing_brace(text: str, start: int) -> int:
     depth = 1
     for token in _CEL_TOKEN.finditer(text, start):
-        if token[0] in ('"', "'"):
+        if token[0] in ('"', "'", '"""', "'''"):
             raise ExpressionError(f"`{printable(text, 200)}` has a quote that is never closed.")
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if depth == 0:

@@ -9,18 +9,24 @@ from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from typing import Any
 
-from workflows.language import data
+from workflows.language import cost, data, limits
 from workflows.language.business_time import Calendar, add_time
+from workflows.language.cache import SizedCache
+from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import duration_text, parse_timestamp
-from workflows.language.expressions import library, tree
+from workflows.language.expressions import library, prices, tree, vetting
 from workflows.language.expressions.functions import ARITIES, FUNCTIONS
 from workflows.language.expressions.library import CelError, Program, TooManyIterations
+from workflows.language.expressions.metering import Metering
 from workflows.language.expressions.reads import Read, reads
-from workflows.language.expressions.rewrite import Rewriter, Spiller, needs_rewriting
+from workflows.language.expressions.rewrite import NATIVE_ARITIES, Rewriter, Spiller, needs_rewriting
 from workflows.language.problems import Invalid, did_you_mean, printable
 
 _MOST_ITEMS = 1_000_000  # that the long loops of one evaluation may visit together
+_UNMETERED = 500_000  # what a plain expression may cost at most, for it to pay that and run as it was written
+_BUSINESS_DAY = 500
+_SHALLOW = 10  # levels, which stay within what the runtime loads however they are rewritten
 _MAY_MIX_TYPES = re.compile(
     r"no matching overload for '(_\?_:_|_==_|_!=_|@in|orValue)'|'_\+_' applied to '\(list.*, list"
 )
@@ -36,6 +42,7 @@ class ExpressionError(Exception):
 class Scope:
     variables: JsonObject
     calendar: Calendar = field(default_factory=Calendar)
+    meter: Meter = field(default_factory=Meter)  # all that is evaluated in the scope shares it
 
 
 @dataclass(frozen=True)
@@ -44,29 +51,52 @@ class Expression:
     tree: tree.Node
     reads: frozenset[Read]
     _keys: _Keys
-    _program: Program
+    _metering: Metering
+    _plain: Program | None  # if its cost is in proportion to its variables
+
+    @property
+    def size(self) -> int:
+        """In proportion to the time that it takes to compile, and to the memory that it then takes."""
+        return 20 + len(self.source) + self._metering.payments * (10 if self._plain else 100)
 
     def evaluate(self, scope: Scope) -> Json:
         token = _evaluation.set(_Evaluation(self, scope))
         try:
-            value = _as_json(self._run(_needed(scope.variables, self._keys)))
+            value = _as_json(self._run(_needed(scope.variables, self._keys), scope.meter))
             data.check(value)
-        except (CelError, Invalid) as error:
-            cause = printable(str(error), 500).rstrip(".")
+        except (CelError, Invalid, TooCostly) as error:
+            cause = printable(str(error if scope.meter.is_open() else TooCostly()), 500).rstrip(".")
             raise ExpressionError(f"`{printable(self.source, 200)}` failed: {cause}.") from None
         finally:
             _evaluation.reset(token)
         return value
 
-    def _run(self, variables: JsonObject) -> Any:
+    def _run(self, variables: JsonObject, meter: Meter) -> Any:
+        weight, passes = cost.weight(variables), self._metering.passes
+        meter.spend(self._metering.fixed + weight)
+        if self._plain and passes is not None and weight * passes <= _UNMETERED:
+            meter.spend(weight * (passes + 2))
+            return library.run(self._plain, variables)
         try:
-            return library.run(self._program, variables)
+            value = library.run(self._metered, variables)
         except TooManyIterations:
-            return library.run(self._spilled[0], variables)
+            meter.spend(self._metering.fixed + weight)
+            value = library.run(self._spilled[0], variables)
+        meter.spend(2 * cost.weight(value))
+        return value
+
+    @cached_property
+    def _metered(self) -> Program:
+        root = self._metering.tree()
+        try:
+            return _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
+        except CelError:  # slicing nests more deeply than spilling does
+            return self._spilled[0]
 
     @cached_property
     def _spilled(self) -> tuple[Program, list[tuple[Program, _Keys]]]:
-        return _spill(self.tree)
+        spiller = Spiller(self._metering.tree(), _parse_template, ARITIES)
+        return _runtime.load(spiller.root), [(_runtime.load(loop), _keys(reads(loop))) for loop in spiller.loops]
 
 
 @dataclass
@@ -86,37 +116,72 @@ class _Evaluation:
         tagged = {name: {tags.get(type(value), "value"): _as_json(value)} for name, value in outer.items()}
         program, keys = self.expression._spilled[1][number]
         variables = {**_needed(self.scope.variables, keys), "__outer": tagged}
+        self.scope.meter.spend(cost.weight(items) + (cost.weight(variables) + 1_000) * (len(items) // chunk + 1))
         parts = (
             library.run(program, {**variables, "__range": _as_json(items[start : start + chunk])})
             for start in range(0, len(items), chunk)
         )
         if initial == []:
-            return [_as_json(item) for part in parts for item in part]
+            return [_as_json(item) for part in parts for item in self._paid(part)]
         return all(parts) if initial else any(parts)
+
+    def _paid(self, part: list[Any]) -> list[Any]:
+        self.scope.meter.spend(cost.weight(part))
+        return part
+
+    def add_time(self, start: Json, duration: Json) -> datetime:
+        """Business time is counted day by day, and one that fails may have searched far."""
+        begin, days = parse_timestamp(start), 55_000
+        try:
+            end = add_time(self.scope.calendar, begin, duration)
+            days = (end - begin).days
+        finally:
+            self.scope.meter.spend(_BUSINESS_DAY * days if "business" in data.as_text(duration) else 0)
+        return end
 
 
 _evaluation: ContextVar[_Evaluation] = ContextVar("evaluation")
 
 
 def _call(name: str, arguments: list[Any]) -> Any:
+    evaluation = _evaluation.get()
     if name == "@keys":
         if not isinstance(arguments[0], dict):
             raise CelError(f"it loops over {data.type_name(_as_json(arguments[0]))}, which is not a list or an object")
         return sorted(arguments[0], key=lambda key: (type(key).__name__, key))
     if name == "@chunks":
-        return _evaluation.get().run_in_chunks(*arguments)
+        return evaluation.run_in_chunks(*arguments)
     try:
+        evaluation.scope.meter.spend(0)
         if name == "add_time":
-            start, duration = _as_json(arguments)
-            return add_time(_evaluation.get().scope.calendar, parse_timestamp(start), duration)
-        value = _as_json(FUNCTIONS[name](*_as_json(arguments)))
+            return evaluation.add_time(*_as_json(arguments))
+        given = FUNCTIONS[name](*_as_json(arguments))
+        evaluation.scope.meter.spend(cost.weight(given))
+        value = _as_json(given)
         data.check(value)
     except Exception as error:  # a user's function may raise anything
         raise CelError(f"{name}(): {printable(str(error))}") from None
     return value
 
 
-_runtime = library.Runtime(_call)
+def _is_open() -> bool:
+    return _evaluation.get().scope.meter.is_open()
+
+
+def _pay(what: str, values: list[Any], times: int) -> bool:
+    if what == "read":
+        units = cost.weight(values[0]) * times
+    elif what == "loop":  # a list's length, or else an object, whose keys are then sorted
+        (items,) = values
+        count = items if type(items) is int else len(items) if isinstance(items, dict) else 0
+        units = max(count, 0) * times + 4 * cost.weight(items)
+    else:
+        units = prices.of(what, values, times)
+    _evaluation.get().scope.meter.spend(units)
+    return True
+
+
+_runtime = library.Runtime(_call, _is_open, _pay)
 
 
 @lru_cache(maxsize=1_000)
@@ -125,31 +190,28 @@ def _parse_template(source: str) -> tree.Node:
 
 
 def compile_expression(source: str) -> Expression:
-    return _compile(source.strip(), len(ARITIES))  # a function that is registered later changes what a call means
+    return _compiled((source.strip(), len(ARITIES)))  # a function that is registered later changes what a call means
 
 
-@lru_cache(maxsize=20_000)
-def _compile(source: str, _known_functions: int) -> Expression:
+def _compile(source: str) -> Expression:
     try:
         root, program = _runtime.compile(source)
-        if needs_rewriting(root, ARITIES):
-            program = _rewritten(root)
+        vetting.vet(root)
+        metering = Metering(root, _parse_template, ARITIES.keys() - NATIVE_ARITIES.keys())
+        plain = metering.passes is not None
+        if plain and needs_rewriting(root, ARITIES):
+            program = _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
+        found = frozenset(reads(root))
+        expression = Expression(source, root, found, _keys(found), metering, program if plain else None)
+        _ = plain or root.depth <= _SHALLOW or expression._metered  # one that nests too deeply is refused now
     except CelError as error:
         raise ExpressionError(f"`{printable(source, 200)}` does not compile: {printable(str(error), 300)}.") from None
-    found = frozenset(reads(root))
-    return Expression(source, root, found, _keys(found), program)
+    return expression
 
 
-def _rewritten(root: tree.Node) -> Program:
-    try:
-        return _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
-    except CelError:  # slicing nests more deeply than spilling does
-        return _spill(root)[0]
-
-
-def _spill(root: tree.Node) -> tuple[Program, list[tuple[Program, _Keys]]]:
-    spiller = Spiller(root, _parse_template, ARITIES)
-    return _runtime.load(spiller.root), [(_runtime.load(loop), _keys(reads(loop))) for loop in spiller.loops]
+_compiled: SizedCache[tuple[str, int], Expression] = SizedCache(
+    lambda key: _compile(key[0]), lambda _, expression: expression.size, limits.COMPILED_SIZE.value
+)
 
 
 def _keys(found: Iterable[Read]) -> _Keys:

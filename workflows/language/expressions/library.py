@@ -71,12 +71,22 @@ def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
 
 
 class Runtime:
-    """Runs unchecked trees, in which `__call(name, [arguments])` and `__call_time` reach Python."""
+    """Runs unchecked trees, in which `__call(name, [arguments])`, `__call_time`, `__open` and `__pay` reach Python."""
 
-    def __init__(self, call: Callable[[str, list[Any]], Any]) -> None:
+    def __init__(
+        self,
+        call: Callable[[str, list[Any]], Any],
+        is_open: Callable[[], bool],
+        pay: Callable[[str, list[Any], int], bool],
+    ) -> None:
         signature = [[_T.STRING, _T.LIST]]
         self._env = _environment(
-            [_declare("__call", signature, _T.DYN, call), _declare("__call_time", signature, _T.TIMESTAMP, call)]
+            [
+                _declare("__call", signature, _T.DYN, call),
+                _declare("__call_time", signature, _T.TIMESTAMP, call),
+                _declare("__open", [[]], _T.BOOL, is_open),
+                _declare("__pay", [[_T.STRING, _T.LIST, _T.INT]], _T.BOOL, pay),
+            ]
         )
 
     def compile(self, source: str) -> tuple[Node, Program]:

@@ -1,7 +1,7 @@
 """Turns the tree that an author wrote into the one that runs.
 
 Added functions become calls to Python, except those that must hand any CEL value back untouched. An optional value
-that would reach Python, which cannot take it, becomes its value or null first. Loops get three repairs:
+that would reach Python, which it would crash, becomes its value or null first. Loops get three repairs:
 
 - A map's keys are sorted, since their order varies by process and a run must replay the same way.
 - `map` and `filter` take a list in slices, since the runtime needs quadratic memory for them.
@@ -46,9 +46,14 @@ class Rewriter:
                 for number, child in node.subtrees
             ),
         )
-        if _iterates(node):
+        if iterates(node):
             items = self._fill(_SORTED, A=self._unwrap(node.child(tree.RANGE)))
             return self._loop(node.with_child(tree.RANGE, items), written, bound)
+        if node.function in ("of", "ofNonZeroValue"):  # so that no optional holds another
+            unwrapped = (
+                (number, self._unwrap(child) if number == tree.ARGUMENTS else child) for number, child in node.subtrees
+            )
+            return Node(node.kind, node.fields, tuple(unwrapped))
         if node.function and not node.children(tree.TARGET):
             return self._call(node, node.function)
         if node.kind in (Kind.LIST, Kind.ENTRY):
@@ -84,10 +89,7 @@ class Rewriter:
         return self._fill(_SLICED, A=node.child(tree.RANGE), B=node.with_child(tree.RANGE, self.parse("__range")))
 
     def _fill(self, template: str, **holes: Node) -> Node:
-        def fill(node: Node) -> Node:
-            return holes[node.ident] if node.ident in holes else node.map(fill)
-
-        return fill(self.parse(template))
+        return fill(self.parse(template), **holes)
 
 
 class Spiller(Rewriter):
@@ -111,16 +113,21 @@ class Spiller(Rewriter):
         return self._fill(template, A=node.child(tree.RANGE), B=loop, C=outer, D=initial)
 
 
+def fill(template: Node, **holes: Node) -> Node:
+    def filled(node: Node) -> Node:
+        return holes[node.ident] if node.ident in holes else node.map(filled)
+
+    return filled(template)
+
+
 def needs_rewriting(root: Node, functions: Container[str]) -> bool:
-    return any(
-        _iterates(node) or node.function in _MAKES_OPTIONAL or node.function in functions for node in root.walk()
-    )
+    return any(iterates(node) or node.function in _MAKES_OPTIONAL or node.function in functions for node in root.walk())
 
 
-def _iterates(node: Node) -> bool:
+def iterates(node: Node) -> bool:
     return node.kind is Kind.LOOP and not node.text(tree.ITEM).startswith("#")  # `cel.bind` is a loop over nothing
 
 
 def _levels(node: Node) -> int:
-    inner = (_levels(child) + (_iterates(node) and number == tree.STEP) for number, child in node.subtrees)
+    inner = (_levels(child) + (iterates(node) and number == tree.STEP) for number, child in node.subtrees)
     return max(inner, default=0)

@@ -30,7 +30,8 @@ TARGET, FUNCTION, ARGUMENTS = 1, 2, 3
 ELEMENTS, OPTIONAL_ELEMENTS = 1, 2
 OPTIONAL_ENTRY = 5
 ITEM, RANGE, ACCUMULATOR, INITIAL, CONDITION, STEP, RESULT = range(1, 8)
-BOOL, DOUBLE, STRING = 2, 5, 6
+BOOL, DOUBLE, STRING, BYTES = 2, 5, 6, 7
+MESSAGE = 1
 
 _SUBTREES = {
     Kind.SELECT: {OPERAND},
@@ -83,6 +84,10 @@ class Node:
         yield self
         for _, child in self.subtrees:
             yield from child.walk()
+
+    @property
+    def depth(self) -> int:
+        return 1 + max((child.depth for _, child in self.subtrees), default=0)
 
     @property
     def ident(self) -> str | None:

@@ -8,7 +8,7 @@ import re
 
 import yaml
 
-from workflows.language import data
+from workflows.language import data, limits
 from workflows.language.data import Json
 from workflows.language.problems import Invalid, Problem
 from workflows.language.reading.source import Builder, Place, Source
@@ -129,6 +129,8 @@ class _Reader:
         written = lines[line - 1]
         if pasted := _pasted_text(self.text, line):
             return self.builder.refuse(*pasted)
+        if "nesting depth" in str(error.problem):
+            return self.builder.refuse(f"The YAML is nested deeper than {limits.JSON_DEPTH}.", (line, column))
         if "\t" in written[:column]:
             hint = " Indent with spaces: YAML does not allow tabs there."
         elif _NEEDS_QUOTES.search(near := written[max(column - 500, 0) : column + 500]) or _CONTINUED_EXPRESSION.match(
