@@ -8,7 +8,7 @@ from workflows.language.data import JsonObject
 from workflows.language.model import Definition
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import canonical
-from workflows.language.validation import agents, expressions, flow, names, shape, warnings
+from workflows.language.validation import agents, effort, expressions, flow, names, shape, warnings
 from workflows.language.validation.names import Catalog
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
@@ -37,13 +37,21 @@ def validate(text: str | bytes, catalog: Catalog) -> Report:
 
 
 def validate_source(source: reading.Source, catalog: Catalog) -> Report:
+    try:
+        return _validate_source(source, catalog)
+    except Invalid as too_much:
+        return Report(_in_order(too_much.problems, source), [])
+
+
+def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
+    effort.of_schemas(source.data)
     outline = shape.check(source)
     errors, advice = [source.locate(problem) for problem in source.problems], []
     unread = {(error.path, error.line, error.column) for error in errors}  # what stands in for these has no true shape
     misshapen = (source.locate(problem) for problem in outline.problems)
     errors += [problem for problem in misshapen if (problem.path, problem.line, problem.column) not in unread]
     if outline.steps:
-        uses = list(expressions.uses(outline))
+        uses = effort.of_expressions(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
         errors += agents.errors(outline)
         advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
