@@ -87,6 +87,7 @@ def visit(chromium, faults):
 def shot():
     def save(page, name):
         if folder := os.environ.get("SCREENSHOTS"):
+            page.wait_for_load_state()
             page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
 
     return save

@@ -9,9 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.contrib.auth.signals import user_logged_out
+from django.contrib.auth.signals import user_logged_in, user_logged_out
+from django.contrib.sessions.models import Session
 from django.dispatch import receiver
 from django.http import HttpRequest
+from django.utils import timezone
 
 from workflows.access import audit
 from workflows.language.data import Json
@@ -44,6 +46,13 @@ def record(user: User, action: str, actor: str | None, /, **data: Json) -> None:
     """A login belongs to no tenant, so what happens to it goes into the log of each of the user's."""
     for tenant in user.memberships.order_by("id").values_list("tenant", flat=True):
         audit.record(tenant, actor, action, f"member {user.username}", **data)
+
+
+@receiver(user_logged_in)
+def _sweep(**_: Any) -> None:
+    """Django leaves expired sessions in their table. They belong to no tenant, so no tenant's job removes them."""
+    expired = Session.objects.filter(expire_date__lt=timezone.now()).values("pk")[:1_000]
+    Session.objects.filter(pk__in=expired).delete()
 
 
 @receiver(user_logged_out)

@@ -27,7 +27,7 @@ class Proxy(Middleware):
             meta[_SCHEME] = "http" if said == "http" else "https"
             if said or "HTTP_X_FORWARDED_FOR" in meta:
                 meta["HTTP_HOST"] = host
-            vars(request)["is_direct"] = meta.get("HTTP_HOST", "").lower() != host.lower()
+            vars(request)["is_direct"] = _plain(meta.get("HTTP_HOST", "")) != _plain(host)
         client = _client(meta.get("REMOTE_ADDR", ""), meta.get("HTTP_X_FORWARDED_FOR", ""))
         meta["REMOTE_ADDR"] = str(client or "")
         earlier = audit.origin.set(audit.Origin(meta["REMOTE_ADDR"] or None))
@@ -46,6 +46,10 @@ def source(request: HttpRequest) -> str:
     """What a limit counts by: the client's address, or for IPv6 its /64, since one subscriber has all of that."""
     address: str = request.META.get("REMOTE_ADDR", "")
     return str(ip_network((address, 64), strict=False)) if ":" in address else address
+
+
+def _plain(host: str) -> str:
+    return host.lower().removesuffix(":443")
 
 
 def _client(peer: str, forwarded: str) -> IPv4Address | IPv6Address | None:

@@ -1,0 +1,103 @@
+"""Every route of the API, found in the URL configuration, against the table in `docs/access.md`."""
+
+import re
+
+from django.test import Client
+
+from tests.access.routes import routes
+from tests.access.world import LEVELS, fill
+from tests.support.api import Api
+from tests.support.processes import ROOT
+
+OPEN = {"/openapi.json", "/docs"}
+NOBODYS = "00000000-0000-7000-8000-000000000000"
+SHARED = {"jobs"}  # their ids are the same in every tenant
+BODIES = {  # what gets a request past the check of its body, to where it would act
+    "/runs/{id}/signals": {"name": "go"},
+    "/runs/{id}/migrate": {"version": 1},
+    "/runs/{id}/restart": {"step": "split"},
+    "/tasks/{id}/comments": {"text": "mine"},
+    "/calendars/{id}/add": {"start": "2030-01-01T00:00:00Z", "duration": "1h"},
+}
+
+
+def operations():
+    for route in routes():
+        if route.shape.startswith("/api/v1/") and (shape := route.shape.removeprefix("/api/v1")) not in OPEN:
+            methods = getattr(route.view, "actions", None) or vars(route.view.cls).keys() & {"get", "post"}
+            yield from ((method.upper(), shape, route) for method in list(methods) if method != "head")
+
+
+def documented():
+    """What each resource needs for reading and for writing; and under a whole route, what that one needs."""
+    table = (ROOT / "docs/access.md").read_text().partition("## Who may use which route")[2].partition("\n## ")[0]
+    rows = (line.split("|")[1:4] for line in table.splitlines() if line.startswith("| `"))
+    return {name: (read.strip(), write.strip()) for names, read, write in rows for name in re.findall("`(.*?)`", names)}
+
+
+def needed(method, shape, table):
+    row = table.get(shape) or table.get(shape.split("/")[1])
+    level = row and row[method != "GET"]
+    assert level in (*LEVELS, "superuser"), f"Say in docs/access.md who may {method} {shape}."
+    return level
+
+
+def made_up(shape):
+    return re.sub(r"\{\w+\}", NOBODYS, shape.replace("{number}", "1"))
+
+
+def test_each_route_needs_a_token_and_exactly_the_documented_access_level(api):
+    callers, table, wrong = [api.member(level, access=level) for level in LEVELS], documented(), {}
+    for method, shape, _ in operations():
+        least = [*LEVELS, "superuser"].index(needed(method, shape, table))
+        body = b"" if method == "GET" else {"no such field": 1}
+        statuses = [caller.send(method, made_up(shape), body).status_code for caller in callers]
+        anonymous = Client().generic(method, f"/api/v1{made_up(shape)}").status_code
+        refused = [status == 403 for status in statuses]
+        if anonymous != 401 or max(statuses) >= 500 or refused != [place < least for place in range(len(LEVELS))]:
+            wrong[method, shape] = anonymous, statuses
+    assert wrong == {}
+    assert len(list(operations())) > 100
+
+
+def test_a_token_that_may_only_read_writes_nowhere_and_one_for_a_single_resource_reaches_no_other(api):
+    reader, narrow = (Api(api.post("/tokens", {"scopes": [scope]})["token"], "", "") for scope in ("read", "me:read"))
+    for method, shape, _ in operations():
+        assert narrow.send(method, made_up(shape)).status_code == (200 if shape == "/me" else 403), shape
+        assert method == "GET" or reader.send(method, made_up(shape)).status_code == 403, shape
+
+
+def own_id(world, resource):
+    rows = [row for row in world.api.list(f"/{resource}") if "default" not in (row.get("id"), row.get("name"))]
+    assert rows, f"Give tests/access/world.py a row of {resource}."
+    named = {"members": "username", "connections": "name", "compensations": "step_run"}.get(resource, "id")
+    return {"runs": world.run, "tasks": world.task, "workflows": world.word}.get(resource) or rows[0][named]
+
+
+def text_of(reply):
+    return reply.getvalue().decode(errors="replace")
+
+
+def test_another_tenants_admin_finds_nothing_and_changes_nothing_on_any_route(api, clock):
+    world, outsider, wrong = fill(api, "aardvark", clock), api.new_tenant(), {}
+    before, ids = api.list("/audit?limit=500"), {}
+    for method, shape, _ in operations():
+        resource = shape.split("/")[1]
+        if "{" not in shape or resource in SHARED:
+            if method == "GET" and "{" not in shape:
+                query = "?q=aardv" if resource == "search" else ""
+                reply = outsider.send("GET", shape + query)
+                if reply.status_code not in (200, 403) or world.shows_in(text_of(reply)):
+                    wrong[method, shape] = reply.status_code
+            continue
+        ids[resource] = ids.get(resource) or own_id(world, resource)
+        address = shape.format(id=ids[resource], number=2, attachment=world.attachment)
+        reply = outsider.send(method, f"{address}?name=a" * ("attach" in shape) or address, BODIES.get(shape, {}))
+        if reply.status_code != 404:
+            wrong[method, shape] = reply.status_code, text_of(reply)[:200]
+        if method == "GET" and "export" not in shape:
+            own = world.people["viewer"].send(method, address)
+            if own.status_code != 200 or any(secret in text_of(own) for secret in world.secrets):
+                wrong["its own viewer", shape] = own.status_code
+    assert wrong == {}
+    assert api.list("/audit?limit=500") == before

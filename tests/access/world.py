@@ -1,0 +1,86 @@
+"""A tenant with something of everything. All its text holds one word, and markup that must stay text."""
+
+from dataclasses import dataclass
+
+from tests.support.api import PASSWORD, Api
+from tests.support.bus import work
+from tests.support.service import Answer
+from tests.webhooks.helpers import WHSEC, Hook, connect
+from workflows import bus, database
+
+LEVELS = ["member", "viewer", "operator", "author", "admin"]
+MARKUP = "<img src=x onerror=alert(1)>"
+SIGNING_SECRET, BEARER = "hush-hush-signing", "hush-hush-bearer"
+CASE = """
+id: WORD
+name: "TEXT"
+business_reference: {key: "${ input.key }", parts: {note: "${ input.key }"}}
+triggers: [{id: WORD, kind: cron, cron: "0 3 * * *", input: {key: WORD}}]
+steps:
+  - {id: book, kind: call, tool: http.request, connection: WORD, input: {path: /a}, compensation: refund, next: split}
+  - {id: split, kind: fork, next: [pay, ask, hear, nap, child]}
+  - {id: pay, kind: call, name: "TEXT", tool: http.request, input: {url: SERVICE/pay-WORD}}
+  - {id: ask, kind: task, title: "${ input.key }", roles: [WORD]}
+  - {id: hear, kind: signal, signal: "${ input.key }"}
+  - {id: nap, kind: timer, duration: 30d}
+  - {id: child, kind: subworkflow, workflow: WORD-child}
+  - {id: refund, kind: call, tool: http.request, input: {url: SERVICE/refund}}
+"""
+
+
+@dataclass
+class World:
+    api: Api
+    word: str
+    run: str
+    task: str
+    attachment: str
+    people: dict  # one of each access level
+    hook: Hook
+
+    @property
+    def secrets(self):
+        tokens = [person.token for person in (self.api, *self.people.values())]
+        return [*tokens, SIGNING_SECRET, BEARER, WHSEC, PASSWORD, "pbkdf2_"]
+
+    def shows_in(self, text):
+        return any(mark in text for mark in (self.word, self.api.tenant, self.task))
+
+
+def fill(api, word, clock):
+    text = f"{word} {MARKUP}"
+    people = {level: api.member(f"{word}-{level}", word, text, access=level) for level in LEVELS}
+    api.service.answer(f"/pay-{word}", *[Answer(400, {"error": text})] * 9)
+    api.post("/projects", {"id": word, "reason": text})
+    api.post("/tokens", {"name": text})
+    connect(api, "http", {"base_url": api.service.url}, word, bearer_token=BEARER)
+    connect(api, signing_secret=SIGNING_SECRET)
+    connect(api, "webhook", {"url": f"{api.service.url}/{word}"}, f"{word}-out", signing_secret=WHSEC)
+    api.post("/subscriptions", {"connection": f"{word}-out", "events": ["task.created"], "direction": "outbound"})
+    hook = Hook(api, workflow=f"{word}-hook")
+    assert hook.send({"text": text}, secret=SIGNING_SECRET) == 202
+    api.publish(f"id: {word}-child\nsteps: [{{id: done, kind: end}}]")
+    definition = CASE.replace("WORD", word).replace("TEXT", text)
+    api.post(f"/workflows?project={word}", definition.replace("30d", "29d"))
+    api.publish(definition)
+    work()
+    clock.advance("1d")
+    work()
+    run = api.start(word, key=text)
+    bus.schedule(bus.Wakeup(kind=word, tenant_id=api.tenant, run_id=run, deliveries=99))
+    work()
+    stuck = {"target": "incidents", "action": "retry", "filter": {"workflow": word}, "reason": text}
+    api.post("/bulk-actions", stuck)
+    work()
+    task = api.task(run, "ask")
+    api.post(f"/tasks/{task}/comments", {"text": text})
+    attachment = api.post(f"/tasks/{task}/attachments?name={word}.txt", word.encode())["id"]
+    api.signal(run, f"early {text}")
+    api.post("/calendars", {"id": word})
+    away = {"username": people["member"].name, "substitute": people["viewer"].name}
+    api.post("/absences", away | {"start": database.now().isoformat(), "end": "2099-01-01T00:00:00Z"})
+    api.post("/retention-policies", {"workflow": word, "days": 30})
+    api.post("/legal-holds", {"run": run, "reason": text})
+    api.post("/jobs/retention/run", {"dry_run": True})
+    work()
+    return World(api, word, run, task, attachment, people, hook)
