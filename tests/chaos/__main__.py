@@ -8,6 +8,7 @@ import signal
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.settings")
@@ -55,6 +56,8 @@ def run(folder, seed, runs, fault_count):
             settle(evidence)
             traffic.finish_chores()
         stop(cluster.nodes, signal.SIGKILL)
+        for text, count in Counter(text for node in cluster.nodes for text in node.exceptions()).most_common(10):
+            say(f"The nodes logged {count} of: {text}")
         found = checker.problems(evidence)
         print(summary.table(seed, evidence, kinds, balancer.replies, time.monotonic() - _began))
         return found

@@ -74,11 +74,6 @@ class Evidence:
         }
 
 
-def allowed(seconds, lag):
-    """A limit grows with the time that new calls had to wait meanwhile, so that a slow machine alone breaks none."""
-    return seconds + min(2 * lag, 120)
-
-
 def problems(evidence):
     """By check, for those that found any."""
     return {name: found for name, check in CHECKS.items() if (found := list(check(evidence)))}
@@ -261,7 +256,7 @@ def times(evidence):
 
 @_check
 def takeovers(evidence):
-    for seconds, lag in evidence.journal.takeovers:
-        if seconds > allowed(TAKEOVER_SECONDS, lag):
-            yield f"a killed worker's call was taken over in {seconds:.1f} s, while new calls waited {lag:.1f} s"
+    for seconds, slack in evidence.journal.takeovers:
+        if seconds > TAKEOVER_SECONDS + slack:
+            yield f"a killed worker's call was taken over in {seconds:.1f} s, with {slack:.1f} s of slack"
     yield from evidence.journal.overstays

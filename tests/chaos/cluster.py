@@ -1,7 +1,9 @@
 """A PostgreSQL, a Redis, and `stepwell` nodes. Each is a process of the harness's own, on loopback or a socket."""
 
 import contextlib
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -78,6 +80,11 @@ class Node:
             with contextlib.suppress(psutil.Error, OSError):
                 found |= {each.laddr.port for each in process.net_connections("tcp4")}
         return found
+
+    def exceptions(self):
+        """The last line of each traceback in its log."""
+        records = (json.loads(line) for line in self.log.read_text().splitlines() if re.fullmatch("{.*}", line))
+        return [record["exception"].splitlines()[-1].strip() for record in records if "exception" in record]
 
     def signal(self, number):
         if self.popen and self.popen.poll() is None:

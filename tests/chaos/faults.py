@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import os
 import random
 import signal
 import subprocess
@@ -13,8 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import redis
 
-from tests.chaos.checker import TAKEOVER_SECONDS, allowed
-from tests.chaos.cluster import skewed, stop, until
+from tests.chaos.checker import TAKEOVER_SECONDS
+from tests.chaos.cluster import PATIENCE, skewed, stop, until
 from workflows.bus.messages import LEASE
 
 _FROZEN_SECONDS = 60  # its transactions may stand in line for one lock, and each is ended in its turn
@@ -75,6 +76,7 @@ class Faults:
     def __init__(self, cluster, ledger, journal, seed, say):
         self.cluster, self.ledger, self.journal, self.seed, self.say = cluster, ledger, journal, seed, say
         self._watched = set()  # the keys of calls whose takeover is being timed
+        self._kills = []  # the times of those kills
         self._choosing, self._flushing = threading.Lock(), threading.Lock()
 
     def inflict(self, kinds, traffic):
@@ -99,16 +101,18 @@ class Faults:
 
     def kill_worker(self, dice):
         with self._worker_in_mid_call(dice) as (node, calls):
-            killed_at = time.time()
+            self._kills.append(killed_at := time.time())
             stop([node], signal.SIGKILL)
             node.start()
-            times, lag = self._taken_over(calls, killed_at, TAKEOVER_SECONDS)
-            self.journal.takeovers += [(seconds, lag) for seconds in times]
+            times, slack = self._taken_over(calls, killed_at, TAKEOVER_SECONDS)
+            self._kills.remove(killed_at)
+            self.journal.takeovers += [(seconds, slack) for seconds in times]
             node.until_ready()
         return f"{node.name}, with {len(calls)} calls, taken over in {max(times):.1f} s"
 
     def freeze_worker(self, dice):
-        with self._worker_in_mid_call(dice) as (node, calls):
+        """Not long after a kill, whose takeover would then be timed with the wait for this one's locks."""
+        with self._worker_in_mid_call(dice, lambda: all(at > time.time() - 1.5 for at in self._kills)) as (node, calls):
             too_long, locking = False, self._freeze_in_a_transaction(node)
             frozen_at = time.time()
             try:
@@ -211,11 +215,13 @@ class Faults:
             node.busy = False
 
     @contextlib.contextmanager
-    def _worker_in_mid_call(self, dice):
+    def _worker_in_mid_call(self, dice, is_time=lambda: True):
         """With calls that the ledger has booked, and does not answer until the block ends."""
         calls = []
 
         def calling(nodes):
+            if not is_time():
+                return None
             with self.ledger.holding(_is_made_again_at_once):
                 time.sleep(0.5)
                 held = [entry for entry in list(self.ledger.held) if _is_made_again_at_once(entry)]
@@ -241,12 +247,14 @@ class Faults:
             time.sleep(0.01)
 
     def _taken_over(self, calls, since, limit):
-        """The seconds until each came again, and the longest that a new call waited meanwhile."""
-        lag = 0.0
+        """The seconds until each came again, and the slack: the limit grows if new calls wait too, or all else does."""
+        lag, overload = 0.0, 1.0
         while True:
             lag = max(lag, self.cluster.query(_LAG)[0][0])
-            late = time.time() > since + allowed(limit, lag)
+            overload = max(overload, os.getloadavg()[0] / (3 * os.cpu_count()))
+            slack = min((limit + 2 * lag) * overload - limit, PATIENCE)
+            late = time.time() > since + limit + slack
             times = [(self.ledger.repeated_at(call, since) or math.inf) - since for call in calls]
             if late or math.inf not in times:
-                return times, lag
+                return times, slack
             time.sleep(0.2)

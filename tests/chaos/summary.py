@@ -3,6 +3,7 @@
 import statistics
 from collections import Counter
 
+from tests.chaos.checker import TAKEOVER_SECONDS
 from tests.chaos.faults import SHARES
 
 
@@ -45,8 +46,7 @@ def _listed(counts):
 def _takeovers(takeovers):
     if not takeovers:
         return "none were timed"
-    times, (longest, lag) = [seconds for seconds, _ in takeovers], max(takeovers)
-    return (
-        f"{len(times)} taken over, in {statistics.median(times):.1f} s at the median and {longest:.1f} s at most"
-        f" (new calls then waited up to {lag:.1f} s)"
-    )
+    times = [seconds for seconds, _ in takeovers]
+    text = f"{len(times)} taken over, in {statistics.median(times):.1f} s at the median and {max(times):.1f} s at most"
+    late = sum(seconds > TAKEOVER_SECONDS for seconds in times)
+    return f"{text}; {late} took over {TAKEOVER_SECONDS} s, so run it again on a quiet machine" if late else text

@@ -161,7 +161,7 @@ PLANTED = {
     },
     "takeovers": {
         "a slow takeover": told("takeovers", lambda _: (15.5, 0.1)),
-        "no takeover": told("takeovers", lambda _: (math.inf, 1000)),
+        "no takeover": told("takeovers", lambda _: (math.inf, 180)),
         "a frozen node's lock": told("overstays", lambda _: "worker-1 kept a transaction open"),
     },
     "times": {
