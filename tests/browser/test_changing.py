@@ -57,7 +57,8 @@ def test_an_author_lowers_a_threshold_sees_the_cases_publishes_migrates_and_comp
     retype(page, "Review ${", "Check ${")
     press(page, "Save")
 
-    page.get_by_role("link", name="Publish version 2").click()
+    with page.expect_response("**/preview/?part"):
+        page.get_by_role("link", name="Publish version 2").click()
     expect(page.locator("#findings")).to_contain_text("Of the last 5 completed runs, 3 would now go to review.")
     expect(page.get_by_text("3 would need a result of review that was never recorded")).to_be_visible()
     expect(page.locator("#preview svg")).to_contain_text("3 differ")
@@ -70,12 +71,11 @@ def test_an_author_lowers_a_threshold_sees_the_cases_publishes_migrates_and_comp
     expect(page.get_by_text("2 open runs are still on version 1")).to_be_visible()
     shot(page, "left-behind")
     page.get_by_role("link", name="Migrate them to version 2").click()
+    press(page, "Rehearse")
+    expect(page.locator("#rehearsal tbody tr")).to_contain_text(["Kept: task of review."] * 2)
     page.get_by_label("Reason").fill("The threshold is lower.")
     shot(page, "bulk-migrate")
-    press(page, "Preview")
-    shot(page, "bulk-migrate-preview")
-    with page.expect_navigation():
-        page.get_by_role("button", name="Migrate").click()
+    press(page, "Migrate 2 runs")
     work()
     assert [api.get(f"/runs/{runs[amount]}")["version"] for amount in (100, 5000, 8000)] == [1, 2, 2]
 

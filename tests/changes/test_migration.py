@@ -1,5 +1,6 @@
 """Migrating runs through the API, on real rows."""
 
+import re
 from uuid import UUID
 
 import pytest
@@ -144,6 +145,15 @@ def test_a_refusal_names_its_cause_and_changes_nothing(api, definition, body, st
     before = everything(api, run)
     *answer, detail = refused(api, run, **body)
     assert (answer, cause in detail, everything(api, run)) == ([status, code], True, before), detail
+
+
+def test_the_diagram_shows_the_edge_that_was_taken_though_the_new_version_has_another_in_its_place(api):
+    run = api.run(CLAIM, id="C-1")
+    api.finish(run, "review", "approve")
+    api.publish(CLAIM.replace("next: pay", "next: [{to: done, outcome: reject}, pay]"))
+    migrate(api, run)
+    drawn = api.send("GET", f"/runs/{run}/diagram.svg").text
+    assert re.findall(r'id="edge-review-(next.\d)" class="edge taken', drawn) == ["next.1"]
 
 
 def test_only_an_operator_of_the_tenant_migrates_and_only_an_open_run_and_a_repeat_changes_nothing(api):
@@ -335,3 +345,4 @@ def test_a_background_action_moves_all_that_match_and_counts_those_that_are_refu
     assert [api.get(f"/runs/{run}")["version"] for run in (*movable, stuck)] == [2, 2, 1]
     (item,) = api.list(f"/bulk-actions/{action}/items?outcome=refused")
     assert (item["code"], "`pay`" in item["detail"]) == ("cannot_migrate", True)
+    assert api.list(f"/bulk-actions/{action}/items?outcome=succeeded")[0]["detail"] == "Kept: task of check."

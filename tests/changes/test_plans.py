@@ -132,7 +132,7 @@ def test_an_approval_does_not_carry_over_to_another_tool():
     assert (old.status, called(asking), called(approved)) == ("withdrawn", [], ["pay"])
 
 
-def test_a_late_success_of_a_renamed_step_can_still_be_undone_and_the_step_cannot_go_before_that():
+def test_a_late_success_of_a_renamed_step_can_still_be_undone_but_not_while_a_worker_holds_the_call():
     steps = """
     - {id: pay, kind: call, tool: t, timeout: 5s, on_timeout: ask, compensation: refund}
     - {id: ask, kind: task}
@@ -143,7 +143,8 @@ def test_a_late_success_of_a_renamed_step_can_still_be_undone_and_the_step_canno
     run = box.start("w")
     box.advance("6s")
     with pytest.raises(Refused, match="may yet succeed"):
-        move(box, run, "- {id: ask, kind: task}")
+        move(box, run, steps.replace("pay", "charge"), pay="charge")
+    box.advance("30s")  # its attempt times out, and no worker will take it up again
     move(box, run, steps.replace("pay", "charge"), pay="charge")
     run.held().finish("P-1")
     run.cancel()

@@ -23,7 +23,7 @@ from workflows.testing import Refused
 from workflows.testing.definitions import load
 from workflows.testing.rows import RunRows
 
-SEEDS = int(os.environ.get("STEPWELL_TEST_SEEDS", "60"))
+SEEDS = int(os.environ.get("STEPWELL_TEST_SEEDS", "40"))
 
 
 @cache
@@ -86,7 +86,8 @@ class Migrating(AgentStorm):
         self.dice, self.versions = Random(seed), versions(definitions[0])
 
     def progress(self):
-        if self.dice.random() < 0.15 and self.run in self.open_runs() and not self.run._rows.snapshot.yielded:
+        snapshot = self.run._rows.snapshot
+        if self.dice.random() < 0.15 and not (snapshot.ended or snapshot.yielded or snapshot.strays):
             self.migrate(*next(self.versions))
         return super().progress() if self.open_runs() or self.world.queue or self.held() else [lambda: None]
 

@@ -98,15 +98,14 @@ _LINKS = (
 
 class RunChanges(TenantAdmin):
     def get_urls(self) -> list[URLPattern]:
-        def route(link: _Link) -> URLPattern:
-            def view(request: HttpRequest, object_id: str) -> HttpResponse:
-                return link.page(self, request, self.row(request, object_id))
+        view = self.admin_site.admin_view(self._follow)
+        own = (
+            path(f"<str:object_id>/{link.name}/", view, {"link": link}, f"workflows_run_{link.name}") for link in _LINKS
+        )
+        return [*own, *super().get_urls()]
 
-            return path(
-                f"<str:object_id>/{link.name}/", self.admin_site.admin_view(view), name=f"workflows_run_{link.name}"
-            )
-
-        return [*map(route, _LINKS), *super().get_urls()]
+    def _follow(self, request: HttpRequest, object_id: str, link: _Link) -> HttpResponse:
+        return link.page(self, request, self.row(request, object_id))
 
     def buttons(self, request: HttpRequest, row: Any) -> list[tuple[Any, str]]:
         links = (link for link in _LINKS if member_of(request).may(link.access) and link.applies(row))

@@ -50,7 +50,7 @@ class _Card:
             given = data.parse(self.typed) if self.typed.strip() else None
         elif (given := self.drawn.read()) is None:
             raise invalid("data", "The form has errors.")
-        choices = {
+        choices: dict[str, JsonObject] = {
             "complete": {"outcome": choice},
             "return": {"tool": choice or None},
             "fail": {"transient": choice == "transient"},
@@ -61,11 +61,10 @@ class _Card:
 
 def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponse:
     """A GET opens the saved version that `version` names."""
-    tenant, posted = require(request, Access.AUTHOR).tenant_id, request.POST
+    tenant, posted = require(request, Access.AUTHOR).tenant_id, request.POST.copy()
     if request.method != "POST":
         if (version := admin.get_object(request, request.GET.get("version", ""))) is None:
             raise Http404
-        posted = QueryDict(mutable=True)
         posted["source"] = text.of(version)
     bench = _Bench(tenant, posted)
     try:
@@ -75,7 +74,7 @@ def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponse:
     if "export" in posted and (played := bench.context.get("played")):
         download = {"Content-Disposition": f'attachment; filename="test_{played.run.workflow.replace("-", "_")}.py"'}
         return HttpResponse(played.as_test(), content_type="text/x-python; charset=utf-8", headers=download)
-    return admin.render(request, "portal/change/simulate.html", None, title="Simulate", **bench.context)
+    return admin.render(request, "portal/change/simulate.html", None, opts=None, title="Simulate", **bench.context)
 
 
 class _Bench:

@@ -1,11 +1,13 @@
 """Migrating all the open runs that match a filter. Each moves whole or is refused, with its own cause."""
 
+from collections import Counter
 from uuid import UUID
 
 from django.db.models import Q
 
 from workflows.bulk import kinds
 from workflows.bulk.kinds import Kind, Parameter
+from workflows.engine.migration import Plan
 from workflows.errors import Refused, invalid
 from workflows.finding.runs import OPEN
 from workflows.models import Run
@@ -13,7 +15,7 @@ from workflows.models.bulk import BulkAction
 from workflows.runtime import migration, orders, releases
 
 
-def _migrate(bulk: BulkAction, run_id: UUID) -> bool:
+def _migrate(bulk: BulkAction, run_id: UUID) -> bool | str:
     """The runs may be on several versions, so each takes the part of the mapping that its own has steps for."""
     tenant, given = bulk.tenant_id, bulk.parameters
     release, version = Run.objects.of(tenant).values_list("release", "version").get(id=run_id)
@@ -21,8 +23,16 @@ def _migrate(bulk: BulkAction, run_id: UUID) -> bool:
         return False
     steps = {old: new for old, new in given.get("steps", {}).items() if old in releases.graph(tenant, release).steps}
     request = migration.Request(given["version"], steps, given.get("state", {}), bulk.reason)
-    migration.migrate(tenant, run_id, request, bulk.created_by, f"bulk action {bulk.id}")
-    return True
+    return _in_short(migration.migrate(tenant, run_id, request, bulk.created_by, f"bulk action {bulk.id}"))
+
+
+def _in_short(plan: Plan) -> str:
+    sentences = []
+    for action in ("dropped", "added", "kept"):
+        lines = Counter(f"{item.purpose or item.kind} of {item.step}" for item in plan.items if item.action == action)
+        named = [line if count == 1 else f"{line} ({count:,})" for line, count in lines.items()]
+        sentences += [f"{action.capitalize()}: {', '.join(named)}."] if named else []
+    return " ".join([*sentences, *plan.notes]) or "It waits for nothing."
 
 
 def _check(bulk: BulkAction) -> None:

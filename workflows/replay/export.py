@@ -18,7 +18,6 @@ from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectation
 from workflows.testing import ToolCall, ToolError
 
 _MOST_EVENTS = 2_000
-_ORDERS = {events.Cancel: "cancel", events.Terminate: "terminate", events.Pause: "pause", events.Resume: "resume"}
 
 
 def as_test(recording: Recording, source: Callable[[int], str]) -> str:
@@ -159,7 +158,10 @@ class _Writer:
                 self.script.publish(self.source(event.version))
                 self.script.hold_everything(self.graph)
                 return RUN.migrate(steps=event.steps or None, state=event.state or None)
-        return getattr(RUN, _ORDERS[type(event)])() if type(event) in _ORDERS else None
+            case events.Cancel() | events.Terminate() | events.Pause() | events.Resume():
+                order: Line = getattr(RUN, type(event).__name__.lower())
+                return order()
+        return None
 
     def _where(self, step_run: UUID) -> tuple[str, int | None]:
         """As the sandbox's run now calls it."""

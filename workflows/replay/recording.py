@@ -8,8 +8,7 @@ from uuid import UUID
 
 import msgspec
 
-from workflows.engine import events
-from workflows.engine.events import Event
+from workflows.engine.events import Event, Migrated
 from workflows.language.data import Json
 from workflows.language.release import Release
 
@@ -22,8 +21,8 @@ class Recording:
     payloads: Mapping[UUID, Json] = field(default_factory=dict)  # of the signals that it inherited
 
     @property
-    def migrations(self) -> list[events.Migrated]:
-        return [event for event, _ in self.events if isinstance(event, events.Migrated)]
+    def migrations(self) -> list[Migrated]:
+        return [event for event, _ in self.events if isinstance(event, Migrated)]
 
     @property
     def first_release(self) -> Release:

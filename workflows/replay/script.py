@@ -73,8 +73,9 @@ class Script:
         self._names: dict[str, Any] = {"Sandbox": Sandbox}
         self._most, self._spent = most_events, 0
         self.box: Sandbox = self.do(Line("Sandbox")(now=timestamp_text(now), calendars=calendars or None), "box")
-        self._interpret = self.box._world.interpret
-        self.box._world.interpret = self._counted  # type: ignore[method-assign, assignment]
+        world: Any = self.box._world
+        self._interpret: Callable[[RunRows, Event], list[effects.Effect]] = world.interpret
+        world.interpret = self._counted
 
     @property
     def run(self) -> Run:
@@ -100,7 +101,9 @@ class Script:
             self.do(BOX.mock(tool, HOLD))
         for agent in agents:
             self.do(BOX.script(agent, HOLD))
-        for workflow in sorted({step.workflow for step in steps if isinstance(step, model.StartsRun)}):
+        for workflow in sorted(
+            {step.workflow for step in steps if isinstance(step, model.Subworkflow | model.ContinueWith)}
+        ):
             self.do(BOX.stub(workflow))
 
     def calls(self, step: str, index: int | None) -> list[Call]:

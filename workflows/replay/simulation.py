@@ -154,7 +154,9 @@ class Simulation:
             raise LookupError(f"No call or child of `{step}` waits for a result.")
         if move.do == "fail":
             details = move.data if isinstance(move.data, dict) else None
-            return self.script.naming(call).finish(ToolError(**error, details=details, transient=move.transient))
+            return self.script.naming(call).finish(
+                ToolError(move.code, error["message"], details, transient=move.transient)
+            )
         return self.script.naming(call).finish(
             ToolCall(move.tool, move.data or {}) if move.tool and call._agent else move.data
         )

@@ -45,6 +45,7 @@ def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, caus
             return plan
         _carry_key(t, transfer, dry_run=request.dry_run)
         if not request.dry_run:
+            _redraw_edges(t, transfer, steps)
             _move_rows(t, target, plan, after)
             t.release = transfer
             t.apply(event)
@@ -109,6 +110,22 @@ def _move_rows(t: Transition, target: Release, plan: Plan, after: Snapshot) -> N
         incident.step = incident.error["step"] = plan.incidents[incident.id]
         incident.save(update_fields=["step", "error"])
     _write_entries(run.tenant, run.id, plan)
+
+
+def _redraw_edges(t: Transition, transfer: Transfer, steps: dict[str, str]) -> None:
+    """Diagrams know a taken edge by its order, and the new version may have another edge there."""
+    rows, old, new = StepRun.objects.of(t.run.tenant).filter(run=t.run.id), transfer.origin.steps, transfer.graph.steps
+    both = rows.filter(step__in=old.keys() & new.keys()).exclude(edges=[])
+    taken: dict[tuple[str, tuple[str, ...]], list[UUID]] = {}
+    for key, step, edges in both.values_list("id", "step", "edges"):
+        taken.setdefault((step, tuple(edges)), []).append(key)
+    for (step, edges), ids in taken.items():
+        were = {f"{name}.{order}": (name, steps.get(edge.to, edge.to)) for name, order, edge in old[step].edges()}
+        are = {f"{name}.{order}": (name, edge.to) for name, order, edge in new[step].edges()}
+        first = {way: key for key, way in reversed(are.items())}
+        now = [key if are.get(key) == were[key] else first[were[key]] for key in edges if were.get(key) in first]
+        if now != list(edges):
+            rows.filter(id__in=ids).update(edges=now)
 
 
 def _rename_step_runs(tenant: str, plan: Plan) -> None:

@@ -7,6 +7,8 @@ if the run had been on that version then, so a new deadline may already have pas
 import copy
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from workflows.engine import effects, outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.kinds import timer
@@ -71,9 +73,7 @@ def _carry_timeout(move: Move, execution: Execution, before: model.Step) -> None
         since = wait.since
     else:
         since = m.now if execution.incident else move.rows[execution.id].started_at
-    unset = copy.copy(execution)
-    unset.alarms = ()
-    due = waits.timeout_to_set(_at(move, since), unset)
+    due = waits.timeout_to_set(_at(move, since), replace(execution, alarms=()))
     _set_alarms(m, execution, "timeout", [(due, None)] if due else [])
 
 

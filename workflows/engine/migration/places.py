@@ -6,7 +6,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from workflows.engine.migration.plan import Move, cannot
-from workflows.engine.snapshot import Branch, Execution, Stage
+from workflows.engine.snapshot import Branch, Execution, Stage, Stray
 from workflows.language.model import Join, Repeatable, Step
 from workflows.language.problems import did_you_mean
 
@@ -22,6 +22,26 @@ def relocate(move: Move) -> None:
         else:  # the run has not begun
             execution.step = move.new.definition.steps[0].id
     _Forks(move).carry()
+    for stray in snapshot.strays.values():
+        _require_place_for(move, stray)
+
+
+def _require_place_for(move: Move, stray: Stray) -> None:
+    """A worker may yet take a withdrawn call up by its old step id, and a withdrawn child may yet need undoing."""
+    if (before := move.old.steps.get(stray.step)) is None:
+        return
+    after = move.new.steps.get(move.to(before.id))
+    if stray.wait.reason == "call":
+        fits = all(
+            getattr(before, name, None) == getattr(after, name, None) for name in ("id", "kind", "tool", "connection")
+        )
+    else:
+        fits = not before.compensation or (after is not None and after.kind == before.kind)
+    if not fits:
+        raise cannot(
+            f"The {stray.wait.reason} of `{before.id}` was withdrawn but may yet succeed, and it does not have that "
+            "step as it was. Try again once it has been heard from."
+        )
 
 
 def _counterpart(move: Move, execution: Execution) -> Step:

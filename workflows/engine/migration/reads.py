@@ -71,7 +71,7 @@ class _Table:
         self.graph = graph
         self.reads: defaultdict[tuple[str | None, _Key], set[_Part]] = defaultdict(set)
         steps = graph.definition.steps
-        with_tasks = [step for step in steps if task_fields(step)]
+        with_tasks: list[model.Step] = [step for step in steps if task_fields(step)]
         asked = set()
         for use in uses(Outline(graph.definition, [(("steps", place), step) for place, step in enumerate(steps)])):
             assert isinstance(use.expression, Expression)

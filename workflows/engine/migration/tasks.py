@@ -1,7 +1,8 @@
 """An open task stays the same task, and takes whatever the new version says differently, except for its assignee."""
 
-import copy
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
@@ -26,8 +27,7 @@ def revise(
     assert execution.wait.token
     new, task = new or old, execution.wait.token
     changed = _changed(old, new, before, after)
-    twin = copy.copy(execution)
-    twin.alarms = ()
+    twin = replace(execution, alarms=())
     only_changed = TaskFields.model_construct(**{name: getattr(new, name) for name in changed})
     opened = open_task(then, twin, only_changed, None if after.kind == "task" else {"step": after.id})
     names = {"task_roles" if name == "roles" else name for name in changed - {"escalations", "exclude_starter"}}

@@ -5,12 +5,11 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from workflows.engine.migration.places import repeats
-from workflows.engine.migration.plan import Action, Entry, Item, Move, Past, cannot
+from workflows.engine.migration.plan import Action, Entry, Item, Move, Past
 from workflows.language.model import Step
 
 
 def carry(move: Move) -> None:
-    _require_strays_undoable(move)
     undoing = {execution.undo.entry: execution.step for execution in move.m.live() if execution.undo}
     kept = []
     for entry in move.transfer.entries:
@@ -88,13 +87,3 @@ def _in_order(move: Move, kept: list[Entry], added: list[Entry]) -> list[Entry]:
             merged.append(waiting.pop())
         merged.append(entry)
     return merged + waiting[::-1]
-
-
-def _require_strays_undoable(move: Move) -> None:
-    for stray in move.m.snapshot.strays.values():
-        before, after = _versions(move, stray.step)
-        if before and before.compensation and not (after and after.kind == before.kind):
-            raise cannot(
-                f"`{before.id}` was withdrawn, but may yet succeed and need undoing, and it has no such step. "
-                "Map the step, or try again once it has been heard from."
-            )
