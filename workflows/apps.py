@@ -10,8 +10,8 @@ _REGISTERING = (
     "publishing.applier",
     "publishing.firing",
     "jobs.runs",
-    "bulk.migration",
     "bulk.repairs",
+    "bulk.migration",
     "bulk.turns",
 )
 
