@@ -77,7 +77,7 @@ def issue(
         scopes=list(dict.fromkeys(scopes)),
         expires_at=expires_at,
     )
-    facts = {"id": str(token.id), "name": name, "scopes": token.scopes}
+    facts: dict[str, Any] = {"id": str(token.id), "name": name, "scopes": token.scopes}
     facts["expires_at"] = timestamp_text(expires_at) if expires_at else None
     audit.record(member.tenant_id, actor, "token.issued", f"member {member.username}", **facts, **audit.why(reason))
     return token, secret

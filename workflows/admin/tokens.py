@@ -87,7 +87,8 @@ class TokenAdmin(AccessAdmin, RecordAdmin):
     issued = time_column("created_at", "Issued")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).select_related("member__user").annotate(now=Now())
+        rows: QuerySet[Any] = super().get_queryset(request).select_related("member__user").annotate(now=Now())
+        return rows
 
     @admin.display(description="Member")
     def owner(self, token: Token) -> str:
