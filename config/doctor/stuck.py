@@ -3,7 +3,7 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Exists, JSONField, OuterRef, QuerySet
+from django.db.models import Exists, JSONField, OuterRef, Q, QuerySet
 from django.db.models.functions import Cast
 
 from tasks_inbox.models import Task
@@ -11,6 +11,7 @@ from workflows.models import DeadLetter, Incident, Run, Timer, Wakeup
 from workflows.models.runs import ENDED, RUN_STATUSES
 
 _MOVABLE = [status for status in RUN_STATUSES if status not in (*ENDED, "paused")]
+_AWAITS_SIGNAL = Q(waits__contains=[{"reason": "signal"}])
 
 
 def runs() -> list[tuple[str, UUID]]:
@@ -19,7 +20,7 @@ def runs() -> list[tuple[str, UUID]]:
     on_the_bus = (Wakeup.objects, DeadLetter.objects)
     woken = [_of(rows.all(), "run_id") for rows in on_the_bus]
     awaited = [
-        _of(movable.alias(waits=Cast("waiting_on", JSONField())).filter(waits__contains=[{"reason": "signal"}]), "id"),
+        _of(movable.alias(waits=Cast("waiting_on", JSONField())).filter(_AWAITS_SIGNAL), "id"),
         _of(Task.objects.filter(status__in=("open", "assigned")), "run_id"),
         _of(Incident.objects.filter(status="open"), "run_id"),
         _of(Run.objects.filter(status__in=(*_MOVABLE, "paused"), awaited_as__isnull=False), "parent_id"),

@@ -3,8 +3,9 @@ import pytest
 
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
-from workflows import bus, database
+from workflows import bus, database, poolers
 from workflows.bus import presence
+from workflows.models import Heartbeat
 from workflows.runtime.store import node
 
 
@@ -40,3 +41,13 @@ def test_a_long_host_name_gives_way_to_the_process_and_its_queue(clock, monkeypa
     with presence.Presence(bus.ENGINE):
         (worker,) = eventually(presence.workers)
     assert (worker.node.strip("h"), worker.queue) == (node()[node().index(":") :], bus.ENGINE)
+
+
+def test_behind_a_pooler_it_is_alive_until_it_leaves_or_its_heartbeat_is_old(clock, monkeypatch):
+    monkeypatch.setattr(poolers, "stands_before", lambda connection: True)
+    eventually(lambda: not presence.alive())
+    with presence.Presence(bus.CALLS):
+        assert [worker.polls for worker in eventually(presence.workers)] == [True]
+        clock.advance("51s")
+        assert presence.workers() == []
+    eventually(lambda: not Heartbeat.objects.exists())

@@ -12,7 +12,7 @@ from workflows.bus import pause
 from workflows.runtime import pausing
 
 
-@site.admin_view
+@site.admin_view  # type: ignore[untyped-decorator]
 def resume(request: HttpRequest) -> HttpResponse:
     member = member_of(request)
     if not member.user.is_superuser:

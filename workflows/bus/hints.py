@@ -6,6 +6,9 @@ with a free slot claims it, and workers go on listening or polling, so a hint ma
 The statement that notifies also tells its own client, in a notice. So no writer of wakeups needs to know of the broker.
 """
 
+# mypy: allow-untyped-calls
+# kombu ships without most of its annotations.
+
 import contextlib
 import logging
 import os
@@ -17,11 +20,13 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-import kombu
 import psycopg
 from django.conf import settings
 from django.db import connection
 from django.db.backends.signals import connection_created
+from kombu.connection import Connection
+from kombu.entity import Exchange, Queue
+from kombu.message import Message
 
 ANNOUNCE = "stepwell_announce" if settings.STEPWELL_BROKER_URL else "pg_notify"  # in SQL, given a channel and a time
 _NOTICE = "SW001"
@@ -34,18 +39,18 @@ _Writer = psycopg.Connection[Any]
 _attached: weakref.WeakSet[_Writer] = weakref.WeakSet()
 
 
-def broker() -> kombu.Connection:
+def broker() -> Connection:
     options = {"socket_connect_timeout": _TIMEOUT, "socket_timeout": _TIMEOUT, "write_timeout": _TIMEOUT}
-    return kombu.Connection(
+    return Connection(
         settings.STEPWELL_BROKER_URL, connect_timeout=_TIMEOUT, transport_options=options | {"max_retries": 0}
     )
 
 
-def _exchange(channel: str) -> kombu.Exchange:
-    return kombu.Exchange(channel, "fanout", delivery_mode="transient")
+def _exchange(channel: str) -> Exchange:
+    return Exchange(channel, "fanout", delivery_mode="transient")
 
 
-def _keep(role: str, work: Callable[[kombu.Connection], None], closed: threading.Event) -> None:
+def _keep(role: str, work: Callable[[Connection], None], closed: threading.Event) -> None:
     """In a thread, and with a new connection after each failure. An outage is logged once."""
 
     def run() -> None:
@@ -75,8 +80,8 @@ class Receiver:
     def close(self) -> None:
         self._closed.set()
 
-    def _receive(self, link: kombu.Connection) -> None:
-        own = kombu.Queue(
+    def _receive(self, link: Connection) -> None:
+        own = Queue(
             f"{self._channel}.{uuid.uuid4().hex}",
             _exchange(self._channel),
             durable=False,
@@ -92,7 +97,7 @@ class Receiver:
                 except TimeoutError:
                     continue
 
-    def _take(self, message: kombu.Message) -> None:
+    def _take(self, message: Message) -> None:
         self._hear(message.body.decode(errors="replace") if isinstance(message.body, bytes) else message.body)
 
 
@@ -107,7 +112,7 @@ class _Sender:
         with contextlib.suppress(queue.Full):
             self._waiting.put_nowait((channel, due, busy))
 
-    def _send(self, link: kombu.Connection) -> None:
+    def _send(self, link: Connection) -> None:
         producer = link.Producer()
         while True:
             channel, due, busy = self._waiting.get()

@@ -102,13 +102,17 @@ class Presence:
         self._thread.join(_RETRY_SECONDS)  # not for a database that does not answer
 
     def _run(self) -> None:
+        said = False
         with self._bell:
             while True:
                 try:
                     with database.connect("presence") as connection:
+                        said = False
                         (self._beat if poolers.stands_before(connection) else self._stay)(connection)
                 except psycopg.Error as error:
-                    logger.debug("This process cannot say that it is alive: %s", error)
+                    if not said:
+                        logger.warning("This process has no database, and keeps trying: %s", error)
+                    said = True
                 if self._is_leaving(_RETRY_SECONDS):
                     return
 
