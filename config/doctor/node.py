@@ -25,7 +25,7 @@ def check_broker() -> Iterator[Finding]:
         return
     try:
         with hints.broker() as link:
-            link.ensure_connection(max_retries=0)  # type: ignore[no-untyped-call]
+            link.ensure_connection(max_retries=0)
     except Exception as error:  # each broker's client has its own
         yield warning(f"It cannot be reached, so it carries no hints: {error}", "Start it, or mend CELERY_BROKER_URL.")
     yield fine("It answers.")
