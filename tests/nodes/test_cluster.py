@@ -36,7 +36,9 @@ def again(web, name):
 
 
 def ask(web, path):
-    return urllib3.request("GET", web.url + path, retries=False, headers={"Authorization": "Bearer superuser-token"})
+    """Behind PgBouncer, a 503 can take its `query_wait_timeout`, which is longer than urllib3 would wait."""
+    token = {"Authorization": "Bearer superuser-token"}
+    return urllib3.request("GET", web.url + path, retries=False, headers=token, timeout=60)
 
 
 def migrate_twice_at_once(processes, **variables):
