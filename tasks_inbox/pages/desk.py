@@ -10,7 +10,7 @@ from tasks_inbox import notes
 from tasks_inbox.eligibility import candidates
 from tasks_inbox.models import Draft, Task
 from tasks_inbox.pages.base import Visit
-from tasks_inbox.pages.layout import Layout
+from tasks_inbox.pages.layout import Layout, spelled_out
 from tasks_inbox.pages.selection import Selection
 from tasks_inbox.task_form import TaskForm
 from workflows.models import Run, Workflow
@@ -51,6 +51,7 @@ class Desk:
         may_move = task.active and (person.is_operator or task.assignee == person.name)
         colleagues = candidates(task).order_by("user__username").values_list("user__username", flat=True)
         payload_is_input = task.approves and task.payload in (task.approves, task.approves["input"])
+        exact = Layout(exact_text=spelled_out)
         return self.visit.render(
             "task",
             status,
@@ -63,9 +64,9 @@ class Desk:
             payload=None
             if payload_is_input or task.payload in (None, "", {}, [])
             else Layout(numbers).html(task.payload),
-            exact_input=task.approves and Layout().html(task.approves["input"]),
-            arguments=task.approves and task.approves.get("arguments") and Layout().html(task.approves["arguments"]),
-            exact_json=task.approves and json.dumps(task.approves["input"], indent=2, ensure_ascii=False),
+            exact_input=task.approves and exact.html(task.approves["input"]),
+            arguments=task.approves and task.approves.get("arguments") and exact.html(task.approves["arguments"]),
+            exact_json=task.approves and spelled_out(json.dumps(task.approves["input"], indent=2, ensure_ascii=False)),
             data=task.data and Layout(numbers, self.form.labels()).html(task.data),
             unsent=not may_complete and self.form.typed != self.form.untouched and Layout().html(self.form.readable()),
             decisions=self._decisions(),

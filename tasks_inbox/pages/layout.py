@@ -1,7 +1,9 @@
 """Data laid out for reading: an object as labelled values, and a list of flat objects as a table. All of it is text."""
 
+import json
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -26,6 +28,7 @@ class Layout:
 
     numbers: NumberStyle | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
+    exact_text: Callable[[Json], str] = as_text
 
     def html(self, value: Json) -> SafeString:
         if value is None or value in ("", [], {}):
@@ -57,12 +60,12 @@ class Layout:
         return _each('<td class="{}">{}</td>', cells)
 
     def _label(self, key: str) -> str:
-        return self.labels.get(key) or (humanize(key) if self.numbers else key)
+        return self.labels.get(key) or (humanize(key) if self.numbers else self.exact_text(key))
 
     def _text(self, value: Json) -> str:
         """An integer may be a year or a policy's number, so only other numbers are grouped."""
         if self.numbers is None:
-            return as_text(value)
+            return self.exact_text(value)
         if isinstance(value, bool):
             return _("Yes") if value else _("No")
         if isinstance(value, float) and 1e-9 < abs(value) < 1e15:
@@ -73,6 +76,14 @@ class Layout:
                     return moment(parse_timestamp(value))
                 return formats.date_format(date.fromisoformat(value), _("j M Y"))
         return as_text(value)
+
+
+def spelled_out(value: Json) -> str:
+    """With JSON's escapes for the characters that do not show. One of them makes `0001` read as `1000`."""
+    return "".join(
+        json.dumps(each)[1:-1] if each not in "\n\t" and unicodedata.category(each) in ("Cc", "Cf") else each
+        for each in as_text(value)
+    )
 
 
 def _shape(value: Json) -> str:
