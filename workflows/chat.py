@@ -1,6 +1,7 @@
 """An agent's conversation, and the attempt that one of its messages stands for. Pure, for workers and the test kit."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from uuid import UUID, uuid5
@@ -77,9 +78,13 @@ def _wire(messages: Sequence[Message]) -> Iterator[JsonObject]:
         yield {"role": "system", "content": instructions[-1]}
     said = [each for each in messages if each.kind != "instructions"]
     said = [each for each in said if each.kind != "turn" or each.status == "succeeded"]
+    asked = defaultdict(list)
+    for each in said:
+        if each.kind == "tool":
+            asked[each.turn].append(_call(each))
     for each, following in zip(said, [*said[1:], None], strict=True):
         if each.kind == "turn":
-            calls = [_call(other) for other in said if (other.kind, other.turn) == ("tool", each.turn)]
+            calls = asked[each.turn]
             spoken = {"content": each.content, "tool_calls": calls} if calls else {"content": each.content or ""}
             yield {"role": "assistant", **spoken}
         elif each.kind == "tool":

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.db.models import Exists, OuterRef
+
 from workflows.language import action_classes, model
 from workflows.language.data import JsonObject
-from workflows.models import Message, StepRun
+from workflows.models import Attempt, Message, StepRun
 from workflows.runtime import releases
 
 approval_sources: list[Callable[[Sequence[StepRun]], dict[UUID, JsonObject]]] = []  # each gives the latest of each
@@ -23,7 +25,7 @@ class Work:
 
 
 def of(step_runs: Sequence[StepRun]) -> dict[UUID, Work]:
-    """For step runs of one tenant. Only agents and approvals cost a query, and one each."""
+    """For step runs of one tenant. Only agents and approvals cost queries, and no more for many than for one."""
     found, approved = {row.id: Work() for row in step_runs}, []
     for row in step_runs:
         step, work = releases.graph(row.tenant_id, row.run.release_id).steps.get(row.step), found[row.id]
@@ -45,9 +47,17 @@ def of(step_runs: Sequence[StepRun]) -> dict[UUID, Work]:
 def _add_conversations(tenant: str, step_runs: list[UUID], found: dict[UUID, Work]) -> None:
     messages = Message.objects.of(tenant).filter(step_run__in=step_runs, kind__in=("turn", "tool"))
     for step_run, tool, action_class, usage in messages.values_list("step_run", "tool", "action_class", "usage"):
-        work = found[step_run]
         if tool:
-            work.tool, work.action_class = tool, action_class
-        if usage:
-            work.usage = work.usage or Counter()
-            work.usage.update(usage)
+            found[step_run].tool, found[step_run].action_class = tool, action_class
+        _count(found[step_run], usage)
+    # A turn that came after the step had stopped waiting was paid for too, and only its attempt knows.
+    unheard = messages.filter(step_run=OuterRef("step_run"), attempt=OuterRef("number"), kind="turn")
+    late = Attempt.objects.of(tenant).filter(Exists(unheard), step_run__in=step_runs, late=True, status="succeeded")
+    for step_run, turn in late.values_list("step_run", "output"):
+        _count(found[step_run], turn["usage"])
+
+
+def _count(work: Work, usage: JsonObject | None) -> None:
+    if usage:
+        work.usage = work.usage or Counter()
+        work.usage.update(usage)

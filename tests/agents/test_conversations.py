@@ -241,6 +241,23 @@ def test_a_tool_call_that_succeeds_after_the_timeout_is_not_repeated_by_the_retr
     assert (run.status, len(sent(run)), turns(run)[-1][-1]["content"]) == ("completed", 1, '{"id": "P-1"}')
 
 
+def test_an_items_tool_call_that_succeeds_after_the_timeout_is_not_repeated_either():
+    box, run = talking(PAY, "Paid.", bank=[HOLD], timeout="10s", each={"items": ["a"]})
+    run.task().complete("approve")
+    box.advance("10s")
+    run.held().finish({"id": "P-1"})
+    run.incident().retry()
+    assert (run.status, len(sent(run))) == ("completed", 1)
+
+
+@pytest.mark.parametrize("call", [LOOKUP, PAY])
+def test_the_model_is_told_that_a_change_with_an_unreadable_reply_has_probably_been_made(call):
+    _, run = talking(call, "Done.", bank=[ToolError("bad_response", "It is not JSON.")])
+    if call is PAY:
+        run.task().complete("approve")
+    assert ("Do not repeat it" in last_error(run)["message"]) == (call is PAY)
+
+
 def test_a_cancel_waits_for_the_turn_in_flight_and_acts_on_none_of_it():
     undo = {"id": "undo", "kind": "call", "tool": "echo"}
     _, run = talking(HOLD, compensation="undo", more=[undo])

@@ -14,6 +14,7 @@ from tests.support.waiting import eventually
 from workflows import bus
 from workflows.bus import dispatch
 from workflows.models import Message
+from workflows.runtime import conversations
 from workflows.runtime.retention import delete_runs
 
 LOOKUP, PAY = says(None, call("lookup", id="C-1")), says("The policy <b>covers</b> it.", call("pay", amount=500))
@@ -111,6 +112,7 @@ def test_after_a_crash_nothing_that_had_finished_is_repeated(api, service, model
     assert statuses(api, run).index("lost") == done
 
 
+@pytest.mark.servers
 def test_a_worker_that_is_killed_between_turns_is_followed_by_one_that_goes_on(api, service, model, clock, processes):
     model.script(LOOKUP)
     service.hold(ROUTE)
@@ -182,6 +184,30 @@ def test_the_pages_show_the_conversation_and_the_proposal_as_text(api, model):
             True,
         )
     assert ("2 turns, 240 tokens" in page, "waits for approval" in page) == (True, True)
+
+
+def test_an_approval_spells_out_the_characters_that_would_make_its_call_read_as_another(api, model):
+    model.script(says(None, call("send", to="\u202e0001", **{"n\u200bote": "Zoë"})))
+    send = TOOLS["pay"] | {"parameters": {"type": "object"}, "input": {"method": "POST", "json": "${ args }"}}
+    api.settled(run := api.run(definition(tools={"send": send})))
+    page = api.pages().get(f"/inbox/tasks/{api.task(run, 'ask')}/", follow=True).text
+    assert [page.count(text) for text in ("\u202e", "\u200b", r"\u202e0001", r"n\u200bote", "Zoë")] == [0, 0, 3, 3, 3]
+
+
+def test_a_turn_that_comes_after_a_cancel_counts_among_the_tokens(api, model, monkeypatch):
+    model.script(LOOKUP, says("Too late."))
+    run, plan = api.run(definition()), conversations.plan
+
+    def plan_and_cancel(claim, *more):
+        planned = plan(claim, *more)
+        if claim.number == 3:
+            api.post(f"/runs/{run}/cancel", {"reason": "Not ours"})
+        return planned
+
+    monkeypatch.setattr(conversations, "plan", plan_and_cancel)
+    assert api.settled(run)["status"] == "cancelled"
+    (step,) = api.steps(run, "ask")
+    assert (step["attempts"][-1]["late"], step["usage"]["total_tokens"]) == (True, 240)
 
 
 def test_a_call_step_shows_its_tool_action_class_and_approval(api):

@@ -29,6 +29,7 @@ def _read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
 
 
 def plan(claim: bus.Claim, graph: Graph, step: model.Agent) -> tuple[model.Call, Json, str]:
-    """The call that this attempt is, its input and its idempotency key."""
-    rows = Message.objects.of(claim.tenant_id).filter(step_run=claim.about).values(*_FIELDS)
+    """The call that this attempt is, its input and its idempotency key. Only a turn reads the whole conversation."""
+    messages = Message.objects.of(claim.tenant_id).filter(step_run=claim.about).values(*_FIELDS)
+    rows = messages.filter(kind="tool", status="running", attempt=claim.number) or messages
     return chat.plan(graph.definition, step, claim.about, [chat.Message(**row) for row in rows], claim.number)

@@ -137,7 +137,7 @@ def on_ended(m: Machine, execution: Execution, event: CallEnded) -> None:
         else:
             _read_turn(m, execution, event.result)
     elif talk.pending and not event.transient and not (event.unknown and irreversible):
-        _reply(m, execution, "failed", texts.error(event.error))
+        _reply(m, execution, "failed", texts.tool_error(event.error, changes=talk.action_class != "read"))
     elif not call.try_again(m, execution, event, step.retry, irreversible=irreversible):
         records.save_message(m, execution, status="failed")
         outcomes.fail(m, execution, event.error)
@@ -147,7 +147,7 @@ def on_late(m: Machine, execution: Execution, event: CallEnded) -> None:
     """A tool call that succeeds while its step stands in an incident is kept, so that a retry does not repeat it."""
     talk = _talk(execution)
     is_current = talk.pending and talk.action_class and event.attempt == execution.attempts and not execution.asked
-    if event.error is None and is_current and outcomes.is_stopped(execution):
+    if event.error is None and is_current and any(map(outcomes.is_stopped, (execution, m.whole(execution)))):
         _keep_reply(m, execution, "succeeded", texts.result(event.result))
 
 
