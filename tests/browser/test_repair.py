@@ -25,6 +25,12 @@ steps:
 """
 
 
+def follow(control):
+    """Clicks, and waits for the next page to load."""
+    with control.page.expect_navigation():
+        control.click()
+
+
 def test_a_service_goes_down_and_the_operator_retries_its_200_runs_as_one_group(
     api, service, site, processes, visit, shot
 ):
@@ -37,17 +43,17 @@ def test_a_service_goes_down_and_the_operator_retries_its_200_runs_as_one_group(
     eventually(lambda: Incident.objects.of(api.tenant).count() == RUNS + 1, 120)
 
     page = visit(site.url, api.member("operator", access="operator").name)
-    page.get_by_role("link", name="Open incidents").first.click()
+    follow(page.get_by_role("link", name="Open incidents").first)
     expect(page.locator(".sw-group")).to_have_count(2)
     expect(page.locator(".sw-group").first).to_contain_text("http_error 503")
     shot(page, "incident-groups")
-    page.get_by_role("link", name=f"Retry all {RUNS}").click()
-    page.get_by_role("button", name="Rehearse").click()
+    follow(page.get_by_role("link", name=f"Retry all {RUNS}"))
+    follow(page.get_by_role("button", name="Rehearse"))
     expect(page.locator("#rehearsal")).to_contain_text("requeued")
     page.get_by_label("Reason").fill("The payment service is back.")
     page.get_by_label("Rows a second").fill("50")
     shot(page, "bulk-preview")
-    page.get_by_role("button", name=f"Retry {RUNS} incidents").click()
+    follow(page.get_by_role("button", name=f"Retry {RUNS} incidents"))
 
     bar = page.get_by_role("progressbar")
     expect(bar).not_to_have_attribute("aria-valuenow", "0", timeout=PATIENCE)
@@ -74,7 +80,7 @@ def test_the_stop_button_keeps_what_is_typed_while_the_counts_move(api, service,
         clock.advance("1s")
     expect(page.locator("#count-failed_again strong")).to_have_text("1")
     shot(page, "bulk-phone")
-    page.get_by_role("button", name="Stop").click()
+    follow(page.get_by_role("button", name="Stop"))
     expect(page.locator("#bulk-sentence")).to_contain_text(f"{operator} stopped it")
     assert api.list("/audit")[0]["data"]["reason"] == "It is still down."
     page.goto(f"{site.url}/admin/workflows/incident/")
@@ -86,14 +92,13 @@ def test_a_form_that_went_stale_says_what_happened(api, site, visit, shot):
     (run,) = waiting(api, 1)
     page = visit(f"{site.url}/admin/workflows/run/{run}/change/", api.member("operator", access="operator").name)
     shot(page, "run-buttons")
-    page.get_by_role("link", name="Fire timer").first.click()
+    follow(page.get_by_role("link", name="Fire timer").first)
     page.get_by_label("Reason").fill("Nobody will answer.")
     api.post(f"/runs/{run}/signals", {"name": "other", "reason": "I am on it."})
-    page.get_by_role("button", name="Fire timer").click()
+    follow(page.get_by_role("button", name="Fire timer"))
     expect(page.get_by_role("alert")).to_contain_text("The run has moved")
     expect(page.get_by_text("I am on it.")).to_be_visible()
     shot(page, "stale-form")
-    page.get_by_role("button", name="Fire timer").click()
-    page.wait_for_url("**/change/")
+    follow(page.get_by_role("button", name="Fire timer"))
     expect(page.get_by_text("Fire timer: done.")).to_be_visible()
     assert "timer.fired" in api.history(run)

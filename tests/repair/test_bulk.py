@@ -241,3 +241,20 @@ steps: [{id: hear, kind: signal, signal: go}]
     for wanted in ({"part.region": "100%", "version": 1}, {"q": "west", "waiting_at": "hear"}):
         assert finished(api, clock, begin(api, "runs", "pause", wanted)) == ("completed", {"succeeded": 1})
     assert statuses(api, runs) == ["paused", "paused", "waiting"]
+
+
+def test_a_retry_that_fails_into_an_edge_is_no_success(api, service, clock):
+    run = api.run("""
+id: edge
+steps:
+  - id: charge
+    kind: call
+    tool: http.request
+    input: {url: SERVICE/charge}
+    on_failure: [{to: declined, when: "${ error.details.status == 402 }"}]
+  - {id: declined, kind: end}
+""")
+    service.answer("/charge", Answer(403), Answer(402))
+    work()
+    assert finished(api, clock, begin(api, "incidents", "retry")) == ("completed", {"failed_again": 1})
+    assert statuses(api, [run]) == ["completed"]

@@ -16,7 +16,7 @@ from workflows.models import Member
 from workflows.models.bulk import BulkAction, BulkItem
 from workflows.runtime.ids import new_id
 
-PER_SECOND, MOST_PER_SECOND = 20, 500
+PER_SECOND, MOST_PER_SECOND = 20, 200
 REHEARSED = 10
 
 
@@ -41,15 +41,16 @@ class Preview:
 def preview(member: Member, request: Request) -> Preview:
     """Counts the rows, and rehearses the first few, each in a transaction that is rolled back."""
     bulk, sample = _draft(member, request), []
+    wanted = items.matching(bulk)
     for subject, run in items.subjects(bulk)[:REHEARSED]:
         with transaction.atomic():
             bulk.save(force_insert=True)
             item = bulk.items.create(tenant_id=bulk.tenant_id, subject=subject, run_id=run)
-            items.act(bulk, item)
+            items.act(bulk, item, wanted)
             items.follow(bulk)
             sample.append(bulk.items.get())
             transaction.set_rollback(True)
-    return Preview(items.matching(bulk).count(), sample)
+    return Preview(wanted.count(), sample)
 
 
 @transaction.atomic

@@ -47,11 +47,14 @@ def choose(bulk: BulkAction) -> int:
         return int(cursor.rowcount)
 
 
-def act(bulk: BulkAction, item: BulkItem) -> None:
-    """Whatever goes wrong with one row is that row's outcome, and never holds up the rest."""
+def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
+    """Whatever goes wrong with one row is that row's outcome, and never holds up the rest.
+
+    `wanted` is what `matching` gave, which costs more to build than to run.
+    """
     try:
         with transaction.atomic():
-            outcome = _perform(bulk, item)
+            outcome = _perform(bulk, item, wanted)
     except NotFound:
         outcome = _MOVED_ON
     except Refused as refusal:
@@ -66,11 +69,11 @@ def act(bulk: BulkAction, item: BulkItem) -> None:
     _record(bulk, item, outcome)
 
 
-def _perform(bulk: BulkAction, item: BulkItem) -> Outcome:
+def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome:
     kind = kinds.find(bulk.target, bulk.action)
     if item.run_id:
         item.sequence = orders.hold(bulk.tenant_id, item.run_id)
-    if not matching(bulk).filter(id=item.subject).exists():
+    if not wanted.filter(id=item.subject).exists():
         return _MOVED_ON
     if not (done := kind.perform(bulk, item.subject)):
         return _UNCHANGED

@@ -11,6 +11,7 @@ from workflows.models.bulk import BulkItem
 _MOST_AT_ONCE = 200
 _SUCCEEDED = Outcome("succeeded")
 _GONE = Outcome("skipped", "deleted", "Its run has been deleted.")
+_TELLING = ("incident.opened", "incident.resolved", "step.failed", "step.timed_out", "step.withdrawn")
 _Settled = Iterator[tuple[BulkItem, Outcome]]
 
 
@@ -24,13 +25,16 @@ def _of_retry(item: BulkItem) -> Outcome:
     """From the history, because the incident itself tells only how its latest retry went, which may be another's."""
     assert item.run_id
     later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
-    changes = later.filter(type__in=("incident.opened", "incident.resolved"))
-    change = next((event for event in changes if event.data["incident"] == str(item.subject)), None)
+    found = {
+        event.sequence: event for event in later.filter(type__in=_TELLING).only("sequence", "type", "step", "data")
+    }
+    change = next((event for event in found.values() if event.data.get("incident") == str(item.subject)), None)
     if change is None:
         return _GONE
     if change.type == "incident.opened":
         return Outcome("failed_again", change.data["error"]["code"], "The incident is open again.")
-    ending = later.filter(sequence=change.sequence + 1, step=change.step).first()
+    ending = found.get(change.sequence + 1)
+    ending = ending if ending and ending.step == change.step else None
     if ending and ending.type in ("step.failed", "step.timed_out"):
         return Outcome(
             "failed_again", ending.data.get("error", {}).get("code"), "The step failed, and the run went on."

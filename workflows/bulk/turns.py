@@ -1,9 +1,11 @@
 """A worker's turn at a bulk action: a few rows, a look at those that were requeued, and a wakeup for the next turn."""
 
 from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from workflows import bus, database
 from workflows.access import audit
@@ -32,8 +34,11 @@ def halt(bulk: BulkAction, actor: str | None, reason: str | None) -> None:
 @bus.handles("bulk")
 def _take_turn(claim: bus.Claim) -> None:
     began, acted, after = database.now(), 0, claim.body
-    while item := _act_on_next(claim, acted, after):
-        acted, after = acted + 1, item.id
+    bulk = BulkAction.objects.of(claim.tenant_id).filter(id=claim.about).first()
+    if bulk and bulk.status == "running" and bulk.pending:
+        wanted = items.matching(bulk)
+        while acted < min(bulk.per_second, _MOST_IN_A_TURN) and (item := _act_on_next(claim, wanted, after)):
+            acted, after = acted + 1, item.id
     with transaction.atomic():
         bulk = lock(claim.tenant_id, claim.about)
         bus.finish(claim)
@@ -43,16 +48,14 @@ def _take_turn(claim: bus.Claim) -> None:
 
 
 @transaction.atomic
-def _act_on_next(claim: bus.Claim, acted: int, after: int) -> BulkItem | None:
+def _act_on_next(claim: bus.Claim, wanted: QuerySet[Any], after: int) -> BulkItem | None:
     bulk = lock(claim.tenant_id, claim.about)
     if bulk is None or bulk.status != "running" or _fails_too_often(bulk):
         return None
-    if acted >= min(bulk.per_second, _MOST_IN_A_TURN):
-        return None
     item = bulk.items.filter(outcome="pending", id__gt=after).order_by("id").first()
     if item:
-        items.act(bulk, item)
-        bulk.save()
+        items.act(bulk, item, wanted)
+        bulk.save(update_fields=[item.outcome])
     return item
 
 
