@@ -58,6 +58,9 @@ def span(length: timedelta) -> str:
 @register.filter
 def pretty(value: Json) -> str:
     """Written out here, because a browser's own JSON would round a 19-digit number."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
+    text = ""
+    for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(value):  # megabytes would take seconds
+        if len(text := text + piece) > _LONGEST_JSON:
+            break
     cut = "\n… The API has the rest." if len(text) > _LONGEST_JSON else ""
     return format_html('<pre class="sw-code" tabindex="0">{}{}</pre>', text[:_LONGEST_JSON], cut)
