@@ -1,5 +1,6 @@
 """The edges of the portal's pages. `tests/browser/test_changing.py` walks through them."""
 
+import html
 import json
 import re
 
@@ -7,7 +8,7 @@ import pytest
 
 from tests.changes.test_migration import CLAIM, RENAMED
 from tests.support.bus import work
-from workflows.models import WorkflowVersion
+from workflows.models import Workflow, WorkflowVersion
 
 VERSIONS = "/admin/workflows/workflowversion"
 
@@ -61,6 +62,16 @@ def test_a_run_whose_finished_steps_are_gone_from_its_version_still_has_its_page
     assert "Restart" in api.pages().get(f"/admin/workflows/run/{run}/restart/").text
 
 
+def test_a_workflows_page_leads_to_the_open_runs_that_are_left_on_another_version(api):
+    ended, left = api.run(CLAIM, id="C-1"), api.start("claim", id="C-2")
+    api.post(f"/runs/{ended}/terminate")
+    api.publish(RENAMED)
+    pages, workflow = api.pages(), Workflow.objects.of(api.tenant).get()
+    page = pages.get(f"/admin/workflows/workflow/{workflow.pk}/change/").text
+    listed = pages.get(html.unescape(re.search(r'href="([^"]*)">1 open run<', page)[1])).text
+    assert (left in listed, ended in listed) == (True, False)
+
+
 def test_each_page_needs_its_access_level_and_its_tenant(api):
     run = api.run(CLAIM, id="C-1")
     viewer, stranger = api.member("vic", access="viewer").pages(), api.new_tenant().pages()
@@ -68,7 +79,7 @@ def test_each_page_needs_its_access_level_and_its_tenant(api):
     addresses += [f"{VERSIONS}/{version(api, 1)}/preview/", f"{VERSIONS}/simulate/?version={version(api, 1)}"]
     assert [(viewer.get(each).status_code, stranger.get(each).status_code) for each in addresses] == [(403, 404)] * 4
     test = f"/admin/workflows/run/{run}/test/"
-    assert ("def test_claim_c_1" in viewer.get(test).text, stranger.get(test).status_code) == (True, 404)
+    assert (b"def test_claim_c_1" in viewer.get(test).getvalue(), stranger.get(test).status_code) == (True, 404)
 
 
 @pytest.mark.parametrize(

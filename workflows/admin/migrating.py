@@ -51,14 +51,17 @@ def all_alike(workflow: str, from_version: int, version: int, steps: dict[str, s
     return f"{reverse('admin:workflows_bulkaction_new', args=['runs', 'migrate'])}?{urlencode(query)}"
 
 
-def left_behind(member: Member, workflow: Workflow) -> list[tuple[int, int, str | None]]:
-    """The other versions that still have open runs: how many, and where this member can migrate them."""
+def left_behind(member: Member, workflow: Workflow) -> list[tuple[int, int, str, str | None]]:
+    """The other versions that still have open runs: how many, their list's query, and where to migrate them."""
     if workflow.published is None:
         return []
-    live, may = workflow.published.number, member.may(Access.OPERATOR)
-    runs = Run.objects.of(workflow.tenant_id).filter(workflow=workflow.slug, status__in=OPEN).exclude(version=live)
-    counts = runs.values_list("version").annotate(Count("id")).order_by("-version")[:_MOST_BEHIND]
-    return [(version, count, all_alike(workflow.slug, version, live) if may else None) for version, count in counts]
+    slug, live, may = workflow.slug, workflow.published.number, member.may(Access.OPERATOR)
+    runs = Run.objects.of(workflow.tenant_id).filter(workflow=slug, status__in=OPEN).exclude(version=live)
+    behind = []
+    for version, count in runs.values_list("version").annotate(Count("id")).order_by("-version")[:_MOST_BEHIND]:
+        query = urlencode({"workflow": slug, "version": version, "status": OPEN}, doseq=True)
+        behind.append((version, count, query, all_alike(slug, version, live) if may else None))
+    return behind
 
 
 class _Form(forms.Form):

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
-from workflows.admin import migrating, panels
+from workflows.admin import migrating, panels, simulating
 from workflows.admin.access import require
 from workflows.admin.actions import ReasonForm
 from workflows.admin.base import TenantAdmin
@@ -27,7 +27,7 @@ _MOST_STEPS, _MOST_RESTARTS = 500, 20
 class _Link(NamedTuple):
     name: str
     label: str
-    page: Callable[[TenantAdmin, HttpRequest, Run], HttpResponse]
+    page: Callable[[TenantAdmin, HttpRequest, Run], HttpResponseBase]
     access: Access
     applies: Callable[[Run], bool]
 
@@ -44,7 +44,7 @@ class _RestartForm(ReasonForm):
     field_order = ["step", "version", "state", "steps", "reason"]
 
 
-def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
+def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponseBase:
     member, graph = require(request, Access.OPERATOR), releases.graph(run.tenant_id, run.release_id)
     undos = graph.steps.keys() - graph.forks.nesting.keys()
     rows = run.steps.filter(index=None).exclude(step__in=undos).order_by("-position")
@@ -73,10 +73,9 @@ def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse
     )
 
 
-def _as_test(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
-    download = {"Content-Disposition": f'attachment; filename="test_run_{run.id.hex[-8:]}.py"'}
+def _as_test(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponseBase:
     try:
-        return HttpResponse(trials.as_test(run), content_type="text/x-python; charset=utf-8", headers=download)
+        return simulating.download(trials.as_test(run), f"run_{run.id.hex[-8:]}")
     except Refused as refusal:
         messages.error(request, refusal.message)
         return redirect(admin.after_action(run))
@@ -104,7 +103,7 @@ class RunChanges(TenantAdmin):
         )
         return [*own, *super().get_urls()]
 
-    def _follow(self, request: HttpRequest, object_id: str, link: _Link) -> HttpResponse:
+    def _follow(self, request: HttpRequest, object_id: str, link: _Link) -> HttpResponseBase:
         return link.page(self, request, self.row(request, object_id))
 
     def buttons(self, request: HttpRequest, row: Any) -> list[tuple[Any, str]]:

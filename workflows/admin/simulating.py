@@ -1,11 +1,12 @@
 """Stepping through a draft. The page carries the definition, the input and the moves, so the server keeps nothing."""
 
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 import msgspec
 from django import forms
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase, QueryDict
 from msgspec import UNSET
 
 from workflows import database
@@ -59,7 +60,7 @@ class _Card:
         return {"do": verb, "step": wanted.step, "index": wanted.index, "data": given, **choices.get(verb, {})}
 
 
-def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponse:
+def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponseBase:
     """A GET opens the saved version that `version` names."""
     tenant, posted = require(request, Access.AUTHOR).tenant_id, request.POST.copy()
     if request.method != "POST":
@@ -72,9 +73,13 @@ def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponse:
     except (Invalid, Refused) as refusal:
         bench.context["problems"] = refusal.problems if isinstance(refusal, Invalid) else [refusal]
     if "export" in posted and (played := bench.context.get("played")):
-        download = {"Content-Disposition": f'attachment; filename="test_{played.run.workflow.replace("-", "_")}.py"'}
-        return HttpResponse(played.as_test(), content_type="text/x-python; charset=utf-8", headers=download)
+        return download(played.as_test(), played.run.workflow)
     return admin.render(request, "portal/change/simulate.html", None, opts=None, title="Simulate", **bench.context)
+
+
+def download(test: str, name: str) -> FileResponse:
+    filename = f"test_{name.replace('-', '_')}.py"
+    return FileResponse(BytesIO(test.encode()), as_attachment=True, filename=filename)
 
 
 class _Bench:

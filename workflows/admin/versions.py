@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 
@@ -90,10 +90,10 @@ class VersionAdmin(TenantAdmin):
             *super().get_urls(),
         ]
 
-    def _simulate(self, request: HttpRequest) -> HttpResponse:
+    def _simulate(self, request: HttpRequest) -> HttpResponseBase:
         return simulating.page(self, request)
 
-    def _preview(self, request: HttpRequest, object_id: str) -> HttpResponse:
+    def _preview(self, request: HttpRequest, object_id: str) -> HttpResponseBase:
         return previewing.page(self, request, self.row(request, object_id))
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
