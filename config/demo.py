@@ -26,6 +26,7 @@ from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _TENANT = "default"
+_ON_A_SCHEDULE = Path(examples.__file__).with_name("weekly_review.yaml")
 _LOGINS = {  # by username: access, roles, and what it is for
     "claims-clerk": (Access.MEMBER, ["claims"], "reviews claims in the inbox"),
     "finance-clerk": (Access.MEMBER, ["finance"], "works on payments and refunds"),
@@ -74,7 +75,7 @@ def load(bank_url: str) -> None:
         member = members.add(_TENANT, username, None, access=access, roles=roles, password=_secret(username))
         if access == Access.AUTHOR:
             tokens.issue(member, "demo", None, secret=_token())
-    for path in examples.DEFINITIONS:
+    for path in (*examples.DEFINITIONS, _ON_A_SCHEDULE):
         releases.publish(_TENANT, versions.save(_TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
     classes.publish_changed(_TENANT, [onboarding])
     for workflow, data in examples.SAMPLE_RUNS:

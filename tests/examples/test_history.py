@@ -31,3 +31,4 @@ def test_a_story_is_played_by_the_engine_in_the_past_once_and_leaves_the_present
     (run,) = admin.list("/runs?business_key=DP-0001")
     assert run["status"] == "completed"
     assert [each["status"] for each in admin.list(f"/deliveries?run={run['id']}")] == ["processed"] * 2
+    assert [each["workflow"] for each in admin.list("/scheduled-actions")] == ["weekly_review"]

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -87,14 +87,13 @@ class Listing(ChangeList):
     def spreadsheet(self) -> StreamingHttpResponse:
         if problems := self.problems():
             raise BadRequest(" ".join(problems))
-        if exported := self.model_admin.exported:
-            header, cells = list(exported), attrgetter(*exported.values())
-        else:
-            header, cells = self._labels(), self._as_shown
+        exported = self.model_admin.exported
+        header = list(exported) or self._labels()
+        cells: Callable[[Any], Iterable[Any]] = attrgetter(*exported.values()) if exported else self._as_shown
         batches = (
             map(cells, rows) for rows in paging.batches(self.queryset, paging.walk_of(self.filterset, self.tenant))
         )
-        return spreadsheet.response(slugify(self.opts.verbose_name_plural), header, batches, for_excel=True)
+        return spreadsheet.response(slugify(str(self.opts.verbose_name_plural)), header, batches, for_excel=True)
 
     def _asked(self, request: HttpRequest) -> QueryDict:
         """Without empty fields. `status__exact`, as Django spells a filter, also reaches a filterset's `status`."""
@@ -128,7 +127,7 @@ class Listing(ChangeList):
             yield from (pills.of_text(capfirst(name.partition(".")[2]), name, self.asked) for name in chosen)
 
     def _labels(self) -> list[str]:
-        return [capfirst(str(label_for_field(name, self.model, self.model_admin))) for name in self.list_display]  # type: ignore[call-overload]
+        return [capfirst(str(label_for_field(name, self.model, self.model_admin))) for name in self.list_display]
 
     def _as_shown(self, row: Any) -> Iterator[Any]:
         for name in self.list_display:

@@ -57,7 +57,7 @@ def _context(tenant: str, name: str, now: datetime) -> dict[str, Any]:
 
 
 def _open_runs(tenant: str, by_status: dict[str, Count]) -> dict[str, Any]:
-    statuses = [status for status, count in by_status.items() if count or status in ("running", "waiting", "incident")]
+    statuses = list(dict.fromkeys(["incident", "running", "waiting", *filter(by_status.get, by_status)]))
     runs = reverse("admin:workflows_run_changelist")
     found = run_counts.open_by_workflow(tenant, by_status)
     busiest = sorted(

@@ -27,7 +27,7 @@ class RecordAdmin(TenantAdmin):
     def page_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         def filled(*names: str) -> list[tuple[str, Any]]:
             values = ((label_for_field(name, self.model, self), lookup_field(name, row, self)[2]) for name in names)
-            return [(label, value) for label, value in values if value not in (None, "")]
+            return [(str(label), value) for label, value in values if value not in (None, "")]
 
         facts = filled(*self.list_display, *self.more_facts)
         title = f"{capfirst(self.opts.verbose_name)} {lookup_field(self.list_display[0], row, self)[2]}"
@@ -36,5 +36,5 @@ class RecordAdmin(TenantAdmin):
             "original": title,
             "facts": facts,
             "documents": filled(*self.documents),
-            "links": self.links(row),
+            "links": [*self.links(row), (f"All {self.opts.verbose_name_plural}", self._address("changelist"))],
         }

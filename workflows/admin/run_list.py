@@ -23,7 +23,7 @@ _EXPORTED = ("id", "workflow", "version", "project", "status", "business_key", "
 class RunList(TenantAdmin):
     menu = Menu(WORK, 10, "conversion_path")
     ordering = ["-id"]
-    list_display = ["case", "parts", "workflow_and_version", "state", "now", "started", "duration"]
+    list_display = ["case", "state", "workflow_and_version", "parts", "now", "started", "duration"]
     filterset = RunFilter
     offered_filters = ("status", "workflow", "created_after", "ended_after", "waiting_at", "version", "project")
     search_help_text = "Id, business key or part"
@@ -35,11 +35,12 @@ class RunList(TenantAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         latest = Incident.objects.filter(run=OuterRef("id")).exclude(status="resolved").order_by("-id")
         error = Case(When(status="incident", then=Subquery(latest.values("error")[:1])))
-        return super().get_queryset(request).annotate(stopped_by=error)
+        runs: QuerySet[Any] = super().get_queryset(request).annotate(stopped_by=error)
+        return runs
 
     @admin.display(description="Run")
     def case(self, run: Run) -> str:
-        return printable(run.business_key or short(run.id), 60)
+        return printable(run.business_key or short(run.id), 40)
 
     @admin.display(description="Reference")
     def parts(self, run: Run) -> str:
@@ -56,7 +57,7 @@ class RunList(TenantAdmin):
     @admin.display(description="Where and why")
     def now(self, run: Any) -> str:
         if error := run.error or run.stopped_by:
-            return printable(": ".join(filter(None, (error.get("step"), error["message"]))), 60)
+            return printable(": ".join(filter(None, (error.get("step"), error["message"]))), 100)
         waits = list(dict.fromkeys(f"{wait['step'] or 'start'} ({wait['reason']})" for wait in run.waiting_on))
         return ", ".join(waits[:_MOST_WAITS]) + (", …" if len(waits) > _MOST_WAITS else "")
 

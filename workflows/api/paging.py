@@ -71,7 +71,7 @@ class Cursor(pagination.CursorPagination):
 
     def _in_order(self, queryset: Any, request: Request, view: Any) -> list[Any] | None:
         try:
-            rows = super().paginate_queryset(queryset, request, view)
+            rows: list[Any] | None = super().paginate_queryset(queryset, request, view)
         except (exceptions.NotFound, ValidationError, ValueError) as error:
             if isinstance(error, Invalid):
                 raise

@@ -13,7 +13,8 @@ _YES_OR_NO = [("true", "true"), ("false", "false")]
 
 def with_release(rows: QuerySet[Any]) -> QuerySet[Any]:
     """Steps or edges, each with its `workflow` and `version`."""
-    return rows.annotate(workflow=F("release__workflow__slug"), version=F("release__number")).order_by("-id")
+    rows = rows.annotate(workflow=F("release__workflow__slug"), version=F("release__number"))
+    return rows.order_by("-id")
 
 
 class VersionFilter(filters.FilterSet):  # type: ignore[misc]

@@ -64,7 +64,7 @@ class TimerFilter(RunPartFilter):
         return timers.filter(run__workflow=workflow, run__status__in=OPEN) if self._pending() else timers
 
     def _pending(self) -> bool:
-        return self.form.cleaned_data.get("status") == ["pending"]
+        return bool(self.form.cleaned_data.get("status") == ["pending"])
 
 
 class CompensationFilter(RunPartFilter):

@@ -54,7 +54,8 @@ class Term:
         if not (found := _ID_END.fullmatch(self.text.lower())):
             return rows.none()
         latest = rows.order_by("-id").values("id")[:LATEST]
-        return rows.alias(text=Cast("id", TextField())).filter(Among("id", latest), text__endswith=found[1])
+        rows = rows.alias(text=Cast("id", TextField()))
+        return rows.filter(Among("id", latest), text__endswith=found[1])
 
 
 @dataclass(frozen=True)
