@@ -29,6 +29,8 @@ TENANT, SMALL, TARGET = "history", "small", 300
 _ROUTES = {"runs": "workflows/run", "step-runs": "workflows/steprun", "timers": "workflows/timer"}
 _ROUTES |= {"compensations": "workflows/compensationentry", "wakeups": "workflows/wakeup", "tasks": "tasks_inbox/task"}
 _ROUTES |= {"incidents": "workflows/incident", "deliveries": "connectors/delivery"}
+_REPAIRS = ["/api/v1/incidents/groups"]
+_REPAIRS += [f"/admin/workflows/bulkaction/new/{action}/" for action in ("incidents/retry", "runs/cancel")]
 
 
 def measure(server):
@@ -66,6 +68,8 @@ def groups(large, small):
             large,
             [f"{at}?q={quote(term)}" for term in terms for at in ("/admin/search/", "/api/v1/search")],
         ),
+        ("incident groups and bulk previews", large, _REPAIRS),
+        ("the metrics", {"Authorization": "Bearer superuser-token"}, ["/metrics"]),
         ("another tenant, with one run", small, [overview, "/admin/search/?q=K-1", *lists, *routes]),
     ]
 

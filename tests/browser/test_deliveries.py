@@ -55,6 +55,7 @@ def test_an_operator_verifies_a_rejected_request_again_and_follows_it_to_its_run
 def test_an_admin_subscribes_a_receiver_sees_it_fail_and_replays_its_backlog(api, service, site, visit, shot):
     connect(api, "webhook", {"url": f"{service.url}/erp"}, "erp", signing_secret=WHSEC)
     page = visit(site.url, api.member("boss", access="admin").name)
+    page.get_by_role("link", name="Connections").click()
     page.get_by_role("link", name="Subscriptions").click()
     page.get_by_role("link", name="Subscribe a receiver").click()
     shot(page, "subscribe")
