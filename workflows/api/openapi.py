@@ -34,6 +34,8 @@ class Schema(AutoSchema):
         if operation:
             content = {"application/problem+json": {"schema": self.resolve_serializer(Problem(), "response").ref}}
             operation["responses"]["default"] = {"description": "An error, with a stable `code`.", "content": content}
+            if any(parameter["name"] == "format" for parameter in operation.get("parameters", ())):
+                operation["responses"]["200"]["content"].setdefault("text/csv", {"schema": {"type": "string"}})
         return operation
 
     def _map_serializer_field(self, field: Any, direction: Any, bypass_extensions: bool = False) -> Any:
