@@ -31,7 +31,7 @@ lint: .venv/dev
 
 check: lint test test-browser test-servers chaos test-packaging
 
-bench: .venv/dev
+bench: .venv/bench
 	$(BIN)/python -m tests.bench $(ONLY)
 
 $(BIN)/pip:
@@ -47,3 +47,7 @@ $(BIN)/pip:
 	@echo "Installing Stepwell and its development tools into .venv ..."
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/runtime
+
+.venv/bench: .venv/dev
+	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[bench]'
+	@touch $@
