@@ -82,9 +82,9 @@ class Node:
         return found
 
     def exceptions(self):
-        """The last line of each traceback in its log."""
+        """What each traceback in its log ends in."""
         records = (json.loads(line) for line in self.log.read_text().splitlines() if re.fullmatch("{.*}", line))
-        return [record["exception"].splitlines()[-1].strip() for record in records if "exception" in record]
+        return [re.findall(r"(?m)^\S.*", each["exception"])[-1] for each in records if each.get("exception")]
 
     def signal(self, number):
         if self.popen and self.popen.poll() is None:

@@ -13,7 +13,8 @@ from tests.chaos.cases import KINDS
 from tests.chaos.cluster import until
 
 _MOST_PLAYING = 12
-_MOST_DUE = 100  # wakeups; past this, the workers are behind
+_MOST_OPEN, _FEW_OPEN = 200, 30  # runs, before and after there have been enough. Past that, the workers are behind.
+_OPEN = "SELECT count(*) FROM workflows_run WHERE tenant_id = ANY(%s) AND status IN ('running', 'compensating')"
 _TRICKLE = 4  # cases a second, once there have been enough runs and the faults still need some
 
 
@@ -62,7 +63,7 @@ class Traffic(contextlib.ExitStack):
         self._enough, self._over = threading.Event(), threading.Event()
         self._pool = ThreadPoolExecutor(_MOST_PLAYING + 4)
         self._feeder = threading.Thread(target=self._guarded, args=(self._feed,), daemon=True)
-        self._due = 0
+        self._open = 0
 
     def __enter__(self):
         self.callback(self._pool.shutdown, wait=False, cancel_futures=True)
@@ -91,8 +92,9 @@ class Traffic(contextlib.ExitStack):
     def _feed(self):
         at = time.monotonic()
         while not self._enough.wait(max(0, at - time.monotonic())):
-            if self._due > _MOST_DUE:
-                self._enough.wait(1 / _TRICKLE)
+            for _ in range(20):  # and no longer, because the open runs may be stuck
+                if self._open > (_MOST_OPEN if self.runs < self.wanted else _FEW_OPEN):
+                    self._enough.wait(0.1)
             self._slots.acquire()
             case = next(self._cases)
             self._pool.submit(self._guarded, self.users.play, case).add_done_callback(lambda _: self._slots.release())
@@ -102,7 +104,7 @@ class Traffic(contextlib.ExitStack):
 
     def _watch(self):
         while not self._over.wait(0.3):
-            ((self._due,),) = self.query("SELECT count(*) FROM workflows_wakeup WHERE due_at < stepwell_now()")
+            ((self._open,),) = self.query(_OPEN, [list(self.users.hooks)])
             for chore in self.users.chores(self.query):
                 self._pool.submit(self._guarded, *chore)
 
