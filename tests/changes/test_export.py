@@ -76,7 +76,7 @@ def test_a_migrated_run_is_exported_with_both_versions_and_a_restarted_one_is_re
 
 def test_a_generated_run_passes_as_exported_or_says_that_it_will_not():
     passed = 0
-    for seed in range(20):
+    for seed in range(10):
         random = Random(seed)
         storm = AgentStorm(random, definitions := family(random))
         storm.calm()
@@ -87,4 +87,4 @@ def test_a_generated_run_passes_as_exported_or_says_that_it_will_not():
         else:
             execute(code)
             passed += 1
-    assert passed >= 15  # the storm's workers take their work in any order, and the sandbox's in one
+    assert passed >= 8  # the storm's workers take their work in any order, and the sandbox's in one

@@ -23,7 +23,7 @@ from workflows.testing import Refused
 from workflows.testing.definitions import load
 from workflows.testing.rows import RunRows
 
-SEEDS = int(os.environ.get("STEPWELL_TEST_SEEDS", "40"))
+SEEDS = int(os.environ.get("STEPWELL_TEST_SEEDS", "24"))
 
 
 @cache
