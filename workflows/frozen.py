@@ -10,6 +10,7 @@ from types import TracebackType
 from typing import Any
 
 import psycopg
+from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.utils import DatabaseErrorWrapper, OperationalError
 
 from workflows import poolers
@@ -33,6 +34,8 @@ def guard(connection: psycopg.Connection[Any]) -> None:
 
 class Errors(DatabaseErrorWrapper):
     """psycopg takes that ending for an internal error. To the node that thaws it is a lost connection."""
+
+    wrapper: BaseDatabaseWrapper
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None

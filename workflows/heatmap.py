@@ -145,4 +145,4 @@ def _add_waiting(heatmap: Heatmap, tenant: str) -> None:
 def _read(statement: str, tenant: str, runs: list[UUID]) -> list[Row]:
     with connection.cursor() as cursor:
         cursor.execute(statement, {"tenant": tenant, "runs": f"{{{','.join(map(str, runs))}}}", "most": _MOST_EVENTS})
-        return cursor.fetchall()
+        return list(cursor.fetchall())

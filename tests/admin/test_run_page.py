@@ -184,3 +184,22 @@ def test_an_unchanged_page_is_not_sent_again(api, clock):
 def test_an_address_that_makes_no_sense_still_shows_the_run(api, value):
     names = ["step", "step_run", "steps", "steps_before", "steps_after", "history", "of", "before", "after", "event"]
     assert source(api, api.run(NAP), "&".join(f"{name}={value}" for name in names)).status_code in (200, 400)
+
+
+def test_a_pending_timer_can_be_fired_from_its_row_by_an_operator_only(api):
+    run = api.run(NAP)
+    assert "Fire now" not in source(api.member("viewer", access="viewer"), run).text
+    form = api.pages().get(html.unescape(re.search('href="([^"]*)">Fire now', source(api, run).text)[1]))
+    assert form.context["form"].initial["timer"] == api.list(f"/timers?run={run}")[0]["id"]
+
+
+def test_the_links_to_all_of_a_long_runs_rows_lead_to_lists(api):
+    each = {"each": {"items": list(range(21)), "concurrency": 21}}
+    call = {"kind": "call", "tool": "http.request", "input": {"url": api.service.url}}
+    first = {"id": "a", **call, **each, "compensation": "undo", "next": "b"}
+    second = {"id": "b", "kind": "task", "assignee": "nobody", **each}
+    run = api.run({"id": "many", "steps": [first, second, {"id": "undo", **call}]})
+    work()
+    links = set(re.findall(rf'href="(/admin/[^"]*\?run={run}[^"]*)"', source(api, run).text))
+    assert {link.split("/")[3] for link in links} >= {"steprun", "compensationentry", "incident"}
+    assert {api.pages().get(html.unescape(link)).status_code for link in links} == {200}

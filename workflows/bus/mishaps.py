@@ -16,13 +16,14 @@ def note(wakeup: Wakeup, fate: Literal["stale", "retried", "dead_lettered", "rep
     if run is None or not sequence:
         return
     timed = Timer.objects.of(tenant).filter(id=wakeup.id).values_list("step_run", flat=True).first()
-    step_run = StepRun.objects.of(tenant).filter(id=timed or wakeup.subject, run=run)
+    subject = timed or wakeup.subject
+    steps = StepRun.objects.of(tenant).filter(run=run).values_list("step", flat=True)
     Mishap.objects.create(
         tenant_id=tenant,
         run_id=run,
         wakeup=wakeup.id,
         kind=wakeup.kind,
-        step=step_run.values_list("step", flat=True).first(),
+        step=steps.filter(id=subject).first() if subject else None,
         fate=fate,
         delivery=wakeup.deliveries,
         error=printable(error, 2_000) or None,

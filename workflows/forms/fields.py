@@ -16,6 +16,7 @@ Kind = Literal[
 ]  # fmt: skip
 NULL = {"type": "null"}
 _DEEPEST, _MOST_FIELDS = 6, 1_000
+_MOST_WORK = 500_000  # keywords and properties that are looked at. After that, references are no longer followed.
 _FORMATS: dict[str, Kind] = {"email": "email", "date": "date", "date-time": "moment", "textarea": "long_text"}
 _PROSE = re.compile(r"(?:^|_)(?:note|comment|reason|remark|description|explanation|justification)s?$", re.IGNORECASE)
 _LONGEST_LINE = 200
@@ -54,7 +55,7 @@ def draw(document: JsonObject | None) -> Field:
 
 class _Drawing:
     def __init__(self, schema: Schema) -> None:
-        self.schema, self.count = schema, 0
+        self.schema, self.count, self.work = schema, 0, 0
 
     def field(self, key: str, schema: Json, *, required: bool, depth: int) -> Field:
         self.count += 1
@@ -93,11 +94,15 @@ class _Drawing:
             if certain:
                 merged = part | merged | {"required": merged["required"] + part.get("required", [])}
             cases = [case for case in _alternatives(part) if case != NULL]
+            self.work += len(merged) + len(merged["required"]) + len(part.get("properties", ())) + len(cases)
+            if self.work > _MOST_WORK:
+                break
             merged["nullable"] = merged.get("nullable") or len(cases) < len(_alternatives(part))
             queue += [(inner, certain) for inner in (self.schema.resolve(part.get("$ref", "")), *part.get("allOf", []))]
             queue += [(case, certain and len(cases) == 1) for case in cases]
             conditional = (part.get("then"), part.get("else"), *part.get("dependentSchemas", {}).values())
             queue += [(inner, False) for inner in conditional]
+        self.work += len(queue)
         return merged
 
 

@@ -5,7 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-_K, _V = TypeVar("_K", bound=Hashable), TypeVar("_V")
+_K = TypeVar("_K", bound=Hashable)
+_V = TypeVar("_V")
 
 
 class SizedCache(Generic[_K, _V]):

@@ -46,7 +46,7 @@ def tree(run: Run) -> Relative | None:
         top = parent
     if not top.children:
         return None
-    started_by = [relative.run.parent_step_run for relative in top.walk()]
+    started_by = [relative.run.parent_step_run for relative in top.walk() if relative.run.parent_step_run]
     steps = dict(StepRun.objects.of(run.tenant_id).filter(id__in=started_by).values_list("id", "step"))
     for relative in top.walk():
         relative.step = steps.get(relative.run.parent_step_run) if relative.run.parent_step_run else None
