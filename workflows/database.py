@@ -53,6 +53,8 @@ def _plan_afresh(link: psycopg.Connection[Any]) -> None:
     if now > _planned_at.setdefault(link, now) + _PLAN_LIFE:
         _planned_at[link] = now
         link.pgconn.exec_(b"DISCARD PLANS")  # past psycopg, which would prepare everything again
+        while (notification := link.pgconn.notifies()) and link.pgconn.notify_handler:  # which came with the reply
+            link.pgconn.notify_handler(notification)
 
 
 def few(column: str) -> str:

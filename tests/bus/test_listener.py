@@ -50,6 +50,22 @@ def test_it_wakes_by_itself_when_a_row_falls_due_and_not_before(listener, clock)
     assert claim.due_at - timedelta(seconds=10) >= due
 
 
+def test_a_notification_that_comes_while_a_slow_scan_drops_its_plans_is_heard(listener, monkeypatch):
+    plan_afresh = database._plan_afresh
+
+    def overtaken(link):
+        monkeypatch.setattr(database, "_SLOW", 60)
+        schedule("b")
+        plan_afresh(link)
+
+    schedule("a")
+    monkeypatch.setattr(database, "_SLOW", 0)
+    monkeypatch.setattr(database, "_PLAN_LIFE", -1)
+    monkeypatch.setattr(database, "_plan_afresh", overtaken)
+    monkeypatch.setattr("workflows.bus.listener.LEASE", timedelta(days=1))  # after which it would look again anyway
+    assert [claim.tenant_id for claim in take(listener) + take(listener)] == ["a", "b"]
+
+
 def test_it_claims_nothing_without_a_free_slot(listener):
     schedule("a")
     assert listener.take(lambda: 0, 0.1) == []
