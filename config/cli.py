@@ -5,6 +5,7 @@ import os
 import sys
 
 import django
+from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError
@@ -22,7 +23,8 @@ def main() -> None:
     try:
         if arguments and arguments[0] in _NEED_A_KEY and not {"-h", "--help"} & set(arguments):
             data_folder.ensure_secret_key()
-        django.setup()
+        if not apps.ready:  # as it is in a fork
+            django.setup()
         execute_from_command_line(["stepwell", *arguments])
     except (ImproperlyConfigured, OperationalError) as error:
         sys.exit(f"stepwell: {error}")

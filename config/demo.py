@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
@@ -27,6 +28,9 @@ from workflows.runtime.store import Cause
 
 _TENANT = "default"
 _ON_A_SCHEDULE = Path(examples.__file__).with_name("weekly_review.yaml")
+# Full-strength hashes would add seconds to the first start. These passwords are random, and Django hashes each again
+# when it is first used.
+_HASHER, _FEW_ROUNDS = PBKDF2PasswordHasher(), 20_000
 _LOGINS = {  # by username: access, roles, and what it is for
     "claims-clerk": (Access.MEMBER, ["claims"], "reviews claims in the inbox"),
     "finance-clerk": (Access.MEMBER, ["finance"], "works on payments and refunds"),
@@ -72,7 +76,9 @@ def load(bank_url: str) -> None:
     if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
         return
     for username, (access, roles, _) in _LOGINS.items():
-        member = members.add(_TENANT, username, None, access=access, roles=roles, password=_secret(username))
+        member = members.add(_TENANT, username, None, access=access, roles=roles)
+        member.user.password = _HASHER.encode(_secret(username), _HASHER.salt(), _FEW_ROUNDS)
+        member.user.save(update_fields=["password"])
         if access == Access.AUTHOR:
             tokens.issue(member, "demo", None, secret=_token())
     for path in (*examples.DEFINITIONS, _ON_A_SCHEDULE):

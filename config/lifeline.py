@@ -6,13 +6,14 @@ import time
 
 SUPERVISOR = "STEPWELL_SUPERVISOR_PID"  # set by the supervisor, for its children
 
-_supervisor = os.environ.pop(SUPERVISOR, None)
-supervised = _supervisor is not None
+supervised = False
 
 
 def follow_supervisor() -> None:
-    if _supervisor:
-        follow(int(_supervisor))
+    global supervised
+    if supervisor := os.environ.pop(SUPERVISOR, None):
+        supervised = True
+        follow(int(supervisor))
 
 
 def follow(parent: int) -> None:

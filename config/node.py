@@ -71,3 +71,4 @@ def default_public_url(number: int) -> None:
     """For this process and its children."""
     if not os.environ.get("STEPWELL_PUBLIC_URL"):
         os.environ["STEPWELL_PUBLIC_URL"] = settings.STEPWELL_PUBLIC_URL = f"http://127.0.0.1:{number}"
+        settings.CSRF_TRUSTED_ORIGINS = [settings.STEPWELL_PUBLIC_URL]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from config import lifeline
+from config import forks, lifeline
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 @dataclass
 class _Child:
     arguments: Sequence[str]
-    process: subprocess.Popen[bytes]
+    process: subprocess.Popen[bytes] | forks.Fork
     started: float
 
 
@@ -39,7 +39,8 @@ class Supervisor:
 
     def start(self, *arguments: str) -> None:
         """The child loads its code meanwhile, but does nothing before `wait_until` or `keep_alive`."""
-        self._children.append(_Child(arguments, _spawn(arguments, subprocess.PIPE), time.monotonic()))
+        process = forks.Fork(arguments) if forks.are_safe() else _spawn(arguments, subprocess.PIPE)
+        self._children.append(_Child(arguments, process, time.monotonic()))
 
     def wait_until(self, ready: Callable[[], bool]) -> str | None:
         """Gives the name of a child that exited first, if one did."""

@@ -5,6 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from config.supervisor import GRACE
 from workflows import frozen
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
+_PROCESSES = min(2, os.cpu_count() or 1)  # each runs Python on one core
 _THREADS = 5  # fewer than the pool's connections, so that no request waits for one
 
 
@@ -29,6 +31,7 @@ class Command(node.Command):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         host = "127.0.0.1" if host == "localhost" else host
         node.require_free_port(host, port)
+        import_module("config.wsgi")  # once for all processes, and while the supervisor is still migrating
         node.prepare()
         node.default_public_url(port)
         if not lifeline.supervised:
@@ -40,6 +43,7 @@ class Command(node.Command):
             interface=Interfaces.WSGI,
             http=HTTPModes.http1,
             websockets=False,
+            workers=_PROCESSES,
             blocking_threads=_THREADS,
             respawn_failed_workers=True,
             workers_kill_timeout=GRACE,
