@@ -59,7 +59,7 @@ def test_each_access_level_sees_its_own_tenant_only_and_can_do_no_more_than_it_m
     planted = Page("/", theirs.api.pages().get("/admin/workflows/run/"))
     assert list(faults(planted, ours, theirs)) == ["shows the other tenant"]
     if level != "admin":
-        for address in (address for address in starts(ours) if "logout" not in address):
+        for address in [address for address in starts(ours) if "logout" not in address]:
             assert client.post(address, {"reason": "why not"}).status_code < 500, address
         done = {entry["action"] for entry in ours.api.list(f"/audit?actor={ours.people[level].name}")}
         assert [action for action in done if not action.startswith(MAY[level])] == []
@@ -84,7 +84,7 @@ def test_another_tenants_rows_are_not_found_and_without_signing_in_nothing_is(wo
         for reply in (outsider.get(address), outsider.post(address, {"reason": "why not"})):
             led_away = reply.get("Location") in ("/admin/", f"{address}change/")  # as Django's own views do
             assert led_away or reply.status_code in (403, 404, 405), address
-            assert not ours.shows_in(reply.text.replace(address, "")), address
+            assert not ours.shows_in(reply.text.replace(OF_A_ROW.search(address)[2], "ID")), address
     public = {address for address in addresses if Client().get(address).status_code == 200}
     assert public == {"/login/", "/admin/expressions.js", "/admin/colours.css"}
     assert AuditEntry.objects.count() == audited

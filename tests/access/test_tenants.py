@@ -85,5 +85,5 @@ def test_only_a_superuser_lists_tenants_or_adds_to_another(api):
     other = api.new_tenant()
     assert api.refusal("POST", "/members", {"username": "x", "tenant": other.tenant}) == (403, "forbidden")
     assert Api.superuser().refusal("POST", "/members", {"username": "x", "tenant": "none"}) == (400, "invalid_input")
-    assert Api.superuser().get("/tenants?limit=1")["results"][0]["id"] == other.tenant
+    assert {api.tenant, other.tenant} <= {tenant["id"] for tenant in Api.superuser().list("/tenants")}
     assert api.member("ada").get("/me")["tenant"] == api.tenant

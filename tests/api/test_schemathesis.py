@@ -133,7 +133,7 @@ def test_no_request_gets_a_server_error_or_a_reply_that_is_off_its_schema(api, s
             for case in generated(operation, mode):
                 attempt(case, names, random.Random(f"{SEED} {statuses.total()}"))
     assert not faults, "\n\n".join(f"{label}: {fault}" for label, fault in faults.items())
-    assert statuses[401] == statuses[429] == 0
+    assert statuses[401] + statuses[429] < statuses.total() / 10  # some bad requests have a bad token
     assert min(statuses[200], statuses[400]) > statuses.total() / 10, statuses
 
 

@@ -16,13 +16,13 @@ from django.test import Client
 from django.urls import reverse
 
 from tests.bench import history
-from tests.bench.figures import Figure
+from tests.bench.figures import Figure, completed
 from workflows import database, sdk
 from workflows.access import members, tokens
 from workflows.admin import site
 from workflows.admin.base import TenantAdmin
 from workflows.language.data import timestamp_text
-from workflows.models import Run, StepRun, Tenant
+from workflows.models import Run, StepRun, Tenant, Workflow
 from workflows.publishing import releases, versions
 
 TENANT, SMALL, TARGET = "history", "small", 300
@@ -31,6 +31,17 @@ _ROUTES |= {"compensations": "workflows/compensationentry", "wakeups": "workflow
 _ROUTES |= {"incidents": "workflows/incident", "deliveries": "connectors/delivery"}
 _REPAIRS = ["/api/v1/incidents/groups"]
 _REPAIRS += [f"/admin/workflows/bulkaction/new/{action}/" for action in ("incidents/retry", "runs/cancel")]
+LONG = {
+    "loop": """
+max_loop_iterations: 10000
+state: {n: 0}
+steps:
+  - {id: work, kind: assign, set: {n: "${ state.n + 1 }"}, next: [{to: work, when: state.n < 10000}, done]}
+  - {id: done, kind: end}
+""",
+    "each": "steps: [{id: work, kind: call, tool: test.echo, each: {items: '${ lists.range(10000) }'}, input: 1}]",
+}
+VIEWS = ("", "step=work", "steps=trouble&history=trouble", "steps_after=0&after=0", "history=outside&of=work")
 
 
 def measure(server):
@@ -47,6 +58,22 @@ def measure(server):
         yield Figure(f"{what}: the slowest of {len(paths)}", taken, "ms", at_most=TARGET)
         if taken > TARGET:
             print(f"That was {path}")
+    yield from _pages(server.url, large)
+
+
+def _pages(url, headers):
+    for name, definition in LONG.items():
+        releases.publish(TENANT, versions.save(TENANT, f"id: {name}\n{definition}", None).workflow.slug, None, None)
+        (run,) = completed([sdk.start(name, {}, tenant=TENANT).id], pause=1)
+        taken = max(_median(url, headers, f"/admin/workflows/run/{run.id}/change/?{view}") for view in VIEWS)
+        yield Figure(f"a run of 10,000 steps ({name}): the slowest of {len(VIEWS)} views", taken, "ms", at_most=TARGET)
+    workflows = Workflow.objects.of(TENANT).filter(slug__in=["history_0", "history_4", "history_9", "loop"])
+    for what, paths in (
+        ("a workflow's page", [f"/admin/workflows/workflow/{each.pk}/change/" for each in workflows]),
+        ("its heatmap in the API", [f"/api/v1/workflows/{each.slug}/heatmap" for each in workflows]),
+    ):
+        taken = max(_median(url, headers, path) for path in paths)
+        yield Figure(f"{what}: the slowest of {len(paths)}", taken, "ms", at_most=TARGET)
 
 
 def groups(large, small):

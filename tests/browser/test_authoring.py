@@ -139,7 +139,7 @@ def test_an_admin_sets_a_policy_and_sees_what_a_dry_run_would_delete(api, site, 
     page.get_by_label("Days").fill("30")
     press(page, "Set policy")
     expect(page.get_by_role("row").last).to_contain_text("30 days")
-    page.get_by_role("link", name="Jobs").click()
+    page.get_by_role("link", name="Jobs", exact=True).click()
     with page.expect_navigation():
         page.get_by_role("form", name="Retention", exact=True).get_by_role("button", name="Dry run").click()
     work()

@@ -27,7 +27,7 @@ def test_a_claim_is_approved_in_the_inbox_paid_by_a_worker_and_drawn_in_the_port
     inbox.get_by_label("Note").fill("The photos match.")
     inbox.get_by_role("button", name="Approve", exact=True).click()
 
-    expect(portal.get_by_text("It completed.")).to_be_visible(timeout=60_000)  # without a reload
+    expect(portal.get_by_text("It completed in")).to_be_visible(timeout=60_000)  # without a reload
     painted = portal.locator(".node.completed").evaluate_all("nodes => nodes.map(node => node.id)")
     assert {"step-review", "step-pay", "step-paid"} <= set(painted)
     assert "step-rejected" not in painted
@@ -38,4 +38,5 @@ def test_a_claim_is_approved_in_the_inbox_paid_by_a_worker_and_drawn_in_the_port
     assert (ended["output"]["paid"], ended["state"]["notes"]) == (True, ["The photos match."])
 
     reference = visit(f"{demo.url}/api/v1/docs")
+    reference.locator("#operations-tag-runs").click()
     expect(reference.get_by_text("/api/v1/runs", exact=True).first).to_be_visible()

@@ -29,6 +29,7 @@ def test_the_api_reference_sends_a_request_under_the_policy(api, site, visit, sh
     page.locator(".modal-ux input").fill(api.token)
     page.get_by_role("button", name="Apply credentials").click()
     page.get_by_role("button", name="Close").last.click()
+    page.locator("#operations-tag-projects").click()
     page.locator("#operations-projects-projects_list .opblock-summary-control").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
