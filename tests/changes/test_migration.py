@@ -131,7 +131,7 @@ def test_a_new_deadline_is_in_the_plan_and_every_wait_and_timer_is_kept_added_or
     ("definition", "body", "status", "code", "cause"),
     [
         (RENAMED, {}, 409, "cannot_migrate", "at the task `review`, which it does not have"),
-        (RENAMED, {"steps": {"review": "pay"}}, 409, "cannot_migrate", "its `pay` is a call"),
+        (RENAMED, {"steps": {"review": "pay"}}, 409, "cannot_migrate", "its `pay` is of the kind `call`"),
         (RENAMED, {"steps": {"review": "chek"}}, 409, "cannot_migrate", "Did you mean `check`"),
         (RENAMED, {"steps": {"reveiw": "check"}}, 400, "invalid_input", "Did you mean `review`"),
         (RENAMED, {"version": 9}, 409, "not_published", "Version 9"),

@@ -3,7 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.changes.support import AGENT, difference
-from tests.engine.harness import BUSY, Checked, sandbox, workflow
+from tests.engine.harness import BUSY, DECLINED, Checked, sandbox, workflow
 from tests.support.bus import work
 from workflows.models import Event
 from workflows.testing import ToolCall
@@ -121,6 +121,9 @@ def recorded():
         ("{when: 'false', then: 1}, ", "", None),
         ("kind: task,", "kind: task, timeout: 4d, on_timeout: done,", None),
         ("max_attempts: 3", "max_attempts: 9, delay: 1m", None),
+        ("kind: task,", "kind: task, name: Ask somebody,", None),
+        ("kind: task,", "kind: task, title: Please answer,", None),
+        ("{a: 1}", "{a: true}", ("input", "sub", {"a": 1}, {"a": True}, "sub")),
         ("then: 2", "then: 3", ("output", "rate", 2, 3, "completed")),
         ("kind: task,", "kind: task, timeout: 2d, on_timeout: done,", ("path", "ask", "pay", "done", "completed")),
         ("timeout: 1d", "timeout: 2d", ("unrecorded", "hear", "done", None, "hear")),
@@ -163,6 +166,53 @@ def test_an_input_that_the_version_refuses_and_a_loop_with_no_way_out_are_report
     assert (found.kind, "amount" in found.error) == ("refused", True)
     found = difference(*recorded, workflow("- {id: rate, kind: assign, next: rate}", "max_loop_iterations: 100000"))
     assert (found.now, found.needs, "far longer" in found.error) == ("rate", None, True)
+
+
+def test_true_is_not_taken_for_1():
+    steps = "- {id: pay, kind: call, tool: t, input: {urgent: 1}, next: done}\n- {id: done, kind: end, output: [0]}"
+    box = sandbox(steps)
+    box.mock("t", "ok")
+    run = box.start("w")
+    found = difference(box, run, workflow(steps.replace("urgent: 1", "urgent: true")))
+    assert (found.kind, found.step, found.needs) == ("input", "pay", "pay")
+    found = difference(box, run, workflow(steps.replace("[0]", "[false]")))
+    assert (found.kind, found.step) == ("output", "done")
+
+
+def test_a_step_that_would_be_withdrawn_is_a_difference_though_the_run_ends_alike():
+    steps = """
+- {id: split, kind: fork, next: [left, right]}
+- {id: left, kind: task, next: meet}
+- {id: right, kind: task, next: meet}
+- {id: meet, kind: join}
+"""
+    box = sandbox(steps)
+    run = box.start("w")
+    run.task("left").complete()
+    run.task("right").complete()
+    found = difference(box, run, workflow(steps.replace("join", "join, mode: any")))
+    assert (found.kind, found.step, found.was["outcome"], found.now) == ("output", "right", "done", None)
+
+
+def test_a_further_item_is_shown_with_its_input():
+    steps = "- {id: pay, kind: call, tool: t, each: {items: [1, 2]}, input: '${ item }'}"
+    box = sandbox(steps)
+    box.mock("t", "ok")
+    found = difference(box, box.start("w"), workflow(steps.replace("2]", "2, 3]")))
+    assert (found.kind, found.step, found.was, found.now, found.needs) == ("input", "pay", None, 3, "pay")
+
+
+def test_a_call_that_was_mended_and_retried_answers_a_later_version_that_has_the_fix():
+    broken = "- {id: pay, kind: call, tool: t, input: wrong, set: {got: '${ result }'}}"
+    mended = broken.replace("wrong", "right")
+    box = sandbox(broken)
+    box.mock("t", DECLINED, "ok")
+    run = box.start("w")
+    box.publish(workflow(mended))
+    run.migrate()
+    run.incident().retry()
+    assert difference(box, run, workflow(mended, "name: Later")) is None
+    assert difference(box, run, workflow(broken.replace("wrong", "other"))).needs == "pay"
 
 
 def test_what_a_model_said_is_not_taken_for_what_it_would_say_to_other_instructions():

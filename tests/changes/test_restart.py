@@ -56,6 +56,32 @@ def test_an_earlier_round_other_state_and_another_version_can_be_chosen(api, fai
     assert (new["version"], new["state"], new["waiting_on"][0]["step"]) == (2, {"rounds": 0, "paid": False}, "inspect")
 
 
+def test_a_restarted_run_is_restarted_on_another_version_with_its_own_state(api, failed):
+    second = restart(api, failed, step="check")["id"]
+    api.post(f"/runs/{second}/cancel")
+    api.publish("name: Orders" + ORDER)
+    assert restart(api, second, step="check", version=2)["state"] == {"rounds": 1, "paid": True}
+
+
+@pytest.mark.parametrize(("iteration", "now"), [(1, [{"n": 11}]), (2, [])])
+def test_a_restart_at_the_first_step_is_previewed_with_the_new_initial_state_only_if_it_had_the_old(
+    api, iteration, now
+):
+    loop = """
+id: w
+state: {n: 0}
+steps:
+  - {id: ask, kind: task, outcomes: [again, done], set: {n: "${ state.n + 1 }"}, next: [{to: ask, outcome: again}, end]}
+  - {id: end, kind: end}
+"""
+    run = api.run(loop)
+    api.finish(run, "ask", "again")
+    api.post(f"/runs/{run}/cancel")
+    api.finish(restart(api, run, step="ask", iteration=iteration)["id"], "ask")
+    api.post("/workflows", loop.replace("n: 0", "n: 10"))
+    assert [case["now"] for case in api.post("/workflows/w/versions/2/preview")["changed"]] == now
+
+
 def test_whoever_completed_a_step_of_the_old_run_stays_barred_by_four_eyes(api):
     run, ann = api.run(ORDER, id="O-1"), api.member("ann")
     work()

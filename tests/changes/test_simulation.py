@@ -102,3 +102,10 @@ def test_what_cannot_be_played_is_named(api, body, more, code, path):
 def test_a_draft_that_never_rests_is_stopped(api):
     endless = "{id: w, max_loop_iterations: 100000, steps: [{id: spin, kind: assign, next: spin}]}"
     assert api.refusal("POST", "/simulate", {"definition": endless}) == (409, "too_long")
+
+
+def test_a_clock_that_would_overflow_is_refused(api):
+    call = {"id": "pay", "kind": "call", "tool": "http.request", "input": {"url": "http://127.0.0.1/"}}
+    definition = {"id": "w", "steps": [{"id": "ask", "kind": "task", "next": "pay"}, call]}
+    moves = [{"do": "advance", "time": "9999-12-31T23:59:59Z"}, {"do": "complete"}]
+    assert api.refusal("POST", "/simulate", {"definition": definition, "moves": moves}) == (400, "invalid_input")

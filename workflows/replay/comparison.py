@@ -13,7 +13,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid
 from workflows.language.release import Release
 from workflows.replay.original import Original, unreplayable
-from workflows.replay.playback import Ticket
+from workflows.replay.playback import Ticket, alike
 from workflows.replay.recording import Recording
 from workflows.replay.rerun import Rerun
 from workflows.testing import StepRun
@@ -63,7 +63,7 @@ def _at_its_start(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) ->
         return  # it has no input, or did not get as far
     if original.work[theirs] != rerun.work[ours] and "skipped" not in (was.status, now.status):
         yield Difference("work", now.step, original.work[theirs], rerun.work[ours])
-    if was.input != now.input and rerun.work[ours]:  # a table's input is only the numbers of its rules
+    if rerun.work[ours] and not alike(_given(was), _given(now)):  # a table's input is only the numbers of its rules
         yield Difference("input", now.step, was.input, now.input)
 
 
@@ -73,7 +73,7 @@ def _at_its_end(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> I
         return
     if sorted(original.next[theirs]) != sorted(rerun.next[ours]):
         yield Difference("path", now.step, _ids(original.next[theirs]), _ids(rerun.next[ours]))
-    if _result(was) != _result(now):
+    if not alike(_result(was), _result(now)):
         yield Difference("output", now.step, _result(was), _result(now))
 
 
@@ -88,16 +88,26 @@ def _at_the_last(original: Original, rerun: Rerun) -> Iterator[Difference]:
         theirs = rerun.theirs.get(Ticket(rerun.place(step_run), "step", 1)) if step_run in rerun.rows.steps else None
         step = stopped.step if stopped else rerun.rows.steps[step_run].step if step_run else last
         led_to = _ids(original.next.get(theirs, [])) if theirs else None
+        if step_run and not stopped and not theirs and rerun.rows.steps[step_run].index is not None:
+            yield Difference("input", step, None, rerun.rows.steps[step_run].input)  # an item that the run did not have
         yield Difference("incident" if stopped else "unrecorded", step, led_to, None)
-    elif (was.status, was.output) != (now.status, now.output):
+    elif was.status != now.status or not alike(was.output, now.output):
         yield Difference("output", last, was.output, now.output)
     elif was.error != now.error:
         yield Difference("output", last, was.error and was.error.as_json(), now.error and now.error.as_json())
     else:
-        ours = {rerun.place(key): key for key in rerun.rows.steps}
-        theirs_too = {original.place(key) for key in original.rows.steps}
-        for place in sorted(ours.keys() ^ theirs_too, key=str)[:1]:
-            yield Difference("path", last, None if place in ours else place.step, place.step if place in ours else None)
+        yield from _on_the_way(original, rerun, last)
+
+
+def _on_the_way(original: Original, rerun: Rerun, last: str | None) -> Iterator[Difference]:
+    """Both end alike, but a step may have been entered, or withdrawn, in only one of them."""
+    theirs, ours = ({run.place(key): key for key in run.rows.steps} for run in (original, rerun))
+    for place in sorted(ours.keys() ^ theirs.keys(), key=str)[:1]:
+        yield Difference("path", last, None if place in ours else place.step, place.step if place in ours else None)
+    for place in filter(theirs.__contains__, ours):
+        was, now = original.rows.steps[theirs[place]], rerun.rows.steps[ours[place]]
+        if (was.status == "withdrawn") != (now.status == "withdrawn"):
+            yield Difference("output", now.step, _result(was), _result(now))
 
 
 def _with_its_end(first: Difference, rerun: Rerun) -> Difference:
@@ -125,6 +135,11 @@ def _wanting(rerun: Rerun) -> UUID | None:
 def _ids(steps: list[str]) -> Json:
     """One id. None at the end of a branch, and a list after a fork."""
     return steps[0] if len(steps) == 1 else steps or None
+
+
+def _given(row: StepRun) -> Json:
+    """A task's title is only words: another one would hide every difference that comes after it."""
+    return row.input | {"title": None} if row._kind == "task" and row.input else row.input
 
 
 def _result(row: StepRun) -> Json:

@@ -120,6 +120,17 @@ class Playback:
         self.issue(id, owner, kind, self._counts[owner, kind], effect)
 
 
+def alike(one: Json, other: Json) -> bool:
+    """Equal as JSON, where `true` is not 1."""
+    if one is other:
+        return True
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(alike(value, other[key]) for key, value in one.items())
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(alike, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
+
+
 def _work(graph: Graph, step: model.Step) -> JsonObject | None:
     """Besides its input, what a step's result depends on."""
     if isinstance(step, model.Call):

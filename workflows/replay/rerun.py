@@ -22,7 +22,7 @@ from workflows.language.release import Release
 from workflows.language.schemas import Schema
 from workflows.replay import restart
 from workflows.replay.original import Heard, Original, subject
-from workflows.replay.playback import Playback, Ticket
+from workflows.replay.playback import Playback, Ticket, alike
 from workflows.replay.recording import composed
 
 _IDS = ("step_run", "call", "task", "timer", "incident")
@@ -65,7 +65,7 @@ class Rerun(Playback):
         if started.restart is None:
             return started
         mapping = composed([event.steps for event in self.original.migrations])
-        begun = started.restart.places[0].step != origin.definition.steps[0].id
+        begun = restart.began_midway(self.original.recording)
         return restart.on_version(started, origin, self.rows.release, mapping, self.world.now, begun=begun)
 
     def _step(self, event: Event, now: datetime) -> None:
@@ -105,6 +105,7 @@ class Rerun(Playback):
             heard = self._ready.popleft()
             named = {name: key for name in _IDS if (key := getattr(heard.event, name, None))}
             tickets = {name: self._recorded[key] for name, key in named.items() if key in self._recorded}
+            self._pass_over_misfits(heard, tickets)
             if absent := next((ticket for ticket in tickets.values() if ticket not in self.ours), None):
                 self._early[absent].append(heard)
             elif event := self._fitted(heard, {name: self.ours[ticket] for name, ticket in tickets.items()}):
@@ -112,6 +113,16 @@ class Rerun(Playback):
                     self._step(event, now)
             else:
                 self.unanswered[self.ours[tickets["step_run"]]] = None
+
+    def _pass_over_misfits(self, heard: Heard, tickets: dict[str, Ticket]) -> None:
+        """A call that succeeded only once it was mended answers a version that makes the mended call at once."""
+        if not isinstance(heard.event, events.CallEnded) or heard.event.error:
+            return
+        step_run = self.ours.get(tickets["step_run"])
+        if step_run and step_run in self.unanswered and self.rows.steps[step_run]._kind == "call":
+            execution = self.rows.snapshot.executions.get(step_run)
+            if execution and (wait := execution.wait) and wait.reason == "call" and wait.token:
+                self.ours[tickets["call"]] = wait.token
 
     def _fitted(self, heard: Heard, ids: dict[str, UUID]) -> Event | None:
         """The event in this run's ids, if it is an answer to what this run asked."""
@@ -126,7 +137,7 @@ class Rerun(Playback):
             if isinstance(event, events.TaskCompleted):
                 return _answer_to(ours, theirs, event)
             return event if ours.assignee == theirs.assignee else None
-        if heard.asked != (self.work[step_run], self.rows.steps[step_run].input):
+        if not alike(heard.asked, (self.work[step_run], self.rows.steps[step_run].input)):
             return None
         return replace(event, step=self.rows.steps[step_run].step) if hasattr(event, "step") else event
 
@@ -163,13 +174,13 @@ class Rerun(Playback):
 
 def _same_start(ours: effects.StartRun, theirs: Question | None) -> bool:
     names = ("relation", "workflow", "version", "input")
-    return theirs is not None and all(getattr(ours, name) == getattr(theirs, name) for name in names)
+    return theirs is not None and all(alike(getattr(ours, name), getattr(theirs, name)) for name in names)
 
 
 def _answer_to(ours: effects.OpenTask, theirs: effects.OpenTask, event: events.TaskCompleted) -> Event | None:
     """A person's answer holds if it could still be given. An approval holds only for the very same call."""
     outcome, data = event.result["outcome"], event.result["data"]
-    if outcome not in ours.outcomes or ours.approves != theirs.approves:
+    if outcome not in ours.outcomes or not alike(ours.approves, theirs.approves):
         return None
     if (ours.form, ours.outcome_forms) == (theirs.form, theirs.outcome_forms):
         return event

@@ -7,11 +7,12 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from workflows.engine import Refused, advance, events
+from workflows.engine import Refused, advance, events, opening
 from workflows.engine.migration import Transfer
 from workflows.engine.snapshot import FORMAT, Execution, Identity, Snapshot, Stage
 from workflows.language import data
 from workflows.language.data import JsonObject
+from workflows.language.problems import Invalid
 from workflows.language.release import Graph, Release
 from workflows.replay.original import Original, unreplayable
 from workflows.replay.recording import Recording, composed
@@ -45,9 +46,23 @@ def at_step(
         raise Refused("cannot_restart", f"`{undoes}` is a compensation step, where no run can begin.") from None
     if not seen:
         raise unreplayable("It does not lead to that step. A calendar or a function may have changed since.")
-    started, origin, migrated, begun = seen[-1]
+    started, origin, migrated, has_entered = seen[-1]
     mapping = composed([*(event.steps for event in original.migrations[migrated:]), steps])
-    return on_version(started, origin, release, mapping, now, begun=begun, state=state)
+    return on_version(started, origin, release, mapping, now, begun=has_entered or began_midway(recording), state=state)
+
+
+def began_midway(recording: Recording) -> bool:
+    """Whether the run is a restart that began with another step or state than a new run would have."""
+    (started, at), release = recording.events[0], recording.first_release
+    assert isinstance(started, events.Started)
+    if started.restart is None:
+        return False
+    if started.restart.places[0].step != release.graph.definition.steps[0].id:
+        return True
+    try:
+        return opening.start(release, replace(started, restart=None), at).snapshot.state != started.restart.state
+    except Invalid:
+        return True
 
 
 class _Undoes(Exception):

@@ -70,6 +70,8 @@ class Simulation:
                 self._make(place, move)
         except TooLong as error:
             raise error.as_refusal() from None
+        except OverflowError:
+            raise Invalid(Problem("bad_move", "The clock cannot go past the year 9999.", ("moves",))) from None
 
     @property
     def run(self) -> Run:

@@ -52,7 +52,7 @@ def _counterpart(move: Move, execution: Execution) -> Step:
         hint = did_you_mean(name, alike) or " If it was renamed, map it to its new id."
         raise cannot(f"{live}, which it does not have.{hint}")
     if after.kind != before.kind:
-        raise cannot(f"{live}, and its `{name}` is a {after.kind}.")
+        raise cannot(f"{live}, and its `{name}` is of the kind `{after.kind}`.")
     if (before.id in move.old.forks.nesting) != (name in move.new.forks.nesting):
         raise cannot(f"{live}, which is a compensation step in only one of the two versions.")
     begun = execution.each or execution.owner or execution.stage not in _BEFORE_WORK
