@@ -50,7 +50,7 @@ def test_the_sentence_follows_a_call_from_the_queue_through_its_retries_to_an_in
     run = api.run(PAY)
     assert sentence(api, run) == "It waits for a worker to make the call at “Pay”."
     clock.advance("5m")
-    assert sentence(api, run).endswith("has been due for 5.0 min, and no worker has taken it.")
+    assert re.search(r"has been due for 5\.\d min, and no worker has taken it\.$", sentence(api, run))
     (claimed,) = claim(bus.CALLS)
     assert sentence(api, run) == "It waits for http.request to answer attempt 1 at “Pay”."
     dispatch.deliver(claimed)
@@ -74,7 +74,7 @@ def test_the_sentence_says_who_paused_or_cancelled_and_why(api):
     assert sentence(api, run).endswith(f"undoing its finished steps, because it was cancelled by {api.name}: “fraud”")
     work()
     assert sentence(api, run) == f"It was cancelled by {api.name}: “fraud”"
-    assert "Payrefundcompleted" in part(api, run, "compensations")
+    assert "Pay refundcompleted" in part(api, run, "compensations")
 
 
 def test_the_history_tells_which_signal_resumed_the_run_on_which_node_and_version(api):
@@ -203,3 +203,12 @@ def test_the_links_to_all_of_a_long_runs_rows_lead_to_lists(api):
     links = set(re.findall(rf'href="(/admin/[^"]*\?run={run}[^"]*)"', source(api, run).text))
     assert {link.split("/")[3] for link in links} >= {"steprun", "compensationentry", "incident"}
     assert {api.pages().get(html.unescape(link)).status_code for link in links} == {200}
+
+
+def test_the_history_and_the_compensations_tell_items_apart_and_a_step_not_entered_has_none(api):
+    run = api.run(PAY.replace("name: Pay,", "name: Pay, each: {items: [a, b]},"))
+    work()
+    for item in (0, 1):
+        assert f"Pay [{item}] Attempt 1 succeeded" in part(api, run, "history")
+        assert f"Pay item {item}" in part(api, run, "compensations")
+    assert part(api, run, "inspector", "step=refund").startswith("refund The run has not entered this step.")

@@ -119,6 +119,7 @@ def test_an_invalid_definition_is_refused_with_its_place_and_stores_nothing(api,
 )
 def test_a_bad_address_is_a_problem_document(api, address, status):
     assert api.refusal("GET", address)[0] == status
+    assert ("errors" in api.send("GET", address).json()) == (status == 400)
 
 
 @pytest.mark.parametrize("token", ["", "wrong", "é", "a b"])

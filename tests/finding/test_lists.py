@@ -54,6 +54,7 @@ def test_every_table_has_a_list_and_a_route_that_agree_and_show_one_tenant(api, 
             assert theirs.get(f"{address}{rows[0]}/change/").status_code == 404, label
         if route not in ("workflows", "triggers", "connectors"):
             assert api.get(f"/{route}/{rows[0]}")
+            assert api.get(f"/{route}/{found[0]['id']}")["id"] == found[0]["id"], label
             assert stranger.refusal("GET", f"/{route}/{rows[0]}") == (404, "not_found")
 
 

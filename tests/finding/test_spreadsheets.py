@@ -43,3 +43,12 @@ def test_an_export_shows_no_more_than_its_list(api, service):
     assert len(sheet(api.send("GET", "/tasks?format=csv&status=open"))) == 1
     assert member.refusal("GET", "/runs?format=csv") == (403, "forbidden")
     assert [row["type"] for row in sheet(api.send("GET", f"/runs/{run}/events?format=csv"))] == api.history(run)
+
+
+def test_a_list_that_has_no_pages_is_a_spreadsheet_too(api, service):
+    three_cases(api, service)
+    api.post("/members", {"username": f"{api.name}-clerk", "roles": ["legal"]})
+    for address in ("/incidents/groups", "/roles", "/jobs", "/bulk-actions/kinds"):
+        served, exported = api.list(address), sheet(api.send("GET", f"{address}?format=csv"))
+        assert [list(row) for row in exported] == [list(row) for row in served] != [], address
+        assert api.refusal("GET", f"{address}?format=xlsx") == (400, "invalid_input")

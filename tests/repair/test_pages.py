@@ -55,7 +55,9 @@ def test_a_run_that_never_stands_still_can_be_stopped_anyway(api):
 def test_a_retry_shows_the_state_and_sets_only_what_was_edited(api, service):
     (run,), pages = stopped(api, service, 1), api.pages()
     address = button(pages, run, "Retry")
-    form = hidden(pages.get(address)) | {"reason": "A new account."}
+    page = pages.get(address)
+    assert "Incident object" not in page.text
+    form = hidden(page) | {"reason": "A new account."}
     assert json.loads(form["shown"]) == {"account": "old", "limit": 1}
     assert "It must be a JSON object" in pages.post(address, form | {"state": "[]"}).text
     pages.post(address, form | {"state": form["shown"].replace("old", "new")})

@@ -57,6 +57,7 @@ class Action:
     form: type[forms.Form] = ReasonForm
     access: Access = Access.OPERATOR
     dangerous: bool = False
+    outcome: str = "done"  # what the next page says of it
 
     @property
     def label(self) -> str:
@@ -78,6 +79,10 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
             raise Http404
         return found
 
+    def heading(self, row: Any) -> object:
+        """What the row's pages are headed with, and know as `original`."""
+        return row
+
     def about_row(self, row: Any) -> str:
         """Markup for the top of an action's form."""
         return ""
@@ -94,7 +99,8 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         return [(action, reverse(view, args=[row.pk, action.name]) + Watch.query(row)) for action in possible]
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
-        base = {"opts": self.opts, "original": row, "title": str(row or capfirst(self.opts.verbose_name_plural))}
+        named = row and self.heading(row)
+        base = {"opts": self.opts, "original": named, "title": str(named or capfirst(self.opts.verbose_name_plural))}
         return TemplateResponse(request, template, self.admin_site.each_context(request) | base | context)
 
     def _act(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
@@ -115,7 +121,7 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
                 form.add_error(None, str(refusal))
                 row = self.get_object(request, object_id) or row
             else:
-                messages.success(request, f"{action.label}: done.")
+                messages.success(request, f"{action.label}: {action.outcome}.")
                 return redirect(self.after_action(row))
         context = {"action": action, "form": form, "back": self.after_action(row), "about": self.about_row(row)}
         return self.render(request, "portal/action.html", row, **context, **watch.context(row, action.applies))

@@ -59,6 +59,10 @@ class AuditAdmin(FormAdmin, RecordAdmin):
     exported = {name: name for name in ("id", "at", "actor", "action", "target", "data", "address", "token")}
     when = time_column("at", "Time")
 
+    @property
+    def plural(self) -> str:
+        return "audit entries"
+
     @admin.display(description="Details")
     def summary(self, entry: AuditEntry) -> str:
         return details(entry)

@@ -44,6 +44,10 @@ class TenantAdmin(ActionsAdmin):
     actions = None
     empty_value_display = ""
 
+    @property
+    def plural(self) -> str:
+        return str(self.opts.verbose_name_plural)
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         rows: QuerySet[Any] = super().get_queryset(request)
         return rows.filter(tenant_id=member_of(request).tenant_id)

@@ -14,7 +14,7 @@ from workflows.finding.incidents import DeadLetterFilter
 from workflows.language.problems import printable
 from workflows.models import DeadLetter
 from workflows.runtime import orders
-from workflows.templatetags.portal import moment
+from workflows.templatetags.portal import moment, short
 
 
 @admin.register(DeadLetter, site=site)
@@ -35,6 +35,12 @@ class DeadLetterAdmin(TenantAdmin):
 
     def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
         return bulk_form.list_buttons(request, "dead-letters", filters)
+
+    def heading(self, row: DeadLetter) -> str:
+        return f"{row.kind} wakeup {short(row.id)}"
+
+    def page_context(self, request: HttpRequest, row: DeadLetter) -> dict[str, Any]:
+        return {"letter": row}
 
     def after_action(self, row: Any) -> str:
         return reverse("admin:workflows_deadletter_changelist")

@@ -60,6 +60,7 @@ def _repair(name: str, order: type[events.Repair], explanation: str, form: type[
         lambda incident: incident.status == "open",
         form,
         dangerous=order is events.GiveUp,
+        outcome="begun. The run's status shows how it ends" if order is events.Retry else "done",
     )
 
 

@@ -68,6 +68,9 @@ class IncidentAdmin(TenantAdmin):
     def opened(self, incident: Incident) -> str:
         return moment(incident.opened_at)
 
+    def heading(self, row: Incident) -> str:
+        return f"{row.run} at {row.step}"
+
     def about_row(self, row: Incident) -> str:
         doubtful = in_doubt(Incident.objects.of(row.tenant_id).filter(id=row.id)).exists()
         return render_to_string("portal/incident_about.html", {"incident": row, "in_doubt": doubtful})

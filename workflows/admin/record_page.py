@@ -36,5 +36,5 @@ class RecordAdmin(TenantAdmin):
             "original": title,
             "facts": facts,
             "documents": filled(*self.documents),
-            "links": [*self.links(row), (f"All {self.opts.verbose_name_plural}", self._address("changelist"))],
+            "links": [*self.links(row), (f"All {self.plural}", self._address("changelist"))],
         }

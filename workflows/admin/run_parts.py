@@ -50,8 +50,8 @@ class StepRunAdmin(_RunPartAdmin):
     tab = Tab("workflows.run", 10)
     filterset = run_parts.StepRunFilter
     offered_filters = ("status", "workflow", "step", "kind", "started_after")
-    list_display = ["step", "of_run", "kind", "state", "cause", "started", "duration"]
-    more_facts = ("iteration", "index", "id")
+    list_display = ["step", "of_run", "kind", "iteration", "index", "state", "cause", "started", "duration"]
+    more_facts = ("id",)
     payloads, documents = ("input", "output"), ("error", "input", "output")
     exported = _columns("step", "kind", "iteration", "index", "status", "error", "started_at", "ended_at")
     started = time_column("started_at", "Started")

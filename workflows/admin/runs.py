@@ -37,6 +37,7 @@ class RunAdmin(RunChanges, RunList):
         letters = list(DeadLetter.objects.of(tenant).filter(run_id=row.id).order_by("created_at")[:_MOST_ALERTS])
         step = Subquery(StepRun.objects.of(tenant).filter(id=OuterRef("step_run")).values("step"))
         timers = row.timers.annotate(step=step).order_by(F("ended_at").desc(nulls_first=True), "due_at")
+        entries = row.compensations.annotate(iteration=F("step_run__iteration"), index=F("step_run__index"))
         fires = (address for action, address in self.buttons(request, row) if action.name == "fire-timer")
         fire = next((address + ("&" if "?" in address else "?") for address in fires), None)
         return {
@@ -69,7 +70,7 @@ class RunAdmin(RunChanges, RunList):
             "signals": row.signals.defer("payload").order_by(F("consumed_at").desc(nulls_first=True))[:_MOST_RELATED],
             "compensations": [
                 (entry, reading.name(entry.step), reading.name(entry.compensation_step))
-                for entry in row.compensations.defer("result").order_by("-order")[:_MOST_RELATED]
+                for entry in entries.defer("result").order_by("-order")[:_MOST_RELATED]
             ],
             "most_related": _MOST_RELATED,
             "panels": [panel(request, row) for panel in panels.run_panels],

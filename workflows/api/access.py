@@ -152,7 +152,7 @@ class Roles(Resource[Member]):
 
     def list(self, request: Request) -> Response:
         """Every role that a member holds or a workflow names, on one page. `PATCH /members/{id}` hands them out."""
-        return Response({"results": RoleSerializer(roles.of(self.tenant), many=True).data, "next": None})  # type: ignore[arg-type]
+        return self.one_page(roles.of(self.tenant), RoleSerializer)
 
 
 class Caller(MemberSerializer):

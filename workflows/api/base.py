@@ -1,6 +1,6 @@
 """The base of every resource."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows import database
+from workflows.api.paging import as_spreadsheet, wants_spreadsheet
 from workflows.api.parsing import Body
 from workflows.models import Access, Member, Token
 
@@ -63,6 +64,13 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     def page(self, rows: models.QuerySet[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
+
+    def one_page(self, rows: Iterable[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
+        """For a short list that is no table's rows."""
+        if wants_spreadsheet(self.request):
+            sheet: Response = as_spreadsheet(str(self.basename), shape(), [rows])
+            return sheet
+        return Response({"results": shape(rows, many=True).data, "next": None})
 
 
 def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:

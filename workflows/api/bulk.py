@@ -119,7 +119,7 @@ class BulkActions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Bul
     def kinds(self, request: Request) -> Response:
         """What can be done to each target, and with which parameters."""
         known = [kind for target in TARGETS for kind in kinds.of(target).values()]
-        return Response({"results": BulkKind(known, many=True).data, "next": None})
+        return self.one_page(known, BulkKind)
 
     @extend_schema(
         responses=BulkItemSerializer(many=True), parameters=[OpenApiParameter("outcome", enum=OUTCOMES)], filters=False

@@ -68,7 +68,7 @@ class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incid
     def groups(self, request: Request) -> Response:
         """The unresolved incidents by workflow, step and cause: the 100 largest groups, in one page."""
         matching = DjangoFilterBackend().filter_queryset(request, Incident.objects.of(self.tenant), self)
-        return Response({"results": IncidentGroup(groups(matching), many=True).data, "next": None})
+        return self.one_page(groups(matching), IncidentGroup)
 
     @extend_schema(request=Retry)
     @action(detail=True, methods=["post"])

@@ -45,9 +45,13 @@ class JobRunSerializer(serializers.ModelSerializer[JobRun]):
         fields = ["id", "job", "dry_run", "status", "counts", "error", "created_by", "created_at", "ended_at"]
 
 
-def _shown(job: catalog.Job) -> dict[str, Any]:
+def _described(job: catalog.Job) -> dict[str, Any]:
     entry = timetable.entry(job)
-    return JobSerializer(vars(job) | {"enabled": entry.enabled, "schedule": timetable.describe(entry)}).data
+    return vars(job) | {"enabled": entry.enabled, "schedule": timetable.describe(entry)}
+
+
+def _shown(job: catalog.Job) -> dict[str, Any]:
+    return JobSerializer(_described(job)).data
 
 
 class Jobs(Resource[JobRun]):
@@ -56,7 +60,7 @@ class Jobs(Resource[JobRun]):
 
     @extend_schema(responses=JobSerializer(many=True))
     def list(self, request: Request) -> Response:
-        return Response({"results": [_shown(job) for job in catalog.JOBS.values()], "next": None})
+        return self.one_page([_described(job) for job in catalog.JOBS.values()], JobSerializer)
 
     @extend_schema(parameters=[_ID])
     def retrieve(self, request: Request, id: str) -> Response:

@@ -3,6 +3,7 @@
 With `format=csv`, any list comes whole, as a spreadsheet.
 """
 
+from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -26,6 +27,19 @@ _FORMAT = {
 }
 
 
+def wants_spreadsheet(request: Request) -> bool:
+    asked = request.query_params.get(spreadsheet.FORMAT)
+    if asked not in (None, "", "json", spreadsheet.CSV):
+        raise invalid(spreadsheet.FORMAT, "It must be `json` or `csv`.")
+    return asked == spreadsheet.CSV
+
+
+def as_spreadsheet(name: str, shape: Any, batches: Iterable[Iterable[Any]]) -> Any:
+    names = [key for key, field in shape.fields.items() if not field.write_only]
+    shown = (map(shape.to_representation, rows) for rows in batches)
+    return spreadsheet.response(name, names, ([map(row.get, names) for row in rows] for rows in shown))
+
+
 class Cursor(pagination.CursorPagination):
     page_size, max_page_size = 100, 500
     page_size_query_param = "limit"
@@ -41,12 +55,10 @@ class Cursor(pagination.CursorPagination):
         return super().get_page_size(request)
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
-        self._rows, self._name, self._format = queryset, view.basename, request.query_params.get(spreadsheet.FORMAT)
-        if self._format not in (None, "", "json", spreadsheet.CSV):
-            raise invalid(spreadsheet.FORMAT, "It must be `json` or `csv`.")
+        self._rows, self._name, self._whole = queryset, view.basename, wants_spreadsheet(request)
         asked = getattr(view, "filterset_class", None) if view.action == "list" else None
         self._walk = paging.walk_of(asked and asked(request.query_params, queryset), view.tenant)
-        if self._format == spreadsheet.CSV:
+        if self._whole:
             return []
         if self._walk is None:
             return self._in_order(queryset, request, view)
@@ -55,8 +67,8 @@ class Cursor(pagination.CursorPagination):
         return found.rows
 
     def get_paginated_response(self, data: Any) -> Any:
-        if self._format == spreadsheet.CSV:
-            return self._spreadsheet(data.serializer.child)
+        if self._whole:
+            return as_spreadsheet(self._name, data.serializer.child, paging.batches(self._rows, self._walk))
         link = self._next
         if link and settings.STEPWELL_PUBLIC_URL.startswith(f"https://{urlsplit(link).netloc}"):  # behind a proxy
             link = "https" + link[link.index(":") :]
@@ -78,8 +90,3 @@ class Cursor(pagination.CursorPagination):
             raise invalid("cursor", "It is not one that this list gave out. Follow `next`.") from None
         self._next = self.get_next_link()
         return rows
-
-    def _spreadsheet(self, shape: Any) -> Any:
-        names = [name for name, field in shape.fields.items() if not field.write_only]
-        shown = (map(shape.to_representation, rows) for rows in paging.batches(self._rows, self._walk))
-        return spreadsheet.response(self._name, names, ([map(row.get, names) for row in rows] for rows in shown))

@@ -29,8 +29,8 @@ def problem(status: int, code: str, detail: str, errors: Iterable[Problem] = ())
         "code": code,
         "detail": printable(detail),
     }
-    if errors:
-        body["errors"] = [error.as_json() for error in errors]
+    if errors or status == 400:
+        body["errors"] = [error.as_json() for error in errors or [Problem(code, body["detail"])]]
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     return JsonResponse(body, status=status, content_type="application/problem+json", headers=headers)
 

@@ -60,8 +60,10 @@ class Timers(mixins.ListModelMixin, mixins.RetrieveModelMixin, TimerOrders):
 
 
 class CompensationEntrySerializer(_OfARun, CompensationSerializer):
+    id = serializers.UUIDField(source="step_run_id")
+
     class Meta(CompensationSerializer.Meta):
-        fields = ["run", "workflow", *CompensationSerializer.Meta.fields]
+        fields = ["id", "run", "workflow", *CompensationSerializer.Meta.fields]
 
 
 class Compensations(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[CompensationEntry]):

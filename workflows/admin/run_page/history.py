@@ -74,8 +74,8 @@ def page(reading: Reading) -> JsonObject:
         mishaps = mishaps.filter(after_sequence__gte=shown[0].sequence if after is None else after + 1)
     if shown and later:
         mishaps = mishaps.filter(after_sequence__lt=before or found[-1].sequence)
-    versions = _Versions(reading)
-    lines = [((event.sequence, 0), _line(reading, event, versions.at(event.sequence))) for event in shown]
+    versions, items = _Versions(reading), _items(reading, shown)
+    lines = [((event.sequence, 0), _line(reading, event, versions.at(event.sequence), items)) for event in shown]
     lines += [
         ((mishap.after_sequence, mishap.id), _mishap(reading, mishap, versions.at(mishap.after_sequence)))
         for mishap in ([] if view == "outside" else mishaps.order_by("-id")[:_LINES])
@@ -113,20 +113,27 @@ class _Versions:
         return next((data["from_version"] for moved, data in self._moves if sequence < moved), self._last)
 
 
-def _line(reading: Reading, event: Event, version: int) -> Line:
+def _items(reading: Reading, events: list[Event]) -> dict[str, int | None]:
+    """By step run, the index of its item. An event that came from outside names only the step run."""
+    named = {(vars(event)["small"] or {}).get("step_run") for event in events if event.given} - {None}
+    return {str(row): index for row, index in reading.run.steps.filter(id__in=named).values_list("id", "index")}
+
+
+def _line(reading: Reading, event: Event, version: int, items: dict[str, int | None]) -> Line:
     opened = reading.number("event") == event.sequence
     small = vars(event)["small"]
     data = event.data if opened else small or {}
     inline = opened or (small is not None and len(encode(small)) <= _LONGEST_INLINE)
     moved = event.given and event.type not in _INNER
     again = _REDELIVERED.search(event.cause) if event.given else None
+    index = data.get("index", items.get(data.get("step_run", "")))
     return Line(
         key=f"event-{event.sequence}",
         sequence=event.sequence,
         at=event.at,
         type=event.type,
         step=event.step,
-        step_name=reading.name(event.step) + (f" [{data['index']}]" if "index" in data else ""),
+        step_name=reading.name(event.step) + ("" if index is None else f" [{index}]"),
         words=event_wording.of_event(event.type, data),
         tone="bad" if event.type in _TROUBLE or data.get("error") else "given" if moved else "",
         node=event.node,
