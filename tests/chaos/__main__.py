@@ -21,9 +21,9 @@ from tests.chaos import cases, checker, faults, summary  # noqa: E402
 from tests.chaos.cluster import Cluster, stop, until  # noqa: E402
 from tests.chaos.ledger import Ledger  # noqa: E402
 from tests.chaos.traffic import Balancer, Traffic  # noqa: E402
-from tests.chaos.users import Journal, Users  # noqa: E402
+from tests.chaos.users import DEFINITIONS, Journal, Users  # noqa: E402
 
-TENANTS = ["north", "south"]  # only the first subscribes to the engine's events
+TENANTS = ["north", "south"]  # only the first subscribes to the engine's events, and has the cron trigger
 _SECONDS_PER_FAULT = 3
 _STANDSTILL = 60  # seconds without a new event, after which what is open counts as stuck
 _began = time.monotonic()
@@ -39,9 +39,8 @@ def run(folder, seed, runs, fault_count):
         cluster.start()
         balancer = Balancer(cluster.of("web"), journal := Journal())
         users = Users(balancer.send, journal)
-        for tenant in TENANTS:
-            users.set_up(tenant, ledger, subscribed=tenant == TENANTS[0])
-        users.post(TENANTS[1], "/workflows/tick/unpublish")
+        users.set_up(TENANTS[0], ledger)
+        users.set_up(TENANTS[1], ledger, [name for name in DEFINITIONS if name != "tick"], subscribed=False)
         until(lambda: all(users.find_hook(tenant) for tenant in TENANTS), "the publications")
         say("The cluster is up.")
 
