@@ -65,6 +65,14 @@ def few(column: str) -> str:
     return f"num_nulls({column}) = 0"
 
 
+def by_key(key: str, value: str) -> str:
+    """`key = value`, for a join that must look each row up.
+
+    With a plain `=` the planner may walk the whole index of a table that it takes for empty, dead entries and all.
+    """
+    return f"{key} = ANY(ARRAY[{value}])"
+
+
 def in_transaction() -> bool:
     own = connections[DEFAULT_DB_ALIAS]
     return own.connection is not None and not own.autocommit

@@ -23,6 +23,16 @@ def own_connection(clock):
         yield connection
 
 
+@pytest.fixture
+def dead_rows(own_connection):
+    """A report keeps 20,000 deleted wakeups in the indexes, and the planner has learnt that the table is empty."""
+    own_connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    own_connection.execute("SELECT count(*) FROM workflows_wakeup")
+    schedule("a", 20_000)
+    Wakeup.objects.all().delete()
+    database.execute("VACUUM ANALYZE workflows_wakeup")
+
+
 def test_only_due_rows_are_claimed_and_only_as_many_as_there_are_slots(clock):
     schedule("a", 3)
     schedule("a", due_at=clock.now() + timedelta(hours=1))
@@ -111,17 +121,13 @@ def test_a_wakeup_that_kills_every_worker_becomes_a_dead_letter(api):
     assert "no worker lived" in api.list("/dead-letters")[0]["error"]
 
 
-def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a_metric(own_connection, clock):
+def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a_metric(dead_rows, clock):
     def rows_fetched(floor):
         parameters = {"queue": bus.ENGINE, "slots": 1, "floor": floor, "last_tenant": "", "lease": timedelta(0)}
         with closing(database.connect("test")) as worker:
             (((explained,),),) = worker.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}", parameters)
         return explained["Plan"]["Shared Hit Blocks"]
 
-    own_connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
-    own_connection.execute("SELECT count(*) FROM workflows_wakeup")
-    schedule("a", 20_000)
-    Wakeup.objects.all().delete()
     floor = clock.now()  # where a listener's last scan leaves it
     schedule("a")
     assert rows_fetched(floor) * 5 < rows_fetched(store.BEGINNING)
@@ -129,3 +135,15 @@ def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a
     metrics = Api.superuser().pages().get("/metrics", headers={"Authorization": "Bearer superuser-token"}).text
     (line,) = (line for line in metrics.splitlines() if line.startswith("stepwell_oldest_transaction_seconds"))
     assert float(line.split()[1]) >= 3 * 3600
+
+
+def test_a_report_that_holds_a_snapshot_open_does_not_slow_transitions(dead_rows, api, service, clock):
+    def entries_read():
+        database.execute("SELECT pg_stat_force_next_flush()")
+        query = "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE indexrelname = 'workflows_wakeup_pkey'"
+        return database.execute(query)[0][0]
+
+    before = entries_read()
+    step = {"id": "pay", "kind": "call", "tool": "http.request", "timeout": "1h", "input": {"url": service.url}}
+    api.output(api.run({"id": "pay", "steps": [step]}))
+    assert 0 < entries_read() - before < 100

@@ -1,10 +1,12 @@
 import html
 import json
 import re
+from uuid import uuid4
 
 from tests.repair.helpers import finished, statuses, stopped, waiting
 from tests.support.bus import work
 from tests.support.service import Answer
+from workflows.models import DeadLetter
 
 INCIDENTS, NEW = "/admin/workflows/incident/", "/admin/workflows/bulkaction/new"
 
@@ -131,3 +133,14 @@ steps: [{id: wire, kind: call, tool: http.request, action_class: irreversible, i
     assert "may have acted" not in pages.get(button(pages, refused, "Retry")).text
     assert service.requests("/wire")[0].headers["Idempotency-Key"] in pages.get(button(pages, run, "Retry")).text
     assert "For 1 of these, the service may have acted" in pages.get(f"{NEW}/incidents/retry/").text
+
+
+def test_a_dead_letter_has_a_page_and_a_form_that_name_it(api):
+    (run,), pages = waiting(api, 1), api.pages()
+    letter = DeadLetter.objects.create(
+        id=uuid4(), tenant_id=api.tenant, queue="engine", kind="timer", run_id=run, deliveries=5, error="It broke."
+    )
+    page = pages.get(f"/admin/workflows/deadletter/{letter.id}/change/")
+    assert ("It broke." in page.text, run in page.text) == (True, True)
+    for shown in (page, pages.get(link(page, "Replay"))):
+        assert f"timer wakeup …{letter.id.hex[-8:]}" in shown.text

@@ -69,7 +69,8 @@ _CLAIM = f"""
     claimed AS (
         UPDATE workflows_wakeup AS wakeup
         SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
-        FROM chosen WHERE wakeup.id = chosen.id AND {database.few("chosen.id")} RETURNING wakeup.*, round, turn
+        FROM chosen WHERE {database.by_key("wakeup.id", "chosen.id")} AND {database.few("chosen.id")}
+        RETURNING wakeup.*, round, turn
     )
     SELECT
         (SELECT now FROM clock),

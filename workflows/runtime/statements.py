@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from workflows.database import few
+from workflows.database import by_key, few
 
 watch_conditions: list[str] = []  # each tells whether `{tenant}` has someone who listens to its runs' histories
 
@@ -48,7 +48,7 @@ def read_woken() -> str:
         SELECT claim.token, step_run.release_id, step_run.step, step_run.input::text, stepwell_now(), alone.*
         FROM json_to_recordset(%(claims)s::json)
             AS claim(id uuid, token uuid, tenant_id text, run_id uuid, subject uuid)
-        JOIN workflows_wakeup AS wakeup ON wakeup.id = claim.id AND wakeup.token = claim.token
+        JOIN workflows_wakeup AS wakeup ON {by_key("wakeup.id", "claim.id")} AND wakeup.token = claim.token
         LEFT JOIN LATERAL (
             SELECT release_id, step, input
             FROM workflows_steprun AS step_run JOIN workflows_run AS run ON run.id = run_id

@@ -7,7 +7,7 @@ statement is made of the `WRITES` that they have rows for. A write's rows are in
 from functools import lru_cache
 
 from workflows.bus import store as bus
-from workflows.database import few
+from workflows.database import by_key, few
 from workflows.runtime import statements
 
 _COLUMNS = """
@@ -26,7 +26,9 @@ _UNMOVED = """
         FOR NO KEY UPDATE SKIP LOCKED) AS unmoved
     WHERE given.watched = ({watched}) AND stepwell_now() - given.now BETWEEN '0' AND '1 s'
 """
-_GATE = "DELETE FROM workflows_wakeup USING admitted WHERE id = wakeup AND workflows_wakeup.token = admitted.token"
+_GATE = f"""
+    DELETE FROM workflows_wakeup AS old USING admitted WHERE {by_key("old.id", "wakeup")} AND old.token = admitted.token
+"""
 
 
 def _ids(column: str) -> str:
@@ -125,7 +127,7 @@ WRITES = {
         FROM {_ids("cancelled_timers")} WHERE old.id = listed.id
     """,
     "cancelled_wakeups": f"""
-        DELETE FROM workflows_wakeup AS old USING {_ids("cancelled_wakeups")} WHERE old.id = listed.id
+        DELETE FROM workflows_wakeup AS old USING {_ids("cancelled_wakeups")} WHERE {by_key("old.id", "listed.id")}
     """,
     "incidents": """
         INSERT INTO workflows_incident AS old (

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from multiprocessing.util import Finalize
 
 from django.core.exceptions import MiddlewareNotUsed
 from django.http import HttpRequest, HttpResponse
@@ -18,7 +17,6 @@ class Tracing:
         if telemetry.tracer is None:
             raise MiddlewareNotUsed
         self._get_response, self._traces = get_response, telemetry.tracer
-        Finalize(None, self._traces.flush, exitpriority=0)  # the web server's process runs no `atexit` handlers
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         method = request.method if request.method in _METHODS else "_OTHER"

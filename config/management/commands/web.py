@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from importlib import import_module
+from multiprocessing.util import Finalize
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +15,7 @@ from granian.constants import HTTPModes, Interfaces
 
 from config import lifeline, node
 from config.supervisor import GRACE
-from workflows import frozen
+from workflows import frozen, telemetry
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
 _PROCESSES = min(2, os.cpu_count() or 1)  # each runs Python on one core
@@ -55,6 +56,8 @@ class Command(node.Command):
 def _load(master: int) -> Callable[..., Any]:
     lifeline.follow(master)
     frozen.limit_transactions(_LONGEST_PAUSE)
+    if telemetry.tracer:
+        Finalize(None, telemetry.tracer.flush, exitpriority=0)  # this process runs no `atexit` handlers
     from config.wsgi import application
 
     return application

@@ -115,7 +115,7 @@ class _Versions:
 
 def _items(reading: Reading, events: list[Event]) -> dict[str, int | None]:
     """By step run, the index of its item. An event that came from outside names only the step run."""
-    named = {(vars(event)["small"] or {}).get("step_run") for event in events if event.given} - {None}
+    named = filter(None, [(vars(event)["small"] or {}).get("step_run") for event in events if event.given])
     return {str(row): index for row, index in reading.run.steps.filter(id__in=named).values_list("id", "index")}
 
 
