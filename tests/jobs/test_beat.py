@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
@@ -75,6 +76,7 @@ def test_an_operators_changes_are_followed_and_survive_a_restart(clock):
     assert turns == [[], ["Retention"], [], []]
 
 
+@pytest.mark.servers
 def test_a_real_beat_has_a_real_worker_run_the_jobs_and_resigns_when_it_stops(api, clock, processes):
     clock.advance("7h")
     beat, worker = processes.start("beat"), processes.start("worker", "--queue", "calls")

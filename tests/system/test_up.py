@@ -5,6 +5,7 @@ import signal
 import socket
 
 import psycopg
+import pytest
 
 from tests.support.processes import ROOT, free_port, survivors
 from tests.support.waiting import eventually
@@ -24,6 +25,7 @@ def claim_from_the_readme(server, token):
     return server.api("POST", "/runs", body, token)["id"]
 
 
+@pytest.mark.servers
 def test_ctrl_c_leaves_no_process_and_the_next_start_has_lost_nothing(processes):
     folder = processes.data_folder()
     own = {"STEPWELL_DATA_DIR": folder, "STEPWELL_SECRET_KEY": None, "STEPWELL_ALLOWED_NETWORKS": None}
