@@ -32,7 +32,7 @@ def test_a_claim_is_approved_in_the_inbox_paid_by_a_worker_and_drawn_in_the_port
     assert {"step-review", "step-pay", "step-paid"} <= set(painted)
     assert "step-rejected" not in painted
     portal.locator("#step-pay").click()
-    expect(portal.locator("[data-step=pay]").get_by_text("/payments")).to_be_visible()
+    expect(portal.locator("#inspector").get_by_text("/payments").first).to_be_visible()
     shot(portal, "run-completed")
     ended = demo.api("GET", f"/runs/{run}")
     assert (ended["output"]["paid"], ended["state"]["notes"]) == (True, ["The photos match."])
