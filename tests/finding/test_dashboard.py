@@ -1,10 +1,13 @@
 import html
 import re
 
+from django.db import transaction
+
+from tests.bench import history
 from tests.finding.helpers import QUICK, link, listed, three_cases
 from tests.support.bus import work
 from tests.support.waiting import eventually
-from workflows import bus
+from workflows import bus, database
 from workflows.bus import presence
 from workflows.finding import dashboard, run_counts
 
@@ -117,3 +120,19 @@ def test_an_open_page_is_counted_anew_only_once_in_a_while(api, clock):
     assert pages.get("/admin/", headers=shown).status_code == 204
     clock.advance("10s")
     assert pages.get("/admin/", headers=shown).status_code == 200
+
+
+def test_counting_open_runs_reads_no_ended_ones(api, monkeypatch):
+    def rows_read():
+        counted = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'workflows_run'"
+        return database.execute(counted)[0][0]
+
+    tenant = api.get("/me")["tenant"]
+    history.generate(tenant, 3_000)
+    monkeypatch.setattr(run_counts, "MOST_COUNTED", 20)
+    with transaction.atomic():
+        before = rows_read()
+        by_status = run_counts.open_by_status(tenant)
+        by_workflow = run_counts.open_by_workflow(tenant, by_status)
+        assert 20 <= rows_read() - before < 300
+    assert sum(counts["waiting"].value for counts in by_workflow.values() if "waiting" in counts) == 20

@@ -16,7 +16,7 @@ _MOST_IN_A_CELL = 100_000
 _WORTH_KEEPING, _KEPT_SECONDS = 1_000, 600
 _MIDNIGHT = datetime(2000, 1, 1, tzinfo=UTC)
 
-# Each is ordered as the index is, so that no plan can prefer to read the table.
+# It is ordered as the index is, so that no plan can prefer to read the table.
 _IN_RANGES = """
     SELECT place, wanted, (SELECT count(*) FROM (
         SELECT FROM workflows_run WHERE tenant_id = %(tenant)s AND status = wanted AND id >= low AND id < high
@@ -25,10 +25,11 @@ _IN_RANGES = """
          unnest(%(statuses)s::text[]) AS wanted
     WHERE wanted <> 'completed' OR low <> ALL (%(known)s::uuid[])
 """
+# With `=` the order would be by id alone, and the planner would walk all runs in search of a rare status.
 _BY_WORKFLOW = """
     SELECT workflow, wanted, count(*) FROM unnest(%(statuses)s::text[]) AS wanted, LATERAL (
-        SELECT workflow FROM workflows_run WHERE tenant_id = %(tenant)s AND status = wanted
-        ORDER BY id DESC LIMIT %(most)s) AS latest
+        SELECT workflow FROM workflows_run WHERE tenant_id = %(tenant)s AND status BETWEEN wanted AND wanted
+        ORDER BY status DESC, id DESC LIMIT %(most)s) AS latest
     GROUP BY workflow, wanted
 """
 
