@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Collection
+from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
@@ -17,7 +18,11 @@ _TELLING = 12  # a shorter secret can occur by chance, as `secret` does in `secr
 
 
 def _cipher() -> MultiFernet:
-    keys = (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+    return _cipher_of(settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)
+
+
+@cache
+def _cipher_of(*keys: str) -> MultiFernet:
     digests = (salted_hmac("stepwell.connections", "", key, algorithm="sha256").digest() for key in keys)
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 

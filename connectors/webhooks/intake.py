@@ -1,5 +1,6 @@
 """Turning a verified request into deliveries."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -67,13 +68,11 @@ def deliveries(door: store.Door, content: Content) -> list[Delivery]:
     return made
 
 
-@transaction.atomic
 def accept(arrived: list[Delivery]) -> list[UUID]:
     """Gives those that are new. Keys are taken in order, so that two requests that share events cannot deadlock."""
-    new = [each for each in sorted(arrived, key=lambda each: str(each.dedup_key)) if store.insert(each)]
-    if pending := [wakeup(each) for each in new if each.status == Delivery.Status.PENDING]:
-        bus.schedule(*pending)
-    return sorted(each.id for each in new)
+    in_order = sorted(arrived, key=lambda each: str(each.dedup_key))
+    with transaction.atomic() if len(arrived) > 1 else nullcontext():  # one statement is a transaction by itself
+        return sorted(each.id for each in in_order if store.insert(each, wakeup(each)))
 
 
 def wakeup(delivery: Delivery) -> bus.Wakeup:

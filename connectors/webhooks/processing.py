@@ -3,37 +3,46 @@
 import logging
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, TextField, UUIDField
 
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import intake, triggers
-from workflows import bus, database
+from workflows import bus, database, prepared
 from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.expressions import ExpressionError
+from workflows.prepared import Given, Query
 
 logger = logging.getLogger(__name__)
+
+_ID = Given("id", UUIDField())
+_pending = Delivery.objects.of(Given("tenant", TextField())).filter(status="pending").select_related("subscription")
+_locked = _pending.select_for_update(of=["self"])
+_subscription_of = Query(lambda: _pending.filter(id=_ID).only("subscription__action"))
+_own = Query(lambda: _locked.filter(id=_ID))
+_oldest = Query(
+    lambda: _locked.filter(subscription=Given("subscription", BigIntegerField()), id__lte=_ID).order_by("id")[:1]
+)
 
 
 @bus.handles(intake.WAKEUP)
 def _handle(claim: bus.Claim) -> None:
     """Signals keep the order of their events: a worker first deals with those that came in before its own."""
-    pending = Delivery.objects.of(claim.tenant_id).filter(status=Delivery.Status.PENDING)
-    own = pending.filter(id=claim.about)
-    subscription, action = own.values_list("subscription", "subscription__action").first() or (None, "start")
-    due = own if action == "start" else pending.filter(subscription=subscription, id__lte=claim.about)
-    while not _process_oldest(due, claim):
+    found = _subscription_of(tenant=claim.tenant_id, id=claim.about)
+    subscription = found[0].subscription if found else None
+    in_line = subscription.id if subscription and subscription.action != "start" else None
+    while not _process_oldest(claim, in_line):
         pass
 
 
 @transaction.atomic
-def _process_oldest(due: QuerySet[Delivery], claim: bus.Claim) -> bool:
-    """Tells whether the wakeup is finished. It waits for a worker that holds an older one."""
-    delivery = due.select_for_update(of=["self"]).select_related("subscription").order_by("id").first()
-    if delivery:
-        _process(delivery)
-    if finished := delivery is None or delivery.id == claim.about:
+def _process_oldest(claim: bus.Claim, subscription: int | None) -> bool:
+    """Tells whether the wakeup is finished. It waits for a worker that holds an older one of that subscription."""
+    due = (_oldest if subscription else _own)(tenant=claim.tenant_id, id=claim.about, subscription=subscription)
+    if due:
+        _process(due[0])
+    if finished := not due or due[0].id == claim.about:
         bus.finish(claim)
     return finished
 
@@ -54,7 +63,7 @@ def _process(delivery: Delivery) -> None:
         why = f"Processing it raised {type(error).__name__}. See the worker's log, and replay it."
         delivery.settle(Delivery.Status.FAILED, now, failure("internal_error", why))
     delivery.note_attempt(now, delivery.error)
-    delivery.save(update_fields=["status", "settled_at", "error", "attempts", "attempt_log", "receipt", "run_id"])
+    prepared.update(delivery, "status", "settled_at", "error", "attempts", "attempt_log", "receipt", "run_id")
 
 
 def _fire(delivery: Delivery) -> Delivery.Status:

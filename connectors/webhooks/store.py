@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+import msgspec
+
 from connectors.models import Delivery
 from workflows import database
+from workflows.bus import Wakeup
+from workflows.bus import store as bus
 from workflows.language import data
 from workflows.language.data import JsonObject
 
@@ -15,7 +19,7 @@ _FIND = """
     WHERE s.ref = %(ref)s AND s.active
 """
 # A request that finds the subscription locked leaves the time to the one that holds it, so that none waits for another.
-_INSERT = """
+_INSERT = f"""
     WITH stored AS (
         INSERT INTO connectors_delivery (
             id, tenant_id, direction, connector, connection, subscription_id, event_type, external_id, dedup_key,
@@ -24,15 +28,17 @@ _INSERT = """
             %(id)s, %(tenant_id)s, %(direction)s, %(connector)s, %(connection)s, %(subscription_id)s, %(event_type)s,
             %(external_id)s, %(dedup_key)s, %(status)s, %(payload)s, %(payload_hash)s, %(error)s::json, %(received_at)s,
             %(settled_at)s)
-        ON CONFLICT (tenant_id, connector, dedup_key) DO NOTHING RETURNING id
+        ON CONFLICT (tenant_id, connector, dedup_key) DO NOTHING RETURNING id, status
     ),
+    pending AS (SELECT %(wakeups)s::json AS listed FROM stored WHERE status = 'pending'),
+    wakeups AS ({bus.insert("json_to_recordset((SELECT listed FROM pending))")}),
     touched AS (
         UPDATE connectors_subscription SET last_delivery_at = greatest(last_delivery_at, %(received_at)s)
         WHERE id = (
             SELECT id FROM connectors_subscription WHERE id = %(subscription_id)s AND EXISTS (SELECT FROM stored)
             FOR NO KEY UPDATE SKIP LOCKED)
     )
-    SELECT id FROM stored
+    SELECT id, {bus.NOTIFY} FROM stored
 """
 
 
@@ -53,9 +59,10 @@ def find(ref: str) -> Door | None:
     return next((Door(*row) for row in database.execute(_FIND, {"ref": ref})), None)
 
 
-def insert(delivery: Delivery) -> UUID | None:
-    """None for a duplicate. If its twin is not yet committed, this waits to see whether it will be."""
+def insert(delivery: Delivery, wakeup: Wakeup) -> UUID | None:
+    """With the wakeup, if it is pending. None for a duplicate, after waiting to see whether its twin is committed."""
     values = vars(delivery) | {
+        "wakeups": msgspec.json.encode([wakeup]).decode(),
         "status": str(delivery.status),
         "direction": str(delivery.direction),
         "error": delivery.error and data.encode(delivery.error).decode(),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import F, TextField
 
 from connectors.models import Delivery
 from connectors.models.subscriptions import matches
@@ -14,8 +15,12 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import EventTrigger
 from workflows.models import Run, Workflow
+from workflows.prepared import Given, Query
 from workflows.runtime import releases, signals, start
 from workflows.runtime.store import Cause
+
+_workflow = Workflow.objects.of(Given("tenant", TextField())).filter(slug=Given("slug", TextField()))
+_published = Query(lambda: _workflow.annotate(number=F("published__number")).only("published"))
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,8 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     """By the version that is published now, so that a replay gets the benefit of a corrected trigger."""
     subscription, tenant = delivery.subscription, delivery.tenant_id
     assert subscription
-    workflows = Workflow.objects.of(tenant).filter(slug=subscription.workflow, published__isnull=False)
-    release, version = workflows.values_list("published", "published__number").first() or (None, 0)
+    found = _published(tenant=tenant, slug=subscription.workflow)
+    release, version = (found[0].published_id, vars(found[0])["number"]) if found else (None, 0)
     published = releases.load(tenant, release, version) if release else None
     listed = published.graph.definition.triggers if published else []
     trigger = next((each for each in listed if each.id == subscription.trigger), None)

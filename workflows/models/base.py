@@ -51,7 +51,7 @@ class Tenant(models.Model):
 
 
 class TenantRows(models.Manager[_M]):
-    def of(self, tenant: str) -> models.QuerySet[_M]:
+    def of(self, tenant: str | models.Expression) -> models.QuerySet[_M]:
         return self.filter(tenant_id=tenant)
 
 
