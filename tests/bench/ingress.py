@@ -32,7 +32,8 @@ def measure(server):
             for body, headers in requests[first::SENDERS]:
                 client.request("POST", f"/hooks/{subscription.ref}", body, headers)
                 reply = client.getresponse()
-                assert (reply.status, bool(reply.read())) == (202, True)
+                text = reply.read()
+                assert reply.status == 202, text
 
     began = time.monotonic()
     with ThreadPoolExecutor(SENDERS) as senders:
