@@ -49,4 +49,4 @@ def _takeovers(takeovers):
     times = [seconds for seconds, _ in takeovers]
     text = f"{len(times)} taken over, in {statistics.median(times):.1f} s at the median and {max(times):.1f} s at most"
     late = sum(seconds > TAKEOVER_SECONDS for seconds in times)
-    return f"{text}; {late} took over {TAKEOVER_SECONDS} s, so run it again on a quiet machine" if late else text
+    return f"{text}; {late} took over {TAKEOVER_SECONDS} s" if late else text
