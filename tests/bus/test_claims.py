@@ -3,6 +3,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from tests.support.api import Api
 from tests.support.bus import claim, work
@@ -19,8 +20,8 @@ def schedule(tenant, count=1, **more):
 
 @pytest.fixture
 def own_connection(clock):
-    with closing(database.connect("test")) as connection:
-        yield connection
+    with closing(database.connect("test")) as own:
+        yield own
 
 
 @pytest.fixture
@@ -139,7 +140,9 @@ def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a
 
 def test_a_report_that_holds_a_snapshot_open_does_not_slow_transitions(dead_rows, api, service, clock):
     def entries_read():
-        database.execute("SELECT pg_stat_force_next_flush()")
+        for _ in range(connection.pool.max_size):  # each connection keeps its own counts, and they take turns
+            connection.close()
+            database.execute("SELECT pg_stat_force_next_flush()")
         query = "SELECT idx_tup_read FROM pg_stat_user_indexes WHERE indexrelname = 'workflows_wakeup_pkey'"
         return database.execute(query)[0][0]
 
