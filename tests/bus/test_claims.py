@@ -3,7 +3,7 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
 from tests.support.api import Api
 from tests.support.bus import claim, work
@@ -73,6 +73,22 @@ def test_a_locked_row_is_skipped_and_reported_and_hides_no_later_one(own_connect
         with closing(database.connect("test")) as other:
             scan = store.claim(other, bus.ENGINE, 5, store.BEGINNING, "")
     assert (scan.claims, scan.left_over, scan.next_due) == ([], True, later)
+
+
+def test_a_takeover_leaves_live_leases_and_comes_back_for_a_locked_row(own_connection, clock):
+    schedule("a", 2)
+    locked, free = claim(bus.ENGINE, slots=2)
+    clock.advance("5s")
+    schedule("a", 3)
+    claim(bus.ENGINE)
+    clock.advance("6s")
+    with transaction.atomic():
+        Wakeup.objects.select_for_update().get(id=locked.id)
+        first, floor = store.take_over(own_connection, bus.ENGINE, 5, store.BEGINNING)
+    second, floor = store.take_over(own_connection, bus.ENGINE, 5, floor)
+    assert [(each.id, each.deliveries) for each in first + second] == [(free.id, 2), (locked.id, 2)]
+    assert floor > locked.due_at
+    assert (store.delete(free), store.delete(first[0])) == (False, True)
 
 
 def test_a_stale_wakeup_changes_nothing_and_is_counted(api, clock):

@@ -72,6 +72,18 @@ def test_it_claims_nothing_without_a_free_slot(listener):
     assert len(take(listener)) == 1
 
 
+def test_a_dead_workers_claims_go_before_a_backlog_that_was_due_earlier(listener, clock):
+    schedule("a")
+    schedule("z", 2)
+    abandoned = {claim.id for claim in take(listener, slots=3)}
+    schedule("a", 50)
+    schedule("z", 50)
+    clock.advance("10s")
+    take(listener)  # which tells it that there is a backlog
+    assert {claim.id for claim in take(listener, slots=2) + take(listener)} == abandoned
+    assert [claim.deliveries for claim in take(listener, slots=2)] == [1, 1]
+
+
 def test_a_row_that_commits_long_after_it_was_due_is_found(listener, clock):
     with transaction.atomic():
         schedule("late", due_at=clock.now())

@@ -20,6 +20,7 @@ from workflows.bus.messages import LEASE, Claim
 _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
 _POLL = 1.0
 _LISTEN_TEST = 2.0
+_BETWEEN_TAKEOVERS = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class Listener:
         self._offset = 0.0  # the database's clock less the monotonic one
         self._scan_at = self._rescan_at = 0.0  # on the monotonic clock
         self._floor = store.BEGINNING  # no row is due before this: each scan tells, and each notification lowers it
+        self._backlog = False
+        self._takeover_at, self._takeover_floor = 0.0, store.BEGINNING
         self._retry = _FIRST_RETRY
         self._last_tenant = ""
         self._heard = False
@@ -53,7 +56,7 @@ class Listener:
                 if scan_at > now:
                     if self._sleep(min(scan_at, give_up_at) - now):
                         break
-                elif claims := self._scan(slots, now):
+                elif claims := self._take_over(slots, now) or self._scan(slots, now):
                     return claims
             except psycopg.Error as error:
                 self._lose_connection(error)
@@ -64,6 +67,16 @@ class Listener:
         self._bell_pull.close()
         if self._connection:
             self._connection.close()
+
+    def _take_over(self, slots: int, started: float) -> list[Claim]:
+        """A scan takes rows as they fell due, which would leave a dead worker's behind the whole of a backlog."""
+        if not (self._connection and self._backlog and started >= self._takeover_at):
+            return []
+        floor = max(self._floor, self._takeover_floor)
+        claims, self._takeover_floor = store.take_over(self._connection, self.queue, slots, floor)
+        if len(claims) < slots:
+            self._takeover_at = started + _BETWEEN_TAKEOVERS
+        return claims
 
     def _scan(self, slots: int, started: float) -> list[Claim]:
         connection = self._connection or self._connect()
@@ -80,6 +93,7 @@ class Listener:
             with contextlib.closing(pooled):
                 store.count("rescued", len(scan.claims))
         self._scan_at = min(self._scan_at, now + self._pause_after(scan, slots))
+        self._backlog = scan.left_over
         self._last_tenant = scan.claims[-1].tenant_id if scan.claims else self._last_tenant
         return scan.claims
 

@@ -40,9 +40,9 @@ NOTIFY = f"""(
 )"""
 _SCHEDULE = f"WITH wakeups AS ({insert('json_to_recordset(%(wakeups)s::json)')}) SELECT {NOTIFY}"
 
-# `heads` skips through the index from tenant to tenant, and the tenants that have work take turns. Nothing due is
-# older than `floor`, so no scan has to step over the dead rows that an old transaction keeps in the index.
-_CLAIM = f"""
+# `heads` skips through the index from tenant to tenant. Nothing wanted is older than `floor`, so no scan has to step
+# over the dead rows that an old transaction keeps in the index.
+_HEADS = """
     WITH RECURSIVE clock AS MATERIALIZED (SELECT stepwell_now() AS now),
     heads AS (
         (SELECT tenant_id, due_at FROM workflows_wakeup WHERE queue = %(queue)s AND due_at >= %(floor)s
@@ -52,7 +52,16 @@ _CLAIM = f"""
             SELECT tenant_id, due_at FROM workflows_wakeup
             WHERE queue = %(queue)s AND tenant_id > heads.tenant_id AND due_at >= %(floor)s
             ORDER BY tenant_id, due_at LIMIT 1) AS following
-    ),
+    )
+"""
+_LEASE_CHOSEN = f"""
+    UPDATE workflows_wakeup AS wakeup
+    SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
+    FROM chosen WHERE {database.by_key("wakeup.id", "chosen.id")} AND {database.few("chosen.id")}
+"""
+# The tenants that have work take turns.
+_CLAIM = f"""
+    {_HEADS},
     turns AS (
         SELECT tenant_id, due_at, row_number() OVER (ORDER BY tenant_id <= %(last_tenant)s, tenant_id) AS turn
         FROM heads WHERE due_at <= (SELECT now FROM clock) ORDER BY turn LIMIT %(slots)s
@@ -66,12 +75,7 @@ _CLAIM = f"""
             ORDER BY due_at LIMIT %(slots)s FOR UPDATE SKIP LOCKED) AS due
         ORDER BY round, turn LIMIT %(slots)s
     ),
-    claimed AS (
-        UPDATE workflows_wakeup AS wakeup
-        SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
-        FROM chosen WHERE {database.by_key("wakeup.id", "chosen.id")} AND {database.few("chosen.id")}
-        RETURNING wakeup.*, round, turn
-    )
+    claimed AS ({_LEASE_CHOSEN} RETURNING wakeup.*, round, turn)
     SELECT
         (SELECT now FROM clock),
         (SELECT json_agg(claimed ORDER BY round, turn)::text FROM claimed),
@@ -85,6 +89,27 @@ _CLAIM = f"""
             SELECT due_at FROM workflows_wakeup
             WHERE queue = %(queue)s AND tenant_id = heads.tenant_id AND due_at > (SELECT now FROM clock)
             ORDER BY due_at LIMIT 1) AS coming)
+"""
+_TAKE_OVER = f"""
+    {_HEADS},
+    lapsed AS MATERIALIZED (
+        SELECT due.* FROM heads, LATERAL (
+            SELECT id, due_at FROM workflows_wakeup
+            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id
+              AND due_at BETWEEN heads.due_at AND (SELECT now FROM clock) AND token IS NOT NULL
+            ORDER BY due_at OFFSET 0) AS due
+        ORDER BY due_at
+    ),
+    chosen AS MATERIALIZED (
+        SELECT free.id FROM lapsed, LATERAL (
+            SELECT id FROM workflows_wakeup WHERE id = lapsed.id AND due_at = lapsed.due_at
+            FOR UPDATE SKIP LOCKED) AS free
+        LIMIT %(slots)s
+    ),
+    claimed AS ({_LEASE_CHOSEN} RETURNING wakeup.*)
+    SELECT
+        (SELECT json_agg(claimed)::text FROM claimed),
+        coalesce((SELECT min(due_at) FROM lapsed WHERE id NOT IN (SELECT id FROM chosen)), (SELECT now FROM clock))
 """
 _RENEW = """
     UPDATE workflows_wakeup SET due_at = stepwell_now() + %(lease)s
@@ -141,6 +166,15 @@ def claim(connection: psycopg.Connection[Row], queue: str, slots: int, floor: da
     parameters = {"queue": queue, "slots": slots, "floor": floor, "last_tenant": last_tenant, "lease": LEASE}
     ((now, claimed, earliest, left_over, next_due),) = database.execute_on(connection, _CLAIM, parameters)
     return Scan(now, _claims.decode(claimed or "[]"), earliest, left_over, next_due)
+
+
+def take_over(
+    connection: psycopg.Connection[Row], queue: str, slots: int, floor: datetime
+) -> tuple[list[Claim], datetime]:
+    """Claims only rows whose leases have ended. It reads all that fell due since `floor`, and gives the next one."""
+    parameters = {"queue": queue, "slots": slots, "floor": floor, "lease": LEASE}
+    ((claimed, next_floor),) = database.execute_on(connection, _TAKE_OVER, parameters)
+    return _claims.decode(claimed or "[]"), next_floor
 
 
 def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> None:
