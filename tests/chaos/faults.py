@@ -216,7 +216,11 @@ class Faults:
 
     @contextlib.contextmanager
     def _worker_in_mid_call(self, dice, is_time=lambda: True):
-        """With calls that the ledger has booked, and does not answer until the block ends."""
+        """With calls that the ledger has booked, and does not answer until the block ends.
+
+        Each is the first with its key. A worker that has thawed also makes calls that others have finished meanwhile,
+        and nobody makes those again.
+        """
         calls = []
 
         def calling(nodes):
@@ -227,7 +231,7 @@ class Faults:
                 held = [entry for entry in list(self.ledger.held) if _is_made_again_at_once(entry)]
                 for node in dice.sample(nodes, len(nodes)) if held else ():
                     ports = node.ports()
-                    if own := [entry for entry in held if entry.port in ports]:
+                    if own := [entry for entry in held if entry.port in ports and self.ledger.is_alone(entry)]:
                         calls.extend(own)
                         self._watched.update(entry.key for entry in own)
                         return [node]
@@ -254,7 +258,7 @@ class Faults:
             overload = max(overload, os.getloadavg()[0] / (3 * os.cpu_count()))
             slack = min((limit + 2 * lag) * overload - limit, PATIENCE)
             late = time.time() > since + limit + slack
-            times = [(self.ledger.repeated_at(call, since) or math.inf) - since for call in calls]
+            times = [(self.ledger.repeated_at(call) or math.inf) - since for call in calls]
             if late or math.inf not in times:
                 return times, slack
             time.sleep(0.2)

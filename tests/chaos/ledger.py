@@ -51,9 +51,13 @@ class Ledger(ThreadingHTTPServer):
                 self._holders.remove(chosen)
                 self._changed.notify_all()
 
-    def repeated_at(self, entry, since):
-        """When its key first came again after that time."""
-        return next((at for at in self._times[entry.key] if at > since), None)
+    def is_alone(self, entry):
+        """Whether it is the only request with its key so far."""
+        return len(self._times[entry.key]) == 1
+
+    def repeated_at(self, entry):
+        """When its key first came again."""
+        return next((at for at in self._times[entry.key] if at > entry.at), None)
 
     def book(self, entry, *, call):
         """Gives the status to answer with."""
