@@ -1,6 +1,10 @@
 "use strict";
+// Reloading the page must not send the form again, which would issue a second token.
+// This script is not deferred, so that this holds before the token can be seen.
+history.replaceState(null, "", location.href);
 // Over plain HTTP there is no clipboard, so the token is left selected.
-document.getElementById("copy").addEventListener("click", async ({ target }) => {
+document.addEventListener("click", async ({ target }) => {
+  if (target.id !== "copy") return;
   const secret = document.getElementById("secret");
   secret.select();
   try {
@@ -10,5 +14,3 @@ document.getElementById("copy").addEventListener("click", async ({ target }) => 
     target.textContent = "Press Ctrl-C to copy";
   }
 });
-// Reloading the page must not send the form again, which would issue a second token.
-history.replaceState(null, "", location.href);

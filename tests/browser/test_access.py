@@ -37,6 +37,10 @@ def test_an_admin_adds_a_member_gives_them_a_token_and_reads_the_log(api, site, 
     me = Api(page.get_by_label("Token", exact=True).input_value(), "", "").get("/me")
     assert (me["access"], me["roles"]) == ("operator", ["claims", "senior"])
     shot(page, "access-token")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == page.get_by_label("Token", exact=True).input_value()
     page.reload()
     assert len(api.list(f"/tokens?username={me['username']}")) == 1
     page.get_by_role("link", name="Back").click()
