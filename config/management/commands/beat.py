@@ -9,7 +9,7 @@ from typing import Any
 from django.db import connection
 from kombu.exceptions import OperationalError
 
-from config import node
+from config import node, signal_relay
 from config.celery import app
 from workflows import database
 from workflows.bus import pause, presence
@@ -29,6 +29,7 @@ class Command(node.Command):
         beat, connected = Beat(app), False
         for number in _STOP:
             signal.signal(number, _stop)
+        signal_relay.start()
         node.prepare()
         try:
             with presence.Presence(presence.BEAT):

@@ -13,7 +13,7 @@ from django.conf import settings
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
-from config import lifeline, node
+from config import lifeline, node, signal_relay
 from config.supervisor import GRACE
 from workflows import frozen, telemetry
 
@@ -50,11 +50,13 @@ class Command(node.Command):
             workers_kill_timeout=GRACE,
             log_enabled=False,
         )
+        signal_relay.start()
         server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)
 
 
 def _load(master: int) -> Callable[..., Any]:
     lifeline.follow(master)
+    signal_relay.start()
     frozen.limit_transactions(_LONGEST_PAUSE)
     if telemetry.tracer:
         Finalize(None, telemetry.tracer.flush, exitpriority=0)  # this process runs no `atexit` handlers

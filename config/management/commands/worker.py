@@ -12,7 +12,7 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
-from config import node
+from config import node, signal_relay
 from config.celery import app
 from config.supervisor import GRACE, Supervisor
 from workflows import bus, frozen
@@ -59,6 +59,7 @@ def _work(queue: str) -> None:
             )
             _drain(grace=2)
 
+    signal_relay.start()
     frozen.limit_transactions(LEASE)
     keeper.draining = True  # until the database has said that nothing is paused
     keeper.on_overdue = replace_if_clogged
