@@ -3,13 +3,12 @@
 import os
 import re
 import signal
-from functools import partial
 
-import psutil
 import psycopg
 import pytest
 import urllib3
 
+from tests.support.processes import survivors
 from tests.support.servers import PgBouncer, PostgreSQL
 from tests.support.waiting import eventually, in_thread
 
@@ -101,22 +100,16 @@ def test_each_process_stops_when_a_thread_other_than_its_main_one_gets_the_sigte
     url = {"DATABASE_URL": outside.url}
     assert processes.finish("migrate", **url)[0] == 0
     worker, beat = processes.start("worker", **url), processes.start("beat", **url)
-    web = processes.serve("web", **url)
+    # Two, because a `web` that is stopped just as one of its children has died exits with 1.
+    web, loses_a_child = (processes.serve("web", **url) for _ in range(2))
     web.until(order(web, service, "threads"), "completed")
     eventually(lambda: len(outside.rows(NAMED)) == 3)
 
-    for process in (*worker.family()[1:], *beat.family(), web.family()[-1], web.family()[0]):
+    for process in (*worker.family()[1:], *beat.family(), loses_a_child.family()[-1], web.family()[0]):
         other = min(thread.id for thread in process.threads() if thread.id != process.pid)
         os.kill(other, signal.SIGTERM)  # Linux offers it to that thread first
-        eventually(partial(has_ended, process))
+        eventually(lambda process=process: not survivors([process]))
     assert (web.wait(), beat.wait()) == (0, 0)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_behind_pgbouncer_workers_poll_until_they_are_given_a_direct_url(outside, processes, service):
