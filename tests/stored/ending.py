@@ -7,6 +7,15 @@ from tests.support.service import Answer
 
 START = "2030-01-07T09:00:00Z"
 CHAT = "/chat/completions"
+ATTACHMENT = bytes(range(256))
+INPUTS = {  # of workflows that later versions refuse, or read in another way
+    "middle": {"items": ["a", "b", "c", "d", "e"], "n": 5},
+    "cents": {"price": 19.99, "fee": 10.25},
+    "outcome-unread": {},
+    "one-key": {},
+    "approved": {},
+}
+_BEGUN = ("/queued", "/in-flight", "/retry", "/incident", "/agent-queued", "/agent-in-flight", "/agent-retry")
 
 
 def reply(**message):
@@ -18,7 +27,7 @@ def finish(api, clock):
     service, stored = api.service, {run["id"] for run in api.list("/runs")}
     keys = {step["id"] for run in stored for step in api.list(f"/runs/{run}/steps")}
     service.received.clear()
-    service.answer(CHAT, reply(content="Refunded."))
+    service.answer(CHAT, *[reply(content="Refunded.")] * 10)
     for connection in api.list("/connections"):
         moved = {name: service.url for name in ("base_url", "url") if connection["config"].get(name)}
         api.patch(f"/connections/{connection['name']}", {"config": connection["config"] | moved})
@@ -37,6 +46,13 @@ def finish(api, clock):
         "requests": _sorted(_request(each, keys) for each in service.received),
         "deliveries": _sorted([each["direction"], each["status"]] for each in api.list("/deliveries")),
     }
+
+
+def keys_of_begun_calls(service):
+    """After `finish`."""
+    calls = {path: service.requests(path) for path in _BEGUN}
+    calls["the turn that failed"] = [turn for turn in service.requests(CHAT) if b"agent-incident" in turn.body]
+    return {name: [request.headers["Idempotency-Key"] for request in sent] for name, sent in calls.items()}
 
 
 def _do_what_is_awaited(api):

@@ -94,3 +94,62 @@ agents:
         input: {method: POST, path: /agent}
 steps:
   - {id: work, kind: agent, agent: clerk, input: Order 7, approval: {}, set: {said: "${ result }"}}
+---
+id: agent-pays
+agents:
+  clerk:
+    connection: model
+    model: any
+    instructions: Refund the order.
+    tools:
+      refund:
+        description: Refunds the order.
+        parameters: {type: object}
+        tool: http.request
+        connection: bank
+        input: {method: POST, path: "/${ input.name }"}
+steps:
+  - {id: work, kind: agent, agent: clerk, input: "${ input.name }", approval: {}, retry: {delay: 1h, max_delay: 1h},
+     set: {said: "${ result }"}}
+---
+id: middle
+steps:
+  - {id: first, kind: signal, signal: go, next: done}
+  - {id: done, kind: end, output: {item: "${ input.items[input.n / 2] }", half: "${ input.n / 2 }"}}
+---
+id: outcome-unread
+steps:
+  - {id: decide, kind: task, outcomes: [approve, reject], next: done}
+  - {id: done, kind: end, output: decided}
+---
+id: one-key
+steps:
+  - {id: split, kind: fork, next: [left, right]}
+  - {id: left, kind: assign, set: {side: left}, next: meet}
+  - {id: right, kind: task, set: {side: right}, next: meet}
+  - {id: meet, kind: join}
+---
+id: cents
+steps:
+  - {id: add, kind: assign, set: {sum: "${ 0.1 + 0.2 }", price: "${ input.price }"}, next: first}
+  - {id: first, kind: signal, signal: go, next: pay}
+  - {id: pay, kind: call, tool: http.request, connection: keyed,
+     input: {method: POST, path: /cents, json: {price: "${ state.price }", fee: "${ input.fee + 0.5 }"}},
+     set: {paid: "${ result.body }"}}
+---
+id: assess
+steps:
+  - id: assess
+    kind: task
+    form:
+      type: object
+      properties:
+        amount: {type: number}
+        note: {type: string}
+        covered: {type: boolean}
+        seen_at: {type: string, format: date-time}
+---
+id: shop
+triggers: [{id: arrived, kind: event, connection: shop}]
+steps:
+  - {id: done, kind: end, output: "${ input }"}
