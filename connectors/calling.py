@@ -35,7 +35,7 @@ def tool(
         wanted = read(shape, input)
         connection = connections.open_(context.tenant, context.connection, connector)
         with hiding(connection.hidden):
-            return _redacted(function(wanted, connection, context), connection.hidden)
+            return shown(function(wanted, connection, context), connection.hidden)
 
     return Tool(call, **options)
 
@@ -49,6 +49,16 @@ def read(shape: type[_I], input: Json) -> _I:
 
 def unusable(misfit: Invalid) -> ToolError:
     return ToolError("tool_error", f"The step's input cannot be used. {misfit}")
+
+
+def shown(result: Json, hidden: Collection[str]) -> Json:
+    """A result as the run gets it. If the service echoed a secret, `redacted` lists where it was replaced."""
+    kept, places = secrets.without_echoes(result, hidden)
+    if not places:
+        return result
+    if not isinstance(kept, dict) or "redacted" in kept:
+        raise ToolError("bad_response", "The result holds a secret of the connection, so it cannot be kept.")
+    return kept | {"redacted": places}
 
 
 @contextmanager

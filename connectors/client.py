@@ -24,6 +24,10 @@ class Reply:
     headers: dict[str, str]  # with lower-case names
     body: bytes | None  # None if it is too large, or cannot be decompressed
 
+    @property
+    def content_type(self) -> str:
+        return self.headers.get("content-type", "")
+
 
 class _Current(threading.local):
     exchange: Exchange

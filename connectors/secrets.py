@@ -12,9 +12,14 @@ from django.utils.crypto import salted_hmac
 
 from workflows.errors import Refused
 from workflows.language.data import Json
+from workflows.language.problems import Path, path_text
 
-_HIDDEN = "[secret]"
+HIDDEN = "[secret]"
 _TELLING = 12  # a shorter secret can occur by chance, as `secret` does in `secretary`
+_CREDENTIAL = r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authori[sz]ation|(?:api|access|auth)[-_ ]?key"
+_LABEL = rf"(?i:(?:{_CREDENTIAL})[\"']?\s{{0,3}}(?:[:=>]|\sis\s)\s{{0,3}}[\"']?|\b(?:bearer|basic|token) )"
+_CREDENTIAL_NAME = re.compile(rf"(?:{_CREDENTIAL}|[-_]key|auth)$", re.IGNORECASE)
+_MOST_PLACES = 20
 
 
 def _cipher() -> MultiFernet:
@@ -40,21 +45,49 @@ def unseal(sealed: str) -> dict[str, str]:
 
 
 def redact(value: Json, secrets: Collection[str]) -> Json:
-    """Services quote a request's credentials in their errors, and a reply goes into the run's history.
+    """For errors, in which services quote a request's credentials. A short secret counts only as a whole word."""
+    return _Search(secrets, []).without(value) if any(secrets) else value
 
-    A short secret counts only as a whole word of a value, or replacing it would corrupt good replies.
+
+def without_echoes(result: Json, secrets: Collection[str]) -> tuple[Json, list[str]]:
+    """A successful result with the secrets replaced, and the first places where one was.
+
+    A secret that is a short word or number, like `claims`, is also ordinary data. So it counts only where it is
+    called a credential, as in `Bearer claims` or `{"password": "claims"}`.
     """
     if not any(secrets):
-        return value
-    longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # one may be part of another
-    anywhere = [re.escape(each) for each in (*longest_first, _HIDDEN) if len(each) >= _TELLING or each == _HIDDEN]
-    as_words = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in longest_first if len(each) < _TELLING]
-    return _without(value, re.compile("|".join(anywhere)), re.compile("|".join(anywhere + as_words)))
+        return result, []
+    ordinary = {each for each in secrets if len(each) < _TELLING and (each.isalpha() or each.isdigit())}
+    search = _Search(set(secrets) - ordinary, ordinary)
+    return search.without(result), [path_text(path) for path in search.places]
 
 
-def _without(value: Json, in_keys: re.Pattern[str], in_values: re.Pattern[str]) -> Json:
-    if isinstance(value, list):
-        return [_without(item, in_keys, in_values) for item in value]
-    if isinstance(value, dict):
-        return {in_keys.sub(_HIDDEN, key): _without(item, in_keys, in_values) for key, item in value.items()}
-    return in_values.sub(_HIDDEN, value) if isinstance(value, str) else value
+class _Search:
+    def __init__(self, secrets: Collection[str], if_labelled: Collection[str]) -> None:
+        longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # one may be part of another
+        anywhere = [re.escape(each) for each in (*longest_first, HIDDEN) if len(each) >= _TELLING or each == HIDDEN]
+        as_words = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in longest_first if len(each) < _TELLING]
+        self._in_keys, self._in_values = re.compile("|".join(anywhere)), re.compile("|".join(anywhere + as_words))
+        self._if_labelled = if_labelled
+        self.places: list[Path] = []
+
+    def without(self, value: Json, path: Path = ()) -> Json:
+        if isinstance(value, list):
+            return [self.without(item, (*path, index)) for index, item in enumerate(value)]
+        if isinstance(value, dict):
+            named = ((self._noted(key, self._in_keys.sub(HIDDEN, key), path), item) for key, item in value.items())
+            return {key: self.without(item, (*path, key)) for key, item in named}
+        return self._noted(value, self._text(value, path), path) if isinstance(value, str) else value
+
+    def _text(self, text: str, path: Path) -> str:
+        text = self._in_values.sub(HIDDEN, text)
+        for word in (word for word in self._if_labelled if word in text):
+            if text == word and path and _CREDENTIAL_NAME.search(str(path[-1])):
+                return HIDDEN
+            text = re.sub(rf"({_LABEL}){word}(?!\w)", rf"\1{HIDDEN}", text)
+        return text
+
+    def _noted(self, before: str, after: str, path: Path) -> str:
+        if after != before and len(self.places) < _MOST_PLACES:
+            self.places.append(path)
+        return after

@@ -20,24 +20,32 @@ class _Input(Shape):
     headers: shapes.Headers = Field({})
     json_: Any = Field(None, alias="json")
     form: dict[str, Any] | None = None
+    body: str | None = None
 
     @model_validator(mode="after")
     def _has_one_of_each(self) -> Self:
         if self.url is not None and self.path is not None:
             raise ValueError("Give `url` or `path`, not both.")
-        if self.form is not None and "json_" in self.model_fields_set:
-            raise ValueError("Give `json` or `form`, not both.")
+        if sum((self.form is not None, self.body is not None, "json_" in self.model_fields_set)) > 1:
+            raise ValueError("Give only one of `json`, `form` and `body`.")
         return self
 
-    def request(self, base_url: str | None) -> Request:
+    def request(self, config: shapes.Config | None) -> Request:
         if self.url is not None:
             url = requests.address(self.url, self.query)
-        elif base_url:
-            url = requests.below(base_url, self.path, self.query)
+        elif config:
+            url = requests.below(config.base_url, self.path, self.query)
         else:
             raise ToolError("tool_error", "`http.request` needs a `url`, or a `path` and the step's `connection`.")
-        body = Body.json(self.json_) if "json_" in self.model_fields_set else None
-        return Request(self.method.upper(), url, self.headers, body if self.form is None else Body.form(self.form))
+        return Request(self.method.upper(), url, self.headers, self._body(config.headers if config else {}))
+
+    def _body(self, standing_headers: dict[str, str]) -> Body | None:
+        if self.body is not None:
+            headers = requests.merged(standing_headers, self.headers)
+            return Body.text(self.body, headers.get("Content-Type", "text/plain; charset=utf-8"))
+        if self.form is not None:
+            return Body.form(self.form)
+        return Body.json(self.json_) if "json_" in self.model_fields_set else None
 
 
 def request(input: Json, context: Context) -> JsonObject:
@@ -46,7 +54,7 @@ def request(input: Json, context: Context) -> JsonObject:
         return wanted.request(None).send(context, [])
     connection: requests.Service = connections.open_(context.tenant, context.connection, "http")
     with calling.hiding(connection.hidden):
-        return wanted.request(connection.config.base_url).send_over(connection, context)
+        return calling.shown(wanted.request(connection.config).send_over(connection, context), connection.hidden)
 
 
 CONNECTOR = Connector(

@@ -68,7 +68,7 @@ def _chat(wanted: _Input, server: _Server, context: Context) -> Json:
     except Invalid as misfit:
         raise ToolError("tool_error", str(misfit)) from None
     result = _send("POST", "chat/completions", data.encode(body), server, context)
-    return completions.turn(result, context.idempotency_key)
+    return completions.turn(result, context.idempotency_key, server.hidden)
 
 
 def _send(method: str, path: str, body: bytes | None, server: _Server, context: Context) -> JsonObject:

@@ -11,7 +11,7 @@ from amqp.exceptions import AMQPError, MessageNacked
 from amqp.transport import TCPTransport
 from pydantic import AfterValidator, Field
 
-from connectors import calling, sockets
+from connectors import calling, sockets, text
 from connectors.connections import Opened
 from connectors.registry import Connector, Sample, Shape
 from workflows.errors import Invalid
@@ -26,10 +26,10 @@ _PERMANENT = {_NO_ROUTE, 403, 404, 405, 406, 530}  # the broker's refusals of a 
 _MOST_READ = 2 * limits.DATA_BYTES.value
 
 
-def _short(text: str) -> str:
-    if len(text.encode()) > 255:
+def _short(name: str) -> str:
+    if len(name.encode()) > 255:
         raise ValueError("It can have at most 255 bytes.")
-    return text
+    return name
 
 
 _Name = Annotated[str, AfterValidator(_short)]
@@ -143,11 +143,12 @@ def _request(wanted: _Request, broker: _Broker, context: Context) -> JsonObject:
 
 def _body(reply: Any) -> Json:
     """JSON, unless the reply says that it is something else."""
-    content = reply.body.encode() if isinstance(reply.body, str) else bytes(reply.body)
-    if "json" not in reply.properties.get("content_type", "json"):
-        return content.decode(errors="replace")
-    try:
-        return data.parse(content) if content else None
+    kind = reply.properties.get("content_type", "application/json")
+    try:  # the client has already decoded a reply that names its `content_encoding`
+        decoded = reply.body if isinstance(reply.body, str) else text.decode(bytes(reply.body), kind)
+        if "json" not in kind:
+            return decoded
+        return data.parse(decoded) if decoded else None
     except Invalid as misfit:
         raise ToolError("bad_response", f"The reply cannot be used. {misfit}") from None
 

@@ -5,6 +5,7 @@ Servers that speak this route differ in what they leave out and how they type it
 
 import hashlib
 
+from connectors import secrets
 from connectors.http import replies
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
@@ -14,16 +15,17 @@ from workflows.tools import ToolError
 _MOST_CALLS = 128
 
 
-def turn(result: JsonObject, key: str) -> JsonObject:
+def turn(result: JsonObject, key: str, hidden: list[str]) -> JsonObject:
     """`key` tells this turn from the others, for the ids of tool calls that came without one."""
     body = _object(result["body"])
     choices = body.get("choices")
     choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
     if not isinstance(message := choice.get("message"), dict) or choice.get("finish_reason") == "error":
-        raise _unusable(result, complaint(body) or complaint(choice) or "It has no message.")
+        body, choice = secrets.redact([body, choice], hidden)  # before a secret can be cut in two
+        raise _unusable(result, complaint(body) or complaint(choice) or "It has no message.", hidden)
     calls = message.get("tool_calls") or []
     if not isinstance(calls, list) or len(calls) > _MOST_CALLS:
-        raise _unusable(result, f"`tool_calls` must be a list of at most {_MOST_CALLS}.")
+        raise _unusable(result, f"`tool_calls` must be a list of at most {_MOST_CALLS}.", hidden)
     thought, content = _without_thought(_text(message.get("content")))
     return {
         "content": content,
@@ -47,10 +49,10 @@ def is_out_of_credit(body: Json) -> bool:
     return "insufficient_quota" in (error.get("type"), error.get("code"))
 
 
-def _unusable(result: JsonObject, why: str) -> ToolError:
+def _unusable(result: JsonObject, why: str, hidden: list[str]) -> ToolError:
     """A gateway that has already sent its 200 reports the model's failure in the body."""
     code = _object(_object(result["body"]).get("error")).get("code")
-    details = {"status": result["status"], "body": printable(data.as_text(result["body"]))}
+    details = {"status": result["status"], "body": printable(data.as_text(secrets.redact(result["body"], hidden)))}
     transient = isinstance(code, int) and code in replies.TRANSIENT
     return ToolError("bad_response", f"The model's reply cannot be used. {why}", details, transient=transient)
 

@@ -2,10 +2,9 @@
 
 import re
 from datetime import UTC, datetime
-from email.message import Message
 from email.utils import parsedate_to_datetime
 
-from connectors import client, secrets
+from connectors import client, secrets, text
 from workflows.language import data, limits
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Problem, printable
@@ -14,52 +13,76 @@ from workflows.tools import ToolError
 TRANSIENT = {408, 425, 429, *range(500, 600)}
 _UNKNOWN_OUTCOME = {502, 504}  # a gateway does not know what the service behind it did
 _LONGEST_ERROR_BODY = 64 << 10
+_SEE_OTHER = 303  # the service has acted, and `Location` says where the outcome is
+_COOKIES = ("set-cookie", "set-cookie2")
 
 
 def result(reply: client.Reply, what: str, hidden: list[str]) -> JsonObject:
-    status, succeeded = reply.status, 200 <= reply.status < 300
+    """`{status, headers, body}` of a 2xx or a 303, without cookies. Any other status raises."""
+    status = reply.status
+    if not 200 <= status < 300 and status != _SEE_OTHER:
+        raise _refusal(reply, what, hidden)
+    headers = {name: value for name, value in reply.headers.items() if name not in _COOKIES}
     try:
-        body = secrets.redact(_content(reply), hidden)
-        whole = {"status": status, "headers": secrets.redact(reply.headers, hidden), "body": body}
-        data.check(whole if succeeded else [body])
+        body = _remark(reply, hidden) if status == _SEE_OTHER else _content(reply)
+        whole = {"status": status, "headers": headers, "body": body}
+        data.check(whole)
         data.check_size(whole, "The reply")
     except Invalid as misfit:
-        body = printable(secrets.redact((reply.body or b"").decode(errors="replace"), hidden), _LONGEST_ERROR_BODY)
-        if succeeded:
-            message = secrets.redact(f"The reply to {what} cannot be used. {misfit}", hidden)
-            raise ToolError("bad_response", message, {"status": status, "body": body}) from None
-    if succeeded:
-        return whole
-    raise ToolError(
+        message = secrets.redact(f"The reply to {what} cannot be used. {misfit}", hidden)
+        raise ToolError("bad_response", message, {"status": status, "body": _excerpt(reply, hidden)}) from None
+    return whole
+
+
+def _refusal(reply: client.Reply, what: str, hidden: list[str]) -> ToolError:
+    status = reply.status
+    message = f"{what} was answered with {status}."
+    details = {"status": status, "body": secrets.redact(_remark(reply, hidden), hidden)}
+    if location := redirected_to(reply, hidden):
+        message += f" It points to {location}, and redirects are not followed."
+        details["location"] = location
+    return ToolError(
         "http_error",
-        f"{what} was answered with {status}.",
-        {"status": status, "body": body},
+        message,
+        details,
         transient=status in TRANSIENT,
         unknown=status in _UNKNOWN_OUTCOME,
         retry_after=retry_after(reply.headers.get("retry-after", "")),
     )
 
 
+def redirected_to(reply: client.Reply, hidden: list[str]) -> str:
+    return printable(secrets.redact(reply.headers.get("location", ""), hidden)) if 300 <= reply.status < 400 else ""
+
+
 def _content(reply: client.Reply) -> Json:
     if reply.body is None:
         raise Invalid(Problem("too_large", f"It is larger than {limits.DATA_BYTES}, or cannot be decompressed."))
-    content_type = Message()
-    content_type["Content-Type"] = reply.headers.get("content-type", "text/plain")
-    is_json = re.search(r"[/+]json$", content_type.get_content_type()) is not None
-    try:
-        text = reply.body.decode(content_type.get_content_charset("utf-8"), "strict" if is_json else "replace")
-    except (LookupError, ValueError):
-        raise Invalid(Problem("malformed", "It is not text in the encoding that it names.")) from None
-    if not is_json:
-        return text
-    return data.parse(text.removeprefix("\ufeff")) if text.strip() else None
+    decoded = text.decode(reply.body, reply.content_type)
+    if not text.is_json(reply.content_type):
+        return decoded
+    return data.parse(decoded) if decoded.strip() else None
 
 
-def retry_after(text: str) -> float | None:
-    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text.strip()):
-        return float(text)
+def _remark(reply: client.Reply, hidden: list[str]) -> Json:
+    """The body of a reply whose status is the answer, so that a body which cannot be used changes nothing."""
     try:
-        moment = parsedate_to_datetime(text)
+        data.check([body := _content(reply)])
+        data.check_size(body, "The reply")
+    except Invalid:
+        return _excerpt(reply, hidden)
+    return body
+
+
+def _excerpt(reply: client.Reply, hidden: list[str]) -> str:
+    return printable(secrets.redact(text.quoted(reply.body, reply.content_type), hidden), _LONGEST_ERROR_BODY)
+
+
+def retry_after(header: str) -> float | None:
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", header.strip()):
+        return float(header)
+    try:
+        moment = parsedate_to_datetime(header)
     except (ValueError, OverflowError):
         return None
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
@@ -67,6 +90,6 @@ def retry_after(text: str) -> float | None:
 
 def object_body(result: JsonObject, service: str) -> JsonObject:
     if not isinstance(body := result["body"], dict):
-        details = {"status": result["status"], "body": printable(data.as_text(body), _LONGEST_ERROR_BODY)}
+        details = {"status": result["status"], "body": body}
         raise ToolError("bad_response", f"The reply of {service} is not a JSON object.", details)
     return body

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from email.message import Message
 from urllib.parse import unquote, urlencode
 
 from urllib3 import HTTPHeaderDict
@@ -34,6 +35,17 @@ class Body:
     def form(cls, fields: JsonObject) -> "Body":
         return cls("application/x-www-form-urlencoded", _encoded(fields).encode())
 
+    @classmethod
+    def text(cls, text: str, kind: str) -> "Body":
+        """In the charset that `kind` names, or else UTF-8."""
+        declared = Message()
+        declared["Content-Type"] = kind
+        charset = declared.get_content_charset("utf-8")
+        try:
+            return cls(kind, text.encode(charset))
+        except (LookupError, UnicodeError):
+            raise ToolError("tool_error", f"The `body` cannot be written in the charset `{charset}`.") from None
+
 
 @dataclass(frozen=True)
 class Request:
@@ -43,7 +55,7 @@ class Request:
     body: Body | None = None
 
     def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
-        """Gives `{status, headers, body}`, and raises for any status but 2xx. Later headers override earlier ones."""
+        """Gives `{status, headers, body}`, and raises for any status but 2xx and 303. Later headers win."""
         own = {"Idempotency-Key": context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
         headers = merged(own, self.headers, *more_headers)
         reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)

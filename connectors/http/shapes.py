@@ -67,7 +67,7 @@ class Config(Shape):
     base_url: BaseUrl
     """Credentials go only to this address's origin."""
     headers: Headers = Field({})
-    """Sent with every request. Every viewer can read them, so keep credentials out."""
+    """Sent with every request. One that carries a credential is kept as a secret, and shown as [secret]."""
     username: Annotated[str, Field(pattern=r"^[^:]+$")] | None = None
     """For basic authentication, with the password."""
     api_key_header: Annotated[str, AfterValidator(_header_name)] = Field("X-API-Key", title="API key header")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from connectors import client, connections, secrets
+from connectors import client, connections, secrets, text
 from connectors.http import replies
 from connectors.models import Delivery
 from connectors.webhooks import outbox
@@ -43,13 +43,16 @@ def make(delivery: Delivery, now: datetime, context: Context | None = None) -> R
         late = ToolError("attempt_timeout", f"No reply came within {TIMEOUT.total_seconds():g} s.", transient=True)
         return Result(now, late if deadline.thread else error)
     hidden = [secret.removeprefix("whsec_") for secret in opened.hidden]
-    said = printable(secrets.redact((reply.body or b"").decode(errors="replace"), hidden), _LONGEST_RECEIPT)
+    said = printable(secrets.redact(text.quoted(reply.body, reply.content_type), hidden), _LONGEST_RECEIPT)
     if 200 <= reply.status < 300:
         return Result(now, None, reply.status, said)
+    why, details = f"The receiver answered with {reply.status}.", {"status": reply.status, "body": said}
+    if location := replies.redirected_to(reply, hidden):
+        why, details = f"{why} It points to {location}.", details | {"location": location}
     refusal = ToolError(
         "http_error",
-        f"The receiver answered with {reply.status}.",
-        {"status": reply.status, "body": said},
+        why,
+        details,
         transient=reply.status in replies.TRANSIENT,
         retry_after=replies.retry_after(reply.headers.get("retry-after", "")),
     )

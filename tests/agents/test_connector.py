@@ -13,7 +13,7 @@ from workflows.tools import ToolError
 
 
 def turn(message, **more):
-    return completions.turn({"status": 200, "body": {"choices": [{"message": message}], **more}}, "key")
+    return completions.turn({"status": 200, "body": {"choices": [{"message": message}], **more}}, "key", [])
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_usage_that_makes_no_sense_is_none(usage):
 )
 def test_a_200_without_a_turn_is_a_bad_response(body, transient):
     with pytest.raises(ToolError) as raised:
-        completions.turn({"status": 200, "body": body}, "key")
+        completions.turn({"status": 200, "body": body}, "key", [])
     assert (raised.value.code, raised.value.transient) == ("bad_response", transient)
 
 

@@ -137,7 +137,8 @@ def test_only_public_addresses_and_the_demo_banks_own_port_pass_by_default(setti
 def test_only_transient_statuses_are_retried_and_no_redirect_is_followed(api, service, status, attempts):
     service.answer("/a", *[Answer(status, {"why": "no"}, {"Location": "/b"})] * 2)
     error = error_of(api, {"url": "SERVICE/a"}, retry={"max_attempts": 2, "delay": "0s"})
-    assert (error["code"], error["details"]) == ("http_error", {"status": status, "body": {"why": "no"}})
+    location = {"location": "/b"} if status == 302 else {}
+    assert (error["code"], error["details"]) == ("http_error", {"status": status, "body": {"why": "no"}} | location)
     assert service.paths() == ["/a"] * attempts
 
 
@@ -211,7 +212,8 @@ def test_an_irreversible_call_is_retried_only_if_it_surely_never_left(api, servi
     ("request_", "step", "cause"),
     [
         ({"url": "SERVICE/a", "headers": {"X": "a\r\nB: c"}}, {}, "line break"),
-        ({"url": "SERVICE/a", "body": "x"}, {}, "input.body"),
+        ({"url": "SERVICE/a", "body": "x", "json": 1}, {}, "only one of"),
+        ({"url": "SERVICE/a", "body": "ň", "headers": {"content-type": "text/csv; charset=ascii"}}, {}, "charset"),
         ({"path": "/a"}, {}, "needs a `url`"),
         ({"path": "/a"}, {"connection": "missing"}, "no `http` connection named `missing`"),
     ],

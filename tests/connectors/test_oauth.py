@@ -31,15 +31,15 @@ def used(service):
 
 
 def test_a_token_is_kept_until_it_ends_or_the_connection_changes(api, service, clock):
-    service.answer("/token", *(Answer(body=grant(token)) for token in ("first", "second", "third")))
-    service.answer("/a", Answer(body={"echo": "first"}))
+    service.answer("/token", *(Answer(body=grant(token)) for token in ("t-1", "t-2", "t-3")))
+    service.answer("/a", Answer(body={"echo": "t-1"}))
     assert result(api, *GET)["body"] == {"echo": "[secret]"}
     for wait in ("50m", "10m"):
         clock.advance(wait)
         result(api, *GET)
     api.patch("/connections/it", {"secrets": {"client_secret": "another"}})
     result(api, *GET)
-    assert used(service) == ["first", "first", "second", "third"]
+    assert used(service) == ["t-1", "t-1", "t-2", "t-3"]
     asked = service.requests("/token")[0]
     assert asked.headers["Authorization"] == "Basic czZCaGRSa3F0MzpnWDFmQmF0M2JW"
     assert asked.body == b"grant_type=client_credentials&scope=a+b"
