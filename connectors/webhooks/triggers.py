@@ -44,7 +44,9 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
         why = f"It came by `{delivery.connection}`, and the trigger now listens to `{trigger.connection}`."
         raise Refused("connection_changed", why)
     event = {"type": delivery.event_type, "id": delivery.external_id, "payload": payload}
-    scope = Scope({"event": event, "now": database.now()}, published.calendar)
+    scope = Scope(
+        {"event": event, "now": database.now()}, published.calendar, truncates=published.graph.definition.truncates
+    )
     if not matches(delivery.event_type or "", trigger.events):
         return Outcome({"filtered_by": "events"})
     if not values.holds(trigger.when, scope):

@@ -34,7 +34,7 @@ def test_a_definition_needs_an_id_and_steps(text, path, said):
         ("business_reference: {uniqe: true}", "business_reference.uniqe", "Did you mean `unique`?"),
         ("input_schema: {properties: {a: {type: txt}}}", "input_schema.properties.a.type", "no type `txt`"),
         ("input_schema: {type: array}", "input_schema", "always an object"),
-        ("format: 2", "format", "Expected 1"),
+        ("format: 3", "format", "Expected 1"),
     ],
 )
 def test_a_bad_top_level_field(header, path, said):
@@ -68,7 +68,7 @@ def test_a_bad_top_level_field(header, path, said):
         ("kind: task, outcomes: ['${ input.o }']", "outcomes[0]", "literal"),
         ("kind: task, outcomes: []", "outcomes", "at least 1"),
         ("kind: task, priority: 101", "priority", "from 0 to 100"),
-        ("kind: task, timeout: P1M", "timeout", "months or years"),
+        ("kind: task, timeout: P1.5M", "timeout", "months or years"),
         ("kind: task, due: '2030-01-31T09:00:00'", "due", "no offset"),
         ("kind: task, form: {type: string}", "form", "always an object"),
         ("kind: task, escalations: [{remind: true}]", "escalations[0].after", "missing"),

@@ -9,7 +9,7 @@ from workflows.engine.snapshot import Execution, Reference, Snapshot
 from workflows.language import cost, data, fields, model, values
 from workflows.language.business_time import add_time
 from workflows.language.data import Json, JsonObject
-from workflows.language.durations import looks_like_timestamp, parse_timestamp
+from workflows.language.durations import looks_like_timestamp
 from workflows.language.expressions import ExpressionError, Scope
 
 _T = TypeVar("_T")
@@ -50,7 +50,7 @@ class Evaluator:
         if execution and (undo := m.whole(execution).undo):
             variables["original"] = undo.original
         self._meter = _Meter(snapshot)
-        self.scope = Scope(variables, m.release.calendar, self._meter)
+        self.scope = Scope(variables, m.release.calendar, self._meter, m.definition.truncates)
 
     def holds(self, condition: str | None) -> bool:
         return values.holds(condition, self.scope)
@@ -69,7 +69,7 @@ class Evaluator:
         return add_time(self.scope.calendar, self.now, duration)
 
     def deadline(self, value: Json) -> datetime:
-        return parse_timestamp(value) if looks_like_timestamp(value) else self.after(value)
+        return self.scope.calendar.moment(value) if looks_like_timestamp(value) else self.after(value)
 
     def state(self, changes: JsonObject) -> JsonObject:
         """The state after a `set`. Without changes it is the same object, which tells the store not to write it."""

@@ -6,6 +6,8 @@ from decimal import Decimal
 
 from django.utils.translation import gettext as _
 
+from workflows.language import numbers
+
 _LONGEST = 60
 
 
@@ -50,7 +52,6 @@ class NumberStyle:
         return int(number)
 
     def read_float(self, text: str) -> float:
-        number = self.read(text)
-        if Decimal(repr(float(number))) != number:
+        if (double := numbers.as_double(self.read(text))) is None:
             raise ValueError(_("This number has too many digits to be kept exactly."))
-        return float(number)
+        return double

@@ -1,19 +1,21 @@
 """Business calendars, and adding a duration to a moment."""
 
+from calendar import monthrange
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from itertools import islice
 from zoneinfo import ZoneInfo
 
 from workflows.language.data import Json
-from workflows.language.durations import BusinessDays, Duration, parse_duration
+from workflows.language.durations import BusinessDays, CalendarSpan, Duration, parse_duration, parse_moment
 
 Shift = tuple[timedelta, timedelta]  # from and to, on the wall clock, counted from midnight
 _NINE_TO_FIVE = ((timedelta(hours=9), timedelta(hours=17)),)
 _LONGEST_SPAN_DAYS = 55_000
 _LONGEST_CLOSURE_DAYS = 3_660
+_OUT_OF_RANGE = "The result is outside the years 1 to 9999."
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,39 @@ class Calendar:
     subdivision: str | None = None
     closed: frozenset[date] = frozenset()
 
-    def add(self, start: datetime, duration: Duration) -> datetime:
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+    def moment(self, value: Json) -> datetime:
+        """A timestamp's text, or a plain date's, which means the start of that day here."""
+        return self.add(parse_moment(value), timedelta(0))
+
+    def day(self, value: Json) -> date:
+        """A plain date's text, or a timestamp's, which means the day that it is here at that time."""
+        parsed = parse_moment(value)
         try:
-            if isinstance(duration, timedelta):
-                return start.astimezone(UTC) + duration
-            local = start.astimezone(ZoneInfo(self.timezone))
+            return parsed.astimezone(self.zone).date() if isinstance(parsed, datetime) else parsed
+        except OverflowError:
+            raise ValueError(_OUT_OF_RANGE) from None
+
+    def add(self, start: datetime | date, duration: Duration) -> datetime:
+        try:
+            if isinstance(start, datetime):
+                if isinstance(duration, timedelta):
+                    return start.astimezone(UTC) + duration
+                local = start.astimezone(self.zone)
+            else:
+                local = datetime.combine(start, time(), self.zone)
+            if isinstance(duration, timedelta):  # on the wall clock, so that a date and whole days give a date
+                return (local + duration).astimezone(UTC)
+            if isinstance(duration, CalendarSpan):
+                return _add_span(local, duration)
             if isinstance(duration, BusinessDays):
                 return self._add_days(local, duration.count).astimezone(UTC)
             return self._add_hours(local, duration.length)
         except OverflowError:
-            raise ValueError("The result is outside the years 1 to 9999.") from None
+            raise ValueError(_OUT_OF_RANGE) from None
 
     def _add_days(self, start: datetime, count: int) -> datetime:
         if count == 0:
@@ -71,6 +96,17 @@ class Calendar:
         return self.country is not None and day in _holidays(self.country, self.subdivision, day.year)
 
 
+def _add_span(start: datetime, span: CalendarSpan) -> datetime:
+    """A day that the month lacks becomes its last. A time that the clocks skip moves on by as much as they do."""
+    if span.months or span.days:
+        year, month = divmod(12 * start.year + start.month - 1 + span.months, 12)
+        if not 1 <= year <= 9999:
+            raise OverflowError
+        day = min(start.day, monthrange(year, month + 1)[1])
+        start = start.replace(year=year, month=month + 1, day=day, fold=0) + timedelta(days=span.days)
+    return start.astimezone(UTC) + span.time
+
+
 @lru_cache(maxsize=512)
 def _holidays(country: str, subdivision: str | None, year: int) -> frozenset[date]:
     import holidays  # slow to import, and most processes never need it
@@ -84,15 +120,16 @@ class MissingCalendar(Calendar):
 
     name: str = ""
 
-    def _working_days(self, day: date) -> Iterator[date]:
+    @property
+    def zone(self) -> ZoneInfo:
         raise ValueError(f"The calendar `{self.name}` does not exist. Create it, then retry.")
 
 
-def add_time(calendar: Calendar, start: datetime, duration: Json) -> datetime:
-    """`start` moved by a duration's text. A plain one may be negative, as the difference of two timestamps can be."""
+def add_time(calendar: Calendar, start: datetime | date, duration: Json) -> datetime:
+    """`start` moved by a duration's text. It may be negative, unless it is business time."""
     if isinstance(duration, str) and duration.startswith("-"):
         length = parse_duration(duration[1:])
-        if not isinstance(length, timedelta):
+        if not isinstance(length, timedelta | CalendarSpan):
             raise ValueError("Business time cannot be negative.")
         return calendar.add(start, -length)
     return calendar.add(start, parse_duration(duration))

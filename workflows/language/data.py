@@ -3,25 +3,27 @@
 import json
 import math
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
 
-from workflows.language import limits
+from workflows.language import limits, numbers
+from workflows.language.numbers import INT64
 from workflows.language.problems import Invalid, Path, Problem
 
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
-_INT64 = range(-(2**63), 2**63)
+_TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+][0-9]+)|[0-9.]+')
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 def parse(text: bytes | str) -> Json:
     """JSON text as data that passed `check`."""
     try:
-        value = json.loads(text, parse_int=parse_integer)
+        value = json.loads(text, parse_int=parse_integer, parse_float=numbers.read)
     except RecursionError:
         raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.")) from None
     except ValueError as error:
@@ -45,7 +47,7 @@ def check(value: Json, path: Path = (), depth: int = 0) -> None:
         raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.", path))
     if isinstance(value, list):
         for index, item in enumerate(value):
-            if type(item) is not int or item not in _INT64:
+            if type(item) is not int or item not in INT64:
                 check(item, (*path, index), depth + 1)
         return
     for key, item in value.items():
@@ -61,7 +63,9 @@ def scalar_fault(value: object) -> str | None:
     if isinstance(value, float):
         return None if math.isfinite(value) else "NaN and infinities are not JSON numbers."
     if isinstance(value, int):
-        return None if int(value) in _INT64 else "The integer does not fit in 64 bits. Send it as text."
+        return None if int(value) in INT64 else "The integer does not fit in 64 bits. Send it as text."
+    if isinstance(value, Decimal) and numbers.as_double(value) is None:
+        return numbers.TOO_MANY_DIGITS if value.is_finite() else "NaN and infinities are not JSON numbers."
     return None if value is None else f"A {type(value).__name__} is not JSON data."
 
 
@@ -91,7 +95,15 @@ def as_text(value: Json) -> str:
     """A value as it is put into a longer text."""
     if isinstance(value, str):
         return value
-    return json.dumps(for_service(value) if isinstance(value, float) else value, ensure_ascii=False)
+    return json_text(for_service(value) if isinstance(value, float) else value)
+
+
+def json_text(value: Json, indent: int | None = None) -> str:
+    """JSON for people, who write 0.0000001 and not 1e-07."""
+    text = json.dumps(value, ensure_ascii=False, indent=indent)
+    if "e-" not in text and "e+" not in text:
+        return text
+    return _TEXT_OR_EXPONENT.sub(lambda found: numbers.text(float(found[1])) if found[1] else found[0], text)
 
 
 def timestamp_text(moment: datetime) -> str:
@@ -100,4 +112,5 @@ def timestamp_text(moment: datetime) -> str:
 
 def type_name(value: Json) -> str:
     names = {dict: "an object", list: "a list", str: "text", bool: "a boolean", type(None): "null"}
+    names |= {datetime: "a timestamp", timedelta: "a duration", bytearray: "bytes"}
     return names.get(type(value), "a number")

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from workflows.language import cron
 from workflows.language.data import Json, JsonObject, as_text, type_name
-from workflows.language.durations import looks_like_timestamp, parse_duration, parse_plain_duration, parse_timestamp
+from workflows.language.durations import looks_like_timestamp, parse_duration, parse_moment, parse_plain_duration
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import printable
 from workflows.language.schemas import Schema
@@ -142,7 +142,7 @@ def _positive(value: str) -> str:
 
 
 def _deadline(value: Json) -> object:
-    return parse_timestamp(value) if looks_like_timestamp(value) else parse_duration(value)
+    return parse_moment(value) if looks_like_timestamp(value) else parse_duration(value)
 
 
 def _schema(document: JsonObject) -> JsonObject:
@@ -182,5 +182,5 @@ PriorityValue = Annotated[Any, *_value(to_priority, {"type": "integer", "minimum
 ConcurrencyValue = Annotated[Any, *_value(to_concurrency, {"type": "integer", "minimum": 1, "maximum": 10_000})]
 VersionValue = Annotated[Any, *_value(to_version, {"type": "integer", "minimum": 1})]
 DurationValue = Annotated[Any, *_value(parse_duration, _TEXT)]
-TimestampValue = Annotated[Any, *_value(parse_timestamp, _TEXT)]
+TimestampValue = Annotated[Any, *_value(parse_moment, _TEXT)]
 DeadlineValue = Annotated[Any, *_value(_deadline, _TEXT)]

@@ -127,7 +127,7 @@ class TaskFields(Part):
     exclude: fields.NamesValue = []
     """Not these usernames."""
     due: fields.DeadlineValue | None = None
-    """A duration or a timestamp, after which the task is overdue."""
+    """A duration, a timestamp or a date, after which the task is overdue."""
     escalations: list[Escalation] = []
     """What happens while the task stays open."""
 
@@ -172,7 +172,7 @@ class Step(Part):
 
 class Timed(Step):
     timeout: fields.DeadlineValue | None = None
-    """A duration or a timestamp, for the whole step."""
+    """A duration, a timestamp or a date, for the whole step."""
 
 
 class Repeatable(Timed):
@@ -256,9 +256,9 @@ class Timer(Step):
     WORK = ("duration", "until")
     kind: Literal["timer"]
     duration: fields.DurationValue | None = None
-    """Such as `90s`, `3d` or `2 business days`."""
+    """Such as `90s`, `3d`, `3 months` or `2 business days`."""
     until: fields.TimestampValue | None = None
-    """A timestamp with an offset."""
+    """A timestamp with an offset, or a date."""
 
     @model_validator(mode="after")
     def _has_one_end(self) -> Self:
@@ -453,8 +453,8 @@ class AgentProfile(Part):
 class Header(Part):
     """All of a definition but its triggers, agents and steps."""
 
-    format: Literal[1] = 1
-    """The version of this format."""
+    format: Literal[1, 2] = 2
+    """The version of this format. In 1, a `/` between integers dropped the remainder."""
     id: fields.Id
     """Unique in the tenant. Runs are started by it."""
     name: str | None = None
@@ -476,7 +476,7 @@ class Header(Part):
     max_loop_iterations: Annotated[int, Field(ge=1, le=100_000)] = 1_000
     """How often one run may enter one step."""
     calendar: fields.LiteralName | None = None
-    """The calendar for business durations."""
+    """The calendar for business durations, and the time zone of dates and months."""
 
 
 class Definition(Header):
@@ -488,6 +488,10 @@ class Definition(Header):
     """The models that agent steps use, each with its instructions and tools."""
     steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
     """The first one starts the run."""
+
+    @property
+    def truncates(self) -> bool:
+        return self.format == 1
 
     def calls(self) -> list[Call | AgentTool]:
         """Every place that names a tool."""

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 
 import jsonschema_rs
 
-from workflows.language import cost
+from workflows.language import cost, numbers
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 
@@ -20,6 +21,7 @@ class Filling:
     def __init__(self, resolve: Callable[[str], Json], per_byte: Callable[[str], int], meter: Meter) -> None:
         self._resolve, self._per_byte, self._meter = resolve, per_byte, meter
         self.added = False  # any default
+        self.has_inexact = False  # an integer that had to become a double, and could not
         self._known: dict[tuple[object, ...], list[JsonObject]] = {}
 
     def filled(self, value: Json, schemas: list[Json], above: frozenset[int] = frozenset(), depth: int = 0) -> Json:
@@ -48,9 +50,12 @@ class Filling:
             return self._each(value, parts, self.typed)
         types = {name for part in parts for name in _types(part)}
         if type(value) is int and "number" in types and "integer" not in types:
-            return float(value)
+            if (double := float(value) if abs(value) < 2**53 else numbers.as_double(value)) is not None:
+                return double
+            self.has_inexact = True
+            return Decimal(value)
         if type(value) is float and "integer" in types and "number" not in types:
-            return int(value) if value.is_integer() and abs(value) < 2**63 else value
+            return int(numbers.exact(value)) if value.is_integer() and abs(value) < 2**63 else value
         return value
 
     def _each(

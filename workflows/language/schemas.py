@@ -47,12 +47,23 @@ class Schema:
                 data.check_size(value, "With its defaults, it", path)
                 data.check(value, path)
             value = filling.typed(value, [self.document])
+            if filling.has_inexact:
+                data.check(value, path)
             problems = self._problems(value, path, meter)
         except TooCostly:
             problems = [_too_costly(path)]
         if problems:
             raise Invalid(*problems)
         return value
+
+    def makes_double(self, key: str) -> bool:
+        """Whether an integer under this key is accepted as a double."""
+        try:
+            return (
+                type(Filling(self.resolve, self._cost.per_byte, Meter()).typed({key: 1}, [self.document])[key]) is float
+            )
+        except TooCostly:
+            return False
 
     def resolve(self, reference: str) -> Json:
         """What a `#/...` reference points at, or None."""

@@ -80,9 +80,10 @@ def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
         return schedules.skip(rule, instant, "not_published", "The trigger was no longer published.")
     if trigger.overlap == "skip" and (open_run := _open_run(action)):
         return schedules.skip(rule, instant, "overlap", f"The run {open_run} was still open.")
-    calendar = releases.load(rule.tenant_id, release.id, release.number).calendar
+    loaded = releases.load(rule.tenant_id, release.id, release.number)
+    scope = Scope({"scheduled_at": instant, "now": now}, loaded.calendar, truncates=loaded.graph.definition.truncates)
     try:
-        data = values.render(trigger.input, Scope({"scheduled_at": instant, "now": now}, calendar))
+        data = values.render(trigger.input, scope)
         cause = Cause(text=f"trigger {rule.slug}, planned for {timestamp_text(instant)}")
         started = start.start(rule.tenant_id, start.Request(workflow.slug, data, release.number), cause)
     except (ExpressionError, Invalid, Refused) as error:

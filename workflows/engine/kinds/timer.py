@@ -7,14 +7,13 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Wait
 from workflows.language.data import timestamp_text
-from workflows.language.durations import parse_timestamp
 from workflows.language.model import Timer
 
 
 def ends_at(evaluator: Evaluator, step: Timer) -> datetime:
     if step.until is None:
         return evaluator.typed("duration", step.duration, evaluator.after)
-    return evaluator.typed("until", step.until, parse_timestamp)
+    return evaluator.typed("until", step.until, evaluator.scope.calendar.moment)
 
 
 def start(m: Machine, execution: Execution, step: Timer) -> None:

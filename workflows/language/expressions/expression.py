@@ -2,30 +2,37 @@
 
 import base64
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
-from workflows.language import cost, data, limits
+from workflows.language import cost, data, limits, python_data
 from workflows.language.business_time import Calendar, add_time
 from workflows.language.cache import SizedCache
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
-from workflows.language.durations import duration_text, parse_timestamp
-from workflows.language.expressions import library, prices, tree, vetting
-from workflows.language.expressions.functions import ARITIES, FUNCTIONS
+from workflows.language.durations import duration_text, parse_moment
+from workflows.language.expressions import formatting, library, prices, tree, vetting
+from workflows.language.expressions.calculation import Calculation
+from workflows.language.expressions.functions import ARITIES, DATES, FUNCTIONS, NATIVE_ARITIES, REGISTERED
 from workflows.language.expressions.library import CelError, Program, TooManyIterations
 from workflows.language.expressions.metering import Metering
 from workflows.language.expressions.reads import Read, reads
-from workflows.language.expressions.rewrite import NATIVE_ARITIES, Rewriter, Spiller, needs_rewriting
+from workflows.language.expressions.rewrite import Rewriter, Spiller
 from workflows.language.problems import Invalid, did_you_mean, printable
 
 _MOST_ITEMS = 1_000_000  # that the long loops of one evaluation may visit together
 _UNMETERED = 500_000  # what a plain expression may cost at most, for it to pay that and run as it was written
-_BUSINESS_DAY = 500
+_BUSINESS_DAY, _CONVERSION = 500, 200
+_CONVERSIONS: dict[str, Callable[..., Any]] = {
+    "@string": formatting.to_string,
+    "@double": formatting.to_double,
+    "@format": formatting.prepare_format,
+    "@ranks": formatting.ranks,
+}
 _SHALLOW = 10  # levels, which stay within what the runtime loads however they are rewritten
 _MAY_MIX_TYPES = re.compile(
     r"no matching overload for '(_\?_:_|_==_|_!=_|@in|orValue)'|'_\+_' applied to '\(list.*, list"
@@ -43,6 +50,7 @@ class Scope:
     variables: JsonObject
     calendar: Calendar = field(default_factory=Calendar)
     meter: Meter = field(default_factory=Meter)  # all that is evaluated in the scope shares it
+    truncates: bool = False  # a `/` between integers, as in format 1
 
 
 @dataclass(frozen=True)
@@ -89,13 +97,13 @@ class Expression:
     def _metered(self) -> Program:
         root = self._metering.tree()
         try:
-            return _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
+            return _runtime.load(Rewriter(root, _parse_template).root)
         except CelError:  # slicing nests more deeply than spilling does
             return self._spilled[0]
 
     @cached_property
     def _spilled(self) -> tuple[Program, list[tuple[Program, _Keys]]]:
-        spiller = Spiller(self._metering.tree(), _parse_template, ARITIES)
+        spiller = Spiller(self._metering.tree(), _parse_template)
         return _runtime.load(spiller.root), [(_runtime.load(loop), _keys(reads(loop))) for loop in spiller.loops]
 
 
@@ -129,12 +137,31 @@ class _Evaluation:
         self.scope.meter.spend(cost.weight(part))
         return part
 
+    def calculate(self, name: str, arguments: list[Any]) -> Any:
+        scope = self.scope
+        try:
+            if name == "@formula":
+                return Calculation(scope.meter, truncates=scope.truncates).run(*arguments)
+            scope.meter.spend(_CONVERSION + 4 * cost.weight(arguments))
+            return _CONVERSIONS[name](*arguments)
+        except (ValueError, TooCostly) as error:
+            raise CelError(str(error)) from None
+
+    def function(self, name: str) -> Callable[..., Any]:
+        if name in REGISTERED or name in FUNCTIONS:
+            return REGISTERED.get(name) or FUNCTIONS[name]
+        if name in DATES:
+            return partial(DATES[name], self.scope.calendar)
+        if name == "split_amount":
+            return Calculation(self.scope.meter).split
+        raise TypeError("it has the wrong number of arguments")
+
     def add_time(self, start: Json, duration: Json) -> datetime:
         """Business time is counted day by day, and one that fails may have searched far."""
-        begin, days = parse_timestamp(start), 55_000
+        begin, days = parse_moment(start), 55_000
         try:
             end = add_time(self.scope.calendar, begin, duration)
-            days = (end - begin).days
+            days = end.toordinal() - begin.toordinal()
         finally:
             self.scope.meter.spend(_BUSINESS_DAY * days if "business" in data.as_text(duration) else 0)
         return end
@@ -151,14 +178,15 @@ def _call(name: str, arguments: list[Any]) -> Any:
         return sorted(arguments[0], key=lambda key: (type(key).__name__, key))
     if name == "@chunks":
         return evaluation.run_in_chunks(*arguments)
+    if name.startswith("@"):
+        return evaluation.calculate(name, arguments)
     try:
         evaluation.scope.meter.spend(0)
         if name == "add_time":
             return evaluation.add_time(*_as_json(arguments))
-        given = FUNCTIONS[name](*_as_json(arguments))
+        given = evaluation.function(name)(*_as_json(arguments))
         evaluation.scope.meter.spend(cost.weight(given))
-        value = _as_json(given)
-        data.check(value)
+        value = python_data.as_json(_as_json(given))
     except Exception as error:  # a user's function may raise anything
         raise CelError(f"{name}(): {printable(str(error))}") from None
     return value
@@ -190,7 +218,7 @@ def _parse_template(source: str) -> tree.Node:
 
 
 def compile_expression(source: str) -> Expression:
-    return _compiled((source.strip(), len(ARITIES)))  # a function that is registered later changes what a call means
+    return _compiled((source.strip(), len(REGISTERED)))  # a function that is registered later changes what a call means
 
 
 def _compile(source: str) -> Expression:
@@ -199,8 +227,8 @@ def _compile(source: str) -> Expression:
         vetting.vet(root)
         metering = Metering(root, _parse_template, ARITIES.keys() - NATIVE_ARITIES.keys())
         plain = metering.passes is not None
-        if plain and needs_rewriting(root, ARITIES):
-            program = _runtime.load(Rewriter(root, _parse_template, ARITIES).root)
+        if plain and (rewritten := Rewriter(root, _parse_template).root) != root:
+            program = _runtime.load(rewritten)
         found = frozenset(reads(root))
         expression = Expression(source, root, found, _keys(found), metering, program if plain else None)
         _ = plain or root.depth <= _SHALLOW or expression._metered  # one that nests too deeply is refused now

@@ -1,7 +1,5 @@
 """The CEL runtime, behind the few operations that Stepwell needs."""
 
-import math
-import operator
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
@@ -25,13 +23,6 @@ Program: TypeAlias = cel.Expression
 
 _T = cel.Type
 _MIXED = ([_T.INT, _T.DOUBLE], [_T.DOUBLE, _T.INT])
-_ARITHMETIC: dict[str, Callable[[float, float], float]] = {
-    "_+_": operator.add,
-    "_-_": operator.sub,
-    "_*_": operator.mul,
-    "_/_": operator.truediv,
-    "_%_": math.fmod,
-}
 _OPERATOR = re.compile(r"_?([-+*/%<>=!&|]+)_(?=\()")
 
 
@@ -52,11 +43,6 @@ def _declare(name: str, signatures: Iterable[list[cel.Type]], returns: cel.Type,
 
 
 def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
-    arithmetic = [
-        _declare(name, [*_MIXED, *([[_T.DOUBLE, _T.DOUBLE]] if name == "_%_" else [])], _T.DOUBLE, impl)
-        for name, impl in _ARITHMETIC.items()
-    ]
-    arithmetic += [_declare(f"math.{name}", [[_T.INT]], _T.INT, int) for name in ("ceil", "floor", "round", "trunc")]
     return cel.NewEnv(
         variables={**dict.fromkeys(VARIABLES, _T.DYN), "now": _T.TIMESTAMP, "scheduled_at": _T.TIMESTAMP},
         extensions=[
@@ -65,7 +51,7 @@ def _environment(functions: list[cel.FunctionDecl]) -> cel.Env:
             ext_math.ExtMath(),
             ext_optional.ExtOptional(),
             ext_strings.ExtStrings(),
-            cel.CelExtension("stepwell", arithmetic + functions),
+            cel.CelExtension("stepwell", functions),
         ],
     )
 
@@ -130,7 +116,10 @@ def check(source: str, arities: Mapping[str, tuple[int, ...]]) -> tuple[str, lis
 def _checker(arities: tuple[tuple[str, tuple[int, ...]], ...]) -> cel.Env:
     comparisons = [_declare(name, _MIXED, _T.BOOL) for name in ("_<_", "_<=_", "_>_", "_>=_")]
     added = [_declare(name, ([_T.DYN] * count for count in counts), _T.DYN) for name, counts in arities]
-    return _environment(comparisons + added)
+    arithmetic = [_declare(name, _MIXED, _T.DOUBLE) for name in ("_+_", "_-_", "_*_", "_/_")]
+    arithmetic += [_declare("_%_", [*_MIXED, [_T.DOUBLE, _T.DOUBLE]], _T.DOUBLE)]
+    arithmetic += [_declare(f"math.{name}", [[_T.INT]], _T.INT) for name in ("ceil", "floor", "round", "trunc")]
+    return _environment(comparisons + arithmetic + added)
 
 
 def _complaints(error: object) -> list[str]:
@@ -142,5 +131,6 @@ def _complaints(error: object) -> list[str]:
 def _plain(complaint: str) -> str:
     complaint = complaint.replace("Key not found in map : ", "there is no key ")
     complaint = complaint.replace("Applying SELECT to non-message type", "it reads a key of something that has no keys")
+    complaint = complaint.replace("integer type, got double", "a whole number. To drop a remainder, use `div(a, b)`")
     complaint = re.sub(r"Expression recursion limit exceeded.*", "it is nested more than 32 deep", complaint)
     return _OPERATOR.sub(r"\1", complaint.replace("No matching overloads found : ", "the types do not fit: "))

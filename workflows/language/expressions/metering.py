@@ -12,13 +12,13 @@ from collections.abc import Callable, Container
 from workflows.language import cost
 from workflows.language.expressions import prices, tree
 from workflows.language.expressions.library import VARIABLES, CelError
-from workflows.language.expressions.rewrite import fill, iterates
-from workflows.language.expressions.tree import Kind, Node
+from workflows.language.expressions.rewrite import iterates
+from workflows.language.expressions.tree import Kind, Node, fill
 
 # `||`, `all` and `exists` carry on after an error, so each payment first asks whether anything is left.
 _PAY = "__open() && __pay('{what}', {of}, {times})"
-_READ = f"{_PAY} ? A : 1 / 0"
-_BOUND = "cel.bind(__v, A, {test} ? __v : 1 / 0)"
+_READ = f"{_PAY} ? A : [][0]"
+_BOUND = "cel.bind(__v, A, {test} ? __v : [][0])"
 _NODE, _PAYMENT, _ARITHMETIC, _PYTHON_CALL, _ITERATION = 3, 40, 20, 1_000, 20
 _MOST_PAYMENTS = 2_000
 
@@ -169,7 +169,7 @@ class Metering:
         given = call.subtrees[kept:]
         listed = Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, child) for _, child in given))
         again = tuple((number, self._parse(f"__v[{at}]")) for at, (number, _) in enumerate(given))
-        template = f"cel.bind(__v, A, {_PAY.format(what=name, of='__v', times=passes)} ? B : 1 / 0)"
+        template = f"cel.bind(__v, A, {_PAY.format(what=name, of='__v', times=passes)} ? B : [][0])"
         return self._wrap(template, listed, B=Node(call.kind, call.fields, (*call.subtrees[:kept], *again)))
 
     def _wrap(self, template: str, node: Node, **more: Node) -> Node:

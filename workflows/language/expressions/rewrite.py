@@ -1,27 +1,30 @@
 """Turns the tree that an author wrote into the one that runs.
 
-Added functions become calls to Python, except those that must hand any CEL value back untouched. An optional value
-that would reach Python, which it would crash, becomes its value or null first. Loops get three repairs:
+Arithmetic becomes decimal. Added functions become calls to Python, except those that must hand
+any CEL value back untouched. An optional value that would reach Python, which it would crash, becomes its value or null
+first. Loops get three repairs:
 
 - A map's keys are sorted, since their order varies by process and a run must replay the same way.
 - `map` and `filter` take a list in slices, since the runtime needs quadratic memory for them.
 - The runtime stops after 10,000 iterations. An expression that meets that limit is run again as `Spiller` rewrites it.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import reduce
 
 from workflows.language.expressions import tree
+from workflows.language.expressions.arithmetic import Arithmetic
+from workflows.language.expressions.functions import ARITIES, REGISTERED
 from workflows.language.expressions.reads import reads
-from workflows.language.expressions.tree import Kind, Node
-
-NATIVE_ARITIES = {"coalesce": (2, 3, 4, 5), "first": (1,)}
+from workflows.language.expressions.tree import Kind, Node, fill
 
 _COALESCE = "cel.bind(__a, A, __a != null ? __a : B)"
 _UNWRAP = "cel.bind(__a, A, type(__a) == type(optional.none()) ? __a.orValue(null) : __a)"
 _MAKES_OPTIONAL = {"_?._", "_[?_]", "of", "ofNonZeroValue", "none", "first", "last"}
 _REBIND = """cel.bind(NAME, has(__outer.NAME.timestamp) ? timestamp(__outer.NAME.timestamp)
     : has(__outer.NAME.duration) ? duration(__outer.NAME.duration) : __outer.NAME.value, __hole)"""
+_TIMESTAMP = """cel.bind(__a, A,
+    type(__a) == string && size(__a) == 10 ? __call_time('add_time', [__a, '0s']) : timestamp(__a))"""
 _FIRST = "cel.bind(__a, A, size(__a) > 0 ? __a[0] : null)"
 _SORTED = "cel.bind(__a, A, type(__a) == type([]) ? __a : __call('@keys', [__a]))"
 _SLICED = """cel.bind(__all, A, lists.range((size(__all) + 99) / 100).map(__at,
@@ -30,12 +33,16 @@ _CHUNKS = (200, 40, 1)  # for a loop with no, one, or more levels of loops insid
 
 
 class Rewriter:
-    def __init__(self, root: Node, parse: Callable[[str], Node], functions: Container[str]) -> None:
-        self.parse, self.functions = parse, functions
+    def __init__(self, root: Node, parse: Callable[[str], Node]) -> None:
+        self.parse = parse
         self.has_optionals = any(node.function in _MAKES_OPTIONAL for node in root.walk())
         self.root = self._unwrap(self._rewrite(root, frozenset()))
 
     def _rewrite(self, node: Node, bound: frozenset[str]) -> Node:
+        if node.function:
+            arithmetic = Arithmetic(self.parse, REGISTERED, lambda operand: self._unwrap(self._rewrite(operand, bound)))
+            if decimal := arithmetic.rewritten(node):
+                return decimal
         names = {node.text(tree.ITEM), node.text(tree.ACCUMULATOR)} if node.kind is Kind.LOOP else set()
         written = node
         node = Node(
@@ -73,7 +80,9 @@ class Rewriter:
         return node if plain else self._fill(_UNWRAP, A=node)
 
     def _call(self, node: Node, name: str) -> Node:
-        if name not in self.functions:
+        if name == "timestamp" and len(given := node.children(tree.ARGUMENTS)) == 1:
+            return self._fill(_TIMESTAMP, A=given[0])
+        if name not in ARITIES:
             return node
         arguments = [self._unwrap(argument) for argument in node.children(tree.ARGUMENTS)]
         if name == "coalesce" and arguments:
@@ -95,9 +104,9 @@ class Rewriter:
 class Spiller(Rewriter):
     """Has Python run each long loop in chunks. What crosses over is JSON, so timestamps come back as text."""
 
-    def __init__(self, root: Node, parse: Callable[[str], Node], functions: Container[str]) -> None:
+    def __init__(self, root: Node, parse: Callable[[str], Node]) -> None:
         self.loops: list[Node] = []  # each loop over `__range`, for `@chunks` to run by its index
-        super().__init__(root, parse, functions)
+        super().__init__(root, parse)
 
     def _loop(self, node: Node, written: Node, bound: frozenset[str]) -> Node:
         initial = node.child(tree.INITIAL)
@@ -111,17 +120,6 @@ class Spiller(Rewriter):
         chunked = f"__call('@chunks', [{len(self.loops) - 1}, {chunk}, __range, D, C])"
         template = f"cel.bind(__range, A, size(__range) > {chunk} ? {chunked} : B)"
         return self._fill(template, A=node.child(tree.RANGE), B=loop, C=outer, D=initial)
-
-
-def fill(template: Node, **holes: Node) -> Node:
-    def filled(node: Node) -> Node:
-        return holes[node.ident] if node.ident in holes else node.map(filled)
-
-    return filled(template)
-
-
-def needs_rewriting(root: Node, functions: Container[str]) -> bool:
-    return any(iterates(node) or node.function in _MAKES_OPTIONAL or node.function in functions for node in root.walk())
 
 
 def iterates(node: Node) -> bool:

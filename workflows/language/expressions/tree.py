@@ -30,7 +30,7 @@ TARGET, FUNCTION, ARGUMENTS = 1, 2, 3
 ELEMENTS, OPTIONAL_ELEMENTS = 1, 2
 OPTIONAL_ENTRY = 5
 ITEM, RANGE, ACCUMULATOR, INITIAL, CONDITION, STEP, RESULT = range(1, 8)
-BOOL, DOUBLE, STRING, BYTES = 2, 5, 6, 7
+BOOL, INT, UINT, DOUBLE, STRING, BYTES = range(2, 8)
 MESSAGE = 1
 
 _SUBTREES = {
@@ -100,6 +100,18 @@ class Node:
     @property
     def string(self) -> str | None:
         return self.text(STRING) if self.kind is Kind.CONSTANT and self.has(STRING) else None
+
+
+def fill(template: Node, **holes: Node) -> Node:
+    def filled(node: Node) -> Node:
+        return holes[node.ident] if node.ident in holes else node.map(filled)
+
+    return filled(template)
+
+
+def call(function: str, *operands: tuple[int, Node]) -> Node:
+    """For a function whose name cannot be written."""
+    return Node(Kind.CALL, ((FUNCTION, _BYTES, function.encode()),), operands)
 
 
 def decode(serialized: bytes) -> Node:

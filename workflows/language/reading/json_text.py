@@ -3,12 +3,12 @@
 import json
 import re
 
-from workflows.language import data
+from workflows.language import data, numbers
 from workflows.language.problems import Invalid, Problem
 from workflows.language.reading.source import Builder, Source
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]\n]|[^\s{}\[\],:"]+')
-_DECODER = json.JSONDecoder(parse_int=data.parse_integer)
+_DECODER = json.JSONDecoder(parse_int=data.parse_integer, parse_float=numbers.read)
 
 
 def read_json(text: str) -> Source:

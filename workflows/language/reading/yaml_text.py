@@ -8,7 +8,7 @@ import re
 
 import yaml
 
-from workflows.language import data, limits
+from workflows.language import data, limits, numbers
 from workflows.language.data import Json
 from workflows.language.problems import Invalid, Problem
 from workflows.language.reading.source import Builder, Place, Source
@@ -109,7 +109,7 @@ class _Reader:
             return int(text, 0)
         if _NOT_FINITE.fullmatch(text):
             return float(text.replace(".", ""))
-        return float(text) if _FLOAT.fullmatch(text) else text
+        return numbers.read(text) if _FLOAT.fullmatch(text) else text
 
     def _find_swallowed_expressions(self) -> None:
         line_end = -1

@@ -1,0 +1,114 @@
+"""Between JSON data and the values of users' Python code: decimals, pydantic models, dataclasses."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache
+from types import SimpleNamespace, UnionType
+from typing import Any, NotRequired, Required, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter, ValidationError, with_config
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+from typing_extensions import TypedDict, is_typeddict
+
+from workflows.language import data, limits, numbers
+from workflows.language.data import Json
+from workflows.language.problems import Invalid, Path, Problem, printable
+
+_MOST_PROBLEMS = 100
+
+
+def as_json(value: object, path: Path = ()) -> Json:
+    """The value as data that passed `check`."""
+    try:
+        data.check(value, path)
+    except Invalid:
+        value = _converted(value, 0, in_model=False)
+        data.check(value, path)
+    return value
+
+
+def number(value: Decimal) -> float | Decimal:
+    """One that cannot be kept stays as it is, for `check` to refuse."""
+    double = numbers.as_double(value)
+    if value.is_finite() and value.copy_abs() < 2**63 and value == int(value):
+        return int(value) if double is None or int(value.as_tuple().exponent) >= 0 else double
+    return value if double is None else double
+
+
+def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
+    """A model says what its fields are, so its dates, ids and sets are written as pydantic writes them."""
+    if depth > limits.JSON_DEPTH.value:
+        raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}."))
+    if isinstance(value, Decimal):
+        return number(value)
+    if isinstance(value, BaseModel):
+        return _converted(value.model_dump(by_alias=True), depth, in_model=True)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value, in_model = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, True
+    if isinstance(value, dict):
+        return {key: _converted(item, depth + 1, in_model=in_model) for key, item in value.items()}
+    if isinstance(value, (list, tuple, set, frozenset) if in_model else list):
+        return [_converted(item, depth + 1, in_model=in_model) for item in value]
+    try:
+        return to_jsonable_python(value) if in_model else value
+    except (PydanticSerializationError, UnicodeError):
+        return value
+
+
+def annotation(function: Callable[..., Any], place: int) -> Any:
+    """Of one parameter. The others' may name what only a type checker imports."""
+    parameters = list(inspect.signature(function).parameters.values())
+    if place >= len(parameters) or (written := parameters[place].annotation) is inspect.Parameter.empty:
+        return Any
+    names = getattr(inspect.unwrap(function), "__globals__", None) or vars(inspect.getmodule(function))
+    return get_type_hints(SimpleNamespace(__annotations__={"it": written}), names, include_extras=True)["it"]
+
+
+def is_json(kind: Any) -> bool:
+    """Whether the annotation describes data as JSON has it, with nothing to build."""
+    built = kind is Decimal or is_typeddict(kind) or dataclasses.is_dataclass(kind) or hasattr(kind, "model_fields")
+    return not built and all(map(is_json, get_args(kind)))
+
+
+def as_annotated(value: Json, kind: Any, path: Path = ()) -> Any:
+    """Checks the data as pydantic checks JSON, and gives the model, `Decimal` or whatever else is asked for."""
+    if kind is Any or (kind is dict and isinstance(value, dict)):
+        return value
+    try:
+        return _adapter(kind).validate_json(data.encode(value))
+    except ValidationError as error:
+        errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
+        raise Invalid(
+            *(
+                Problem(each["type"], printable(each["msg"], 300).rstrip(".") + ".", (*path, *each["loc"]))
+                for each in errors
+            )
+        ) from None
+
+
+@lru_cache(maxsize=1_000)
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(_open_dictionaries(kind, ()))
+
+
+def _open_dictionaries(kind: Any, within: tuple[Any, ...]) -> Any:
+    """Each `TypedDict` anew, since pydantic drops the keys that one does not name, and refuses Python 3.11's own."""
+    if kind in within:
+        return dict
+    if is_typeddict(kind):
+        hints = get_type_hints(kind, include_extras=True)
+        fields = {name: _open_dictionaries(hint, (*within, kind)) for name, hint in hints.items()}
+        optional = {
+            name: NotRequired[fields[name]]
+            for name in kind.__optional_keys__
+            if get_origin(hints[name]) is not Required
+        }
+        rebuilt = TypedDict(kind.__name__, fields | optional)  # type: ignore[operator]
+        return with_config(**{"extra": "allow", **getattr(kind, "__pydantic_config__", {})})(rebuilt)
+    inner = tuple(_open_dictionaries(each, within) for each in get_args(kind))
+    if inner == get_args(kind):
+        return kind
+    origin = Union if get_origin(kind) is UnionType else get_origin(kind)
+    return origin[inner if len(inner) > 1 else inner[0]]
