@@ -105,7 +105,7 @@ def test_an_agent_sees_the_item_only_if_its_steps_have_one():
 
 
 def test_an_agent_cannot_undo_a_step():
-    undo = {"id": "undo", "kind": "agent", "agent": "clerk", "approval": {}}
+    undo = {"id": "undo", "kind": "agent", "agent": "clerk", "approval": {"roles": ["leads"]}}
     assert problems(more=[undo], compensation="undo") == [("bad_compensation", "steps[0].compensation")]
 
 
@@ -120,7 +120,7 @@ class Triage(sdk.Workflow):
             connection="llm", model="small", tools={"pay": sdk.AgentTool("own", parameters=Payment)}
         )
     }
-    steps = (sdk.ForEach([1], sdk.Agent("ask", "clerk", "${ item }", output_schema=Payment, approval=sdk.Approval())),)
+    steps = (sdk.ForEach([1], sdk.Agent("ask", "clerk", "${ item }", output_schema=Payment, approval=sdk.Approval(roles=["leads"]))),)
 
 
 def test_a_class_compiles_to_the_same_document():

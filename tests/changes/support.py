@@ -43,7 +43,7 @@ def family(random):
     (top, *others), _ = graphs.family(random, depth=random.choice([1, 1, 2]))
     for step in top["steps"]:
         if step["kind"] == "call" and step["id"] != "undo" and random.random() < 0.3:
-            step.update(kind="agent", agent="helper", input="Help.", approval={})
+            step.update(kind="agent", agent="helper", input="Help.", approval={"roles": ["leads"]})
             del step["tool"]
             top["agents"] = {"helper": AGENT}
         elif step["kind"] == "decision" and random.random() < 0.5:

@@ -68,7 +68,7 @@ def test_a_migrated_run_is_exported_with_both_versions_and_a_restarted_one_is_re
     api.post(f"/runs/{run}/migrate", {"steps": {"one": "two"}})
     api.finish(run, "two")
     code = exported(api, run)
-    assert "run.migrate(steps={'one': 'two'})" in code
+    assert "run.migrate(steps={'one': 'two'}, confirm_overdue=True)" in code
     execute(code)
     new = api.post(f"/runs/{run}/restart", {"step": "two"})["id"]
     assert api.refusal("GET", f"/runs/{new}/test.py") == (409, "cannot_export")

@@ -19,7 +19,7 @@ CLAIM = """
 id: claim
 business_reference: {key: "${ input.id }"}
 steps:
-  - {id: review, kind: task, title: Review, outcomes: [approve, reject], next: pay}
+  - {id: review, kind: task, title: Review, outcomes: [approve, reject], set: {said: "${ result.outcome }"}, next: pay}
   - {id: pay, kind: call, tool: http.request, input: {url: SERVICE/pay}, next: done}
   - {id: done, kind: end, output: {version: "${ run.version }"}}
 """

@@ -16,7 +16,7 @@ FORK = """
 
 def move(box, run, steps, header="", **mapping):
     box.publish(workflow(steps, header))
-    run.migrate(mapping)
+    run.migrate(mapping, confirm_overdue=True)
 
 
 def refusal(old, new, header="", prepare=lambda run: None, **mapping):
@@ -119,7 +119,7 @@ def test_a_call_in_flight_cannot_change_its_tool():
 
 
 def test_an_approval_does_not_carry_over_to_another_tool():
-    steps = "- {id: pay, kind: call, tool: t, approval: {}}"
+    steps = "- {id: pay, kind: call, tool: t, approval: {roles: [leads]}}"
     box = sandbox(steps)
     box.mock("t", DECLINED)
     asking, approved = box.start("w"), box.start("w")

@@ -14,7 +14,7 @@ steps:
     form: {required: [note], properties: {note: {type: string}}}
     timeout: 2d
     on_timeout: late
-    next: pay
+    next: {to: pay, outcome: approve}
   - {id: pay, kind: call, tool: http.request, input: {url: SERVICE/pay}, set: {paid: "${ result.body }"}, next: hear}
   - {id: hear, kind: signal, signal: booked, key: k, next: file}
   - {id: file, kind: subworkflow, workflow: filing, set: {filed: "${ result }"}}
@@ -68,7 +68,7 @@ def test_the_clock_fires_a_timeout(api, body):
 
 def test_a_model_is_played_by_hand(api):
     steps = [
-        {"id": "ask", "kind": "agent", "agent": "a", "input": "Help.", "approval": {}, "set": {"said": "${ result }"}}
+        {"id": "ask", "kind": "agent", "agent": "a", "input": "Help.", "approval": {"roles": ["leads"]}, "set": {"said": "${ result }"}}
     ]
     agent = AGENT | {"tools": {"act": AGENT["tools"]["act"] | {"tool": "http.request"}}}
     moves = [

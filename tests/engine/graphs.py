@@ -60,7 +60,7 @@ class Builder:
             if self.chance(0.3):
                 fields["each"]["until"] = "size(results) >= 2"
         if kind == "call" and self.chance(0.15):
-            fields["approval"] = {}
+            fields["approval"] = {"roles": ["leads"]}
         if self.chance(0.1):
             fields["when"] = "false"
         return self.add(place, kind, then, **fields, **self.trouble(place, then))
@@ -73,7 +73,7 @@ class Builder:
             if self.chance(0.25):
                 fields[name] = self.detour(place, then)
         if self.chance(0.08):
-            fields["set"] = {"fault": "${ input.missing }"}
+            fields["set"] = {f"fault{len(self.steps)}": "${ input.missing }"}
         return fields
 
     def detour(self, place, then):
@@ -102,7 +102,7 @@ class Builder:
         flag, inner = f"again{len(self.state)}", replace(place, depth=place.depth - 1, loops=place.loops + 1)
         self.state[flag] = True
         head = self.add(inner, "assign")
-        back = {"to": head, "when": f"state.{flag}", "set": {flag: False}}
+        back = {"to": head, "when": f"state.{flag}", "set": {flag: f"${{ !state.{flag} }}"}}
         foot = self.add(inner, "decision", next=[back, {"to": self.add(place, "assign", then)}])
         body = self.sequence(replace(inner, escapes=(*place.escapes, {**back, "interrupt": True})), foot)
         self.steps[head]["next"] = [{"to": body}]

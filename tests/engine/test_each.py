@@ -187,7 +187,7 @@ def test_the_timeout_stands_still_until_every_items_incident_is_answered():
 
 
 def test_each_item_has_its_own_approval():
-    _, run = lines(fields="approval: {}, failure_policy: continue", items=[10, 20])
+    _, run = lines(fields="approval: {roles: [leads]}, failure_policy: continue", items=[10, 20])
     assert [task.approves["input"] for task in run.tasks] == [10, 20]
     run.task("a", 0).complete("reject")
     run.task("a", 1).complete("approve")

@@ -40,13 +40,13 @@ def test_of_two_steps_in_a_run_the_one_that_has_waited_longest_gets_the_signal()
     box = sandbox("""
     - {id: split, kind: fork, next: [nap, early]}
     - {id: nap, kind: timer, duration: 1h, next: late}
-    - {id: late, kind: signal, signal: go, set: {by: late}}
-    - {id: early, kind: signal, signal: go, set: {by: early}}
+    - {id: late, kind: signal, signal: go, set: {late: true}}
+    - {id: early, kind: signal, signal: go, set: {early: true}}
     """)
     run = box.start("w")
     box.advance("1h")
     run.signal("go")
-    assert (run.state, run.status) == ({"by": "early"}, "waiting")
+    assert (run.state, run.status) == ({"early": True}, "waiting")
 
 
 def test_a_signal_by_key_goes_to_the_longest_waiting_step_with_that_name_and_key():

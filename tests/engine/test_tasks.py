@@ -145,7 +145,7 @@ def test_a_retry_with_another_input_needs_a_new_approval():
 
 
 def test_a_calls_timeout_covers_its_approval():
-    box = sandbox("- {id: pay, kind: call, tool: echo, approval: {}, timeout: 1d, failure_policy: fail}")
+    box = sandbox("- {id: pay, kind: call, tool: echo, approval: {roles: [leads]}, timeout: 1d, failure_policy: fail}")
     run = box.start("w")
     box.advance("1d")
     assert (run.error["code"], run.tasks, run.calls) == ("timeout", [], [])

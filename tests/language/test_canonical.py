@@ -53,8 +53,8 @@ def test_two_spellings_have_one_hash(one, other):
         # A connector's profile would override the default, but not the step's own value.
         ("kind: call, tool: t", "kind: call, tool: t, retry: {max_attempts: 3}"),
         # For a rejection, the default is `fail`.
-        ("kind: call, tool: t, approval: {}", "kind: call, tool: t, approval: {}, failure_policy: incident"),
-        ("kind: call, tool: t", "kind: call, tool: t, approval: {}"),
+        ("kind: call, tool: t, approval: {roles: [leads]}", "kind: call, tool: t, approval: {roles: [leads]}, failure_policy: incident"),
+        ("kind: call, tool: t", "kind: call, tool: t, approval: {roles: [leads]}"),
     ],
 )
 def test_two_meanings_have_two_hashes(one, other):

@@ -37,7 +37,7 @@ def available(steps, header=""):
         ("kind: task, each: {items: X}", set()),
         ("kind: task, each: {items: [], until: X}", {"results"}),
         (f"{EACH}, input: {{a: [X]}}", {"item", "index"}),
-        (f"{EACH}, approval: {{title: X}}", {"item", "index"}),
+        (f"{EACH}, approval: {{title: X, roles: [r]}}", {"item", "index"}),
         (f"{EACH}, set: {{x: X}}", {"result"}),
         (f"{EACH}, timeout: X", set()),
         ("kind: decision, rules: [{when: X, then: 1}]", set()),

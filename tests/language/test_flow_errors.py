@@ -30,7 +30,7 @@ def check(steps, code, path, said):
         ("{id: a, kind: task, compensation: b}", "unknown_step", "steps[0].compensation", "no step `b`"),
         ("{id: a, kind: task, distinct_from: [b]}", "unknown_step", "steps[0].distinct_from[0]", "no step `b`"),
         (
-            "{id: a, kind: call, tool: t, approval: {distinct_from: [e]}, next: e}, {id: e, kind: end}",
+            "{id: a, kind: call, tool: t, approval: {roles: [r], distinct_from: [e]}, next: e}, {id: e, kind: end}",
             *("unknown_step", "steps[0].approval.distinct_from[0]", "No person completes `e`"),
         ),
         (graph(a="", b=""), "unreachable_step", "steps[1].id", "Without `next`, `a` does not go on"),

@@ -55,7 +55,7 @@ steps:
         required: [reason]
         properties:
           reason: {type: string, minLength: 5}
-    next: confirm
+    next: [{to: confirm, outcome: approve}, {to: confirm, outcome: reject}]
   - id: confirm
     kind: task
     title: Confirm claim ${ input.claim }

@@ -85,7 +85,7 @@ def test_an_approval_shows_the_exact_input_which_is_then_sent(api, ann, service)
     request = {"method": "POST", "url": "SERVICE/pay", "json": {"to_account": "DE-1", "amount": 1234.5}}
     call = {"id": "pay", "kind": "call", "tool": "http.request", "input": request}
     run = start(api, {**call, "approval": {"roles": ["claims"]}})
-    explained = start(api, {**call, "approval": {"payload": {"why": "Refund"}}})
+    explained = start(api, {**call, "approval": {"roles": ["claims"], "payload": {"why": "Refund"}}})
     exact = {**request, "url": f"{service.url}/pay"}
     (task,), (other,) = ann.open_tasks(run), ann.open_tasks(explained)
     assert (task["payload"], other["payload"]) == (exact, {"why": "Refund"})

@@ -58,15 +58,16 @@ class BulkForm(ReasonForm):
         parameters = {
             name: value
             for name, (parameter, value) in values.items()
-            if value is not UNSET and (parameter.type == "json" or value not in (None, ""))
+            if value is not UNSET and (parameter.type == "json" or (value not in (None, "") and value is not False))
         }
         return actions.Request(self._kind.target, self._kind.name, wanted, parameters, **given)
 
 
 def _field(parameter: Parameter) -> forms.Field:
-    field = {"text": forms.CharField, "integer": forms.IntegerField}.get(parameter.type, JsonField)
+    plain = {"text": forms.CharField, "integer": forms.IntegerField, "boolean": forms.BooleanField}
+    field, label = plain.get(parameter.type, JsonField), parameter.name.replace("_", " ").capitalize()
     words = parameter.help if parameter.required else f"Optional. {parameter.help}"
-    made: forms.Field = field(label=parameter.name.capitalize(), required=parameter.required, help_text=words)
+    made: forms.Field = field(label=label, required=parameter.required, help_text=words)
     if isinstance(made, JsonField):
         made.widget.attrs["rows"] = 2
     return made

@@ -87,9 +87,10 @@ class _Form(forms.Form):
         )
 
     def request(self, *, dry_run: bool) -> migration.Request:
+        """Overdue timers are confirmed against the plan, which is undone if they were not."""
         given = self.cleaned_data
         steps = {name.removeprefix(_STEP): to for name, to in given.items() if name.startswith(_STEP) and to}
-        return migration.Request(given["version"], steps, given["state"], given["reason"], dry_run)
+        return migration.Request(given["version"], steps, given["state"], given["reason"], dry_run, confirm_overdue=True)
 
 
 def page(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
@@ -107,11 +108,13 @@ def page(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
             with transaction.atomic():
                 wanted = form.request(dry_run="migrate" not in given)
                 plan = migration.migrate(member.tenant_id, run.id, wanted, member.username)
-                if not wanted.dry_run and given.get("planned") == _digest(wanted, plan):
+                seen = given.get("planned") == _digest(wanted, plan)
+                if not wanted.dry_run and seen and ("confirm_overdue" in given or not plan.overdue):
                     messages.success(request, f"The run is now on version {wanted.version}.")
                     return redirect(admin.after_action(run))
                 transaction.set_rollback(True)
             context |= _shown(run, wanted, plan)
+            context |= {"outdated": not wanted.dry_run and not seen, "unconfirmed": not wanted.dry_run and seen}
         elif form.errors.keys() == {"reason"}:
             form.cleaned_data["reason"] = None
             wanted = form.request(dry_run=True)
@@ -123,17 +126,16 @@ def page(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
 
 def _shown(run: Run, wanted: migration.Request, plan: Plan) -> dict[str, Any]:
     assert wanted.version
-    items = sorted(plan.items, key=lambda item: item.action == "kept")
+    items = sorted(plan.items, key=lambda item: (not item.overdue, item.action == "kept"))
     return {
         "plan": plan,
         "items": items[:_MOST_LISTED],
         "more": max(len(items) - _MOST_LISTED, 0),
         "planned": _digest(wanted, plan),
-        "outdated": not wanted.dry_run,
         "all_alike": all_alike(run.workflow, run.version, wanted.version, wanted.steps),
     }
 
 
 def _digest(wanted: migration.Request, plan: Plan) -> str:
-    lines = sorted({(item.kind, item.action, item.step, item.purpose or "") for item in plan.items})
+    lines = sorted({(item.kind, item.action, item.step, item.purpose or "", item.overdue) for item in plan.items})
     return hashlib.sha256(msgspec.json.encode([wanted.version, wanted.steps, wanted.state, lines])).hexdigest()

@@ -26,6 +26,9 @@ class Migration(Order):
     steps = _object(child=id_field(), help_text="Old step ids to new ones. A step keeps its id by default.")
     state = _object(help_text="Keys to merge into the state, for those that the new version reads.")
     dry_run = serializers.BooleanField(default=False, help_text="Only give the plan.")
+    confirm_overdue = serializers.BooleanField(
+        default=False, help_text="Move the run even though the plan has `overdue` timers."
+    )
 
 
 class PlanItem(serializers.Serializer[Any]):
@@ -39,6 +42,7 @@ class PlanItem(serializers.Serializer[Any]):
     )
     due = serializers.DateTimeField(allow_null=True)
     note = serializers.CharField(allow_null=True)
+    overdue = serializers.BooleanField(help_text="A timer that is added, and whose time has already passed.")
 
 
 class MigratedRun(RunSerializer):

@@ -16,6 +16,7 @@ from workflows.models.bulk import BulkAction, BulkItem
 _TYPES = {
     "text": ((str,), "text"),
     "integer": ((int,), "a whole number"),
+    "boolean": ((bool,), "true or false"),
     "object": ((dict,), "a JSON object"),
     "json": ((str, int, float, bool, dict, list, type(None)), "JSON"),
 }
@@ -24,7 +25,7 @@ _TYPES = {
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    type: Literal["text", "integer", "object", "json"]
+    type: Literal["text", "integer", "boolean", "object", "json"]
     help: str
     required: bool = False
 

@@ -22,7 +22,8 @@ def _migrate(bulk: BulkAction, run_id: UUID) -> bool | str:
     if version == given["version"]:
         return False
     steps = {old: new for old, new in given.get("steps", {}).items() if old in releases.graph(tenant, release).steps}
-    request = migration.Request(given["version"], steps, given.get("state", {}), bulk.reason)
+    confirmed = given.get("confirm_overdue", False)
+    request = migration.Request(given["version"], steps, given.get("state", {}), bulk.reason, confirm_overdue=confirmed)
     return _in_short(migration.migrate(tenant, run_id, request, bulk.created_by, f"bulk action {bulk.id}"))
 
 
@@ -32,6 +33,7 @@ def _in_short(plan: Plan) -> str:
         lines = Counter(f"{item.purpose or item.kind} of {item.step}" for item in plan.items if item.action == action)
         named = [line if count == 1 else f"{line} ({count:,})" for line, count in lines.items()]
         sentences += [f"{action.capitalize()}: {', '.join(named)}."] if named else []
+    sentences += [f"Overdue at once: {', '.join(plan.overdue)}."] if plan.overdue else []
     return " ".join([*sentences, *plan.notes]) or "It waits for nothing."
 
 
@@ -63,6 +65,11 @@ kinds.register(
             Parameter("version", "integer", "Any version that was published.", required=True),
             Parameter("steps", "object", 'The steps that were renamed, like {"review": "check"}.'),
             Parameter("state", "object", "State keys that the new version reads, to set in every run."),
+            Parameter(
+                "confirm_overdue",
+                "boolean",
+                "Also move the runs in which a new deadline has already passed, and so acts at once.",
+            ),
         ),
         check=_check,
     )

@@ -17,14 +17,22 @@ APPROVAL_OUTCOMES = ["approve", "reject"]
 def canonical(definition: Definition) -> JsonObject:
     """The same for every spelling of one workflow: short forms written out, and defaults left out."""
     document = {"format": FORMAT, **definition.model_dump(mode="json", exclude_defaults=True)}
-    for step in document["steps"]:
+    for step, written in zip(document["steps"], definition.steps, strict=True):
+        if isinstance(written, Call | Agent) and (approval := written.approval):
+            # Always spelt out: where a stored version leaves it out it is false, and where a text does it is true.
+            said = "exclude_starter" in approval.model_fields_set
+            step["approval"]["exclude_starter"] = approval.exclude_starter or not said
         if step.get("failure_policy") == "incident" and "approval" not in step:
             del step["failure_policy"]
     return document
 
 
 def graph_hash(document: JsonObject) -> str:
-    return hashlib.sha256(json.dumps(_ordered(document, False), sort_keys=True).encode()).hexdigest()
+    ordered = _ordered(document, False)
+    for step in ordered["steps"]:
+        if step.get("approval", {}).get("exclude_starter") is False:
+            del step["approval"]["exclude_starter"]
+    return hashlib.sha256(json.dumps(ordered, sort_keys=True).encode()).hexdigest()
 
 
 def _ordered(value: Json, in_form: bool) -> Json:

@@ -31,17 +31,27 @@ def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
         return
     database.lock_name(tenant, "classes")
     known = catalog.of(tenant)
-    checked = [(each, *classes.check(each, known)) for each in found]
-    if errors := [
-        f"{file}:{e.line}:{e.column}: {e.code}: {e.message}" for _, file, report in checked for e in report.errors
-    ]:
+    checked, errors = [], []
+    for each in found:
+        file, report = classes.check(each, known)
+        lines = [f"{file}:{e.line}:{e.column}: {e.code}: {e.message}" for e in report.errors]
+        if lines and report.runnable and _last_saved(tenant, each.id, "source") == inspect.getsource(each):
+            logger.error("The class of `%s` has mistakes, so its stored version stays.\n%s", each.id, "\n".join(lines))
+        else:
+            checked.append((each, report))
+            errors += lines
+    if errors:
         raise Refused("invalid_definition", "\n".join(["A workflow class is invalid:", *errors]))
-    for workflow_class, _, report in checked:
+    for workflow_class, report in checked:
         document = report.accepted()
         if Workflow.objects.of(tenant).filter(slug=document["id"], deleted_at__isnull=False).exists():
             logger.warning("The workflow `%s` is deleted, so its class is left unpublished.", document["id"])
             continue
-        saved = WorkflowVersion.objects.of(tenant).filter(workflow__slug=document["id"], created_by=_ACTOR)
-        if saved.order_by("number").values_list("graph_hash", flat=True).last() != graph_hash(document):
+        if _last_saved(tenant, document["id"], "graph_hash") != graph_hash(document):
             versions.store(tenant, report, inspect.getsource(workflow_class), _ACTOR, from_class=True)
             releases.publish(tenant, document["id"], None, _ACTOR)
+
+
+def _last_saved(tenant: str, slug: str, field: str) -> str | None:
+    saved = WorkflowVersion.objects.of(tenant).filter(workflow__slug=slug, created_by=_ACTOR)
+    return saved.order_by("number").values_list(field, flat=True).last()

@@ -78,10 +78,11 @@ def store(
 
 @transaction.atomic
 def restore(tenant: str, slug: str, number: int, actor: str | None) -> WorkflowVersion:
-    """Saves an old version again, as the latest. What is published stays as it is."""
+    """Saves an old version again, as the latest. It keeps its meaning, and what is published stays as it is."""
     workflow = lock(tenant, slug)
     old = find(workflow, number)
-    check(tenant, text.of(old))  # a tool that it calls may be gone
+    if gone := [error for error in validate(text.of(old), catalog.of(tenant)).errors if error.code == "unknown_tool"]:
+        raise InvalidDefinition(*gone)
     return _add_version(workflow, _Draft(old.definition, old.source, old.from_class), "restored", actor)
 
 

@@ -105,7 +105,7 @@ class _Writer:
 
     def _start(self) -> None:
         script, started = self.script, self.original.started
-        script.publish(self.source(self.recording.first_release.version))
+        script.publish(self.source(self.recording.first_release.version), self.graph)
         script.hold_everything(self.graph, but_steps=not self.exact)
         outcomes = defaultdict(list)
         for event, *_ in self.original.heard:
@@ -155,9 +155,9 @@ class _Writer:
                 return self._repair(event)
             case events.Migrated():
                 self.graph = self.recording.release(event.version).graph
-                self.script.publish(self.source(event.version))
+                self.script.publish(self.source(event.version), self.graph)
                 self.script.hold_everything(self.graph)
-                return RUN.migrate(steps=event.steps or None, state=event.state or None)
+                return RUN.migrate(steps=event.steps or None, state=event.state or None, confirm_overdue=True)
             case events.Cancel() | events.Terminate() | events.Pause() | events.Resume():
                 order: Line = getattr(RUN, type(event).__name__.lower())
                 return order()

@@ -13,7 +13,8 @@ from workflows.engine.events import Event
 from workflows.language import model
 from workflows.language.business_time import Calendar
 from workflows.language.data import timestamp_text
-from workflows.language.release import Graph
+from workflows.language.release import Graph, graph_hash
+from workflows.language.validation import Catalog, validate
 from workflows.testing import HOLD, Call, PermanentError, Run, Sandbox, ToolError
 from workflows.testing.rows import RunRows
 
@@ -87,7 +88,12 @@ class Script:
         self._names[name or "_"] = value = line._value(self._names)
         return value
 
-    def publish(self, text: str) -> None:
+    def publish(self, text: str, graph: Graph) -> None:
+        """The stored document stands in for a text that would now be refused, or mean something else."""
+        document = validate(text, Catalog()).document
+        if document is None or graph_hash(document) != graph_hash(graph.document):
+            self.do(BOX.publish(graph.document, stored=True))
+            return
         source = _Source(text)
         source.name = f"VERSION_{len(self._sources) + 1}" if self._sources else "DEFINITION"
         self._sources.append(source)

@@ -62,7 +62,7 @@ class Simulation:
     ) -> None:
         """Raises `Invalid` for the input, or for the first move that cannot be made."""
         self.graph, self.script = graph, Script(now, calendars, _MOST_EVENTS)
-        self.script.publish(source)
+        self.script.publish(source, graph)
         self.script.hold_everything(graph)
         try:
             self.script.do(BOX.start(graph.definition.id, input), "run")

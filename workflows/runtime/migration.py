@@ -27,6 +27,7 @@ class Request:
     state: JsonObject = field(default_factory=dict)
     reason: str | None = None
     dry_run: bool = False
+    confirm_overdue: bool = False
 
 
 def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, cause: str = "request") -> Plan:
@@ -43,6 +44,8 @@ def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, caus
         if is_there:
             plan.notes.append(f"The run is already on version {run.version}, so nothing changes.")
             return plan
+        if not (request.dry_run or request.confirm_overdue):
+            plan.require_nothing_overdue()
         _carry_key(t, transfer, dry_run=request.dry_run)
         if not request.dry_run:
             _redraw_edges(t, transfer, steps)

@@ -20,6 +20,13 @@ class WorkflowClass(Protocol):
 Definition = str | Path | JsonObject | WorkflowClass
 
 
+def load_stored(definition: Definition) -> Graph:
+    """A version's canonical document. It was checked when it was saved, by the rules of that day."""
+    if not isinstance(definition, dict):
+        raise TypeError("A stored version is a dict: the `definition` that the API gives.")
+    return Graph(definition)
+
+
 def load(definition: Definition) -> Graph:
     if isinstance(definition, Path):
         return _graph(definition.read_bytes(), str(definition))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from workflows.engine import Refused
+from workflows.engine import Refused, advance
 from workflows.engine.events import Migrated
 from workflows.engine.migration import Entry, Past, Plan, ReviseTask, Transfer
 from workflows.language import data
@@ -34,12 +34,16 @@ def transfer(run: RunRows, to: Release) -> Transfer:
     return Transfer(to.graph, to.version, to.calendar, origin=run.release.graph, step_runs=step_runs, entries=entries)
 
 
-def to_latest(world: World, run: RunRows, steps: dict[str, str], state: JsonObject) -> None:
+def to_latest(world: World, run: RunRows, steps: dict[str, str], state: JsonObject, confirm_overdue: bool) -> None:
     data.check(state, ("state",))
     old, new = run.release, world.release(run.release.graph.definition.id, None)
     run.release = transfer(run, new)
+    event = Migrated(new.version, old.version, steps, copy.deepcopy(state))
     try:
-        world.apply(run, Migrated(new.version, old.version, steps, copy.deepcopy(state)))
+        if not confirm_overdue:
+            _, done = advance(run.release, run.snapshot, event, world.now)
+            next(effect for effect in done if isinstance(effect, Plan)).require_nothing_overdue()
+        world.apply(run, event)
     except (Refused, Invalid):
         run.release = old
         raise

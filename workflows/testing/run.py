@@ -143,9 +143,11 @@ class Run:
     def resume(self) -> None:
         self._world.act(self._rows, events.Resume())
 
-    def migrate(self, steps: dict[str, str] | None = None, state: JsonObject | None = None) -> None:
+    def migrate(
+        self, steps: dict[str, str] | None = None, state: JsonObject | None = None, *, confirm_overdue: bool = False
+    ) -> None:
         """Moves the run to its workflow's latest version. Raises `Refused` where the API would."""
-        migration.to_latest(self._world, self._rows, steps or {}, state or {})
+        migration.to_latest(self._world, self._rows, steps or {}, state or {}, confirm_overdue)
 
     def _only(self, what: str, candidates: Sequence[_Found], step: str | None, index: int | None) -> _Found:
         found = [one for one in candidates if step in (None, one.step) and index in (None, one.index)]

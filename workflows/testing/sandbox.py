@@ -16,7 +16,7 @@ from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
 from workflows.testing import stubs
 from workflows.testing.coverage import Coverage
-from workflows.testing.definitions import Definition, load
+from workflows.testing.definitions import Definition, load, load_stored
 from workflows.testing.rows import RunRows
 from workflows.testing.run import Run
 from workflows.testing.scripts import Script
@@ -53,9 +53,12 @@ class Sandbox:
         """Every run, children too, oldest first."""
         return [Run(self._world, rows) for rows in self._world.runs.values()]
 
-    def publish(self, definition: Definition) -> None:
-        """Publishes it as its workflow's next version. Raises `Invalid`, with every problem."""
-        graph = load(definition)
+    def publish(self, definition: Definition, *, stored: bool = False) -> None:
+        """Publishes it as its workflow's next version. Raises `Invalid`, with every problem.
+
+        With `stored`, it is a saved version's canonical document, which keeps the meaning that it was saved with.
+        """
+        graph = load_stored(definition) if stored else load(definition)
         name = graph.definition.calendar or "default"
         versions = self._world.releases.setdefault(graph.definition.id, [])
         versions.append(Release(graph, len(versions) + 1, self._calendars.get(name, MissingCalendar(name=name))))

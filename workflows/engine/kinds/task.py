@@ -49,12 +49,20 @@ def open_task(
         approves=approves,
         id=m.new_id(),
     )
+    if task is getattr(step, "approval", None) and _names_nobody(task, opened):
+        raise outcomes.Fault("not_eligible", "The approval's roles and assignee came out empty, so nobody was asked.")
     waits.begin(m, execution, Wait("task", m.now, opened.id))
     m.emit(opened)
     m.note("task.created", execution, task=str(opened.id))
     for due, change in escalations:
         waits.set_alarm(m, execution, "escalation", due, change)
     return opened
+
+
+def _names_nobody(approval: TaskFields, opened: effects.OpenTask) -> bool:
+    """In a stored version that does not spell `exclude_starter` out, any member may approve."""
+    named = opened.runtime_roles or opened.task_roles or opened.workflow_roles or opened.assignee
+    return not named and "exclude_starter" in approval.model_fields_set
 
 
 def _escalation(value: Evaluator, escalation: Escalation) -> tuple[datetime, JsonObject]:

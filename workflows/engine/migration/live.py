@@ -37,8 +37,7 @@ def carry(move: Move, execution: Execution, before: model.Step) -> None:
         move.report("timer", action, execution, alarm.id, purpose=alarm.purpose, due=alarm.due)
     for alarm in execution.alarms:
         if alarm not in had:
-            note = "It is past, and fires at once." if alarm.due <= move.m.now else None
-            move.report("timer", "added", execution, alarm.id, purpose=alarm.purpose, due=alarm.due, note=note)
+            move.report_new_timer(execution, alarm.purpose, alarm.due, alarm.id)
 
 
 def _at(move: Move, moment: datetime) -> Machine:

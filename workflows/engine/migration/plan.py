@@ -59,6 +59,7 @@ class Item(Struct, frozen=True):
     purpose: str | None = None  # of a timer
     due: datetime | None = None
     note: str | None = None
+    overdue: bool = False  # a timer that the new version adds, and whose time has passed
 
 
 class Plan(Effect, frozen=True):
@@ -71,6 +72,16 @@ class Plan(Effect, frozen=True):
     changed_entries: list[Entry] = []
     added_entries: list[Entry] = []
     entry_order: list[UUID] = []  # if any are added: all that are pending, earliest first
+
+    @property
+    def overdue(self) -> list[str]:
+        """The timers that are past as soon as the run has moved, in words."""
+        return list(dict.fromkeys(f"the {item.purpose} of `{item.step}`" for item in self.items if item.overdue))
+
+    def require_nothing_overdue(self) -> None:
+        if overdue := self.overdue:
+            message = f"On the new version, {' and '.join(overdue[:10])} would be overdue at once."
+            raise Refused("overdue_timers", f"{message} If that is meant, migrate with `confirm_overdue`.")
 
 
 class ReviseTask(Effect, frozen=True):
@@ -100,3 +111,10 @@ class Move:
 
     def report(self, kind: Kind, action: Action, execution: Execution, id: UUID | None = None, **more: Any) -> None:
         self.plan.items.append(Item(kind, action, execution.step, execution.index, id, **more))
+
+    def report_new_timer(self, execution: Execution, purpose: str, due: datetime, id: UUID | None = None) -> None:
+        overdue = due <= self.m.now
+        note = "It is past, so the task is overdue at once." if purpose == "due" else "It is past, and fires at once."
+        self.report(
+            "timer", "added", execution, id, purpose=purpose, due=due, note=note if overdue else None, overdue=overdue
+        )

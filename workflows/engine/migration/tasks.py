@@ -42,7 +42,7 @@ def revise(
     if old.due is not None:
         move.report("timer", "dropped" if "due" in changed else "kept", execution, purpose="due")
     if "due" in changed and opened.due:
-        move.report("timer", "added", execution, purpose="due", due=opened.due)
+        move.report_new_timer(execution, "due", opened.due)
     if "escalations" not in changed:
         return None
     pending = [(alarm.due, alarm.escalation) for alarm in execution.alarms]

@@ -79,7 +79,7 @@ class TaskFields(Written):
     outcome_forms: Mapping[str, Schema] | None = None
     defaults: Mapping[str, Json] | str | None = None
     distinct_from: Sequence[str] | None = None
-    exclude_starter: bool = False
+    exclude_starter: bool | None = None
     exclude: Names | None = None
     due: str | None = None
     escalations: Sequence[Escalation] | None = None

@@ -8,7 +8,7 @@ from workflows.language.data import JsonObject
 from workflows.language.model import Definition
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import canonical
-from workflows.language.validation import agents, effort, expressions, flow, names, shape, warnings
+from workflows.language.validation import agents, branches, decisions, effort, expressions, flow, names, shape, warnings
 from workflows.language.validation.names import Catalog
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
@@ -21,6 +21,7 @@ class Report:
     errors: list[Problem]
     warnings: list[Problem]
     document: JsonObject | None = None  # the canonical form, if there is no error
+    runnable: bool = False  # it has no error but mistakes, which do not stop a version that is already stored
 
     def accepted(self) -> JsonObject:
         if self.document is None:
@@ -50,13 +51,15 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
     unread = {(error.path, error.line, error.column) for error in errors}  # what stands in for these has no true shape
     misshapen = (source.locate(problem) for problem in outline.problems)
     errors += [problem for problem in misshapen if (problem.path, problem.line, problem.column) not in unread]
+    mistakes: list[Problem] = []
     if outline.steps:
         uses = effort.of_expressions(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
         errors += agents.errors(outline)
+        mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses)]
         advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
-    document = None if errors else canonical(Definition.model_validate(source.data))
-    return Report(_in_order(errors, source), _in_order(advice, source), document)
+    document = None if errors or mistakes else canonical(Definition.model_validate(source.data))
+    return Report(_in_order(errors + mistakes, source), _in_order(advice, source), document, runnable=not errors)
 
 
 def _in_order(problems: Iterable[Problem], source: reading.Source) -> list[Problem]:

@@ -47,6 +47,12 @@ class Use:
     condition: bool
     arguments: Collection[str] | None = None  # the keys of `args`, where they are known
 
+    @property
+    def sets(self) -> str | None:
+        """The state key that its value goes into."""
+        within = self.path[4:] if self.path[2:3] and self.path[2] in EDGE_FIELDS else self.path[2:]
+        return str(within[1]) if self.step and within[:1] == ("set",) else None
+
 
 @dataclass(frozen=True)
 class _Finder:

@@ -19,7 +19,6 @@ def find(outline: Outline) -> Iterator[Problem]:
             yield Problem(
                 "unused_edge", "`on_timeout` is never taken: the step has no `timeout`.", (*path, "on_timeout")
             )
-    yield from _shared_state(outline)
     yield from _endless_loop(outline)
 
 
@@ -53,20 +52,6 @@ def _mentioned(edge: Edge) -> set[str]:
 def _is_plain(edge: Edge) -> bool:
     """Whether the edge asks for its outcome and nothing else."""
     return edge.when is None or (edge.outcome is None and compile_expression(edge.when).tree.function == "_==_")
-
-
-def _shared_state(outline: Outline) -> Iterator[Problem]:
-    writers: dict[tuple[str, str], tuple[int, str]] = {}  # the first branch and step to write a key, by fork and key
-    for name, nesting in outline.forks.nesting.items():
-        step, path = outline.steps[name], outline.paths[name]
-        written = [(key, (*path, "set", key)) for key in step.set]
-        written += [(key, (*path, field, order, "set", key)) for field, order, edge in step.edges() for key in edge.set]
-        for key, place in written:
-            for fork, branch in nesting:
-                other_branch, other = writers.setdefault((fork, key), (branch, name))
-                if other_branch != branch:
-                    message = f"`{other}` in another branch of `{fork}` sets `{key}` too. The later one wins."
-                    yield Problem("shared_state", message, place)
 
 
 def _endless_loop(outline: Outline) -> Iterator[Problem]:

@@ -1,0 +1,63 @@
+"""Branches have one state between them, so a key that two of them set loses one of the values."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from workflows.language.expressions import Expression
+from workflows.language.model import EDGE_FIELDS
+from workflows.language.problems import Path, Problem
+from workflows.language.validation.expressions import Use
+from workflows.language.validation.outline import Outline
+
+_LEAVING = -1  # the edges that interrupt a fork count as one branch, since only one of them is ever taken
+
+
+class _Write(NamedTuple):
+    step: str
+    branch: int
+    place: Path
+    blind: bool  # its value does not read the key
+
+
+def errors(outline: Outline, uses: list[Use]) -> Iterator[Problem]:
+    if outline.dropped & {*EDGE_FIELDS, "kind"}:
+        return
+    for (fork, key), writes in _writes(outline, uses).items():
+        first = writes[0]
+        rival = next((write for write in writes if write.branch != first.branch), None)
+        blind = [write for write in writes if write.blind]
+        if rival and blind:
+            other = rival if blind[-1].branch == first.branch else first
+            message = (
+                f"`{other.step}` in another branch of `{fork}` sets `{key}` too, so one value would be lost. "
+                f"Give each branch a key of its own, or build on the key in each, like `${{ state.{key} + [result] }}`."
+            )
+            yield Problem("shared_state", message, blind[-1].place)
+
+
+def _writes(outline: Outline, uses: list[Use]) -> dict[tuple[str, str], list[_Write]]:
+    """By fork and key."""
+    building = {use.path[: use.path.index("set") + 2] for use in uses if _builds_on_its_key(use)}
+    writes = defaultdict(list)
+    for name, nesting in outline.forks.nesting.items():
+        step, path = outline.steps[name], outline.paths[name]
+        written = [(key, (*path, "set", key), nesting) for key in step.set]
+        for field, order, edge in step.edges():
+            within = (*nesting, (name, order)) if step.kind == "fork" and field == "next" else nesting
+            if edge.interrupt:
+                staying = {fork for fork, _ in outline.forks.nesting.get(edge.to, ())}
+                within = tuple((fork, branch if fork in staying else _LEAVING) for fork, branch in within)
+            written += [(key, (*path, field, order, "set", key), within) for key in edge.set]
+        for key, place, within in written:
+            for fork, branch in within:
+                writes[fork, key].append(_Write(name, branch, place, place not in building))
+    return writes
+
+
+def _builds_on_its_key(use: Use) -> bool:
+    """One that does not compile has an error of its own."""
+    return use.sets is not None and (
+        not isinstance(use.expression, Expression)
+        or any(read.variable == "state" and read.key in (None, use.sets) for read in use.expression.reads)
+    )
