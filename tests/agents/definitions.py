@@ -24,7 +24,8 @@ TOOLS = {
 def definition(agent=None, tools=None, more=(), **step):
     """A field that is given as None is left out."""
     profile = {"connection": "llm", "model": "small", "instructions": "Triage claims.", "tools": TOOLS | (tools or {})}
-    ask = {"id": "ask", "kind": "agent", "agent": "clerk", "input": "${ state.text }", "approval": {"roles": ["leads"]}}
+    approval = {"roles": ["leads"], "exclude_starter": False}
+    ask = {"id": "ask", "kind": "agent", "agent": "clerk", "input": "${ state.text }", "approval": approval}
     steps = [ask | {"set": {"answer": "${ result }"}} | step, *more]
     document = {
         "id": "w",

@@ -211,7 +211,13 @@ def test_a_turn_that_comes_after_a_cancel_counts_among_the_tokens(api, model, mo
 
 
 def test_a_call_step_shows_its_tool_action_class_and_approval(api):
-    step = {"id": "go", "kind": "call", "tool": "http.request", "input": {"url": "SERVICE/"}, "approval": {"roles": ["leads"]}}
+    step = {
+        "id": "go",
+        "kind": "call",
+        "tool": "http.request",
+        "input": {"url": "SERVICE/"},
+        "approval": {"roles": ["leads"]},
+    }
     (shown,) = api.steps(run := api.run(json.dumps({"id": "w", "steps": [step]})), "go")
     assert (shown["agent"], shown["tool"], shown["action_class"]) == (None, "http.request", "read")
     assert "Action class" in api.pages().get(f"/admin/workflows/steprun/{shown['id']}/change/").text

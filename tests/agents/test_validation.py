@@ -120,7 +120,11 @@ class Triage(sdk.Workflow):
             connection="llm", model="small", tools={"pay": sdk.AgentTool("own", parameters=Payment)}
         )
     }
-    steps = (sdk.ForEach([1], sdk.Agent("ask", "clerk", "${ item }", output_schema=Payment, approval=sdk.Approval(roles=["leads"]))),)
+    steps = (
+        sdk.ForEach(
+            [1], sdk.Agent("ask", "clerk", "${ item }", output_schema=Payment, approval=sdk.Approval(roles=["leads"]))
+        ),
+    )
 
 
 def test_a_class_compiles_to_the_same_document():
@@ -130,7 +134,8 @@ def test_a_class_compiles_to_the_same_document():
     assert document["agents"] == {
         "clerk": {"connection": "llm", "model": "small", "tools": {"pay": {"tool": "own", "parameters": schema}}}
     }
-    assert (document["steps"][0]["each"], document["steps"][0]["approval"]) == ({"items": [1]}, {})
+    assert document["steps"][0]["each"] == {"items": [1]}
+    assert document["steps"][0]["approval"] == {"roles": ["leads"], "exclude_starter": True}
 
 
 def test_a_classs_mistake_is_placed_at_its_tool():

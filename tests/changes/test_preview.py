@@ -19,7 +19,8 @@ steps:
 """
 STEPS = """
 - {id: rate, kind: decision, rules: [{when: 'false', then: 1}, {then: 2}], set: {rate: "${ result }"}, next: ask}
-- {id: ask, kind: task, outcomes: [go, stop], form: {properties: {n: {type: integer}}}, set: {said: "${ result.outcome }"}, next: pay}
+- {id: ask, kind: task, outcomes: [go, stop], form: {properties: {n: {type: integer}}},
+   set: {said: "${ result.outcome }"}, next: pay}
 - {id: pay, kind: call, tool: t, input: 5, retry: {max_attempts: 3}, next: sub}
 - {id: sub, kind: subworkflow, workflow: child, input: {a: 1}, next: hear}
 - {id: hear, kind: signal, signal: paid, key: k, timeout: 1d, on_timeout: done, next: done}
@@ -219,7 +220,9 @@ def test_what_a_model_said_is_not_taken_for_what_it_would_say_to_other_instructi
     definition = {
         "id": "w",
         "agents": {"helper": AGENT},
-        "steps": [{"id": "ask", "kind": "agent", "agent": "helper", "input": "Help.", "approval": {"roles": ["leads"]}}],
+        "steps": [
+            {"id": "ask", "kind": "agent", "agent": "helper", "input": "Help.", "approval": {"roles": ["leads"]}}
+        ],
     }
     box = Checked(definition)
     box.script("helper", ToolCall("act"), "Done.")

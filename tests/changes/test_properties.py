@@ -93,7 +93,7 @@ class Migrating(AgentStorm):
 
     def migrate(self, definition, mapping):
         self.box.publish(definition)
-        self.run.migrate(mapping)
+        self.run.migrate(mapping, confirm_overdue=True)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))

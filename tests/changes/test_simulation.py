@@ -68,7 +68,14 @@ def test_the_clock_fires_a_timeout(api, body):
 
 def test_a_model_is_played_by_hand(api):
     steps = [
-        {"id": "ask", "kind": "agent", "agent": "a", "input": "Help.", "approval": {"roles": ["leads"]}, "set": {"said": "${ result }"}}
+        {
+            "id": "ask",
+            "kind": "agent",
+            "agent": "a",
+            "input": "Help.",
+            "approval": {"roles": ["leads"]},
+            "set": {"said": "${ result }"},
+        }
     ]
     agent = AGENT | {"tools": {"act": AGENT["tools"]["act"] | {"tool": "http.request"}}}
     moves = [

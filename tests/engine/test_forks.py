@@ -211,15 +211,15 @@ def test_a_fork_where_only_background_edges_hold_has_no_route():
 def test_a_losers_result_is_recorded_but_cannot_move_the_run():
     box = sandbox("""
     - {id: split, kind: fork, next: [slow, quick]}
-    - {id: slow, kind: call, tool: t, set: {slow: won}, next: first}
-    - {id: quick, kind: task, set: {quick: won}, next: first}
+    - {id: slow, kind: call, tool: t, set: {winner: slow}, next: first}
+    - {id: quick, kind: task, set: {winner: quick}, next: first}
     - {id: first, kind: join, mode: any}
     """)
     box.mock("t", HOLD)
     run = box.start("w")
     finish(run, "quick")
     run.held().finish("too late")
-    assert (run.output, run.steps[1].status, run.steps[1].output) == ({"quick": "won"}, "withdrawn", "too late")
+    assert (run.output, run.steps[1].status, run.steps[1].output) == ({"winner": "quick"}, "withdrawn", "too late")
 
 
 def test_forks_may_nest_as_deep_as_a_definition_is_long():

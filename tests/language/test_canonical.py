@@ -53,7 +53,10 @@ def test_two_spellings_have_one_hash(one, other):
         # A connector's profile would override the default, but not the step's own value.
         ("kind: call, tool: t", "kind: call, tool: t, retry: {max_attempts: 3}"),
         # For a rejection, the default is `fail`.
-        ("kind: call, tool: t, approval: {roles: [leads]}", "kind: call, tool: t, approval: {roles: [leads]}, failure_policy: incident"),
+        (
+            "kind: call, tool: t, approval: {roles: [leads]}",
+            "kind: call, tool: t, approval: {roles: [leads]}, failure_policy: incident",
+        ),
         ("kind: call, tool: t", "kind: call, tool: t, approval: {roles: [leads]}"),
     ],
 )

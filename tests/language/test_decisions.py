@@ -133,3 +133,10 @@ def test_two_branches_cannot_overwrite_one_key(a, b, fork, path):
 @pytest.mark.parametrize(("a", "b"), [(ADD, ADD), ("set: {x: 1}", "set: {y: 1}"), (LEAVE, LEAVE)])
 def test_branches_may_share_a_key_if_no_value_can_be_lost(a, b):
     assert branches(a, b).errors == []
+
+
+def test_the_last_step_of_each_racer_may_set_the_key():
+    racers = ", ".join(f"{{id: {name}, kind: task, set: {{winner: {name}}}, next: j}}" for name in "ab")
+    steps = f"{{id: f, kind: fork, next: [a, b]}}, {racers}, {{id: j, kind: join, mode: any}}"
+    assert report_on(steps).errors == []
+    assert codes(report_on(steps.replace("any", "all")).errors) == [("shared_state", "steps[2].set.winner")]

@@ -22,10 +22,6 @@ HEADER = "input_schema: {properties: {n: {type: integer}, rate: {type: number}}}
             f"{{id: a, kind: task, when: input.n > 1, next: {{to: e, outcome: done}}}}, {E}",
             *("no_default", "[0].next", "incident"),
         ),
-        (
-            "{id: f, kind: fork, next: [a, b]}, {id: a, kind: task, set: {x: 1}}, {id: b, kind: task, set: {x: 2}}",
-            *("shared_state", "[2].set.x", "`a` in another branch of `f`"),
-        ),
         ("{id: a, kind: end, output: '${ input.n / 2 }'}", "integer_division", "[0].output", "truncates"),
         ("{id: a, kind: task, next: b}, {id: b, kind: task, next: a}", "endless_loop", "[1].next", "no way out"),
         (f"{{id: a, kind: task, on_timeout: e}}, {E}", "unused_edge", "[0].on_timeout", "no `timeout`"),

@@ -90,7 +90,9 @@ class _Form(forms.Form):
         """Overdue timers are confirmed against the plan, which is undone if they were not."""
         given = self.cleaned_data
         steps = {name.removeprefix(_STEP): to for name, to in given.items() if name.startswith(_STEP) and to}
-        return migration.Request(given["version"], steps, given["state"], given["reason"], dry_run, confirm_overdue=True)
+        return migration.Request(
+            given["version"], steps, given["state"], given["reason"], dry_run, confirm_overdue=True
+        )
 
 
 def page(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from workflows.language.expressions import Expression
-from workflows.language.model import EDGE_FIELDS
+from workflows.language.forks import Nesting
+from workflows.language.model import EDGE_FIELDS, Edge, Join, Terminal
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.expressions import Use
 from workflows.language.validation.outline import Outline
 
-_LEAVING = -1  # the edges that interrupt a fork count as one branch, since only one of them is ever taken
+_WINNER = -1  # the moves that withdraw a fork's other branches count as one branch, since only one of them is made
 
 
 class _Write(NamedTuple):
@@ -42,17 +43,28 @@ def _writes(outline: Outline, uses: list[Use]) -> dict[tuple[str, str], list[_Wr
     writes = defaultdict(list)
     for name, nesting in outline.forks.nesting.items():
         step, path = outline.steps[name], outline.paths[name]
-        written = [(key, (*path, "set", key), nesting) for key in step.set]
+        won = [_after(outline, edge, nesting) for edge in step.next] or [nesting]
+        within = won[0] if len(set(won)) == 1 else nesting
+        written = [(key, (*path, "set", key), within) for key in step.set]
         for field, order, edge in step.edges():
-            within = (*nesting, (name, order)) if step.kind == "fork" and field == "next" else nesting
-            if edge.interrupt:
-                staying = {fork for fork, _ in outline.forks.nesting.get(edge.to, ())}
-                within = tuple((fork, branch if fork in staying else _LEAVING) for fork, branch in within)
+            starts_branch = step.kind == "fork" and field == "next"
+            within = (*nesting, (name, order)) if starts_branch else _after(outline, edge, nesting)
             written += [(key, (*path, field, order, "set", key), within) for key in edge.set]
         for key, place, within in written:
             for fork, branch in within:
                 writes[fork, key].append(_Write(name, branch, place, place not in building))
     return writes
+
+
+def _after(outline: Outline, edge: Edge, nesting: Nesting) -> Nesting:
+    """The nesting, with each fork marked whose other branches this edge withdraws."""
+    target = outline.steps.get(edge.to)
+    if isinstance(target, Terminal) and target.when is None:
+        return tuple((fork, _WINNER) for fork, _ in nesting)
+    if not (edge.interrupt or (isinstance(target, Join) and target.mode == "any")):
+        return nesting
+    staying = {fork for fork, _ in outline.forks.nesting.get(edge.to, ())}
+    return tuple((fork, branch if fork in staying else _WINNER) for fork, branch in nesting)
 
 
 def _builds_on_its_key(use: Use) -> bool:

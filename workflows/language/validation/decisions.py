@@ -52,7 +52,7 @@ def _unread(step: Task) -> str:
         remedy = f"Give each outcome an edge, like `{{to: {to}, outcome: {first}}}` (in a class, map each to its steps)"
     return (
         f"Nothing reads the outcome of `{step.id}`, so the run goes on in the same way after "
-        f"{' and '.join(f'`{name}`' for name in step.outcomes[:10])}. {remedy}, or keep it with `set` and read it later."
+        f"{' and '.join(f'`{name}`' for name in step.outcomes[:10])}. {remedy}, or keep it with `set`."
     )
 
 
