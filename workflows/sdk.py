@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import TypeVar
 from uuid import UUID
 
+from pydantic import BaseModel
+
 from workflows import tools
 from workflows.engine import Refused
+from workflows.language import python_data
 from workflows.language.classes import (
     Agent,
     AgentProfile,
@@ -85,12 +88,12 @@ _Function = TypeVar("_Function", bound=Callable[..., Json])
 
 
 def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool], _Tool]:
-    """Makes `def charge(input, context)` a tool. It runs at least once per step run, and returns JSON data."""
+    """Makes `def charge(input, context)` a tool. It runs at least once per step run, on checked input."""
     if not isinstance(name, str):
         raise TypeError('A tool needs a name: write `@tool("billing.charge")`.')
 
     def register(decorated: _Tool) -> _Tool:
-        tools.register(name, tools.Tool(decorated, action_class, from_user=True))
+        tools.register(name, tools.Tool(tools.with_checked_input(decorated), action_class, from_user=True))
         return decorated
 
     return register
@@ -108,13 +111,16 @@ class Run:
     status: str
 
 
-def start(workflow: str, input: JsonObject, *, tenant: str = "default", idempotency_key: str | None = None) -> Run:
+def start(
+    workflow: str, input: JsonObject | BaseModel, *, tenant: str = "default", idempotency_key: str | None = None
+) -> Run:
     """Starts a run of the published version, in the caller's transaction. Raises `Invalid` or `Refused`."""
     from workflows import database
     from workflows.runtime import start as operation
 
+    given = python_data.as_json(input, ("input",))
     with database.borrowed():
-        started = operation.start(tenant, operation.Request(workflow, input), idempotency_key=idempotency_key)
+        started = operation.start(tenant, operation.Request(workflow, given), idempotency_key=idempotency_key)
     return Run(str(started.id), started.status)
 
 
@@ -124,4 +130,4 @@ def signal(run_id: str | UUID, name: str, payload: Json = None, *, tenant: str |
     from workflows.runtime import signals
 
     with database.borrowed():
-        signals.send_to_run(tenant, run_id, name, payload)
+        signals.send_to_run(tenant, run_id, name, python_data.as_json(payload, ("payload",)))

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 
 from workflows.engine.effects import Call
 from workflows.engine.events import CallEnded
 from workflows.engine.snapshot import Failure
-from workflows.language import action_classes, data
+from workflows.language import action_classes, data, python_data
 from workflows.language.data import Json, JsonObject
 from workflows.language.fields import ActionClass as ActionClass
 from workflows.language.problems import Invalid, printable
@@ -95,6 +96,29 @@ def _origin(tool: Tool) -> str:
     return f"{tool.function.__module__}.{getattr(tool.function, '__qualname__', '')}"
 
 
+def with_checked_input(function: ToolFunction) -> ToolFunction:
+    """The function, given its input as its annotation asks. If the input does not fit, it never runs."""
+    kind = cache(lambda: python_data.annotation(function, 0))  # on first use, when its module has defined every name
+
+    def checked(input: Json, context: Context) -> Json:
+        try:
+            given = python_data.as_annotated(input, kind(), ("input",))
+        except Invalid as misfit:
+            errors = [problem.as_json() for problem in misfit.problems]
+            raise PermanentError(
+                "invalid_input", f"The input does not fit the tool: {misfit}", {"errors": errors}
+            ) from None
+        except Exception as error:  # from the annotation, or from a validator
+            message = (
+                f"The input could not be checked against the tool's annotation. {type(error).__name__}: {_text(error)}"
+            )
+            raise PermanentError("invalid_input", message) from None
+        return function(given, context)
+
+    checked.__module__, checked.__qualname__ = function.__module__, getattr(function, "__qualname__", "")
+    return checked
+
+
 def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
     """Runs the tool. Whatever it returns or raises, the outcome can be stored."""
     try:
@@ -107,7 +131,7 @@ def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
         cause = ToolError("tool_error", f"{type(error).__name__}: {_text(error)}", transient=True, unknown=True)
         return failed(tool, call, cause)
     try:
-        _require_storable(result)
+        result = _storable(result)
     except Invalid as misfit:
         return failed(tool, call, ToolError("bad_response", f"The tool's result cannot be kept. {misfit}"))
     return CallEnded(call.step_run, call.step, call.id, call.attempt, result)
@@ -116,7 +140,7 @@ def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
 def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
     details = error.details if isinstance(error.details, dict) else {"value": error.details}
     try:
-        _require_storable(details)
+        details = _storable(details)
     except Invalid as misfit:
         details = {"omitted": printable(str(misfit))}
     failure = Failure(_text(error.code, 128), _text(error.message), (tool.error_details if tool else {}) | details)
@@ -138,9 +162,9 @@ def retry_profile(tool: Tool | None) -> JsonObject:
     return tool.retry if tool else {}
 
 
-def _require_storable(value: Json) -> None:
-    data.check(value)
-    data.check_size(value, "It")
+def _storable(value: object) -> Json:
+    data.check_size(kept := python_data.as_json(value), "It")
+    return kept
 
 
 def _text(value: object, longest: int = 2_000) -> str:

@@ -1,13 +1,29 @@
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
+from ipaddress import IPv4Address
+from pathlib import Path
 from typing import Annotated, Literal
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, ConfigDict, Field
+import pytest
+from annotated_types import Predicate
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PastDate,
+    PlainValidator,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from workflows.language.classes.model_schemas import schema_of
 from workflows.language.schemas import Schema
+from workflows.sdk import End, Invalid, Workflow
 
 
 class Tree(BaseModel):
@@ -84,3 +100,60 @@ def test_a_recursive_model_keeps_its_references():
     schema = schema_of(Tree)
     assert list(schema["properties"]) == ["weight", "children"]
     assert Schema(schema).accept({"children": [{}]}) == {"weight": 1, "children": [{"weight": 1, "children": []}]}
+
+
+class _ByField(BaseModel):
+    name: str
+
+    @field_validator("name")
+    @classmethod
+    def known(cls, name):
+        return name
+
+
+class _ByModel(BaseModel):
+    @model_validator(mode="after")
+    def whole(self):
+        return self
+
+
+class _AfterInit(BaseModel):
+    def model_post_init(self, context):
+        raise ValueError
+
+
+@pytest.mark.parametrize(
+    ("kind", "rule"),
+    [
+        (_ByField, "the validator `_ByField.known`"),
+        (list[_ByModel] | None, "the validator `_ByModel.whole`"),
+        (_AfterInit, "`_AfterInit.model_post_init`"),
+        (dict[str, Annotated[str, AfterValidator(str.strip)]], "the validator `str.strip`"),
+        (Annotated[int, PlainValidator(int)], "the validator `int`"),
+        (Annotated[str, Predicate(str.isupper)], "a predicate"),
+        (PastDate, "a limit on a date"),
+    ],
+)
+def test_a_model_whose_validator_would_not_run_is_refused(kind, rule):
+    class Flow(Workflow):
+        id = "w"
+        input_schema = create_model("Input", field=(kind, ...))
+        steps = [End("a")]
+
+    with pytest.raises(Invalid, match=f"input_schema: `Input` has {rule}, which would never run"):
+        Flow.document()
+
+
+def test_pydantics_own_types_and_private_attributes_are_no_validators():
+    class Site(BaseModel):
+        url: HttpUrl
+        address: IPv4Address
+        file: Path
+        _seen: int = 0
+
+    assert set(schema_of(Site)["properties"]) == {"url", "address", "file"}
+
+
+def test_a_decimals_digits_are_checked_by_the_schema():
+    schema = Schema(schema_of(create_model("Price", net=(Decimal, Field(max_digits=5, decimal_places=2)))))
+    assert [not schema.problems({"net": net}) for net in (999.99, 19.999, 1000)] == [True, False, False]

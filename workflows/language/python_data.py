@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 from collections.abc import Callable
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import SimpleNamespace, UnionType
 from typing import Any, NotRequired, Required, Union, get_args, get_origin, get_type_hints
 
@@ -44,7 +44,12 @@ def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
     if isinstance(value, Decimal):
         return number(value)
     if isinstance(value, BaseModel):
-        return _converted(value.model_dump(by_alias=True), depth, in_model=True)
+        try:
+            fields = value.model_dump(by_alias=True)
+        except Exception as error:  # its own serializers may raise anything
+            message = f"A {type(value).__name__} could not be written as JSON: {printable(str(error), 300)}"
+            raise Invalid(Problem("unsupported_value", message)) from None
+        return _converted(fields, depth, in_model=True)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         value, in_model = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, True
     if isinstance(value, dict):
@@ -59,10 +64,14 @@ def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
 
 def annotation(function: Callable[..., Any], place: int) -> Any:
     """Of one parameter. The others' may name what only a type checker imports."""
-    parameters = list(inspect.signature(function).parameters.values())
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-in functions have no signature
+        return Any
     if place >= len(parameters) or (written := parameters[place].annotation) is inspect.Parameter.empty:
         return Any
-    names = getattr(inspect.unwrap(function), "__globals__", None) or vars(inspect.getmodule(function))
+    inner = inspect.unwrap(function.func if isinstance(function, partial) else function)
+    names = getattr(inner, "__globals__", None) or getattr(inspect.getmodule(inner), "__dict__", {})
     return get_type_hints(SimpleNamespace(__annotations__={"it": written}), names, include_extras=True)["it"]
 
 

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from workflows import chat
 from workflows.engine import effects
-from workflows.language import data
+from workflows.language import data, python_data
 from workflows.language.data import Json, JsonObject
 
 if TYPE_CHECKING:
@@ -25,6 +25,10 @@ class ToolCall:
     name: str
     arguments: JsonObject | str = field(default_factory=dict)
     reason: str | None = None
+
+
+def _written(value: Json) -> str:
+    return value if isinstance(value, str) else data.as_text(python_data.as_json(value))
 
 
 class Script:
@@ -42,11 +46,11 @@ class Script:
         several = isinstance(reply, list) and reply and all(isinstance(each, ToolCall) for each in reply)
         calls = reply if several else [reply] if isinstance(reply, ToolCall) else []
         return {
-            "content": next(filter(None, (call.reason for call in calls)), None) if calls else data.as_text(reply),
+            "content": next(filter(None, (call.reason for call in calls)), None) if calls else _written(reply),
             "reasoning": None,
             "refusal": None,
             "tool_calls": [
-                {"id": f"call_{next(self._ids)}", "name": call.name, "arguments": data.as_text(call.arguments)}
+                {"id": f"call_{next(self._ids)}", "name": call.name, "arguments": _written(call.arguments)}
                 for call in calls
             ],
             "finish_reason": "tool_calls" if calls else "stop",

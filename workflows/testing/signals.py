@@ -10,7 +10,7 @@ from uuid import UUID
 
 from workflows.engine.effects import AwaitKey, ReadKeyedSignal
 from workflows.engine.events import SignalReceived
-from workflows.language import data
+from workflows.language import data, python_data
 from workflows.language.data import Json
 from workflows.testing.rows import RunRows
 
@@ -34,7 +34,7 @@ class Signals:
         self._keyed: list[_Keyed] = []
 
     def store(self, payload: Json) -> UUID:
-        data.check(payload, ("payload",))
+        payload = python_data.as_json(payload, ("payload",))
         data.check_size(payload, "The payload", ("payload",))
         signal = self.world.new_id()
         self.payloads[signal] = copy.deepcopy(payload)

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 from workflows.engine import Refused, effects, events
 from workflows.engine.snapshot import Failure
-from workflows.language.data import Json, JsonObject, check, type_name
+from workflows.language.data import Json, JsonObject, type_name
 from workflows.language.problems import Invalid, Problem, did_you_mean
+from workflows.language.python_data import as_json
 from workflows.language.schemas import Schema
 from workflows.testing.rows import RunRows
 
@@ -94,7 +95,7 @@ class Task:
         return outcome
 
     def _accept_data(self, outcome: str, data: Json) -> Json:
-        check(data, ("data",))
+        data = as_json(data, ("data",))
         if not isinstance(data, dict):
             raise Invalid(Problem("type", f"A task's data is an object, not {type_name(data)}.", ("data",)))
         for form in (self._opened.form, self._opened.outcome_forms.get(outcome)):

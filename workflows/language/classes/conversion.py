@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import fields
 from datetime import timedelta
+from decimal import Decimal
 from enum import Enum
 
 from pydantic import BaseModel, PydanticUserError
 
-from workflows.language import data, limits
+from workflows.language import data, limits, python_data
 from workflows.language.classes.agents import AgentProfile, AgentTool
-from workflows.language.classes.model_schemas import schema_of
+from workflows.language.classes.model_schemas import UncheckedRule, schema_of
 from workflows.language.classes.origins import Written
 from workflows.language.classes.steps import Approval
 from workflows.language.classes.triggers import Trigger
@@ -54,6 +55,7 @@ def _leaf(value: object, path: Path) -> Json:
     if isinstance(value, type):
         return _class(value, path)
     value = value.value if isinstance(value, Enum) else value
+    value = python_data.number(value) if isinstance(value, Decimal) else value
     if fault := data.scalar_fault(value):
         hint = ' Write a duration as text, like "3d".' if isinstance(value, timedelta) else ""
         raise Invalid(Problem("schema", fault + hint, path))
@@ -69,6 +71,12 @@ def _class(cls: type, path: Path) -> Json:
         raise Invalid(Problem("schema", message + hint, path))
     try:
         schema = schema_of(cls)
+    except UncheckedRule as rule:
+        message = (
+            f"`{cls.__name__}` has {rule}, which would never run: a definition keeps only the model's JSON Schema. "
+            "State the rule with `Field(...)` or a condition, or annotate a tool's input with the model."
+        )
+        raise Invalid(Problem("schema", message, path)) from None
     except PydanticUserError as error:
         raise Invalid(Problem("schema", f"`{cls.__name__}` has no JSON Schema: {error.message}", path)) from None
     data.check(schema, path, len(path))

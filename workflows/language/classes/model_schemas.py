@@ -1,13 +1,20 @@
 """A pydantic model as the JSON Schema that a person would have written by hand."""
 
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
+from workflows.language import numbers
 from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, Problem
+
+
+class UncheckedRule(Exception):
+    """The model checks or changes data in Python, which no JSON Schema can do. The text names the rule."""
 
 
 def schema_of(model: type[BaseModel]) -> JsonObject:
@@ -26,6 +33,11 @@ def schema_of(model: type[BaseModel]) -> JsonObject:
 class _Tidy(GenerateJsonSchema):
     """Leaves out what comes from Python's names, so that renaming a class makes no new version."""
 
+    def generate_inner(self, schema: Any) -> JsonObject:
+        if rule := _python_rule(schema):
+            raise UncheckedRule(rule)
+        return super().generate_inner(schema)
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -37,8 +49,14 @@ class _Tidy(GenerateJsonSchema):
         return {key: part for key, part in super().tagged_union_schema(schema).items() if key != "discriminator"}
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonObject:
-        """Expressions have no decimals, and could not compute with the text that pydantic would also allow."""
+        """Expressions could not compute with the text that pydantic would also allow."""
         number: JsonObject = super().decimal_schema(schema)["anyOf"][0]
+        if (places := schema.get("decimal_places")) is not None:
+            number.setdefault("multipleOf", float(f"1e-{places}"))
+        if (digits := schema.get("max_digits")) is not None:
+            bound = float(f"1e{digits - (places or 0)}")
+            number["exclusiveMaximum"] = min(bound, number.get("exclusiveMaximum", bound))
+            number["exclusiveMinimum"] = max(-bound, number.get("exclusiveMinimum", -bound))
         return number
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
@@ -46,8 +64,38 @@ class _Tidy(GenerateJsonSchema):
         factory: Any = schema.get("default_factory")
         value = factory() if factory in (list, dict, set) else super().get_default_value(schema)
         if isinstance(value, Decimal):
-            return float(value)
+            if (double := numbers.as_double(value)) is None:
+                raise Invalid(Problem("schema", f"The default {value} has too many digits to be kept exactly."))
+            return double
         return sorted(value, key=str) if isinstance(value, set | frozenset) else value
+
+
+def _python_rule(schema: Any) -> str | None:
+    kind, cls = schema["type"], schema.get("cls")
+    if kind.startswith("function-"):
+        return _users_validator(schema["function"]["function"])
+    if kind == "model" and schema.get("post_init") and not _is_pydantics(cls.model_post_init):
+        return f"`{cls.__name__}.model_post_init`"
+    if kind == "dataclass" and schema.get("post_init"):
+        return f"`{cls.__name__}.__post_init__`"
+    if kind == "model" and schema.get("custom_init"):
+        return f"`{cls.__name__}.__init__`"
+    if kind in ("date", "datetime", "time", "timedelta") and schema.keys() & {"now_op", "gt", "ge", "lt", "le"}:
+        return f"a limit on a {kind}"
+    return None
+
+
+def _users_validator(function: Any) -> str | None:
+    """Pydantic builds some of its own types, such as addresses, from functions."""
+    function = function.func if isinstance(function, partial) else function
+    name = getattr(function, "__qualname__", type(function).__name__)
+    if name.startswith("apply_known_metadata."):  # how it wraps the function of a `Predicate`
+        return "a predicate"
+    return None if _is_pydantics(function) else f"the validator `{name.rpartition('<locals>.')[2]}`"
+
+
+def _is_pydantics(function: Any) -> bool:
+    return (getattr(function, "__module__", None) or "").partition(".")[0] in ("pydantic", "collections")
 
 
 class _Recursive(Exception):
