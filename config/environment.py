@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from psycopg.conninfo import conninfo_to_dict
 
 from config import data_folder
+from workflows.loopback import is_loopback
 
 EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
@@ -61,6 +62,10 @@ def mail_server() -> tuple[str, str, int, str, str]:
     with suppress(KeyError, ValueError):
         parts = urlsplit(url or "smtp://")
         usual_port = _SMTP_PORTS[parts.scheme]
+        if parts.scheme == "smtp" and parts.password and parts.hostname and not is_loopback(parts.hostname):
+            raise ImproperlyConfigured(
+                "STEPWELL_SMTP_URL would send its password without TLS. Begin it with smtp+starttls:// or smtps://."
+            )
         if parts.hostname or not url:
             login = unquote(parts.username or ""), unquote(parts.password or "")
             return parts.scheme, parts.hostname or "", parts.port or usual_port, *login

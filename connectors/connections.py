@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, ProtectedError
 from msgspec import UNSET, UnsetType
 from pydantic import BaseModel, ValidationError
 
-from connectors import registry, secrets, throttle
+from connectors import credential_headers, registry, secrets, throttle
 from connectors.models import Connection, Delivery, Direction
 from workflows import database
 from workflows.access import audit, installation
@@ -53,10 +53,11 @@ def open_(tenant: str, name: str | None, connector: str | None = None) -> Opened
 def opened(row: Connection) -> Opened[Any, Any]:
     try:
         connector, plain = _connector(row.connector, "retired"), secrets.unseal(row.sealed_secrets)
-        config, kept = _parsed((connector.config, row.config, "config"), (connector.secrets, plain, "secrets"))
+        whole, own = credential_headers.join(row.config, plain)
+        config, kept = _parsed((connector.config, whole, "config"), (connector.secrets, own, "secrets"))
     except (Invalid, Refused) as error:
         raise ToolError("tool_error", f"The connection `{row.name}` cannot be used. {error}") from None
-    return Opened(row, connector, config, kept, list(plain.values()))
+    return Opened(row, connector, config, kept, [*plain.values(), *credential_headers.parts(plain)])
 
 
 def release_database() -> None:
@@ -201,7 +202,8 @@ def _project(tenant: str, project: str) -> str:
 
 
 def _checked(connector: registry.Connector, config: JsonObject, given: JsonObject, limit: Json) -> JsonObject:
-    kept = {name: value for name, value in given.items() if value is not None}
+    pasted = {name: secrets.trimmed(value) if isinstance(value, str) else value for name, value in given.items()}
+    config, kept = credential_headers.join(config, {name: value for name, value in pasted.items() if value is not None})
     settings, hidden, rate_limit = _parsed(
         (connector.config, config, "config"),
         (connector.secrets, kept, "secrets"),
@@ -209,10 +211,11 @@ def _checked(connector: registry.Connector, config: JsonObject, given: JsonObjec
     )
     if connector.check:
         connector.check(settings, hidden)
+    shown, headers = credential_headers.split(config)
     return {
-        "config": config,
-        "sealed_secrets": secrets.seal(kept),
-        "secret_names": sorted(kept),
+        "config": shown,
+        "sealed_secrets": secrets.seal(kept | headers),
+        "secret_names": sorted(kept | headers),
         "rate_limit": None if limit is None else rate_limit.model_dump(exclude_none=True),
     }
 

@@ -32,6 +32,11 @@ def _cipher_of(*keys: str) -> MultiFernet:
     return MultiFernet([Fernet(base64.urlsafe_b64encode(digest)) for digest in digests])
 
 
+def trimmed(secret: str) -> str:
+    """Without what a paste brings along. A service drops that too, so its echo would not be recognised."""
+    return secret.strip().strip("\ufeff\u200b").strip()
+
+
 def seal(secrets: dict[str, str]) -> str:
     return _cipher().encrypt(json.dumps(secrets).encode()).decode()
 

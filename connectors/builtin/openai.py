@@ -21,7 +21,7 @@ class Config(Shape):
     base_url: shapes.BaseUrl
     """What comes before `/chat/completions`. It usually ends in `/v1`."""
     headers: shapes.Headers = Field({})
-    """Sent with every request. Every viewer can read them, so keep credentials out."""
+    """Sent with every request. One that carries a credential is kept as a secret, and shown as [secret]."""
     structured_output: bool = True
     """Send an answer's schema as `response_format`. Turn it off for a server that then calls no tools, or fails."""
 

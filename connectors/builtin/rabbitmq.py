@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import amqp
 from amqp.exceptions import AMQPError, MessageNacked
 from amqp.transport import TCPTransport
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from connectors import calling, sockets, text
 from connectors.connections import Opened
@@ -18,6 +18,7 @@ from workflows.errors import Invalid
 from workflows.language import data, fields, limits
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_plain_duration
+from workflows.loopback import is_loopback
 from workflows.tools import Context, ToolError
 
 _PERSISTENT = 2
@@ -39,9 +40,17 @@ class Config(Shape):
     host: sockets.Host
     port: sockets.Port | None = None
     """By default 5672, or 5671 with TLS."""
-    tls: bool = Field(False, title="TLS")
+    tls: bool = Field(False, title="TLS", validate_default=True)
+    """Required, unless the host is loopback."""
     virtual_host: _Name = "/"
     username: Annotated[str, Field(min_length=1)]
+
+    @field_validator("tls")
+    @classmethod
+    def _protects_the_password(cls, tls: bool, others: ValidationInfo) -> bool:
+        if not tls and "host" in others.data and not is_loopback(others.data["host"]):
+            raise ValueError("A password goes to another machine only over TLS. Set `tls` to true.")
+        return tls
 
 
 class Secrets(Shape):

@@ -87,7 +87,7 @@ def test_a_secret_can_be_replaced_without_being_read(api, service, bank):
     api.patch("/connections/bank", {"secrets": {"bearer_token": "new-one"}})
     api.output(call(api, {"path": "a"}, connection="bank"))
     assert service.received[0].headers["Authorization"] == "Bearer new-one"
-    reply = api.send("PATCH", "/connections/bank", {"secrets": {"bearer_token": f"{SECRET}\n"}})
+    reply = api.send("PATCH", "/connections/bank", {"secrets": {"bearer_token": f"{SECRET}\nx"}})
     assert (reply.status_code, SECRET in reply.text) == (400, False)
 
 

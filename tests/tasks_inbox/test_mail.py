@@ -78,8 +78,19 @@ def test_without_a_mail_server_nothing_is_scheduled(api, ann):
 def test_the_servers_address_is_read_and_a_bad_one_is_refused_without_its_password(monkeypatch):
     monkeypatch.setenv("STEPWELL_SMTP_URL", "smtp+starttls://me%40example.com:p%2Fw@mail.example.com")
     assert environment.mail_server() == ("smtp+starttls", "mail.example.com", 587, "me@example.com", "p/w")
-    for url in ("imap://me:hunter2@host", "smtp://me:hunter2@host:port", "smtp://me:hunter2@"):
+    for url in (
+        "imap://me:hunter2@host",
+        "smtp://me:hunter2@host:port",
+        "smtp://me:hunter2@",
+        "smtp://me:hunter2@host",
+    ):
         monkeypatch.setenv("STEPWELL_SMTP_URL", url)
         with pytest.raises(ImproperlyConfigured, match="STEPWELL_SMTP_URL") as refusal:
             environment.mail_server()
         assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("url", ["smtp://me:hunter2@localhost", "smtp://me:hunter2@[::1]", "smtp://relay.example.com"])
+def test_plain_smtp_is_for_loopback_or_a_relay_without_a_password(monkeypatch, url):
+    monkeypatch.setenv("STEPWELL_SMTP_URL", url)
+    assert environment.mail_server()[0] == "smtp"
