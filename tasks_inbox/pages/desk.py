@@ -1,6 +1,5 @@
 """One person at one task: their draft, and the page that shows it all."""
 
-import json
 from typing import Any
 from uuid import UUID
 
@@ -13,6 +12,7 @@ from tasks_inbox.pages.base import Visit
 from tasks_inbox.pages.layout import Layout, spelled_out
 from tasks_inbox.pages.selection import Selection
 from tasks_inbox.task_form import TaskForm
+from workflows.language.data import json_text
 from workflows.models import Run, Workflow
 
 GO_ON = "inbox_go_on"  # in the session: whether completing a task opens the next
@@ -66,7 +66,7 @@ class Desk:
             else Layout(numbers).html(task.payload),
             exact_input=task.approves and exact.html(task.approves["input"]),
             arguments=task.approves and task.approves.get("arguments") and exact.html(task.approves["arguments"]),
-            exact_json=task.approves and spelled_out(json.dumps(task.approves["input"], indent=2, ensure_ascii=False)),
+            exact_json=task.approves and spelled_out(json_text(task.approves["input"], indent=2)),
             data=task.data and Layout(numbers, self.form.labels()).html(task.data),
             unsent=not may_complete and self.form.typed != self.form.untouched and Layout().html(self.form.readable()),
             decisions=self._decisions(),

@@ -61,7 +61,7 @@ def is_accepted(text):
     assert (report.document is None) == bool(report.errors)
     if report.document is not None:
         written = json.dumps(report.document)
-        assert json.dumps(canonical(Graph(report.document).definition)) == written
+        assert json.dumps(canonical(Graph(report.document).definition, report.document["format"] == 2)) == written
         assert graph_hash(validate(written, CATALOG).accepted()) == graph_hash(report.document)
     return report.document is not None
 

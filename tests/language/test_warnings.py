@@ -22,7 +22,6 @@ HEADER = "input_schema: {properties: {n: {type: integer}, rate: {type: number}}}
             f"{{id: a, kind: task, when: input.n > 1, next: {{to: e, outcome: done}}}}, {E}",
             *("no_default", "[0].next", "incident"),
         ),
-        ("{id: a, kind: end, output: '${ input.n / 2 }'}", "integer_division", "[0].output", "truncates"),
         ("{id: a, kind: task, next: b}, {id: b, kind: task, next: a}", "endless_loop", "[1].next", "no way out"),
         (f"{{id: a, kind: task, on_timeout: e}}, {E}", "unused_edge", "[0].on_timeout", "no `timeout`"),
         ("{id: a, kind: end, output: '${ has(input.rat) }'}", "unknown_variable", "[0].output", "mean `rate`?"),

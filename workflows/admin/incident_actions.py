@@ -9,7 +9,7 @@ from msgspec import UNSET
 
 from workflows.admin.actions import Action, JsonField, ReasonForm, RowForm
 from workflows.engine import events
-from workflows.language.data import JsonObject
+from workflows.language.data import JsonObject, json_text
 from workflows.models import Incident
 from workflows.runtime import orders
 
@@ -23,7 +23,7 @@ class RetryForm(RowForm):
     shown = JsonField(required=False, widget=forms.HiddenInput)
 
     def prepare(self, row: Incident, query: QueryDict) -> None:
-        text = json.dumps(row.run.snapshot.state, indent=2, ensure_ascii=False)
+        text = json_text(row.run.snapshot.state, indent=2)
         if len(text) > _LONGEST_SHOWN:
             text, self.fields["state"].help_text = "{}", "The state is too large to show. Give only the keys to set."
         self.initial = {"state": text, "shown": text}

@@ -18,6 +18,7 @@ input_schema:
     amount:
       type: number
       exclusiveMinimum: 0
+      multipleOf: 0.01
     claimant:
       type: string
       default: Alderbrook Joinery
@@ -139,6 +140,7 @@ steps:
           type: number
           title: Amount
           exclusiveMinimum: 0
+          multipleOf: 0.01
     defaults:
       amount: ${ state.amount }
     set:

@@ -32,10 +32,17 @@ input_schema:
           price:
             type: number
             exclusiveMinimum: 0
+            multipleOf: 0.01
           quantity:
             type: integer
             minimum: 1
             default: 1
+    tax_rate:
+      type: number
+      description: Added to the prices, such as 0.15 for 15%.
+      minimum: 0
+      maximum: 1
+      default: 0
     account:
       type: string
       description: What to charge. The demo bank refuses the account `closed`.
@@ -55,7 +62,7 @@ business_reference:
     customer: ${ input.customer }
 
 state:
-  total: ${ round(sum(input.lines.map(line, line.price * line.quantity)), 2) }
+  total: ${ round(sum(input.lines.map(line, line.price * line.quantity)) * (1 + input.tax_rate), 2) }
 
 steps:
   - id: reserve

@@ -11,10 +11,17 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from workflows.language import data
+from workflows.language import data, numbers
 
 FORMAT, CSV = "format", "csv"  # the parameter that asks a list for it
 _BEGINS_A_FORMULA = ("=", "+", "-", "@")
+
+
+class _Plain(float):
+    """A number, which the writer leaves unquoted, and without an exponent."""
+
+    def __repr__(self) -> str:
+        return numbers.text(float(self))
 
 
 def cell(value: Any) -> str | int | float:
@@ -22,9 +29,9 @@ def cell(value: Any) -> str | int | float:
     if value is None:
         return ""
     if isinstance(value, bool | dict | list):
-        return data.encode(value).decode()
+        return data.without_exponents(data.encode(value).decode())
     if isinstance(value, int | float):
-        return value
+        return _Plain(value) if isinstance(value, float) else value
     text = data.timestamp_text(value) if isinstance(value, datetime) else str(value)
     first = next((char for char in text if not unicodedata.category(char).startswith(("C", "Z"))), "")
     risky = text.startswith(("\t", "\r", "\n", "'")) or unicodedata.normalize("NFKC", first) in _BEGINS_A_FORMULA

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from workflows.forms.fields import Field
 from workflows.forms.numbers import NumberStyle
-from workflows.language.data import Json, as_text, for_service
+from workflows.language.data import Json, as_text, for_service, json_text
 from workflows.language.durations import parse_timestamp
 
 Typed = Json
@@ -44,7 +44,7 @@ def _text(field: Field, value: Json, numbers: NumberStyle) -> str:
     if field.kind == "choice":
         return option_text(value)
     if field.kind == "json":
-        return json.dumps(value, indent=2, ensure_ascii=False)
+        return json_text(value, indent=2)
     if field.kind in ("number", "integer") and type(value) in (int, float):
         return numbers.write(value)
     if field.kind == "moment":

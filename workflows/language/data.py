@@ -16,7 +16,7 @@ from workflows.language.problems import Invalid, Path, Problem
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
-_TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+][0-9]+)|[0-9.]+')
+_TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+]?[0-9]+)|[0-9.]+')
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -99,9 +99,12 @@ def as_text(value: Json) -> str:
 
 
 def json_text(value: Json, indent: int | None = None) -> str:
-    """JSON for people, who write 0.0000001 and not 1e-07."""
-    text = json.dumps(value, ensure_ascii=False, indent=indent)
-    if "e-" not in text and "e+" not in text:
+    return without_exponents(json.dumps(value, ensure_ascii=False, indent=indent))
+
+
+def without_exponents(text: str) -> str:
+    """JSON text for people, who write 0.0000001 and not 1e-07."""
+    if not re.search("[0-9]e[-+0-9]", text):
         return text
     return _TEXT_OR_EXPONENT.sub(lambda found: numbers.text(float(found[1])) if found[1] else found[0], text)
 

@@ -8,7 +8,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from workflows.language import fields
 from workflows.language.data import Json, JsonObject
 
-FORMAT = 1
 EDGE_FIELDS = ("next", "on_timeout", "on_failure")
 
 

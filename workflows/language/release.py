@@ -8,15 +8,19 @@ from functools import cached_property
 from workflows.language import forks
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import FORMAT, Agent, Call, Definition, Step, Task, TaskFields
+from workflows.language.model import Agent, Call, Definition, Step, Task, TaskFields
 from workflows.language.schemas import Schema
 
 APPROVAL_OUTCOMES = ["approve", "reject"]
 
 
-def canonical(definition: Definition) -> JsonObject:
-    """The same for every spelling of one workflow: short forms written out, and defaults left out."""
-    document = {"format": FORMAT, **definition.model_dump(mode="json", exclude_defaults=True)}
+def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
+    """The same for every spelling of one workflow: short forms written out, and defaults left out.
+
+    It has the oldest format that gives it its meaning, so that a new format changes the hash only with the meaning.
+    """
+    fields = definition.model_dump(mode="json", exclude_defaults=True, exclude={"format"})
+    document = {"format": 2 if divides_integers else 1, **fields}
     for step, written in zip(document["steps"], definition.steps, strict=True):
         if isinstance(written, Call | Agent) and (approval := written.approval):
             # Always spelt out: where a stored version leaves it out it is false, and where a text does it is true.

@@ -1,5 +1,6 @@
 """Users' JSON Schemas: checking the schema itself, and preparing and checking data with it."""
 
+from collections.abc import Callable
 from itertools import islice
 
 import jsonschema_rs
@@ -56,14 +57,17 @@ class Schema:
             raise Invalid(*problems)
         return value
 
-    def makes_double(self, key: str) -> bool:
-        """Whether an integer under this key is accepted as a double."""
-        try:
-            return (
-                type(Filling(self.resolve, self._cost.per_byte, Meter()).typed({key: 1}, [self.document])[key]) is float
-            )
-        except TooCostly:
-            return False
+    def doubles(self) -> Callable[[str], bool]:
+        """A test of whether an integer under a key is accepted as a double. All its answers share one limit."""
+        filling = Filling(self.resolve, self._cost.per_byte, Meter())
+
+        def is_double(key: str) -> bool:
+            try:
+                return type(filling.typed({key: 1}, [self.document])[key]) is float
+            except TooCostly:
+                return False
+
+        return is_double
 
     def resolve(self, reference: str) -> Json:
         """What a `#/...` reference points at, or None."""

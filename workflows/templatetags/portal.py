@@ -7,7 +7,7 @@ from uuid import UUID
 from django import template
 from django.utils.html import format_html
 
-from workflows.language.data import Json, timestamp_text
+from workflows.language.data import Json, timestamp_text, without_exponents
 
 register = template.Library()
 
@@ -62,5 +62,6 @@ def pretty(value: Json) -> str:
     for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(value):  # megabytes would take seconds
         if len(text := text + piece) > _LONGEST_JSON:
             break
+    text = without_exponents(text)
     cut = "\n… The API has the rest." if len(text) > _LONGEST_JSON else ""
     return format_html('<pre class="sw-code" tabindex="0">{}{}</pre>', text[:_LONGEST_JSON], cut)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from workflows.language import data
+from workflows.language import python_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid
 from workflows.language.release import Graph
@@ -37,8 +37,7 @@ def load(definition: Definition) -> Graph:
     document = definition.document() if isinstance(definition, WorkflowClass) else definition
     if not isinstance(document, dict):
         raise TypeError(f"A definition is YAML or JSON text, a Path, a dict or a workflow class, not {definition!r}.")
-    data.check(document)
-    return _graph(json.dumps(document, ensure_ascii=False), None)
+    return _graph(json.dumps(python_data.as_json(document), ensure_ascii=False), None)
 
 
 @lru_cache(maxsize=256)  # a suite loads the same few definitions in every test

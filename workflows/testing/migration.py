@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from workflows.engine import Refused, advance
 from workflows.engine.events import Migrated
 from workflows.engine.migration import Entry, Past, Plan, ReviseTask, Transfer
-from workflows.language import data
+from workflows.language import python_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid
 from workflows.language.release import Release
@@ -35,7 +35,7 @@ def transfer(run: RunRows, to: Release) -> Transfer:
 
 
 def to_latest(world: World, run: RunRows, steps: dict[str, str], state: JsonObject, confirm_overdue: bool) -> None:
-    data.check(state, ("state",))
+    state = python_data.as_json(state, ("state",))
     old, new = run.release, world.release(run.release.graph.definition.id, None)
     run.release = transfer(run, new)
     event = Migrated(new.version, old.version, steps, copy.deepcopy(state))

@@ -8,7 +8,7 @@ from uuid import UUID
 from workflows import tools
 from workflows.engine.events import Started
 from workflows.engine.snapshot import Identity
-from workflows.language import data, model
+from workflows.language import data, model, python_data
 from workflows.language.business_time import Calendar, MissingCalendar, add_time
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_timestamp
@@ -112,11 +112,11 @@ class Sandbox:
         world = self._world
         if not isinstance(workflow, str):
             raise TypeError(f"A run is started by its workflow's id, one of: {', '.join(world.releases)}.")
-        data.check(input, ("input",))
-        data.check_size(input, "The input", ("input",))
+        given = python_data.as_json(input, ("input",))
+        data.check_size(given, "The input", ("input",))
         rows = RunRows(Identity(UUID(id) if id else world.new_id(), by), world.release(workflow, None), world.now)
         moment = None if start_at is None else _moment(start_at)
-        world.start(rows, Started(rows.identity, {} if input is None else copy.deepcopy(input), business_key, moment))
+        world.start(rows, Started(rows.identity, {} if given is None else copy.deepcopy(given), business_key, moment))
         world.run_until(world.now)
         return Run(world, rows)
 

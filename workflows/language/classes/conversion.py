@@ -10,7 +10,7 @@ from pydantic import BaseModel, PydanticUserError
 
 from workflows.language import data, limits, python_data
 from workflows.language.classes.agents import AgentProfile, AgentTool
-from workflows.language.classes.model_schemas import UncheckedRule, schema_of
+from workflows.language.classes.model_schemas import schema_of
 from workflows.language.classes.origins import Written
 from workflows.language.classes.steps import Approval
 from workflows.language.classes.triggers import Trigger
@@ -31,6 +31,8 @@ def to_json(value: object, path: Path, problems: list[Problem]) -> Json:
         value = arguments(value)
     if isinstance(value, Trigger):
         value = {"kind": value.KIND, **arguments(value)}
+    if isinstance(value, type):
+        return _class(value, path, problems)
     if not isinstance(value, Mapping | list | tuple):
         return _leaf(value, path)
     if len(path) >= limits.JSON_DEPTH.value:
@@ -52,8 +54,6 @@ def _key(key: object, path: Path) -> str:
 
 
 def _leaf(value: object, path: Path) -> Json:
-    if isinstance(value, type):
-        return _class(value, path)
     value = value.value if isinstance(value, Enum) else value
     value = python_data.number(value) if isinstance(value, Decimal) else value
     if fault := data.scalar_fault(value):
@@ -62,21 +62,23 @@ def _leaf(value: object, path: Path) -> Json:
     return value
 
 
-def _class(cls: type, path: Path) -> Json:
+def _class(cls: type, path: Path, problems: list[Problem]) -> Json:
     if path[-1] == "workflow" and isinstance(name := getattr(cls, "id", None), str):
         return name
     if not (issubclass(cls, BaseModel) and (path[-1] in _SCHEMA_FIELDS or path[-2:-1] == ("outcome_forms",))):
         message = f"The class `{cls.__name__}` cannot stand here."
         hint = " A model goes in `input_schema`, `output_schema` or a form." if issubclass(cls, BaseModel) else ""
         raise Invalid(Problem("schema", message + hint, path))
-    try:
-        schema = schema_of(cls)
-    except UncheckedRule as rule:
+
+    def refuse(rule: str) -> None:
         message = (
             f"`{cls.__name__}` has {rule}, which would never run: a definition keeps only the model's JSON Schema. "
             "State the rule with `Field(...)` or a condition, or annotate a tool's input with the model."
         )
-        raise Invalid(Problem("schema", message, path)) from None
+        problems.append(Problem("unchecked_rule", message, path))
+
+    try:
+        schema = schema_of(cls, refuse)
     except PydanticUserError as error:
         raise Invalid(Problem("schema", f"`{cls.__name__}` has no JSON Schema: {error.message}", path)) from None
     data.check(schema, path, len(path))

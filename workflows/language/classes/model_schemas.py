@@ -1,5 +1,6 @@
 """A pydantic model as the JSON Schema that a person would have written by hand."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -13,12 +14,16 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Problem
 
 
-class UncheckedRule(Exception):
-    """The model checks or changes data in Python, which no JSON Schema can do. The text names the rule."""
+def schema_of(model: type[BaseModel], on_lost_rule: Callable[[str], None] = lambda _: None) -> JsonObject:
+    """`on_lost_rule` is told of each place where the model checks or changes data as no JSON Schema can."""
 
+    class Generator(_Tidy):
+        def generate_inner(self, schema: Any) -> JsonObject:
+            if rule := _python_rule(schema):
+                on_lost_rule(rule)
+            return super().generate_inner(schema)
 
-def schema_of(model: type[BaseModel]) -> JsonObject:
-    schema = model.model_json_schema(schema_generator=_Tidy, union_format="primitive_type_array")
+    schema = model.model_json_schema(schema_generator=Generator, union_format="primitive_type_array")
     definitions = {f"#/$defs/{name}": part for name, part in schema.get("$defs", {}).items()}
     for part in definitions.values():
         if "enum" in part:
@@ -32,11 +37,6 @@ def schema_of(model: type[BaseModel]) -> JsonObject:
 
 class _Tidy(GenerateJsonSchema):
     """Leaves out what comes from Python's names, so that renaming a class makes no new version."""
-
-    def generate_inner(self, schema: Any) -> JsonObject:
-        if rule := _python_rule(schema):
-            raise UncheckedRule(rule)
-        return super().generate_inner(schema)
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -48,13 +48,3 @@ def compared_texts(root: Node, read: Read) -> Iterator[str]:
                 if direct_read(subject) == read:
                     candidates = other.children(tree.ELEMENTS) if other.kind is Kind.LIST else [other]
                     yield from (found.string for found in candidates if found.string is not None)
-
-
-def may_divide_integers(root: Node, doubles: frozenset[Read]) -> bool:
-    def is_double(node: Node) -> bool:
-        if node.function in ("_+_", "_-_", "_*_", "_/_", "-_"):
-            return any(is_double(operand) for operand in node.children(tree.ARGUMENTS))
-        literal = node.kind is Kind.CONSTANT and node.has(tree.DOUBLE)
-        return literal or node.function == "double" or direct_read(node) in doubles
-
-    return any(node.function == "_/_" and not is_double(node) for node in root.walk())

@@ -8,7 +8,18 @@ from workflows.language.data import JsonObject
 from workflows.language.model import Definition
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import canonical
-from workflows.language.validation import agents, branches, decisions, effort, expressions, flow, names, shape, warnings
+from workflows.language.validation import (
+    agents,
+    branches,
+    decisions,
+    effort,
+    expressions,
+    flow,
+    names,
+    numbers,
+    shape,
+    warnings,
+)
 from workflows.language.validation.names import Catalog
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
@@ -51,14 +62,17 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
     unread = {(error.path, error.line, error.column) for error in errors}  # what stands in for these has no true shape
     misshapen = (source.locate(problem) for problem in outline.problems)
     errors += [problem for problem in misshapen if (problem.path, problem.line, problem.column) not in unread]
-    mistakes: list[Problem] = []
+    mistakes = [error for error in errors if error.code == "unchecked_rule"]
+    errors, divisions = [error for error in errors if error.code != "unchecked_rule"], []
     if outline.steps:
         uses = effort.of_expressions(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
         errors += agents.errors(outline)
         mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses)]
+        divisions = numbers.integer_divisions(outline, uses)
+        mistakes += numbers.errors(outline, uses, divisions)
         advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
-    document = None if errors or mistakes else canonical(Definition.model_validate(source.data))
+    document = None if errors or mistakes else canonical(Definition.model_validate(source.data), bool(divisions))
     return Report(_in_order(errors + mistakes, source), _in_order(advice, source), document, runnable=not errors)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from workflows.language import values
 from workflows.language.data import Json
 from workflows.language.expressions import Expression, ExpressionError, compile_expression, lint
-from workflows.language.expressions.reads import Read, compared_texts, may_divide_integers
+from workflows.language.expressions.reads import Read, compared_texts
 from workflows.language.model import (
     EDGE_FIELDS,
     Agent,
@@ -165,21 +165,6 @@ def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
 
 def warnings(outline: Outline, found: list[Use]) -> Iterator[Problem]:
     yield from _unknown_keys(outline, found, warn=True)
-    properties = (outline.header.input_schema or {}).get("properties", {})
-    doubles = frozenset(
-        Read("input", key)
-        for key, schema in properties.items()
-        if isinstance(schema, dict) and schema.get("type") == "number"
-    )
-    for use in found:
-        expression = use.expression
-        if (
-            isinstance(expression, Expression)
-            and "/" in expression.source
-            and may_divide_integers(expression.tree, doubles)
-        ):
-            message = "A `/` between two integers truncates. Use `double(x)`, or write `2.0` for `2`."
-            yield Problem("integer_division", message, use.path)
 
 
 def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator[Problem]:
