@@ -32,15 +32,14 @@ def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
 
 
 def graph_hash(document: JsonObject) -> str:
-    ordered = _ordered(document, False)
-    for step in ordered["steps"]:
-        if step.get("approval", {}).get("exclude_starter") is False:
-            del step["approval"]["exclude_starter"]
-    return hashlib.sha256(json.dumps(ordered, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(_ordered(document, False), sort_keys=True).encode()).hexdigest()
 
 
 def _ordered(value: Json, in_form: bool) -> Json:
-    """The order of keys means nothing, except that of a form's fields, which people see."""
+    """The order of keys means nothing, except that of a form's fields, which people see.
+
+    An approval that does not bar the starter is the same with and without `exclude_starter: false`.
+    """
     if isinstance(value, list):
         return [_ordered(item, in_form) for item in value]
     if not isinstance(value, dict):
@@ -48,6 +47,8 @@ def _ordered(value: Json, in_form: bool) -> Json:
     result = {key: _ordered(item, in_form or key in ("form", "outcome_forms")) for key, item in value.items()}
     if in_form and isinstance(result.get("properties"), dict):
         result["properties"] = list(result["properties"].items())
+    if result.get("kind") in ("call", "agent") and isinstance(approval := result.get("approval"), dict):
+        result["approval"] = {k: v for k, v in approval.items() if k != "exclude_starter" or v is not False}
     return result
 
 
