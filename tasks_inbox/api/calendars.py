@@ -1,5 +1,6 @@
 """Business calendars."""
 
+from datetime import date
 from typing import Any
 
 from django.db import transaction
@@ -12,9 +13,10 @@ from rest_framework.response import Response
 from tasks_inbox import calendars
 from workflows import database
 from workflows.api.base import Resource
-from workflows.api.parsing import Body, Timestamp, id_field
+from workflows.api.parsing import Body, id_field
 from workflows.errors import NotFound, invalid
 from workflows.language.business_time import MissingCalendar, add_time
+from workflows.language.durations import parse_moment
 from workflows.models import Access, BusinessCalendar
 from workflows.runtime import releases
 
@@ -48,9 +50,15 @@ class CalendarSerializer(CalendarChange):
 
 
 class Addition(Body):
-    start = Timestamp(write_only=True)
+    start = serializers.CharField(write_only=True, max_length=80, help_text="A timestamp with an offset, or a date.")
     duration = serializers.CharField(write_only=True, max_length=80, help_text="Like `2 business days`.")
     end = serializers.DateTimeField(read_only=True)
+
+    def validate_start(self, text: str) -> date:
+        try:
+            return parse_moment(text)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
 
 
 class Calendars(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[BusinessCalendar]):

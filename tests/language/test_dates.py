@@ -109,3 +109,18 @@ def test_months_are_refused_where_there_is_no_calendar():
     report = report_on("{id: a, kind: call, tool: t, retry: {delay: P1M}}")
     assert codes(report.errors) == [("schema", "steps[0].retry.delay")]
     assert "Months and years cannot be used here" in report.errors[0].message
+
+
+def test_an_escalation_and_a_successors_delay_count_in_months():
+    task = "{id: a, kind: task, roles: [a], escalations: [{after: 1 month, add_roles: [b]}], next: b}"
+    steps = f"[{task}, {{id: b, kind: continue_with, workflow: next, delay: P1Y}}]"
+    successor = "id: next\nsteps: [{id: a, kind: end, output: '${ now }'}]"
+    box = Sandbox(f"id: w\nsteps: {steps}", successor, now="2030-01-31T09:00:00Z")
+    run = box.start("w")
+    box.advance("27d23h")
+    assert run.task().roles == ["a"]
+    box.advance("1h")
+    assert run.task().roles == ["a", "b"]
+    run.task().complete()
+    box.advance("P2Y")
+    assert box.runs[-1].output == "2031-02-28T09:00:00Z"

@@ -117,7 +117,7 @@ def test_overlap_counts_the_successor_of_a_run(api, at):
             "invalid_input",
         ),
         (
-            {"n": "${ scheduled_at.getHours() / 3 }"},
+            {"n": "${ div(scheduled_at.getHours(), 3) }"},
             {"business_reference": {"key": "${ input.n }", "unique": True}},
             "duplicate_business_key",
         ),

@@ -14,6 +14,7 @@ def test_business_time_skips_weekends_holidays_and_closed_days_across_clock_chan
         ("2030-10-25T16:00:00+02:00", "2 business hours", "2030-10-28T09:00:00Z"),  # and ends
         ("2030-06-19T10:00:00+02:00", "1 business day", "2030-06-21T08:00:00Z"),  # a regional holiday
         ("2030-12-23T10:00:00+01:00", "1 business day", "2030-12-27T09:00:00Z"),
+        ("2030-01-31", "P1M", "2030-02-27T23:00:00Z"),
         ("2030-03-30T12:00:00+01:00", "1d", "2030-03-31T11:00:00Z"),
     ]:
         assert api.post("/calendars/munich/add", {"start": start_at, "duration": duration}) == {"end": end}
@@ -53,7 +54,7 @@ def test_a_calendar_is_created_with_office_hours_and_changed_by_authors(api):
     assert viewer.post("/calendars/plain/add", sum_) == {"end": "2030-01-05T23:00:00Z"}
     assert viewer.refusal("PATCH", "/calendars/plain", {}) == (403, "forbidden")
     assert api.new_tenant().refusal("POST", "/calendars/plain/add", sum_) == (404, "not_found")
-    for wrong in ({"duration": "5"}, {"start": "2030-01-01"}, {"start": "9999-12-31T23:00:00Z"}):
+    for wrong in ({"duration": "5"}, {"start": "2030-01-01T09:00"}, {"start": "9999-12-31T23:00:00Z"}):
         assert api.refusal("POST", "/calendars/plain/add", sum_ | wrong) == (400, "invalid_input")
 
 
