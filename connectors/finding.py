@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django_filters import rest_framework as filters
 
@@ -17,10 +17,9 @@ def with_external_id(deliveries: QuerySet[Delivery], tenant: str, external_id: s
     """The id has no index, but the key that is made of it has. A step's own delivery has no subscription."""
     ways = [*Subscription.objects.of(tenant).values_list("connector", "direction", "id")]
     ways.append((outbox.CONNECTOR, Direction.OUTBOUND, 0))
-    return deliveries.filter(
-        connector__in={connector for connector, _, _ in ways},
-        dedup_key__in=[dedup_key(direction, subscription, external_id) for _, direction, subscription in ways],
-    )
+    keys = ((connector, dedup_key(direction, subscription, external_id)) for connector, direction, subscription in ways)
+    beginning_with = (Q(connector=connector, dedup_key__range=(key, f"{key}z")) for connector, key in keys)
+    return deliveries.filter(Q(*beginning_with, _connector=Q.OR))
 
 
 class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
@@ -60,6 +59,11 @@ def _figures(tenant: str) -> list[dashboard.Figure]:
             "Failed deliveries",
             dashboard.Count.of(Delivery.objects.of(tenant).filter(status="failed")),
             reverse("admin:connectors_delivery_changelist") + "?status=failed",
+        ),
+        dashboard.Figure(
+            "Held deliveries",
+            dashboard.Count.of(Delivery.objects.of(tenant).filter(status="held")),
+            reverse("admin:connectors_delivery_changelist") + "?status=held",
         ),
         dashboard.Figure(
             "Failing receivers",

@@ -10,7 +10,11 @@ from workflows.metrics import Scrape, gauge, source
 
 @source
 def _connectors(scrape: Scrape) -> Iterator[Metric]:
-    for status, words in (("pending", "Deliveries that are still on their way."), ("failed", "Deliveries given up.")):
+    for status, words in (
+        ("pending", "Deliveries that are still on their way."),
+        ("held", "Deliveries that wait for their subscription to be enabled."),
+        ("failed", "Deliveries given up."),
+    ):
         yield scrape.by_tenant(f"deliveries_{status}", words, Delivery.objects.filter(status=status))
     failing = Subscription.objects.exclude(failing_since=None)
     yield scrape.by_tenant("receivers_failing", "Subscriptions whose receiver does not take its events.", failing)

@@ -25,7 +25,7 @@ from workflows.errors import Invalid
 from workflows.language import data
 from workflows.language.durations import parse_timestamp
 from workflows.language.problems import printable
-from workflows.models import Access, Member, Run
+from workflows.models import Access, Member, Run, Signal
 from workflows.templatetags.portal import badge, moment
 
 _MOST_SHOWN, _LONGEST_SHOWN = 20, 20_000
@@ -39,6 +39,10 @@ def table(deliveries: QuerySet[Delivery]) -> list[tuple[Delivery, str]]:
 
 def _story(delivery: Delivery) -> str:
     receipt = delivery.receipt or {}
+    if delivery.erased_at:
+        return "Its run has been deleted, and its payload with it."
+    if delivery.status == "held":
+        return "It is sent when its subscription is enabled."
     if delivery.error:
         return str(delivery.error["message"]) + (" It will be tried again." if delivery.status == "pending" else "")
     if delivery.status == "filtered":
@@ -48,8 +52,18 @@ def _story(delivery: Delivery) -> str:
             receipt["started"] and "started a run",
             receipt.get("signal") and f"sent the signal “{receipt['signal']}”",
         )
-        return f"It {' and '.join(filter(None, done))}."
+        return f"It {' and '.join(filter(None, done))}.{_signals_fate(delivery)}"
     return f"The receiver answered with {receipt['status']}." if delivery.settled_at else "It waits for its turn."
+
+
+def _signals_fate(delivery: Delivery) -> str:
+    if delivery.signal_id is None:
+        return ""
+    signal = Signal.objects.of(delivery.tenant_id).filter(id=delivery.signal_id).defer("payload").first()
+    if signal and signal.run_id:
+        return " A run has taken that."
+    is_alive = signal and signal.expires_at and signal.expires_at > database.now()
+    return " No run has taken that yet." if is_alive else " That expired unused."
 
 
 def _subscriptions(tenant: str) -> list[tuple[str, str]]:
@@ -107,7 +121,7 @@ def _replay(name: str, explanation: str, *statuses: str) -> Action:
         name,
         explanation,
         lambda member, row, form: replay.one(member.tenant_id, row.id, member.username, form["reason"], again=again),
-        lambda row: row.status in statuses and (row.dedup_key is not None or row.status == "rejected"),
+        lambda row: row.status in statuses and not row.erased_at and (bool(row.dedup_key) or row.status == "rejected"),
         dangerous=again,
     )
 
@@ -174,7 +188,7 @@ class DeliveryAdmin(ListWithAction):
         try:
             return context | {"json": [data.parse(payload)]}
         except Invalid:
-            return context | {"text": printable(payload.decode(errors="replace"), _LONGEST_SHOWN)}
+            return context | {"text": printable(payload.decode(errors="backslashreplace"), _LONGEST_SHOWN)}
 
 
 def _run_panel(request: HttpRequest, run: Run) -> str:

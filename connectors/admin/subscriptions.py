@@ -15,6 +15,7 @@ from connectors.webhooks import outbox, replay, subscriptions
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab
 from workflows.admin.site import member_of, site
+from workflows.finding.dashboard import Count
 from workflows.models import Access, Member
 from workflows.templatetags.portal import badge, moment
 
@@ -70,11 +71,13 @@ class SubscriptionAdmin(ListWithAction):
         access=Access.ADMIN,
     )
     row_actions = (
-        _switch("enable", "Events are sent from now on. Replay the failed deliveries afterwards.", active=True),
-        _switch("disable", "No delivery is written for it any more, and those that are pending fail.", active=False),
+        _switch(
+            "enable", "The held deliveries are sent, oldest first. Replay the failed ones afterwards.", active=True
+        ),
+        _switch("disable", "Its deliveries are held until it is enabled again.", active=False),
         Action(
             "delete",
-            "Its deliveries stay, and those that are pending fail.",
+            "Its deliveries stay, and those that are pending or held fail.",
             lambda member, row, form: subscriptions.delete(row, member.username, form["reason"]),
             lambda row: row.direction == Direction.OUTBOUND,
             access=Access.ADMIN,
@@ -113,5 +116,6 @@ class SubscriptionAdmin(ListWithAction):
         return {
             "state": self.state(row),
             "deliveries": deliveries.table(own),
+            "held": Count.of(own.filter(status="held")),
             "backlog_since": backlog.first() if member_of(request).may(Access.OPERATOR) else None,
         }

@@ -15,18 +15,20 @@ from connectors.models import Delivery, Direction
 from connectors.webhooks import replay as replays
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp
+from workflows.errors import NotFound
 from workflows.models import Access
 
 
 class DeliverySerializer(serializers.ModelSerializer[Delivery]):
     run = serializers.UUIDField(source="run_id", allow_null=True)
+    signal = serializers.UUIDField(source="signal_id", allow_null=True, help_text="The one that it sent by key.")
 
     class Meta:
         model = Delivery
         fields = [
             *("id", "direction", "connector", "connection", "subscription", "event_type", "external_id", "status"),
-            *("attempts", "attempt_log", "payload_hash", "run", "error", "receipt"),
-            *("received_at", "next_attempt_at", "settled_at"),
+            *("attempts", "attempt_log", "payload_hash", "run", "signal", "error", "receipt"),
+            *("received_at", "next_attempt_at", "settled_at", "erased_at"),
         ]
 
 
@@ -59,8 +61,10 @@ class Deliveries(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Deli
     @extend_schema(responses={(200, "application/octet-stream"): bytes})
     @action(detail=True)
     def payload(self, request: Request, **_: Any) -> HttpResponse:
-        """The bytes that `payload_hash` is the SHA-256 of."""
-        return HttpResponse(bytes(self.get_object().payload), content_type="application/octet-stream")
+        """The bytes that `payload_hash` is the SHA-256 of. 404 once they have been deleted with their run."""
+        if (delivery := self.get_object()).erased_at:
+            raise NotFound("The payload was deleted with its run.")
+        return HttpResponse(bytes(delivery.payload), content_type="application/octet-stream")
 
     @extend_schema(request=Replay)
     @action(detail=True, methods=["post"])

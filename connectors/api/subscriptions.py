@@ -62,7 +62,7 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[S
 
     @extend_schema(request=SubscriptionChange)
     def partial_update(self, request: Request, **_: Any) -> Response:
-        """For an outbound one. While it is not active, no delivery is written for it."""
+        """For an outbound one. While it is not active, its deliveries are held. Enabling it sends them."""
         return self.show(subscriptions.change(self.get_object(), self.actor, **self.body(SubscriptionChange)))
 
     def destroy(self, request: Request, **_: Any) -> Response:

@@ -16,6 +16,7 @@ _ATTEMPTS_KEPT = 50
 class Delivery(HotRow):
     class Status(models.TextChoices):
         PENDING = "pending"
+        HELD = "held"  # until its subscription is active again
         PROCESSED = "processed"
         FILTERED = "filtered"
         REJECTED = "rejected"
@@ -41,8 +42,10 @@ class Delivery(HotRow):
     receipt = DataField(null=True)
     error = DataField(null=True)
     run_id = models.UUIDField(null=True)  # no foreign key: a run and its deliveries are each kept for their own time
+    signal_id = models.UUIDField(null=True)  # the one that its trigger sent by key
     received_at = models.DateTimeField()
     settled_at = models.DateTimeField(null=True)
+    erased_at = models.DateTimeField(null=True)  # when its payload went with its run
 
     wakeup = models.UUIDField(null=True)  # the only one that may send it; null while it waits for a lane
     failures = models.PositiveIntegerField(db_default=0)  # since it was written or replayed
@@ -60,7 +63,7 @@ class Delivery(HotRow):
                     subscription__isnull=False,
                     status__in=["pending", "processed", "filtered", "rejected", "failed"],
                 )
-                | models.Q(direction="outbound", status__in=["pending", "delivered", "failed"]),
+                | models.Q(direction="outbound", status__in=["pending", "held", "delivered", "failed"]),
             ),
             models.CheckConstraint(
                 name="delivery_rejected_takes_no_key", condition=~models.Q(status="rejected") | models.Q(dedup_key=None)
@@ -72,6 +75,7 @@ class Delivery(HotRow):
             models.Index(name="delivery_by_status", fields=["tenant", "status", "id"]),
             models.Index(name="delivery_by_subscription", fields=["subscription", "status", "id"]),
             models.Index(name="delivery_by_run", fields=["run_id"], condition=models.Q(run_id__isnull=False)),
+            models.Index(name="delivery_by_signal", fields=["signal_id"], condition=models.Q(signal_id__isnull=False)),
             models.Index(
                 name="delivery_in_a_lane",
                 fields=["tenant", "connection"],
@@ -90,10 +94,12 @@ class Delivery(HotRow):
     def set_payload(self, payload: bytes) -> None:
         self.payload, self.payload_hash = payload, hashlib.sha256(payload).hexdigest()
 
-    def identify(self, event_type: str, external_id: str) -> None:
+    def identify(self, event_type: str, external_id: str, *, id_is_unique: bool = True) -> None:
         external_id = external_id or self.payload_hash
         self.event_type, self.external_id = printable(event_type, 256), printable(external_id, 1_024)
         self.dedup_key = dedup_key(self.direction, self.subscription_id, external_id)
+        if not id_is_unique:
+            self.dedup_key += ":" + hashlib.sha256(f"{self.payload_hash}{self.event_type}".encode()).hexdigest()
 
     def settle(self, status: Status, now: datetime, error: JsonObject | None = None) -> None:
         self.status, self.settled_at, self.error, self.next_attempt_at = status, now, error, None
@@ -105,7 +111,7 @@ class Delivery(HotRow):
 
 
 def dedup_key(direction: str, subscription: int | None, external_id: str) -> str:
-    """It holds a hash of the id, because a sender's id may be too long for an index."""
+    """It holds a hash of the id, because a sender's id may be too long for an index. A key may go on after it."""
     return f"{direction}:{subscription or ''}:{hashlib.sha256(external_id.encode()).hexdigest()}"
 
 

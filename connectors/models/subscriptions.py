@@ -58,7 +58,9 @@ class Subscription(TenantRow):
         ]
         indexes = [
             models.Index(
-                name="subscription_listening", fields=["tenant"], condition=models.Q(direction="outbound", active=True)
+                name="subscription_outbound",
+                fields=["tenant"],
+                condition=models.Q(direction="outbound", deleted_at=None),
             )
         ]
 

@@ -59,6 +59,6 @@ def _mail(claim: bus.Claim) -> None:
     pooled.close()  # back to the pool, while the mail server takes its time
     if subscription.error:
         page = settings.STEPWELL_PUBLIC_URL + reverse("admin:connectors_subscription_change", args=[subscription.id])
-        text = f"{subscription.error}\n\nThe deliveries are kept, and can be replayed:\n{page}\n"
+        text = f"{subscription.error}\n\nNo event is lost. The subscription's page says how to send them:\n{page}\n"
         send_mail(_news(subscription), text, None, readers)
     bus.finish(claim)

@@ -62,7 +62,7 @@ def deliveries(door: store.Door, content: Content) -> list[Delivery]:
     made = []
     for place, event in enumerate(content.events):
         made.append(delivery := blank(door, event.payload, door.now + timedelta(microseconds=place)))
-        delivery.identify(event.type, event.id)
+        delivery.identify(event.type, event.id, id_is_unique=event.id_is_unique)
         if content.error:
             delivery.settle(Delivery.Status.FAILED, door.now, content.error)
     return made

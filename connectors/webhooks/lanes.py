@@ -6,8 +6,6 @@ both happen under the connection's lock, so none is left behind.
 
 from datetime import datetime
 
-from django.db.models import QuerySet
-
 from connectors.models import Delivery, Direction
 from connectors.webhooks import outbox
 from workflows import bus, database
@@ -27,12 +25,8 @@ def are_full(delivery: Delivery, now: datetime) -> bool:
     return connections.count(delivery.connection) >= (LANES if len(connections) < TENANT_LANES else 1)
 
 
-def hand_on(delivery: Delivery, now: datetime) -> None:
-    waiting = _others(delivery).filter(direction=Direction.OUTBOUND, status=Delivery.Status.PENDING, wakeup=None)
-    if following := waiting.defer("payload").order_by("id").first():
+def hand_on(tenant: str, connection: str, now: datetime, lanes: int = 1) -> None:
+    own = Delivery.objects.of(tenant).filter(connection=connection, direction=Direction.OUTBOUND)
+    for following in own.filter(status=Delivery.Status.PENDING, wakeup=None).defer("payload").order_by("id")[:lanes]:
         bus.schedule(outbox.plan(following, now))
         following.save()
-
-
-def _others(delivery: Delivery) -> QuerySet[Delivery]:
-    return Delivery.objects.of(delivery.tenant_id).filter(connection=delivery.connection).exclude(id=delivery.id)

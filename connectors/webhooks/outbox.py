@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from connectors.models import Delivery, Direction, Subscription
+from connectors.models.deliveries import failure
 from connectors.models.subscriptions import matches
 from workflows import bus
 from workflows.engine import effects
@@ -15,6 +16,7 @@ from workflows.runtime.transition import Transition, Watcher, watch
 
 WAKEUP = "outbound_delivery"
 CONNECTOR = "webhook"
+ABANDONED = failure("subscription_inactive", "Its subscription was deleted before it could be sent.")
 EVENTS: dict[str, tuple[str, ...]] = {  # with what each takes from its line of the history
     "run.started": (),
     "run.paused": ("reason",),
@@ -30,11 +32,12 @@ EVENTS: dict[str, tuple[str, ...]] = {  # with what each takes from its line of 
     "incident.resolved": ("incident",),
 }
 _LISTENING = """EXISTS (
-    SELECT FROM connectors_subscription WHERE tenant_id = {tenant} AND direction = 'outbound' AND active)"""
+    SELECT FROM connectors_subscription WHERE tenant_id = {tenant} AND direction = 'outbound' AND deleted_at IS NULL)"""
 
 
 def _announce(t: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
-    listening = Subscription.objects.of(t.run.tenant).filter(direction=Direction.OUTBOUND, active=True)
+    """Also for an inactive subscription. The worker holds those, under the lock that enabling takes too."""
+    listening = Subscription.objects.of(t.run.tenant).filter(direction=Direction.OUTBOUND, deleted_at=None)
     if deliveries := list(_deliveries(t, lines, done, list(listening.values_list("id", "connection", "events")))):
         wakeups = [plan(delivery, t.now) for delivery in deliveries]
         Delivery.objects.bulk_create(deliveries)

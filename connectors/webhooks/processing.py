@@ -63,7 +63,9 @@ def _process(delivery: Delivery) -> None:
         why = f"Processing it raised {type(error).__name__}. See the worker's log, and replay it."
         delivery.settle(Delivery.Status.FAILED, now, failure("internal_error", why))
     delivery.note_attempt(now, delivery.error)
-    prepared.update(delivery, "status", "settled_at", "error", "attempts", "attempt_log", "receipt", "run_id")
+    prepared.update(
+        delivery, "status", "settled_at", "error", "attempts", "attempt_log", "receipt", "run_id", "signal_id"
+    )
 
 
 def _fire(delivery: Delivery) -> Delivery.Status:
@@ -73,4 +75,5 @@ def _fire(delivery: Delivery) -> Delivery.Status:
         raise Refused("invalid_payload", str(misfit)) from None
     outcome = triggers.fire(delivery, payload)
     delivery.run_id, delivery.receipt = outcome.run or delivery.run_id, outcome.receipt
+    delivery.signal_id = outcome.signal or delivery.signal_id
     return Delivery.Status.FILTERED if "filtered_by" in outcome.receipt else Delivery.Status.PROCESSED

@@ -18,7 +18,7 @@ from workflows.language.data import timestamp_text
 
 MOST_AT_ONCE = 1_000
 UNFINISHED = ("failed", "pending")
-REPLAYABLE = (*UNFINISHED, "rejected", "filtered", "delivered")
+REPLAYABLE = (*UNFINISHED, "held", "rejected", "filtered", "delivered")
 
 
 @dataclass(frozen=True)
@@ -77,14 +77,16 @@ def _requeue(tenant: str, delivery_id: UUID, *, again: bool = False) -> bool:
     delivery = own.select_for_update().defer("payload").first() or own.select_for_update().first()
     if delivery is None:
         raise NotFound(f"There is no delivery {delivery_id}.")
+    if delivery.status == Delivery.Status.PROCESSED and not again:
+        return False
+    if delivery.erased_at:
+        raise Refused("payload_deleted", "Its payload was deleted with its run.")
     if connection:
         _send_again(delivery)
     elif delivery.status == Delivery.Status.REJECTED:
         quarantine.verify_again(delivery)
     elif delivery.dedup_key is None:
         raise Refused("nothing_to_replay", delivery.error["message"])
-    elif delivery.status == Delivery.Status.PROCESSED and not again:
-        return False
     else:
         own.update(status=Delivery.Status.PENDING, settled_at=None, error=None, receipt=None)
         bus.schedule(intake.wakeup(delivery))

@@ -1,4 +1,4 @@
-"""The hosted job that deletes old deliveries."""
+"""The hosted job that deletes old deliveries, and the payloads that their deleted runs have left behind."""
 
 from collections import Counter
 from contextlib import closing
@@ -6,28 +6,35 @@ from uuid import UUID
 
 from celery import shared_task
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, Subquery, UUIDField
+from django.db.models.functions import Coalesce
 
 from connectors.models import Delivery
-from connectors.webhooks import periods
+from connectors.webhooks import erasing, periods
 from connectors.webhooks.replay import audit_target
 from workflows import database
 from workflows.jobs import catalog, policies, runs
 from workflows.jobs.progress import Progress
-from workflows.models import AuditEntry, JobRun, LegalHold, Run, Tenant
+from workflows.models import AuditEntry, JobRun, LegalHold, Run, Signal, Tenant
 from workflows.runtime.ids import new_id
 
 _BATCH = 1_000
+_START = "0" * 32
 
 
 def run_once(job: JobRun) -> Progress:
-    """In the caller's transaction. A pending delivery is never deleted."""
+    """In the caller's transaction. A delivery that is pending or held is never deleted."""
     tenant, now = job.tenant_id, database.now()
     policies.lock(tenant)
+    erased = _erase_leftovers(job) if job.cursor in (None, _START) else 0
+    if erased == _BATCH and not job.dry_run:
+        return Progress(Counter(payloads_deleted=erased), _START)
     cutoff, last_cutoff = now - periods.USUAL, now - periods.HELD
     old = Delivery.objects.of(tenant).filter(settled_at__lt=cutoff, id__lt=new_id(cutoff))
-    following = old.filter(id__gt=UUID(job.cursor or "0" * 32)).order_by("id")
-    batch = list(following.values_list("id", "run_id", "settled_at")[:_BATCH])
+    following = old.filter(id__gt=UUID(job.cursor or _START)).order_by("id")
+    signalled = Subquery(Signal.objects.of(tenant).filter(id=OuterRef("signal_id")).values("run"))
+    its_run = Coalesce("run_id", signalled, output_field=UUIDField())
+    batch = list(following.values_list("id", its_run, "settled_at")[:_BATCH])
     held = _held(tenant, {run for _, run, _ in batch if run})
     entries = AuditEntry.objects.of(tenant).filter(target__in=[audit_target(row) for row, _, _ in batch])
     named = set(entries.values_list("target", flat=True))
@@ -36,8 +43,13 @@ def run_once(job: JobRun) -> Progress:
     ]
     if not job.dry_run:
         old.filter(id__in=doomed).delete()
-    counts = Counter(webhooks_deleted=len(doomed), webhooks_on_hold=len(batch) - len(doomed))
+    counts = Counter(webhooks_deleted=len(doomed), webhooks_on_hold=len(batch) - len(doomed), payloads_deleted=erased)
     return Progress(counts, str(batch[-1][0]) if len(batch) == _BATCH else None)
+
+
+def _erase_leftovers(job: JobRun) -> int:
+    leftovers = erasing.leftovers(job.tenant_id)
+    return leftovers.count() if job.dry_run else erasing.erase(leftovers.filter(id__in=leftovers.values("id")[:_BATCH]))
 
 
 def _held(tenant: str, run_ids: set[UUID]) -> set[UUID]:

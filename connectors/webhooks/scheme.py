@@ -35,6 +35,7 @@ class Event:
     type: str
     id: str  # if it is empty, the payload's hash stands in
     payload: bytes
+    id_is_unique: bool = True  # if not, it may name a record, and only the same type and payload make a duplicate
 
 
 class WebhookScheme(ABC):

@@ -46,9 +46,11 @@ def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | Non
     own = _own(claim)
     if delivery := own.select_related("subscription").first():
         now = database.now()
-        if delivery.subscription and not delivery.subscription.active:
-            why = failure("subscription_inactive", "Its subscription was disabled before it could be sent.")
-            delivery.settle(Delivery.Status.FAILED, now, why)
+        if delivery.subscription and delivery.subscription.deleted_at:
+            delivery.settle(Delivery.Status.FAILED, now, outbox.ABANDONED)
+            _release(delivery, now)
+        elif delivery.subscription and not delivery.subscription.active:
+            delivery.status, delivery.wakeup, delivery.next_attempt_at = Delivery.Status.HELD, None, None
             _release(delivery, now)
         elif lanes.are_full(delivery, now):
             own.update(wakeup=None, sending_until=None)
@@ -85,4 +87,4 @@ def record(sent: Delivery, result: attempt.Result) -> Delivery:
 def _release(delivery: Delivery, now: datetime) -> None:
     delivery.sending_until = None
     delivery.save()
-    lanes.hand_on(delivery, now)
+    lanes.hand_on(delivery.tenant_id, delivery.connection, now)

@@ -1,10 +1,11 @@
 """Creating and changing outbound subscriptions. An inbound one follows its trigger."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
-from connectors.models import Connection, Direction, Subscription
+from connectors.models import Connection, Delivery, Direction, Subscription
 from connectors.models.subscriptions import matches
-from connectors.webhooks import outbox
+from connectors.webhooks import lanes, outbox
 from workflows import database
 from workflows.access import audit
 from workflows.errors import NotFound, Refused, invalid
@@ -43,18 +44,27 @@ def change(
         subscription.uses = _receiver(row.tenant_id, row.connection) if active else None
         subscription.error, subscription.failing_since, subscription.operators_told = None, None, False
     subscription.save()
+    if active and _held(subscription).update(status=Delivery.Status.PENDING, failures=0, error=None):
+        lanes.hand_on(row.tenant_id, row.connection, database.now(), lanes.LANES)
     _audit(subscription, actor, "changed", reason)
     return subscription
 
 
 @transaction.atomic
 def delete(row: Subscription, actor: str, reason: str | None = None) -> None:
-    """Its deliveries stay. Those that are still pending fail."""
+    """Its deliveries stay. Those that are pending or held fail."""
     subscription = _lock(row)
     subscription.active, subscription.uses = False, None
     subscription.failing_since, subscription.deleted_at = None, database.now()
     subscription.save()
+    _held(subscription).update(
+        status=Delivery.Status.FAILED, settled_at=subscription.deleted_at, error=outbox.ABANDONED
+    )
     _audit(subscription, actor, "deleted", reason)
+
+
+def _held(subscription: Subscription) -> QuerySet[Delivery]:
+    return Delivery.objects.of(subscription.tenant_id).filter(subscription=subscription, status=Delivery.Status.HELD)
 
 
 def _receiver(tenant: str, name: str) -> Connection:
@@ -71,6 +81,7 @@ def _lock(row: Subscription) -> Subscription:
         raise Refused(
             "follows_trigger", f"It follows the trigger `{row.trigger}`. Publish `{row.workflow}` to change it."
         )
+    lanes.lock(row.tenant_id, row.connection)
     found = Subscription.objects.of(row.tenant_id).select_for_update(no_key=True).filter(id=row.id, deleted_at=None)
     if (subscription := found.first()) is None:
         raise NotFound(f"The subscription {row.id} has been deleted.")

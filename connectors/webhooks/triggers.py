@@ -8,6 +8,7 @@ from django.db.models import F, TextField
 
 from connectors.models import Delivery
 from connectors.models.subscriptions import matches
+from connectors.webhooks import periods
 from workflows import database
 from workflows.errors import Refused
 from workflows.language import fields, values
@@ -27,6 +28,7 @@ _published = Query(lambda: _workflow.annotate(number=F("published__number")).onl
 class Outcome:
     receipt: JsonObject
     run: UUID | None = None
+    signal: UUID | None = None  # if it was sent by key
 
 
 def fire(delivery: Delivery, payload: Json) -> Outcome:
@@ -71,8 +73,8 @@ class _Firing:
         name, key = self._name("signal.name", signal.name), self._name("signal.key", signal.key)
         payload = self._mapped(signal.payload, payload)
         if trigger.input is None:
-            signals.send_by_key(self.tenant, name, key, payload)
-            return Outcome({"started": False, "signal": name, "key": key})
+            sent = signals.send_by_key(self.tenant, name, key, payload, periods.USUAL)
+            return Outcome({"started": False, "signal": name, "key": key}, signal=sent)
         database.lock_name(self.tenant, "signal-or-start", self.workflow, key)
         if not (run := self._signal_open_run(name, key, payload)):
             try:

@@ -108,19 +108,45 @@ def test_a_refusal_fails_the_delivery_and_leaves_the_subscription(api, service, 
     assert (only(api)["status"], service.paths(), api.list("/subscriptions")[0]["active"]) == ("failed", ["/erp"], True)
 
 
-def test_a_410_disables_the_subscription_until_an_admin_enables_it(api, service):
+def test_after_a_410_events_are_held_until_an_admin_enables_the_subscription(api, service):
     address = f"/subscriptions/{subscribe(api, 'run.completed')['id']}"
     service.answer("/erp", Answer(410))
     api.run(QUICK)
-    api.start("quick")
-    work()
-    api.start("quick")
-    assert (statuses(api), len(service.received), api.get(address)["active"]) == (["failed"] * 2, 1, False)
+    for _ in range(2):
+        api.start("quick")
+        work()
+    assert (statuses(api), len(service.received), api.get(address)["active"]) == (["failed", "held", "held"], 1, False)
     assert api.list("/audit")[0]["action"] == "subscription.disabled"
+    assert "Held deliveries</span><strong>2<" in api.pages().get("/admin/").text
     everything = {"since": "2000-01-01T00:00:00Z"}
-    assert api.post("/deliveries/replay", everything)["refused"] == {"subscription_inactive": 2}
+    assert api.post("/deliveries/replay", everything)["refused"] == {"subscription_inactive": 1}
     assert api.patch(address, {"active": True})["error"] is None
-    assert (api.post("/deliveries/replay", everything)["requeued"], statuses(api)) == (2, ["delivered"] * 2)
+    assert statuses(api) == ["failed", "delivered", "delivered"]
+    assert (api.post("/deliveries/replay", everything)["requeued"], statuses(api)) == (1, ["delivered"] * 3)
+
+
+def test_all_that_was_held_for_an_inactive_subscription_is_sent_once_however_late(api, service, clock):
+    address = f"/subscriptions/{subscribe(api, 'run.completed')['id']}"
+    api.publish(QUICK)
+    api.patch(address, {"active": False})
+    runs = [api.start("quick") for _ in range(lanes.LANES + 2)]
+    work()
+    clock.advance("100d")
+    api.post("/jobs/delivery-retention/run")
+    runs.append(api.start("quick"))  # no worker has held this one yet
+    api.patch(address, {"active": True})
+    assert set(statuses(api)) == {"delivered"}
+    assert sorted(sent.json["data"]["run"] for sent in service.received) == sorted(runs)
+
+
+def test_deleting_a_subscription_ends_the_holding(api, service):
+    address = f"/subscriptions/{subscribe(api, 'run.completed')['id']}"
+    api.patch(address, {"active": False})
+    api.run(QUICK)
+    assert statuses(api) == ["held"]
+    api.send("DELETE", address)
+    api.start("quick")
+    assert (statuses(api), service.received) == (["failed"], [])
 
 
 def test_a_receiver_that_is_down_for_days_is_reported_and_its_backlog_replayed(

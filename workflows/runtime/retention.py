@@ -1,17 +1,21 @@
 """Deleting finished runs."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from uuid import UUID
 
 from django.db.models import Q
 
 from workflows.models import DeadLetter, IdempotencyKey, Run, Signal
 
+before_deleting: list[Callable[[str, Collection[UUID]], None]] = []  # other apps add theirs when Django starts
+
 
 def delete_runs(tenant: str, run_ids: Collection[UUID]) -> None:
     """With all that hangs on them or would point at them, in the caller's transaction. It takes whole trees."""
     runs = Run.objects.of(tenant).filter(id__in=run_ids, ended_at__isnull=False)
     list(runs.select_for_update().order_by("id").values_list("id"))  # a call's late result may be on its way in
+    for let_go in before_deleting:
+        let_go(tenant, run_ids)
     signals = Signal.objects.of(tenant).filter(run__in=run_ids).values("id")
     IdempotencyKey.objects.of(tenant).filter(Q(subject__in=run_ids) | Q(subject__in=signals)).delete()
     DeadLetter.objects.of(tenant).filter(run_id__in=run_ids).delete()

@@ -24,7 +24,7 @@ class Config(Shape):
     timestamp_header: _Header | None = None
     """A header with the time in seconds since 1970. The sender then signs the time, a `.` and the body."""
     id_header: _Header | None = None
-    """The header with the event's id. Default: the body's `id`."""
+    """The header with the event's id. Without it, only an identical event is a duplicate."""
     type_header: _Header | None = None
     """The header with the event's type. Default: the body's `type`."""
 
@@ -56,7 +56,8 @@ class Configurable(WebhookScheme):
             return request.headers.get(header.lower(), "") if header else text_at(body, key)
 
         config = Config(**request.config)
-        return [Event(read(config.type_header, "type"), read(config.id_header, "id"), request.body)]
+        kind, event_id = read(config.type_header, "type"), read(config.id_header, "id")
+        return [Event(kind, event_id, request.body, id_is_unique=config.id_header is not None)]
 
 
 SCHEME = Configurable()

@@ -1,0 +1,35 @@
+"""A deleted run takes its deliveries' payloads with it. The rows stay, so that a repeat is still known for one."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from connectors.models import Delivery
+from workflows import database
+from workflows.models import Run, Signal
+from workflows.runtime import retention
+
+
+def _with_runs(tenant: str, run_ids: Collection[UUID]) -> None:
+    """One that is still on its way keeps its payload until it is settled, and is then among the `leftovers`."""
+    deliveries = Delivery.objects.of(tenant)
+    erase(deliveries.filter(run_id__in=run_ids))
+    erase(deliveries.filter(signal_id__in=Signal.objects.of(tenant).filter(run__in=run_ids).values("id"), run_id=None))
+
+
+retention.before_deleting.append(_with_runs)
+
+
+def leftovers(tenant: str) -> QuerySet[Delivery]:
+    run = Run.objects.of(tenant).filter(id=OuterRef("run_id"))
+    return _erasable(Delivery.objects.of(tenant)).filter(~Exists(run), run_id__isnull=False)
+
+
+def erase(deliveries: QuerySet[Delivery]) -> int:
+    """A receipt has the signal's key, or the receiver's reply, which may repeat the payload."""
+    return _erasable(deliveries).update(payload=b"", receipt=None, erased_at=database.now())
+
+
+def _erasable(deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
+    return deliveries.filter(settled_at__isnull=False, erased_at=None)
