@@ -114,7 +114,7 @@ def _open_dictionaries(kind: Any, within: tuple[Any, ...]) -> Any:
             for name in kind.__optional_keys__
             if get_origin(hints[name]) is not Required
         }
-        rebuilt = TypedDict(kind.__name__, fields | optional)  # type: ignore[operator]
+        rebuilt = TypedDict(kind.__name__, fields | optional)  # type: ignore[misc]
         return with_config(**{"extra": "allow", **getattr(kind, "__pydantic_config__", {})})(rebuilt)
     inner = tuple(_open_dictionaries(each, within) for each in get_args(kind))
     if inner == get_args(kind):

@@ -6,7 +6,7 @@ asks first, so that integers, text, lists and times never leave the runtime.
 
 import re
 import struct
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 
 from workflows.language import numbers
 from workflows.language.expressions import tree
@@ -37,9 +37,15 @@ _TOKEN = re.compile(
 
 
 class Arithmetic:
-    def __init__(self, parse: Callable[[str], Node], replaced: Container[str], rewrite: Callable[[Node], Node]) -> None:
-        """`replaced` names users' functions, and `rewrite` prepares an operand."""
-        self._parse, self._replaced, self._rewrite = parse, replaced, rewrite
+    def __init__(
+        self,
+        parse: Callable[[str], Node],
+        replaced: Container[str],
+        rewrite: Callable[[Node], Node],
+        unwrap: Callable[[Node], Node],
+    ) -> None:
+        """`replaced` names users' functions. `rewrite` is for any operand, and `unwrap` for one that reaches Python."""
+        self._parse, self._replaced, self._rewrite, self._unwrap = parse, replaced, rewrite, unwrap
 
     def rewritten(self, node: Node) -> Node | None:
         """None if the node is none of its business."""
@@ -97,14 +103,16 @@ class Arithmetic:
         computed = {word[:-2] for word in words} - {"", *COMPARISONS}
         if not computed and any(_is_no_number(each) or _is_small(each) for each in operands):
             return None
-        listed = Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, self._rewrite(each)) for each in operands))
-        call = f"__call('@formula', ['{' '.join(words)}', __n])"
+        given, call = list(map(self._rewrite, operands)), f"__call('@formula', ['{' '.join(words)}', D])"
         if computed - set(_NATIVE) or any(each.kind is Kind.CONSTANT and each.has(tree.DOUBLE) for each in operands):
-            return fill(self._parse(call), __n=listed)
+            return fill(self._parse(call), D=_listed(map(self._unwrap, given)))
+        named = [self._parse(f"__n[{at}]") for at in range(len(operands))]
         test = self._parse(_IS_DOUBLE if computed else _IS_HUGE)
-        asked = [at for at, each in enumerate(operands) if each.kind is not Kind.CONSTANT]
-        tests = [fill(test, X=self._parse(f"__n[{at}]")) for at in asked]
-        return fill(self._parse(f"cel.bind(__n, A, B ? {call} : C)"), A=listed, B=self._any(tests), C=native)
+        tests = [
+            fill(test, X=name) for name, each in zip(named, operands, strict=True) if each.kind is not Kind.CONSTANT
+        ]
+        template = self._parse(f"cel.bind(__n, A, B ? {call} : C)")
+        return fill(template, A=_listed(given), B=self._any(tests), C=native, D=_listed(map(self._unwrap, named)))
 
     def _any(self, tests: list[Node]) -> Node:
         """Balanced, since the runtime loads only so many levels."""
@@ -114,7 +122,11 @@ class Arithmetic:
         return fill(self._parse("A || B"), A=self._any(tests[:half]), B=self._any(tests[half:]))
 
     def _fill(self, template: str, **holes: Node) -> Node:
-        return fill(self._parse(template), **{name: self._rewrite(node) for name, node in holes.items()})
+        return fill(self._parse(template), **{name: self._unwrap(self._rewrite(node)) for name, node in holes.items()})
+
+
+def _listed(items: Iterable[Node]) -> Node:
+    return Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, item) for item in items))
 
 
 def _is_no_number(node: Node) -> bool:

@@ -169,13 +169,13 @@ class Calculation:
         if not isinstance(shares, list):
             if type(shares) not in (int, float) or not shares >= 1 or shares % 1:
                 raise TypeError("it takes a whole number of shares, at least 1, or a list of weights")
-            self._meter.spend(2 * _OPERATION * int(shares))
+            self._meter.spend(4 * _OPERATION * int(shares))
             return [1] * int(shares)
         weights = [self.number(weight) for weight in shares]
         if not any(weights) or min(weights) < 0:
             raise ValueError("no weight may be negative, and one must be more than zero")
         scale = math.lcm(*(weight.denominator for weight in weights))
-        self._meter.spend((2 * _OPERATION + scale.bit_length() + int(max(weights)).bit_length()) * len(weights))
+        self._meter.spend((4 * _OPERATION + scale.bit_length() + int(max(weights)).bit_length()) * len(weights))
         return [int(weight * scale) for weight in weights]
 
 

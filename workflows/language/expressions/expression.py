@@ -26,7 +26,7 @@ from workflows.language.problems import Invalid, did_you_mean, printable
 
 _MOST_ITEMS = 1_000_000  # that the long loops of one evaluation may visit together
 _UNMETERED = 500_000  # what a plain expression may cost at most, for it to pay that and run as it was written
-_BUSINESS_DAY, _CONVERSION = 500, 200
+_BUSINESS_DAY, _CONVERSION, _ADD_TIME = 500, 400, 1_000
 _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "@string": formatting.to_string,
     "@double": formatting.to_double,
@@ -158,6 +158,7 @@ class _Evaluation:
 
     def add_time(self, start: Json, duration: Json) -> datetime:
         """Business time is counted day by day, and one that fails may have searched far."""
+        self.scope.meter.spend(_ADD_TIME)
         begin, days = parse_moment(start), 55_000
         try:
             end = add_time(self.scope.calendar, begin, duration)

@@ -78,7 +78,7 @@ def _shown(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _shown(item) for key, item in value.items()}
     if isinstance(value, datetime):
-        return data.timestamp_text(value)
+        return re.sub(r"(\.[0-9]*?)0+Z", r"\1Z", data.timestamp_text(value))
     if isinstance(value, timedelta):
         return duration_text(value)
     if isinstance(value, bytearray):

@@ -40,7 +40,7 @@ class Rewriter:
 
     def _rewrite(self, node: Node, bound: frozenset[str]) -> Node:
         if node.function:
-            arithmetic = Arithmetic(self.parse, REGISTERED, lambda operand: self._unwrap(self._rewrite(operand, bound)))
+            arithmetic = Arithmetic(self.parse, REGISTERED, lambda operand: self._rewrite(operand, bound), self._unwrap)
             if decimal := arithmetic.rewritten(node):
                 return decimal
         names = {node.text(tree.ITEM), node.text(tree.ACCUMULATOR)} if node.kind is Kind.LOOP else set()
