@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from tasks_inbox.eligibility import active_members
 from tasks_inbox.models import Absence
-from workflows.access import audit
+from workflows.access import audit, usernames
 from workflows.errors import Forbidden, invalid
 from workflows.language.data import timestamp_text
 from workflows.models import Access, Member
@@ -20,6 +20,7 @@ def involving(member: Member) -> QuerySet[Absence]:
 
 @transaction.atomic
 def record(by: Member, username: str, substitute: str, start: datetime, end: datetime) -> Absence:
+    username, substitute = (usernames.spelt(name, by.tenant_id) for name in (username, substitute))
     _require_authority(by, username)
     if substitute == username:
         raise invalid("substitute", _("Nobody can stand in for themselves."))

@@ -9,6 +9,7 @@ from tasks_inbox import history, mail
 from tasks_inbox.eligibility import Person, obstacle
 from tasks_inbox.locking import active_task
 from tasks_inbox.models import Task
+from workflows.access import usernames
 from workflows.errors import BadRequest, Forbidden, Refused
 from workflows.models import Member
 
@@ -24,6 +25,7 @@ def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
 
 
 def to_user(member: Member, task_id: UUID, username: str, reason: str | None = None) -> None:
+    username = usernames.spelt(username, member.tenant_id)
     with active_task(member, task_id, giving_to=username) as (person, task):
         if not _may_move(person, task):
             raise Forbidden(_("Only the task's assignee or an operator can hand it to someone."))

@@ -5,6 +5,7 @@ from tasks_inbox.eligibility import obstacle
 from tasks_inbox.locking import hold_name
 from tasks_inbox.models import IS_ACTIVE, Task
 from workflows import prepared
+from workflows.access import usernames
 from workflows.engine import effects, events
 from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Failure
@@ -31,13 +32,14 @@ def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
         created_at=t.now,
     )
     task.effective_roles = task.named_roles
-    task.excluded = list(dict.fromkeys(opened.exclude + four_eyes.barred_from(task)))
-    if opened.assignee and (why := _obstacle(task, opened.assignee)):
+    task.excluded = four_eyes.excluded_from(task, opened.exclude)
+    assignee = opened.assignee and usernames.spelt(opened.assignee, task.tenant_id)
+    if assignee and (why := _obstacle(task, assignee)):
         failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
         return events.TaskRefused(opened.step_run, opened.id, failure)
     prepared.insert(task)
     history.record(task, "created", None, t.now, roles=task.effective_roles)
-    assignment.hand(task, opened.assignee, None, t.now)
+    assignment.hand(task, assignee, None, t.now)
     return None
 
 
@@ -49,11 +51,12 @@ def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
     added = [role for role in escalation.add_roles if task.effective_roles and role not in task.effective_roles]
     task.effective_roles += added
     task.save(update_fields=["effective_roles"])
-    refused = _obstacle(task, escalation.assignee) if escalation.assignee else None
-    said = {"add_roles": added, "assignee": escalation.assignee, "remind": escalation.remind, "refused": refused}
+    assignee = escalation.assignee and usernames.spelt(escalation.assignee, task.tenant_id)
+    refused = _obstacle(task, assignee) if assignee else None
+    said = {"add_roles": added, "assignee": assignee, "remind": escalation.remind, "refused": refused}
     history.record(task, "escalated", None, t.now, **said)
-    if escalation.assignee not in (None, task.assignee) and not refused:
-        assignment.hand(task, escalation.assignee, None, t.now)
+    if assignee not in (None, task.assignee) and not refused:
+        assignment.hand(task, assignee, None, t.now)
     elif escalation.remind:
         mail.announce(task, "reminder", t.now)
 
@@ -68,7 +71,7 @@ def _revise(t: Transition, revision: ReviseTask) -> None:
     task.due_at = changes.get("due", task.due_at)
     task.effective_roles = list(dict.fromkeys(task.named_roles + widened)) if task.named_roles else []
     if "exclude" in changes:
-        task.excluded = list(dict.fromkeys(changes["exclude"] + four_eyes.barred_from(task)))
+        task.excluded = four_eyes.excluded_from(task, changes["exclude"])
     task.save()
     history.record(task, "migrated", t.cause.actor, t.now, version=t.run.version, changed=list(changes))
 

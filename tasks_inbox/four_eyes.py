@@ -1,9 +1,34 @@
-"""Keeps `Task.excluded` whole. Both functions run under the run's lock, so no completion slips between them."""
+"""Keeps `Task.excluded` whole. It changes only under the run's lock, so no completion slips in between."""
 
+from django.db.models import Func, TextField
+
+from tasks_inbox.locking import lock_run
 from tasks_inbox.models import IS_ACTIVE, Task
+from workflows.access import usernames
+from workflows.models import Member
 
 
-def barred_from(task: Task) -> list[str]:
+def excluded_from(task: Task, named: list[str]) -> list[str]:
+    return list(dict.fromkeys(usernames.meant(named, task.tenant_id) + _barred_from(task)))
+
+
+def bar_newcomer(member: Member) -> None:
+    """From the tasks that named them in another case before they were a member."""
+    tenant, name = member.tenant_id, member.username
+    tasks = Task.objects.of(tenant).filter(IS_ACTIVE).exclude(excluded=[]).exclude(excluded__contains=[name])
+    named = tasks.annotate(name=Func("excluded", function="unnest", output_field=TextField())).values_list(
+        "name", flat=True
+    )
+    alike = [each for each in named.distinct() if each.casefold() == name.casefold()]
+    tasks = tasks.filter(excluded__overlap=[each for each in alike if name in usernames.meant([each], tenant)])
+    for run_id in list(tasks.order_by("run_id").values_list("run_id", flat=True).distinct()):
+        lock_run(tenant, run_id)
+        for task in tasks.filter(run=run_id).only("excluded"):
+            task.excluded.append(name)
+            task.save(update_fields=["excluded"])
+
+
+def _barred_from(task: Task) -> list[str]:
     """Those who completed, or were acted for in, the steps that a new task must be distinct from."""
     if not task.distinct_from:
         return []

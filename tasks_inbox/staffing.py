@@ -4,7 +4,7 @@ from typing import Any
 
 from django.dispatch import receiver
 
-from tasks_inbox import assignment
+from tasks_inbox import assignment, four_eyes
 from tasks_inbox.eligibility import Person
 from tasks_inbox.locking import hold_name, lock_run
 from tasks_inbox.models import IS_ACTIVE, Task
@@ -16,6 +16,7 @@ from workflows.models import Member
 @receiver(members.changed)
 def _return_tasks(member: Member, actor: str | None, **_: Any) -> None:
     hold_name(member.tenant_id, member.username, alone=True)
+    four_eyes.bar_newcomer(member)
     lost = Task.objects.of(member.tenant_id).filter(IS_ACTIVE, assignee=member.username)
     if member.active:
         lost = lost.exclude(Person(member).has_role)

@@ -13,6 +13,7 @@ from tasks_inbox import absences
 from tasks_inbox.models import Absence
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Timestamp, name_field
+from workflows.finding.filters import UsernameFilter
 from workflows.models import Access
 
 
@@ -40,8 +41,8 @@ class AbsenceSerializer(Body):
 
 
 class AbsenceFilter(filters.FilterSet):  # type: ignore[misc]
-    username = filters.CharFilter("member__user__username")
-    substitute = filters.CharFilter("substitute__user__username")
+    username = UsernameFilter("member__user__username")
+    substitute = UsernameFilter("substitute__user__username")
 
 
 class Absences(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Absence]):

@@ -9,6 +9,7 @@ from rest_framework import serializers
 from tasks_inbox import notes
 from tasks_inbox.models import ACTIVE, CLOSED, Attachment, Task, TaskEvent
 from workflows.api.parsing import Body, Reason, name_field
+from workflows.finding.filters import UsernameFilter
 
 
 class TaskOutline(serializers.ModelSerializer[Task]):
@@ -64,8 +65,8 @@ class TaskFilter(filters.FilterSet):  # type: ignore[misc]
     workflow = filters.CharFilter()
     step = filters.CharFilter()
     status = filters.MultipleChoiceFilter(choices=[(status, status) for status in ACTIVE + CLOSED], distinct=False)
-    assignee = filters.CharFilter()
-    completed_by = filters.CharFilter()
+    assignee = UsernameFilter()
+    completed_by = UsernameFilter()
     task_type = filters.CharFilter()
     business_key = filters.CharFilter("run__business_key")
     overdue = _flag()

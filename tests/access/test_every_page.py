@@ -69,7 +69,9 @@ def test_each_access_level_sees_its_own_tenant_only_and_can_do_no_more_than_it_m
 def test_someone_in_both_tenants_is_never_led_from_one_into_the_other_but_by_the_switcher(worlds):
     ours, theirs = worlds
     both = theirs.api.member("both", access="admin")
-    Api.superuser().post("/members", {"username": both.name, "tenant": ours.api.tenant, "access": "admin"})
+    Api.superuser().post(
+        "/members", {"username": both.name, "tenant": ours.api.tenant, "access": "admin", "existing": True}
+    )
     pages = list(crawl(both.pages(), starts(ours), f"/t/{ours.api.tenant}", filters=0))
     check(pages, ours, theirs)
     strays = {page.address: link for page in pages for link in page.links if link.startswith(("/admin/", "/inbox/"))}

@@ -100,7 +100,8 @@ def test_a_superuser_founds_a_tenant_in_the_portal_and_adds_someone_to_it(api):
     pages, name = Api.superuser().pages(), f"new-{api.tenant}"
     reply = pages.post("/admin/workflows/tenant/add/", {"id": name, "admin": name, **WHY})
     founder = Api(re.search(r'id="secret" value="(.*?)"', reply.text)[1], name, name)
-    pages.post(f"/admin/workflows/tenant/{name}/do/add-member/", {"username": api.name, "access": "viewer", **WHY})
+    joining = {"username": api.name, "existing": "on", "access": "viewer", **WHY}
+    pages.post(f"/admin/workflows/tenant/{name}/do/add-member/", joining)
     assert founder.get(f"/members/{api.name}")["access"] == "viewer"
     assert founder.pages().get("/admin/workflows/tenant/").status_code == 403
 

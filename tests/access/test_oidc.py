@@ -4,9 +4,12 @@ import uuid
 
 import pytest
 import urllib3
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
 from django.test import Client
 
 from tests.access.provider import CLIENT, SECRET, Provider, key
+from tests.support.api import PASSWORD
 
 
 @pytest.fixture
@@ -135,3 +138,14 @@ def test_a_provider_that_is_down_or_refuses_the_secret_is_named_as_the_cause(pro
 def test_without_a_provider_there_is_no_button_and_no_route():
     assert "single sign-on" not in Client().get("/login/").text
     assert Client().get("/oidc/start/").status_code == Client().get("/oidc/callback/").status_code == 404
+
+
+def test_linking_ends_the_password_and_none_can_be_set(api, provider, ada):
+    api.patch(f"/members/{ada.name}", {"password": PASSWORD})
+    login = {"username": ada.name, "password": PASSWORD}
+    assert (before := Client()).post("/login/", login).status_code == 302
+    assert sign_in()[0] == "/inbox/"
+    assert (Client().post("/login/", login).status_code, before.get("/inbox/").status_code) == (200, 302)
+    assert api.refusal("PATCH", f"/members/{ada.name}", {"password": PASSWORD}) == (409, "single_sign_on")
+    User.objects.filter(username=ada.name).update(password=make_password(PASSWORD))  # as an earlier link left it
+    assert Client().post("/login/", login).status_code == 200

@@ -113,7 +113,7 @@ def test_a_deactivated_member_is_out_at_once(api):
     ada = api.member("ada", access="admin")
     pages = ada.pages()
     api.patch(f"/members/{ada.name}", {"active": False})
-    assert (pages.get("/inbox/").status_code, pages.get("/admin/", follow=True).status_code) == (302, 403)
+    assert (pages.get("/inbox/").status_code, pages.get("/admin/").status_code) == (302, 302)
     assert "This account is deactivated" in attempt(ada.name, PASSWORD).text
 
 

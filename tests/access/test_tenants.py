@@ -12,7 +12,10 @@ ASK = "id: ask\nsteps: [{id: ask, kind: task, title: '%s'}]"
 def both(api):
     """Ada is an admin of `api`'s tenant, and then also of another."""
     ada, other = api.member("ada", access="admin"), api.new_tenant()
-    Api.superuser().post("/members", {"username": ada.name, "tenant": other.tenant, "access": "admin"})
+    Api.superuser().post(
+        "/members",
+        {"username": ada.name, "tenant": other.tenant, "access": "admin", "existing": True, "password": PASSWORD},
+    )
     return ada, other
 
 
@@ -71,6 +74,7 @@ def test_the_access_level_and_a_deactivation_hold_for_one_tenant_only(api, both)
     assert pages.get(f"/t/{api.tenant}/admin/", follow=True).status_code == 403
     assert pages.get("/admin/").url == f"/t/{other.tenant}/admin/"
     other.patch(f"/members/{ada.name}", {"active": False})
+    pages = ada.pages()
     assert [pages.get(f"/t/{each.tenant}/inbox/").status_code for each in (api, other)] == [200, 404]
 
 

@@ -50,7 +50,7 @@ def test_another_tenants_objects_are_not_found(api):
 def test_only_a_superuser_creates_tenants_or_adds_an_existing_user(api):
     assert api.refusal("POST", "/tenants", {"id": "mine", "admin": "me"}) == (403, "forbidden")
     assert api.new_tenant().refusal("POST", "/members", {"username": api.name}) == (409, "username_taken")
-    assert Api.superuser().post("/members", {"username": api.name})["access"] == "member"
+    assert Api.superuser().post("/members", {"username": api.name, "existing": True})["access"] == "member"
     assert Api.superuser().refusal("POST", "/tenants", {"id": api.tenant, "admin": "x"}) == (409, "tenant_exists")
     assert api.refusal("PATCH", f"/members/{api.name}", {"password": "mine now"}) == (403, "forbidden")
 

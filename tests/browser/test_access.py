@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from tests.access.crawler import starts
 from tests.access.provider import CLIENT, SECRET, Provider
 from tests.access.world import fill
-from tests.support.api import Api
+from tests.support.api import PASSWORD, Api
 
 pytestmark = pytest.mark.browser
 
@@ -60,7 +60,10 @@ def test_an_admin_adds_a_member_gives_them_a_token_and_reads_the_log(api, site, 
 
 def test_a_form_stays_in_its_tenant_while_another_tab_switches(api, site, visit, shot):
     ada, other = api.member("ada", access="admin"), api.new_tenant()
-    Api.superuser().post("/members", {"username": ada.name, "tenant": other.tenant, "access": "admin"})
+    Api.superuser().post(
+        "/members",
+        {"username": ada.name, "tenant": other.tenant, "access": "admin", "existing": True, "password": PASSWORD},
+    )
     first = visit(f"{site.url}/admin/workflows/project/add/", ada.name, color_scheme="dark")
     first.get_by_label("Id").fill("loans")
     first.get_by_label("Reason").fill("A new product")

@@ -22,6 +22,8 @@ def link(issuer: str, subject: str, email: str) -> User:
     try:
         with transaction.atomic():
             Identity.objects.create(user=users[0], issuer=issuer, subject=subject)
+            users[0].set_unusable_password()  # or whom the provider drops could still get in
+            users[0].save(update_fields=["password"])
             sessions.record(users[0], "identity.linked", users[0].username, issuer=issuer, subject=subject)
     except IntegrityError:
         if linked(issuer, subject) != users[0]:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib.auth.models import User
-from django.db import IntegrityError, transaction
+from django.db import transaction
 from django.db.models import Q
 from django.dispatch import Signal
 
-from workflows.access import audit, projects, throttle
-from workflows.errors import Forbidden, Refused
+from workflows import database
+from workflows.access import audit, logins, projects, sessions, usernames
+from workflows.errors import Forbidden, Refused, invalid
 from workflows.models import Access, Member, Tenant
 
 changed = Signal()  # with `member` and `actor`, in the transaction that changed their roles, access or activity
@@ -35,22 +36,40 @@ def add(
     roles: Sequence[str] = (),
     password: str | None = None,
     email: str = "",
+    existing: bool = False,
     reason: str | None = None,
 ) -> Member:
-    """Usernames are global. Only a superuser adds an existing user, whose password and e-mail then stay as they are."""
-    user = User.objects.filter(username=username).first() if by and by.is_superuser else None
-    try:
-        with transaction.atomic():
-            user = user or User.objects.create_user(username, email, password)
-            member = Member.objects.create(tenant_id=tenant, user=user, access=access, roles=list(dict.fromkeys(roles)))
-    except IntegrityError:
-        raise Refused("username_taken", f"The username `{username}` is taken.") from None
+    """Usernames are global. A superuser adds themselves, or with `existing` someone else who has a login."""
+    database.lock_name("username", User.normalize_username(username).casefold())
+    facts: dict[str, Any] = {"access": access, "roles": list(dict.fromkeys(roles))}
+    if existing or usernames.alike(username):
+        user = _chosen(tenant, username, by, on_purpose=existing, has_login=bool(password or email))
+        facts["ended"] = logins.end_what_an_admin_set(user)
+        logins.change(user, password, email or None)
+        facts |= {"new_password": password is not None, "email": email}
+    else:
+        user = User.objects.create_user(username, email, password)
+    member = Member.objects.create(tenant_id=tenant, user=user, access=access, roles=facts["roles"])
     actor = by.username if by else None
-    audit.record(
-        tenant, actor, "member.added", f"member {username}", access=access, roles=member.roles, **audit.why(reason)
-    )
+    audit.record(tenant, actor, "member.added", f"member {user.username}", **facts, **audit.why(reason))
     changed.send(Member, member=member, actor=actor)
     return member
+
+
+def _chosen(tenant: str, username: str, by: User | None, *, on_purpose: bool, has_login: bool) -> User:
+    user = User.objects.filter(username=usernames.spelt(username)).first()
+    taken = f"The username `{username}` is taken."
+    if on_purpose and not (by and by.is_superuser):
+        raise Forbidden("Only a superuser can add someone who is in another tenant.")
+    if user is None and on_purpose:
+        raise invalid("username", f"There is no user `{username}`.")
+    if user is None or not (by and by.is_superuser) or user.memberships.filter(tenant=tenant).exists():
+        raise Refused("username_taken", taken)
+    if not on_purpose and (user != by or has_login):
+        theirs = ", ".join(f"`{name}`" for name in user.memberships.order_by("id").values_list("tenant", flat=True))
+        hint = f"It belongs to a member of {theirs}. To add that very person, set `existing`. Or else use another name."
+        raise Refused("username_taken", f"{taken} {hint}")
+    return user
 
 
 @transaction.atomic
@@ -77,6 +96,8 @@ def change(
     if admins == [member] and not (member.active and member.may(Access.ADMIN)):
         raise Refused("last_admin", f"`{member.username}` is the tenant's only admin. Make another one first.")
     member.save(update_fields=list(fields))
+    if was.get("active", member.active) != member.active:
+        sessions.end_all(member.user)
     if email is not None:
         was["email"], fields["email"] = member.user.email, email
     if password is not None or email is not None:
@@ -93,13 +114,7 @@ def _change_login(member: Member, by: Member, password: str | None, email: str |
         raise Forbidden(
             f"`{user.username}` also belongs to another tenant, so only a superuser can change their login."
         )
-    if password is not None:
-        user.set_password(password)
-        throttle.forget(user.username)
-    if email not in (None, user.email):
-        user.email = str(email)
-        user.identities.all().delete()  # the provider's account was found by the old address
-    user.save(update_fields=["password", "email"])
+    logins.change(user, password, email)
 
 
 def require_authority_over(member: Member, by: Member) -> None:

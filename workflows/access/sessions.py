@@ -8,6 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
 from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.contrib.sessions.models import Session
@@ -46,6 +47,13 @@ def record(user: User, action: str, actor: str | None, /, **data: Json) -> None:
     """A login belongs to no tenant, so what happens to it goes into the log of each of the user's."""
     for tenant in user.memberships.order_by("id").values_list("tenant", flat=True):
         audit.record(tenant, actor, action, f"member {user.username}", **data)
+
+
+def end_all(user: User) -> None:
+    """Django does not index sessions by their user, so this reads each."""
+    live = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+    theirs = [session.pk for session in live if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
+    Session.objects.filter(pk__in=theirs).delete()
 
 
 @receiver(user_logged_in)

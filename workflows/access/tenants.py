@@ -14,9 +14,11 @@ def require_superuser(user: User) -> None:
 
 
 @transaction.atomic
-def found(name: str, admin: str, by: Member, password: str | None = None, reason: str | None = None) -> str:
+def found(
+    name: str, admin: str, by: Member, password: str | None = None, reason: str | None = None, *, existing: bool = False
+) -> str:
     """A tenant with its first admin, whose token this gives."""
     require_superuser(by.user)
     members.create_tenant(name, by.username, reason)
-    first = members.add(name, admin, by.user, access=Access.ADMIN, password=password)
+    first = members.add(name, admin, by.user, access=Access.ADMIN, password=password, existing=existing)
     return tokens.issue(first, "first token", by.username)[1]

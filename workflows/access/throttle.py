@@ -53,4 +53,4 @@ def forget(username: str) -> None:
 
 def _digest(username: str) -> str:
     """People do type their password into the first field."""
-    return salted_hmac("stepwell.sign-in", username, algorithm="sha256").hexdigest()
+    return salted_hmac("stepwell.sign-in", username.casefold(), algorithm="sha256").hexdigest()

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.db.models import Q, TextField
 
 from workflows import database
-from workflows.access import audit, members
+from workflows.access import audit, logins, members
 from workflows.access import scopes as scoping
 from workflows.errors import Forbidden, NotFound
 from workflows.language.data import timestamp_text
@@ -26,6 +26,7 @@ _live = Query(
         .select_related("member__user")
     )
 )
+_PERSONS_LIFETIME = timedelta(days=90)
 _NOTED_EVERY = timedelta(minutes=5)
 _NOTE_USE = """
     UPDATE workflows_token SET last_used_at = stepwell_now()
@@ -35,6 +36,13 @@ _NOTE_USE = """
 
 def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def default_expiry(member: Member, using: Token) -> datetime | None:
+    """A person may leave without an admin's knowing. What a person's token issues ends with it, at the latest."""
+    own = database.now() + _PERSONS_LIFETIME if logins.is_person(member.user) else None
+    callers = using.expires_at if logins.is_person(using.member.user) else None
+    return min(filter(None, (own, callers)), default=None)
 
 
 def grant(

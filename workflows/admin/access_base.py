@@ -27,6 +27,14 @@ def username_field(help_text: str) -> forms.CharField:
     return forms.CharField(max_length=150, validators=[UnicodeUsernameValidator()], help_text=help_text)
 
 
+def existing_field() -> forms.BooleanField:
+    return forms.BooleanField(
+        label="This is the existing user of that name",
+        required=False,
+        help_text="A password or an e-mail address that another tenant's admin gave them then ends, so give a new one.",
+    )
+
+
 def password_field(help_text: str, *, required: bool = False) -> forms.CharField:
     return forms.CharField(
         required=required,

@@ -112,7 +112,9 @@ class MemberAdmin(AccessAdmin):
     row_actions = (
         _change("edit", "Tasks that the member can no longer work return to the pool.", EditForm),
         _change("set-password", "The member is signed out everywhere, and a lock-out is lifted.", PasswordForm),
-        _change("deactivate", "Their login and tokens stop working here, and their tasks return.", Why, active=False),
+        _change(
+            "deactivate", "They are signed out, their access here ends, and their tasks return.", Why, active=False
+        ),
         _change("reactivate", "Their login and tokens work here again.", Why, active=True),
     )
 

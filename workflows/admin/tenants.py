@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from workflows.access import members, projects, sessions, tenants
-from workflows.admin.access_base import AccessAdmin, Why, password_field, reason_field, username_field
+from workflows.admin.access_base import AccessAdmin, Why, existing_field, password_field, reason_field, username_field
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab
 from workflows.admin.record_page import RecordAdmin, time_column
@@ -69,19 +69,26 @@ class ProjectAdmin(AccessAdmin, RecordAdmin):
 
 class TenantForm(forms.Form):
     id = _id_field()
-    admin = username_field("The username of its first admin: a new one, or one that exists, such as yours.")
-    password = password_field("For the admin, if that is a new user.")
+    admin = username_field("The username of its first admin: a new one, yours, or an existing user's.")
+    existing = existing_field()
+    password = password_field("For the admin.")
     reason = reason_field()
 
 
 class JoinForm(forms.Form):
-    username = username_field("One that exists keeps its login.")
+    username = username_field("A new one, yours, or an existing user's.")
+    existing = existing_field()
+    password = password_field("Leave it empty to set none.")
+    email = forms.EmailField(label="E-mail", required=False, max_length=254)
     access = forms.ChoiceField(choices=Access.choices)
     reason = reason_field()
 
 
 def _found(by: Member, _: None, given: dict[str, Any]) -> tuple[str, str]:
-    return given["admin"], tenants.found(given["id"], given["admin"], by, given["password"], given["reason"])
+    token = tenants.found(
+        given["id"], given["admin"], by, given["password"], given["reason"], existing=given["existing"]
+    )
+    return given["admin"], token
 
 
 @admin.register(Tenant, site=site)

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from workflows import database
-from workflows.access import scopes, tokens
+from workflows.access import scopes, tokens, usernames
 from workflows.admin.access_base import AccessAdmin, Why, reason_field
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab
@@ -51,7 +51,7 @@ class TokenForm(forms.Form):
 
 
 def _issue(by: Member, _: None, given: dict[str, Any]) -> tuple[Token, str]:
-    username = given["username"] or by.username
+    username = usernames.spelt(given["username"] or by.username, by.tenant_id)
     member = Member.objects.of(by.tenant_id).filter(user__username=username).first()
     if member is None:
         raise invalid("username", f"There is no member `{username}`.")

@@ -9,7 +9,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.access import members, projects, roles, tenants
+from workflows.access import members, projects, roles, tenants, usernames
 from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Reason, id_field, name_field
@@ -26,6 +26,10 @@ def _password(**options: Any) -> serializers.CharField:
     return serializers.CharField(required=False, allow_null=True, trim_whitespace=False, max_length=1_000, **options)
 
 
+def _existing() -> serializers.BooleanField:
+    return serializers.BooleanField(default=False, help_text="For a superuser: add the user who has this name already.")
+
+
 class TenantSerializer(serializers.ModelSerializer[Tenant]):
     class Meta:
         model = Tenant
@@ -35,7 +39,8 @@ class TenantSerializer(serializers.ModelSerializer[Tenant]):
 class NewTenant(Reason):
     id = id_field()
     admin = _username()
-    password = _password(help_text="For the admin, if that is a new user.")
+    password = _password(help_text="For the admin.")
+    existing = _existing()
 
 
 class FoundedTenant(Body):
@@ -62,8 +67,10 @@ class Tenants(mixins.ListModelMixin, Resource[Tenant]):
     def create(self, request: Request) -> Response:
         """Creates a tenant with its first admin. Superusers only."""
         body = self.body(NewTenant)
-        token = tenants.found(body["id"], body["admin"], self.member, body.get("password"), body.get("reason"))
-        founded = {"id": body["id"], "admin": body["admin"], "token": token}
+        token = tenants.found(
+            body["id"], body["admin"], self.member, body.get("password"), body.get("reason"), existing=body["existing"]
+        )
+        founded = {"id": body["id"], "admin": usernames.spelt(body["admin"], body["id"]), "token": token}
         return Response(founded, 201, headers={"Cache-Control": "no-store"})
 
 
@@ -112,6 +119,7 @@ class MemberFields(Reason):
 class NewMember(MemberFields):
     username = _username()
     tenant = id_field(required=False, help_text="Default: the caller's. Only a superuser can name another.")
+    existing = _existing()
 
 
 class MemberChange(MemberFields):
@@ -123,6 +131,10 @@ class Members(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Member]
     serializer_class = MemberSerializer
     filterset_class = MemberFilter
     lookup_field = "user__username"
+
+    def get_object(self) -> Member:
+        self.kwargs["id"] = usernames.spelt(self.kwargs["id"], self.tenant)
+        return super().get_object()
 
     @extend_schema(request=NewMember)
     def create(self, request: Request) -> Response:

@@ -7,7 +7,7 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.access import scopes, tokens
+from workflows.access import scopes, tokens, usernames
 from workflows.api.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp, name_field
@@ -40,7 +40,11 @@ class NewToken(Reason):
         max_length=100,
         help_text=f"{scopes.EXPLANATION} Without any, the token may do all that its member may.",
     )
-    expires_at = Timestamp(default=None, allow_null=True)
+    expires_at = Timestamp(
+        required=False,
+        allow_null=True,
+        help_text="Null for never. Default: in 90 days for a person, and never for a program.",
+    )
 
 
 class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
@@ -51,11 +55,12 @@ class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
     @extend_schema(request=NewToken, responses={201: IssuedToken})
     def create(self, request: Request) -> Response:
         body = self.body(NewToken)
-        username = body.pop("username", self.actor)
+        username = usernames.spelt(body.pop("username", self.actor), self.tenant)
         member = Member.objects.of(self.tenant).select_related("user").filter(user__username=username).first()
         if member is None:
             raise invalid("username", f"There is no member `{username}`.")
         assert isinstance(request.auth, Token)
+        body.setdefault("expires_at", tokens.default_expiry(member, request.auth))
         token, secret = tokens.grant(member, body.pop("name"), self.member, **body, using=request.auth)
         return Response({**TokenSerializer(token).data, "token": secret}, 201, headers={"Cache-Control": "no-store"})
 

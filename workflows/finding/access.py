@@ -4,7 +4,7 @@ from django.db.models import Q, QuerySet
 from django_filters import rest_framework as filters
 
 from workflows import database
-from workflows.finding.filters import TimeFilter
+from workflows.finding.filters import TimeFilter, UsernameFilter
 from workflows.models import Access, Token
 
 
@@ -15,7 +15,7 @@ class MemberFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class TokenFilter(filters.FilterSet):  # type: ignore[misc]
-    username = filters.CharFilter("member__user__username")
+    username = UsernameFilter("member__user__username")
     status = filters.ChoiceFilter(
         choices=[(status, status) for status in ("valid", "expired", "suspended")],
         method="_in_status",
@@ -28,7 +28,7 @@ class TokenFilter(filters.FilterSet):  # type: ignore[misc]
 
 
 class AuditFilter(filters.FilterSet):  # type: ignore[misc]
-    actor = filters.CharFilter()
+    actor = UsernameFilter()
     action = filters.CharFilter()
     target = filters.CharFilter(help_text="A kind and an id, like `member ada`.")
     since = TimeFilter("at", "gte", label="Time")

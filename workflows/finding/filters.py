@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema_field
 
+from workflows.access import usernames
 from workflows.language.durations import parse_timestamp
 
 _PLUS = re.compile(r" ([0-9]{2}:[0-9]{2})$")  # in a query string, an offset's `+` arrives as a space
@@ -67,3 +68,8 @@ def version_filter(field: str) -> WholeFilter:
 
 def any_of(values: Iterable[str], **options: Any) -> filters.MultipleChoiceFilter:
     return filters.MultipleChoiceFilter(choices=[(value, value) for value in values], distinct=False, **options)
+
+
+class UsernameFilter(filters.CharFilter):  # type: ignore[misc]
+    def filter(self, rows: Any, name: str) -> Any:
+        return super().filter(rows, name and usernames.spelt(name))

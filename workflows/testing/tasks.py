@@ -54,7 +54,8 @@ class Task:
         """`by` defaults to the assignee, or else to `tester`. Raises `Refused` or `Invalid` where the inbox would."""
         if self._closed_as:
             raise Refused("task_closed", f"The task `{self.step}` is no longer open: it was {self._closed_as}.")
-        by = by or self.assignee or "tester"
+        by = self._spelt(by or self.assignee or "tester")
+        on_behalf_of = on_behalf_of and self._spelt(on_behalf_of)
         actors = (by, on_behalf_of) if on_behalf_of else (by,)
         if self.assignee not in (None, *actors):
             raise Refused("not_eligible", f"The task `{self.step}` is assigned to {self.assignee}, not to {by}.")
@@ -69,9 +70,16 @@ class Task:
 
     def assign(self, username: str) -> None:
         """As an operator would. Raises `Refused` for someone who is not eligible."""
-        if obstacle := self._obstacle(username):
+        if obstacle := self._obstacle(username := self._spelt(username)):
             raise Refused("not_eligible", obstacle)
         self.assignee = username
+
+    def _spelt(self, name: str) -> str:
+        """As the member spells it. Where everyone exists, that is as the run first met it."""
+        known = self._world.members
+        met = (person for task in self._run.tasks.values() for person in (*task._actors, task.assignee) if person)
+        alike = [each for each in (met if known is None else known) if each.casefold() == name.casefold()]
+        return name if name in alike or not alike else alike[0]
 
     def _obstacle(self, person: str) -> str | None:
         members, cannot = self._world.members, f"{person} cannot work the task `{self.step}`"
@@ -79,7 +87,7 @@ class Task:
             return f"{cannot}: there is no such member.{did_you_mean(person, members)}"
         if members is not None and self.roles and not set(self.roles) & set(members[person]):
             return f"{cannot}: it needs one of the roles {', '.join(self.roles)}."
-        if person in self._opened.exclude:
+        if person.casefold() in map(str.casefold, self._opened.exclude):
             return f"{cannot}: it excludes them."
         for other in self._run.tasks.values() if self._opened.distinct_from else ():
             if other.step in self._opened.distinct_from and person in other._actors:
@@ -113,13 +121,14 @@ def open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
         defaults=effect.defaults,
         outcomes=list(effect.outcomes),
         roles=effect.runtime_roles or effect.task_roles or effect.workflow_roles,
-        assignee=effect.assignee,
+        assignee=None,
         due=effect.due,
         approves=effect.approves,
         _world=world,
         _run=run,
         _opened=effect,
     )
+    task.assignee = effect.assignee and task._spelt(effect.assignee)
     if task.assignee and (obstacle := task._obstacle(task.assignee)):
         task._closed_as = "withdrawn"
         world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
@@ -129,8 +138,8 @@ def escalate(effect: effects.EscalateTask, _: World, run: RunRows) -> None:
     task = run.tasks[effect.id]
     if task.roles:
         task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
-    if effect.assignee and not task._obstacle(effect.assignee):
-        task.assignee = effect.assignee
+    if effect.assignee and not task._obstacle(assignee := task._spelt(effect.assignee)):
+        task.assignee = assignee
     task.reminders += effect.remind
 
 

@@ -7,20 +7,20 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings
-from django.contrib import messages
+from django.contrib import auth, messages
 from django.contrib.auth import forms, views
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.models import AbstractBaseUser, User
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse_lazy
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 from django.views.generic import FormView
 
-from workflows.access import sessions, throttle
+from workflows.access import logins, sessions, throttle, usernames
 from workflows.models import Access
 from workflows.web import proxy
 
@@ -73,6 +73,9 @@ class SignInForm(forms.AuthenticationForm):
         "invalid_login": _("The username or the password is wrong."),
     }
 
+    def clean_username(self) -> str:
+        return usernames.spelt(self.cleaned_data["username"])
+
     def clean(self) -> dict[str, Any]:
         if self.errors:
             return self.cleaned_data
@@ -83,6 +86,8 @@ class SignInForm(forms.AuthenticationForm):
     def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
         if not may_sign_in(user):
             raise ValidationError(DEACTIVATED, code="inactive")
+        if isinstance(user, User) and logins.is_linked(user):  # since before linking ended a password
+            raise self.get_invalid_login_error()
 
 
 class SignIn(_Throttled, views.LoginView):
@@ -121,6 +126,11 @@ class ChangePassword(_Throttled, views.PasswordChangeView):
     template_name = "password.html"
     form_class = NewPasswordForm
     success_url = reverse_lazy("home")
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        if isinstance(request.user, User) and not may_sign_in(request.user):
+            auth.logout(request)
+        return super().dispatch(request, *args, **kwargs)
 
     def get_form_kwargs(self) -> dict[str, Any]:
         return super().get_form_kwargs() | {"request": self.request}

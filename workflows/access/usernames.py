@@ -1,0 +1,40 @@
+"""A username is matched in any case. Two that differ only in case can no longer be made, but some exist, and then
+each is found only as it is spelt."""
+
+import re
+from collections.abc import Sequence
+
+from django.contrib.auth.models import User
+
+_LONGEST = 150
+
+
+def alike(name: str, tenant: str | None = None) -> list[str]:
+    """The usernames that equal it in any case. By a pattern, because a database may know the cases of ASCII only."""
+    name = User.normalize_username(name.strip())
+    if not (name.isprintable() and 0 < len(name) <= _LONGEST):
+        return []
+    pattern = "".join(f"[{_cases(letter)}]" if letter.isalpha() else re.escape(letter) for letter in name)
+    users = User.objects.filter(username__regex=f"^{pattern}$")
+    users = users.filter(memberships__tenant=tenant) if tenant else users
+    return list(users.order_by("username").values_list("username", flat=True))
+
+
+def meant(names: Sequence[str], tenant: str | None = None) -> list[str]:
+    """Everyone whom these names could mean. A name that means nobody stays as it is."""
+    if not names:
+        return []
+    users = User.objects.filter(memberships__tenant=tenant) if tenant else User.objects.all()
+    exact = set(users.filter(username__in=filter(str.isprintable, names)).values_list("username", flat=True))
+    return [each for name in names for each in ([name] if name in exact else alike(name, tenant) or [name])]
+
+
+def spelt(name: str, tenant: str | None = None) -> str:
+    """As its user spells it, if it means just one."""
+    found = meant([name], tenant)
+    return found[0] if len(found) == 1 else name
+
+
+def _cases(letter: str) -> str:
+    cases = {letter, letter.lower(), letter.upper(), letter.upper().lower()}
+    return "".join(sorted(case for case in cases if len(case) == 1))
