@@ -11,6 +11,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from config import data_folder, lifeline
+from workflows import disk
 
 _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
 
@@ -27,6 +28,10 @@ def main() -> None:
             django.setup()
         execute_from_command_line(["stepwell", *arguments])
     except (ImproperlyConfigured, OperationalError) as error:
-        sys.exit(f"stepwell: {error}")
+        sys.exit(f"stepwell: {disk.explain(error)}")
+    except OSError as error:
+        if not disk.is_full(error):
+            raise
+        sys.exit(f"stepwell: {disk.explain(error)}")
     except KeyboardInterrupt:
         sys.exit(130)

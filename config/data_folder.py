@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import os
 import secrets
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +14,7 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 
 _LONGEST_SOCKET_FOLDER = 85  # a socket's path has 103 bytes on macOS, and 107 on Linux
+_LEAST_FREE = 32 << 20  # PostgreSQL writes its log in files of 16 MiB, and stops if it cannot make the next
 
 
 def path() -> Path:
@@ -26,6 +28,10 @@ def socket_folder(folder: Path) -> Path:
     if len(bytes(inside)) <= _LONGEST_SOCKET_FOLDER:
         return inside
     return Path("/tmp", f"stepwell-{hashlib.sha256(bytes(folder)).hexdigest()[:16]}")
+
+
+def is_full() -> bool:
+    return path().exists() and shutil.disk_usage(path()).free < _LEAST_FREE
 
 
 def read(name: str) -> str:

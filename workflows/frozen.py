@@ -15,6 +15,7 @@ from django.db.utils import DatabaseErrorWrapper, OperationalError
 
 from workflows import poolers
 
+_MILLISECOND = timedelta(milliseconds=1)
 _limit: timedelta | None = None
 _guarded: weakref.WeakSet[psycopg.Connection[Any]] = weakref.WeakSet()
 
@@ -26,10 +27,16 @@ def limit_transactions(idle: timedelta) -> None:
 
 
 def guard(connection: psycopg.Connection[Any]) -> None:
-    """A setting would stay behind in a pooler's session, so there the pooler must see to it."""
+    """Once for a connection that has a session to itself."""
     if _limit and connection not in _guarded and not poolers.stands_before(connection):
-        connection.execute(f"SET idle_in_transaction_session_timeout = {_limit // timedelta(milliseconds=1)}")
+        connection.execute(f"SET idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
         _guarded.add(connection)
+
+
+def guard_transaction(connection: psycopg.Connection[Any]) -> None:
+    """As each transaction begins. Behind a pooler it may get any session, and must leave no setting there."""
+    if _limit and poolers.stands_before(connection):
+        connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
 
 
 class Errors(DatabaseErrorWrapper):

@@ -3,6 +3,7 @@
 import os
 import select
 import threading
+import time
 from typing import Any
 
 import psycopg
@@ -11,9 +12,10 @@ from django.utils.functional import cached_property
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
+from config.database import silence
 from workflows import frozen, poolers
 
-_FIRST_WAIT = 1.0
+_FIRST_WAIT, _WAIT = 1.0, 0.25
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
 _probing, _outage = threading.Lock(), threading.Event()
 
@@ -27,14 +29,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
         if pool.closed:
             pool.open()
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-        if _outage.is_set() and not pool.get_stats()["pool_available"]:
-            self._probe(conn_params)
         while True:
-            try:
-                connection = pool.getconn(_FIRST_WAIT)
-            except PoolTimeout:
-                self._probe(conn_params)  # the pool is busy, or the server is away
-                connection = pool.getconn()
+            connection = self._borrow(pool, conn_params)
             if not _has_hung_up(connection):
                 if _outage.is_set():
                     _outage.clear()
@@ -44,19 +40,43 @@ class DatabaseWrapper(base.DatabaseWrapper):
             connection.close()
             pool.putconn(connection)
 
+    def _borrow(self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any]) -> Any:
+        began = time.monotonic()
+        probe_at = began if _outage.is_set() and not pool.get_stats()["pool_available"] else began + _FIRST_WAIT
+        while not silence.silent.is_set():
+            if time.monotonic() >= probe_at and not silence.checking.locked():
+                self._probe(parameters)  # the pool is busy, or the server is away
+                probe_at = time.monotonic() + _FIRST_WAIT
+            try:
+                return pool.getconn(_WAIT)
+            except PoolTimeout:
+                if time.monotonic() > began + pool.timeout:
+                    raise self._unreachable(f"no connection came free in {pool.timeout:.0f} seconds") from None
+        raise self._unreachable("it does not answer")
+
     def _guard(self, pool: ConnectionPool[psycopg.Connection[Any]], connection: psycopg.Connection[Any]) -> None:
-        if "_connection_pools" not in vars(self):  # else it is the tools' pool
+        if not self._is_for_tools():
             try:
                 frozen.guard(connection)
             except psycopg.Error:
                 pool.putconn(connection)
                 raise
 
+    def _set_autocommit(self, autocommit: bool) -> None:
+        super()._set_autocommit(autocommit)  # type: ignore[misc]
+        if not autocommit and not self._is_for_tools():
+            with self.wrap_database_errors:
+                frozen.guard_transaction(self.connection)
+
+    def _is_for_tools(self) -> bool:
+        return "_connection_pools" in vars(self)
+
     @cached_property
     def wrap_database_errors(self) -> frozen.Errors:
         return frozen.Errors(self)
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
+        silence.register(connection)
         poolers.adapt(connection)
         return bool(super()._configure_connection(connection))  # type: ignore[misc]
 
@@ -70,7 +90,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _require_embedded_server(self) -> None:
         settings = self.settings_dict
         if settings["EMBEDDED"] and not os.access(f"{settings['HOST']}/.s.PGSQL.5432", os.F_OK):
-            raise psycopg.OperationalError(
+            raise self._full_disk() or psycopg.OperationalError(
                 f"No `stepwell up` of this user is running on the data folder {data_folder.path()}. "
                 "Start one, or set DATABASE_URL."
             )
@@ -92,7 +112,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _unreachable(self, cause: object) -> psycopg.OperationalError:
         where = f"of a `stepwell up` on {data_folder.path()}" if self.settings_dict["EMBEDDED"] else "in DATABASE_URL"
-        return psycopg.OperationalError(f"Cannot reach the database {where}: {cause}")
+        return self._full_disk() or psycopg.OperationalError(f"Cannot reach the database {where}: {cause}")
+
+    def _full_disk(self) -> psycopg.OperationalError | None:
+        """A server that had no room for its log has stopped, and cannot say why."""
+        if self.settings_dict["EMBEDDED"] and data_folder.is_full():
+            return psycopg.errors.DiskFull(f"The database in {data_folder.path()} has no space left to run.")
+        return None
 
 
 def _has_hung_up(connection: psycopg.Connection[Any]) -> bool:

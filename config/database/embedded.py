@@ -48,8 +48,9 @@ class Postgres:
         give_up_at = time.monotonic() + 10
         while not self._launch(programs):  # after a `kill -9`, the old backends hold on for a moment
             if time.monotonic() > give_up_at:
+                cause = f"The disk of {self.folder} is full. " if data_folder.is_full() else ""
                 raise ImproperlyConfigured(
-                    f"The embedded PostgreSQL does not start. From {self.log}:\n{self._log_tail()}"
+                    f"The embedded PostgreSQL does not start. {cause}From {self.log}:\n{self._log_tail()}"
                 )
             time.sleep(0.25)
 
@@ -70,7 +71,8 @@ class Postgres:
         return [str(_package() / f"pginstall{MAJOR}" / "bin" / program), "--dbname", self._address(EMBEDDED_NAME)]
 
     def revive(self) -> None:
-        if self.process and self.process.poll() is not None:
+        """On a full disk it waits for room, while the other processes say what is wrong."""
+        if self.process and self.process.poll() is not None and not data_folder.is_full():
             self.start()
 
     def stop(self) -> None:

@@ -6,7 +6,7 @@ from django.db import DatabaseError
 
 from config.doctor import node, server, work
 from config.doctor.findings import Check, Finding, Level, failure
-from workflows import database
+from workflows import database, disk
 
 CHECKS: dict[str, Check] = {
     "database": server.check_database,
@@ -36,6 +36,8 @@ def findings_of(check: Check) -> list[Finding]:
     try:
         findings = list(check())
     except (*database.UNAVAILABLE, DatabaseError) as error:
+        if disk.is_full(error):
+            return [failure(f"The disk is full: {' '.join(str(error).split())}", server.MAKE_ROOM)]
         remedy = "See that PostgreSQL is running, and that this node has the address, user and password for it."
         return [failure(" ".join(str(error).split()), remedy)]
     return [finding for finding in findings if finding.level is not Level.OK] or findings

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from config import data_folder
 from config.doctor.findings import Finding, failure, fine, some, warning
 from workflows import database, poolers
 from workflows.bus import store
 
+MAKE_ROOM = "Free some space on it, or enlarge it. No node needs a restart."
 _OLD_TRANSACTION = 3600
 _LISTEN_TEST = 2
 _SERVER = """
@@ -22,6 +24,8 @@ _IDENTITY = "SELECT current_database(), pg_postmaster_start_time()"
 
 def check_database() -> Iterator[Finding]:
     ((major, encoding, read_only, most, used, unsafe),) = database.execute(_SERVER)
+    if connection.settings_dict["EMBEDDED"] and data_folder.is_full():
+        yield failure(f"The disk is full, where {data_folder.path()} is.", MAKE_ROOM)
     if major < 15 or encoding != "UTF8":
         yield failure(f"This is PostgreSQL {major} in {encoding}.", "Use PostgreSQL 15 or later, in UTF8.")
     if read_only:

@@ -32,8 +32,8 @@ desk.addEventListener("input", ({ target }) => {
 });
 
 desk.addEventListener("submit", (event) => {
-  // A browser sends a half-typed date as an empty one.
-  const unfinished = [...desk.elements].find((control) => control.validity?.badInput);
+  // A browser sends a half-typed date as an empty one, and files that are too large would have the whole form refused.
+  const unfinished = [...desk.elements].find((control) => control.validity?.badInput || control.validity?.customError);
   if (unfinished) {
     event.preventDefault();
     unfinished.reportValidity();
@@ -42,6 +42,12 @@ desk.addEventListener("submit", (event) => {
   if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
   else sentAt = event.timeStamp;
   stopWaiting();
+});
+
+desk.elements.file?.addEventListener("change", ({ target }) => {
+  const size = [...target.files].reduce((sum, file) => sum + file.size, 0);
+  target.setCustomValidity(size > target.dataset.limit ? document.getElementById("size-limit").textContent : "");
+  target.reportValidity();
 });
 
 addEventListener("pagehide", () => timer && save({ leaving: true }));

@@ -38,9 +38,8 @@ def again(web, name):
 
 
 def ask(web, path):
-    """Behind PgBouncer, a 503 can take its `query_wait_timeout`, which is longer than urllib3 would wait."""
     token = {"Authorization": "Bearer superuser-token"}
-    return urllib3.request("GET", web.url + path, retries=False, headers=token, timeout=60)
+    return urllib3.request("GET", web.url + path, retries=False, headers=token, timeout=5)
 
 
 def migrate_twice_at_once(processes, **variables):
@@ -141,3 +140,21 @@ def test_behind_pgbouncer_workers_poll_until_they_are_given_a_direct_url(outside
         assert (code, "lead to different databases" in report) == (1, True)
         assert (direct.stop(), web.stop()) == (0, 0)
     assert not re.search("prepared statement|cursor .* does not exist", outside.output)
+
+
+def test_behind_pgbouncer_each_transaction_carries_its_own_idle_limit(outside, processes):
+    """So a frozen node loses its locks, and the session that others get next has no setting left in it."""
+    script = """
+from datetime import timedelta
+from django.db import transaction
+from workflows import database, frozen
+frozen.limit_transactions(timedelta(seconds=7))
+limit = lambda: database.execute("SHOW idle_in_transaction_session_timeout")[0][0]
+with transaction.atomic():
+    engine = limit()
+afterwards = {limit() for _ in range(10)}
+with database.tools_pool(), transaction.atomic():
+    print(engine, *afterwards, limit())
+"""
+    with PgBouncer(outside) as pooler:
+        assert processes.finish("shell", "-v0", "-c", script, DATABASE_URL=pooler.url) == (0, "7s 0 0\n")

@@ -67,7 +67,7 @@ class Server(Process):
     def api(self, method, path, body=None, token="superuser-token"):
         sent = body if body is None or isinstance(body, str) else json.dumps(body)
         reply = urllib3.request(
-            method, f"{self.url}/api/v1{path}", body=sent, headers={"Authorization": f"Bearer {token}"}
+            method, f"{self.url}/api/v1{path}", body=sent, headers={"Authorization": f"Bearer {token}"}, timeout=60
         )
         assert reply.status < 300, reply.data
         return reply.json()

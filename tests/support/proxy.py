@@ -15,6 +15,7 @@ class Proxy(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Pipe)
         self.swallow_notifications = swallow_notifications
         self.down = False
+        self.silent = False  # it then swallows all that is sent, for good on the connections that it hits
         self.bytes_sent = 0  # to the database
         self.transactions = 0  # that have ended
         self.clients = []
@@ -43,9 +44,11 @@ class _Pipe(socketserver.BaseRequestHandler):
         with socket.socket(socket.AF_UNIX) as postgres, contextlib.suppress(OSError):
             postgres.connect(f"{settings.DATABASES['default']['HOST']}/.s.PGSQL.5432")
             threading.Thread(target=self._answers, args=(postgres,), daemon=True).start()
+            swallowing = False
             while chunk := self.request.recv(65536):
                 self.server.bytes_sent += len(chunk)
-                postgres.sendall(chunk)
+                if not (swallowing := swallowing or self.server.silent):
+                    postgres.sendall(chunk)
             postgres.shutdown(socket.SHUT_RDWR)
 
     def _answers(self, postgres):

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from django.db import connection, transaction
 
-from workflows import database, telemetry
+from workflows import database, disk, telemetry
 from workflows.bus import dead_letters, mishaps, store
 from workflows.bus.messages import Claim
 
@@ -70,7 +70,8 @@ def deliver(claim: Claim) -> None:
     try:
         guarded(claim, _handlers.get(claim.kind, _unknown))
     except database.UNAVAILABLE as error:
-        logger.warning("The %s falls due again when its lease ends, because the database failed: %s", claim, error)
+        cause = disk.explain(error)
+        logger.warning("The %s falls due again when its lease ends, because the database failed: %s", claim, cause)
     finally:
         connection.close()  # back to the pool
 
@@ -88,7 +89,7 @@ def _guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
     except Stale:
         note_stale(claim)
     except BaseException as error:  # one that reached Celery would never be acknowledged, and would keep its lease
-        if isinstance(error, database.UNAVAILABLE) and not database.is_reachable():
+        if isinstance(error, database.UNAVAILABLE) and (disk.is_full(error) or not database.is_reachable()):
             raise
         logger.exception("The %s failed.", claim)
         if claim.failures + 1 >= MOST_FAILURES:

@@ -1,15 +1,19 @@
 """What the middleware shares."""
 
+import logging
 from collections.abc import Callable
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
+from workflows import disk
 from workflows.api.problems import problem
 
-FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/")  # every other address is a page, for people
-NO_DATABASE = "The database cannot be reached. Nothing is lost: try again shortly."
+FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/", "/readyz")  # every other address is a page, for people
+_NO_DATABASE = "The database cannot be reached. Nothing is lost: try again shortly."
+
+logger = logging.getLogger(__name__)
 
 
 class Middleware:
@@ -26,7 +30,12 @@ def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
     )
 
 
-def unavailable(request: HttpRequest) -> HttpResponse:
-    response = refusal(request, 503, "database_unavailable", NO_DATABASE)
+def unavailable(request: HttpRequest, error: BaseException | None) -> HttpResponse:
+    """For a database that cannot be reached, or a full disk."""
+    if error and disk.is_full(error):
+        logger.error("%s", disk.explain(error))
+        response = refusal(request, 503, "disk_full", disk.FULL)
+    else:
+        response = refusal(request, 503, "database_unavailable", _NO_DATABASE)
     response["Retry-After"] = "2"
     return response

@@ -35,8 +35,8 @@ class Tenancy(Middleware):
                 return self._in_tenant(request, prefixed[1], active, f"/{prefixed[2]}")
             if active and len(known) > 1 and _TENANTS_PAGE.match(request.path_info):
                 return _lead_to_a_tenant(request, active)
-        except database.UNAVAILABLE:
-            return unavailable(request)
+        except database.UNAVAILABLE as error:
+            return unavailable(request, error)
         if active:
             sessions.seat(request, sessions.Seat(next(iter(active.values())), sorted(active)))
         return self.get_response(request)

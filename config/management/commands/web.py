@@ -1,6 +1,7 @@
 """`stepwell web`."""
 
 import os
+import resource
 from argparse import ArgumentParser
 from collections.abc import Callable
 from datetime import timedelta
@@ -19,7 +20,7 @@ from workflows import frozen, telemetry
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
 _PROCESSES = min(2, os.cpu_count() or 1)  # each runs Python on one core
-_THREADS = 5  # fewer than the pool's connections, so that no request waits for one
+_OPEN_FILES, _OWN_FILES = 10_240, 128  # for each process; the first is the most that macOS gives
 
 
 class Command(node.Command):
@@ -32,20 +33,20 @@ class Command(node.Command):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         host = "127.0.0.1" if host == "localhost" else host
         node.require_free_port(host, port)
-        import_module("config.wsgi")  # once for all processes, and while the supervisor is still migrating
+        import_module("config.asgi")  # once for all processes, and while the supervisor is still migrating
         node.prepare()
         node.default_public_url(port)
         if not lifeline.supervised:
             self.stdout.write(f"Serving {settings.STEPWELL_PUBLIC_URL}")
         server = Granian(
-            "config.wsgi:application",
+            "config.asgi:application",
             address=host,
             port=port,
-            interface=Interfaces.WSGI,
+            interface=Interfaces.ASGINL,
             http=HTTPModes.http1,
             websockets=False,
             workers=_PROCESSES,
-            blocking_threads=_THREADS,
+            backpressure=_most_connections(),
             respawn_failed_workers=True,
             workers_kill_timeout=GRACE,
             log_enabled=False,
@@ -54,12 +55,20 @@ class Command(node.Command):
         server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)
 
 
+def _most_connections() -> int:
+    """For each process. A connection takes a socket, and perhaps a file for its body. Further ones wait their turn."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    files = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    if 0 <= allowed < files:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (files, most))
+    return (files - _OWN_FILES) // 2
+
+
 def _load(master: int) -> Callable[..., Any]:
     lifeline.follow(master)
-    signal_relay.start()
     frozen.limit_transactions(_LONGEST_PAUSE)
     if telemetry.tracer:
         Finalize(None, telemetry.tracer.flush, exitpriority=0)  # this process runs no `atexit` handlers
-    from config.wsgi import application
+    from config.asgi import application
 
     return application
