@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Annotated, NotRequired, TypedDict
 
 import pytest
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, RootModel, field_validator
 
 from workflows import tools
 from workflows.language.expressions import functions
@@ -109,6 +109,11 @@ def test_a_tool_never_runs_with_input_that_does_not_fit(kind, input, cause):
     assert cause in error["message"]
     run.cancel()
     assert run.status == "cancelled"
+
+
+def test_a_models_keys_are_written_as_pydantic_writes_them():
+    run, _ = call(dict, {}, lambda _: RootModel[dict[date, Decimal]]({"2030-01-31": "0.10"}))
+    assert run.output == {"result": {"2030-01-31": 0.1}}
 
 
 def test_a_decimal_with_too_many_digits_is_not_rounded():

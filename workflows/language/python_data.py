@@ -53,7 +53,10 @@ def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         value, in_model = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, True
     if isinstance(value, dict):
-        return {key: _converted(item, depth + 1, in_model=in_model) for key, item in value.items()}
+        keys = to_jsonable_python(dict.fromkeys(value), serialize_unknown=True) if in_model else value
+        return {
+            key: _converted(item, depth + 1, in_model=in_model) for key, item in zip(keys, value.values(), strict=True)
+        }
     if isinstance(value, (list, tuple, set, frozenset) if in_model else list):
         return [_converted(item, depth + 1, in_model=in_model) for item in value]
     try:
