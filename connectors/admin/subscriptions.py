@@ -9,11 +9,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from connectors.admin import deliveries
-from connectors.admin.form_pages import ListWithAction
 from connectors.models import Connection, Direction, Subscription
 from connectors.webhooks import outbox, replay, subscriptions
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab
+from workflows.admin.list_action import ListWithAction
 from workflows.admin.site import member_of, site
 from workflows.finding.dashboard import Count
 from workflows.models import Access, Member

@@ -15,7 +15,7 @@ def test_clean_up_deletes_what_has_expired_and_keeps_what_is_needed(api, clock, 
         work()
     api.finish(api.list("/runs")[0]["id"], "only")
     api.post("/workflows/flow/unpublish")
-    for key, ttl in (("a", "1d"), ("b", "1d"), ("c", "365d")):
+    for key, ttl in (("a", "1h"), ("b", "1h"), ("c", "365d")):
         api.post("/signals", {"name": "paid", "key": key, "ttl": ttl}, {"Idempotency-Key": key})
     assert run_job("clean-up") == {}
     clock.advance("91d")

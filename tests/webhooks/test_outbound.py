@@ -133,6 +133,7 @@ def test_all_that_was_held_for_an_inactive_subscription_is_sent_once_however_lat
     work()
     clock.advance("100d")
     api.post("/jobs/delivery-retention/run")
+    work()
     runs.append(api.start("quick"))  # no worker has held this one yet
     api.patch(address, {"active": True})
     assert set(statuses(api)) == {"delivered"}

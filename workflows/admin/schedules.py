@@ -6,14 +6,17 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
+from django.utils.html import format_html
 
 from workflows import database
+from workflows.admin.actions import Action
 from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.dismissing import DISMISS, DismissingAdmin
 from workflows.admin.site import DESIGN, Menu, site
 from workflows.finding import definitions
 from workflows.language.cron import Cron
 from workflows.models import Firing, TriggerRule
-from workflows.publishing import schedules
+from workflows.publishing import schedules, skipped
 from workflows.templatetags.portal import badge, moment
 
 _MOST_FIRINGS = 20
@@ -59,16 +62,32 @@ class TriggerAdmin(TenantAdmin):
 
 
 @admin.register(Firing, site=site)
-class FiringAdmin(TenantAdmin):
+class FiringAdmin(DismissingAdmin):
     tab = Tab("workflows.triggerrule", 20)
     about = "What became of each instant that a cron trigger planned."
     ordering = ["-id"]
-    list_display = fields = ["planned", "workflow", "trigger", "fate"]
-    list_display_links = None
+    list_display = ["planned", "workflow", "trigger", "fate"]
+    page_template = "portal/firing.html"
     filterset = definitions.FiringFilter
+    arisen_before = "created_before"
+    row_actions = (
+        Action(
+            "run-now",
+            "The version that is published now starts a run for this instant. Of a range, it is the first instant.",
+            lambda member, row, form: skipped.run(member.tenant_id, row.id, member.username, form["reason"]),
+            lambda row: row.outcome != Firing.Outcome.STARTED,
+        ),
+        DISMISS,
+    )
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Firing]:
         return super().get_queryset(request).select_related("workflow").defer("workflow__definition")
+
+    def page_context(self, request: HttpRequest, row: Firing) -> dict[str, Any]:
+        return {"firing": row}
+
+    def about_row(self, row: Firing) -> str:
+        return format_html("<p>Planned for {}</p>", moment(row.scheduled_at))
 
     def planned(self, firing: Firing) -> str:
         return moment(firing.scheduled_at)

@@ -1,18 +1,20 @@
 """Signals."""
 
 from datetime import timedelta
+from typing import Any
 
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.api.base import Resource
+from workflows.api.dismissing import Dismissed, Dismissing
 from workflows.api.openapi import IDEMPOTENCY_KEY
-from workflows.api.parsing import Body, name_field
+from workflows.api.parsing import Body, Reason, name_field
+from workflows.finding.signals import SignalFilter
 from workflows.language.durations import parse_plain_duration
-from workflows.models import Access, Signal
+from workflows.models import Signal
 from workflows.runtime import signals
 
 
@@ -22,6 +24,7 @@ class SignalSerializer(serializers.ModelSerializer[Signal]):
     class Meta:
         model = Signal
         fields = ["id", "name", "key", "run", "payload", "sent_by", "created_at", "expires_at", "consumed_at"]
+        fields += ["dismissed_at", "dismissed_by"]
 
 
 class RunSignal(Body):
@@ -40,17 +43,14 @@ class KeyedSignal(RunSignal):
             raise serializers.ValidationError(str(error)) from None
 
 
-class SignalFilter(filters.FilterSet):  # type: ignore[misc]
-    name = filters.CharFilter()
-    key = filters.CharFilter()
-    run = filters.UUIDFilter()
+class SignalChoice(Reason):
+    name = name_field(required=False)
 
 
-class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Signal]):
+class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Signal]):
     queryset = Signal.objects.order_by("-id")
     serializer_class = SignalSerializer
     filterset_class = SignalFilter
-    write_access = Access.OPERATOR
 
     @extend_schema(request=KeyedSignal, parameters=[IDEMPOTENCY_KEY], responses={202: SignalSerializer})
     def create(self, request: Request) -> Response:
@@ -58,3 +58,16 @@ class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Signal]
         key = request.headers.get("Idempotency-Key")
         sent = signals.send_by_key(self.tenant, **self.body(KeyedSignal), actor=self.actor, idempotency_key=key)
         return self.show(self.get_queryset().get(id=sent), 202)
+
+    @extend_schema(request=Reason)
+    @action(["POST"], detail=True)
+    def renew(self, request: Request, **_: Any) -> Response:
+        """One that has expired unused waits for a step again, for 7 days."""
+        signals.renew(self.tenant, self.get_object().id, self.actor, **self.body(Reason))
+        return self.show()
+
+    @extend_schema(request=SignalChoice, responses=Dismissed, operation_id="signals_dismiss_all")
+    @action(["POST"], detail=False, url_path="dismiss")
+    def dismiss_all(self, request: Request) -> Response:
+        """All that have expired unused, or those of one name."""
+        return self.dismiss_chosen(SignalChoice)

@@ -4,13 +4,19 @@ from datetime import datetime
 from functools import cached_property
 from typing import Any
 
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
 
 from workflows import database
 from workflows.api.base import Resource
+from workflows.api.dismissing import Dismissed, Dismissing
+from workflows.api.parsing import Reason, id_field
 from workflows.finding import definitions
 from workflows.models import Firing, Publication, TriggerRule
-from workflows.publishing import schedules
+from workflows.publishing import schedules, skipped
 
 
 class TriggerOutcome(serializers.Serializer[Any]):
@@ -62,12 +68,31 @@ class FiringSerializer(serializers.ModelSerializer[Firing]):
 
     class Meta:
         model = Firing
-        fields = ["workflow", "trigger", "scheduled_at", "through", "outcome", "reason", "detail", "run", "created_at"]
+        fields = ["id", "workflow", "trigger", "scheduled_at", "through", "outcome", "reason", "detail", "run"]
+        fields += ["created_at", "dismissed_at", "dismissed_by"]
 
 
-class Firings(mixins.ListModelMixin, Resource[Firing]):
+class FiringChoice(Reason):
+    workflow = id_field(required=False)
+    trigger = id_field(required=False)
+
+
+class Firings(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Firing]):
     """What became of each instant that a cron trigger planned."""
 
     queryset = Firing.objects.select_related("workflow").defer("workflow__definition").order_by("-id")
     serializer_class = FiringSerializer
     filterset_class = definitions.FiringFilter
+
+    @extend_schema(request=Reason)
+    @action(["POST"], detail=True)
+    def run(self, request: Request, **_: Any) -> Response:
+        """Starts the run of a skipped or refused instant. The rest of a range becomes a firing of its own."""
+        skipped.run(self.tenant, self.get_object().id, self.actor, **self.body(Reason))
+        return self.show()
+
+    @extend_schema(request=FiringChoice, responses=Dismissed, operation_id="firings_dismiss_all")
+    @action(["POST"], detail=False, url_path="dismiss")
+    def dismiss_all(self, request: Request) -> Response:
+        """All that are unresolved, or those of one workflow or trigger."""
+        return self.dismiss_chosen(FiringChoice)

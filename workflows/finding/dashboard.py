@@ -13,7 +13,7 @@ from django.utils.text import slugify
 from workflows import bus
 from workflows.bus import presence
 from workflows.finding.wakeups import QUEUES
-from workflows.models import DeadLetter, Incident, Wakeup
+from workflows.models import DeadLetter, Firing, Incident, Signal, Wakeup
 
 MOST_COUNTED = 10_000  # counting on would make the page's time grow with the table
 BEHIND = timedelta(seconds=30)
@@ -73,9 +73,13 @@ class Queue:
 def attention(tenant: str) -> list[Figure]:
     incidents = Count.of(Incident.objects.of(tenant).filter(status="open"))
     letters = Count.of(DeadLetter.objects.of(tenant))
+    skipped = Count.of(Firing.objects.of(tenant).filter(Firing.unresolved()))
+    expired = Count.of(Signal.objects.of(tenant).filter(Signal.unresolved()))
     return [
         Figure("Open incidents", incidents, reverse("admin:workflows_incident_changelist") + "?status=open"),
         Figure("Dead letters", letters, reverse("admin:workflows_deadletter_changelist")),
+        Figure("Skipped instants", skipped, reverse("admin:workflows_firing_changelist") + "?unresolved=true"),
+        Figure("Expired signals", expired, reverse("admin:workflows_signal_changelist") + "?unresolved=true"),
         *(figure for more in figures for figure in more(tenant)),
     ]
 

@@ -6,6 +6,7 @@ from django.db.models import F, QuerySet
 from django_filters import rest_framework as filters
 
 from workflows.finding.filters import TimeFilter, any_of, version_filter
+from workflows.finding.unresolved import UnresolvedFilter
 from workflows.models import Firing, Publication
 
 _YES_OR_NO = [("true", "true"), ("false", "false")]
@@ -69,6 +70,9 @@ class FiringFilter(filters.FilterSet):  # type: ignore[misc]
     workflow = filters.CharFilter("workflow__slug")
     trigger = filters.CharFilter()
     outcome = filters.ChoiceFilter(choices=Firing.Outcome.choices)
+    unresolved = UnresolvedFilter(help_text="Skipped or refused, and neither run nor dismissed since.")
+    created_after = TimeFilter("created_at", "gte", label="Recorded")
+    created_before = TimeFilter("created_at", "lt")
 
 
 class ScheduledActionFilter(filters.FilterSet):  # type: ignore[misc]

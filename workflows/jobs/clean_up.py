@@ -11,7 +11,6 @@ from workflows.jobs.progress import Progress
 from workflows.models import BulkAction, BulkItem, Firing, IdempotencyKey, JobRun, Publication, Run, Signal
 
 IDEMPOTENCY_KEYS_LAST = timedelta(days=30)
-_EXPIRED_SIGNALS_LAST = timedelta(days=7)  # a worker that was down can still match one that was alive during a wait
 _RECORDS_LAST = timedelta(days=90)
 _BATCH = 1_000
 
@@ -29,10 +28,10 @@ def _expired(tenant: str) -> dict[str, QuerySet[Any]]:
     still_open = Run.objects.filter(pk=OuterRef("run"), ended_at=None)  # `overlap: skip` looks for it
     bulk_actions = BulkAction.objects.of(tenant).filter(ended_at__lt=old)
     return {
-        "signals": Signal.objects.of(tenant).filter(run=None, expires_at__lt=now - _EXPIRED_SIGNALS_LAST),
+        "signals": Signal.objects.of(tenant).filter(run=None, expires_at__lt=old),
         "idempotency_keys": IdempotencyKey.objects.of(tenant).filter(created_at__lt=now - IDEMPOTENCY_KEYS_LAST),
         "publications": settled.filter(Exists(newer), updated_at__lt=old),
-        "firings": Firing.objects.of(tenant).filter(~Exists(still_open), created_at__lt=old),
+        "firings": Firing.objects.of(tenant).filter(~Exists(still_open), ~Firing.unresolved(), created_at__lt=old),
         "job_runs": JobRun.objects.of(tenant).filter(ended_at__lt=old),
         "bulk_items": BulkItem.objects.filter(bulk__in=bulk_actions),  # first, because one action can have millions
         "bulk_actions": bulk_actions.filter(items=None),

@@ -90,6 +90,9 @@ class ScheduledAction(TenantRow):
     last_run = models.UUIDField(null=True)  # the latest that it started, or that one's latest known successor
 
 
+_UNRESOLVED = models.Q(outcome__in=("skipped", "refused"), dismissed_at=None)
+
+
 class Firing(TenantRow):
     """What became of a planned instant. It outlives the rule, so that no later version can fire the instant again."""
 
@@ -102,11 +105,15 @@ class Firing(TenantRow):
     trigger = models.CharField(max_length=128)
     scheduled_at = models.DateTimeField()
     through = models.DateTimeField(null=True)  # for a long outage: all instants up to this one were skipped too
+    cron = models.TextField(null=True)  # with `timezone`, what planned those
+    timezone = models.TextField(null=True)
     outcome = models.CharField(max_length=16, choices=Outcome)
     reason = models.TextField(null=True)
     detail = models.TextField(null=True)
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(db_default=Now())
+    dismissed_at = models.DateTimeField(null=True)
+    dismissed_by = models.CharField(max_length=150, null=True)
 
     class Meta:
         constraints = [
@@ -118,4 +125,18 @@ class Firing(TenantRow):
                 | (~models.Q(outcome="started") & models.Q(reason__isnull=False, run__isnull=True)),
             ),
         ]
-        indexes = [models.Index(name="firing_by_tenant", fields=["tenant", "id"])]
+        indexes = [
+            models.Index(name="firing_by_tenant", fields=["tenant", "id"]),
+            models.Index(name="firing_unresolved", fields=["tenant", "id"], condition=_UNRESOLVED),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.workflow.slug}/{self.trigger}"
+
+    @staticmethod
+    def unresolved() -> models.Q:
+        return _UNRESOLVED
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.outcome != self.Outcome.STARTED and self.dismissed_at is None

@@ -1,7 +1,10 @@
 """Signals, and the steps that wait for one by key."""
 
+from datetime import datetime
+
 from django.db import models
 
+from workflows import database
 from workflows.models.base import DataField, HotRow
 from workflows.models.runs import Run
 
@@ -17,6 +20,8 @@ class Signal(HotRow):
     expires_at = models.DateTimeField(null=True)
     consumed_at = models.DateTimeField(null=True)
     consumed_by = models.UUIDField(null=True)  # a step run
+    dismissed_at = models.DateTimeField(null=True)
+    dismissed_by = models.CharField(max_length=150, null=True)
 
     class Meta:
         constraints = [
@@ -28,8 +33,29 @@ class Signal(HotRow):
         indexes = [
             models.Index(
                 name="signal_unmatched", fields=["tenant", "name", "key", "id"], condition=models.Q(run__isnull=True)
-            )
+            ),
+            models.Index(
+                name="signal_by_expiry", fields=["tenant", "expires_at"], condition=models.Q(run__isnull=True)
+            ),
         ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def unresolved() -> models.Q:
+        return models.Q(run=None, expires_at__lte=database.now(), dismissed_at=None)
+
+    @property
+    def is_unresolved(self) -> bool:
+        return self.status(database.now()) == "expired"
+
+    def status(self, now: datetime) -> str:
+        if self.run_id:
+            return "taken" if self.consumed_at else "sent"
+        if self.dismissed_at:
+            return "dismissed"
+        return "expired" if self.expires_at and self.expires_at <= now else "waiting"
 
 
 class KeyWait(HotRow):

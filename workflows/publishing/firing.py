@@ -16,7 +16,7 @@ from workflows.language.data import timestamp_text
 from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import CronTrigger
 from workflows.language.problems import printable
-from workflows.models import Firing, Run, ScheduledAction, TriggerRule
+from workflows.models import Firing, Run, ScheduledAction, TriggerRule, Workflow
 from workflows.models.runs import ENDED, RUN_STATUSES
 from workflows.publishing import schedules
 from workflows.runtime import releases, start
@@ -42,7 +42,7 @@ def run_once(claim: bus.Claim) -> None:
     policy = CronTrigger.model_validate(rule.definition).catch_up
     jumps = policy != "all" and _is_late(action.next_at, now, _BEHIND)
     instant = cron.latest(action.next_at, now) if jumps else action.next_at
-    schedules.record(_missed(rule, cron, action.next_at, instant, policy))
+    schedules.record(_missed(action, cron, instant, policy))
     if policy == "none" and _is_late(instant, now, _TOO_LATE):
         schedules.record([_skip_missed(rule, instant, policy)])
     elif not _firings(rule).filter(scheduled_at=instant).exists():
@@ -56,13 +56,13 @@ def _is_late(instant: datetime, now: datetime, grace: timedelta) -> bool:
     return now - instant > min(grace, timedelta(seconds=time.monotonic() - _process_began))
 
 
-def _missed(rule: TriggerRule, cron: Cron, first: datetime, end: datetime, policy: str) -> list[Firing]:
+def _missed(action: ScheduledAction, cron: Cron, end: datetime, policy: str) -> list[Firing]:
+    rule, first = action.rule, action.next_at
     if first >= end:
         return []
     instants = [first, *islice(takewhile(lambda instant: instant < end, cron.after(first)), _MOST_SKIPS)]
     records = [_skip_missed(rule, instant, policy) for instant in instants]
-    if (last := cron.latest(instants[-1], end - timedelta(seconds=1))) > instants[-1]:
-        records[-1].through = last
+    schedules.extend(records[-1], action, cron.latest(instants[-1], end - timedelta(seconds=1)))
     return records
 
 
@@ -72,28 +72,39 @@ def _skip_missed(rule: TriggerRule, instant: datetime, policy: str) -> Firing:
 
 def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
     """By the version that is published now, even if its publication is still on its way."""
-    rule, workflow = action.rule, action.rule.workflow
-    release = workflow.published
-    triggers = releases.graph(rule.tenant_id, release.id).definition.triggers if release else []
-    trigger = next((each for each in triggers if each.id == rule.slug and isinstance(each, CronTrigger)), None)
-    if release is None or trigger is None:
+    rule = action.rule
+    if (trigger := published_trigger(rule.workflow, rule.slug)) is None:
         return schedules.skip(rule, instant, "not_published", "The trigger was no longer published.")
     if trigger.overlap == "skip" and (open_run := _open_run(action)):
         return schedules.skip(rule, instant, "overlap", f"The run {open_run} was still open.")
-    loaded = releases.load(rule.tenant_id, release.id, release.number)
-    scope = Scope({"scheduled_at": instant, "now": now}, loaded.calendar, truncates=loaded.graph.definition.truncates)
     try:
-        data = values.render(trigger.input, scope)
-        cause = Cause(text=f"trigger {rule.slug}, planned for {timestamp_text(instant)}")
-        started = start.start(rule.tenant_id, start.Request(workflow.slug, data, release.number), cause)
+        run = start_run(rule.workflow, trigger, instant, now)
     except (ExpressionError, Invalid, Refused) as error:
         unnamed = "expression_error" if isinstance(error, ExpressionError) else "invalid_input"
         reason = error.code if isinstance(error, Refused) else unnamed
         return schedules.firing(
             rule, instant, outcome=Firing.Outcome.REFUSED, reason=reason, detail=printable(str(error))
         )
-    action.last_run = started.id
-    return schedules.firing(rule, instant, outcome=Firing.Outcome.STARTED, run_id=started.id)
+    action.last_run = run
+    return schedules.firing(rule, instant, outcome=Firing.Outcome.STARTED, run_id=run)
+
+
+def published_trigger(workflow: Workflow, slug: str) -> CronTrigger | None:
+    release = workflow.published
+    triggers = releases.graph(workflow.tenant_id, release.id).definition.triggers if release else []
+    return next((each for each in triggers if each.id == slug and isinstance(each, CronTrigger)), None)
+
+
+def start_run(
+    workflow: Workflow, trigger: CronTrigger, instant: datetime, now: datetime, actor: str | None = None
+) -> UUID:
+    tenant, release = workflow.tenant_id, workflow.published
+    assert release
+    loaded = releases.load(tenant, release.id, release.number)
+    scope = Scope({"scheduled_at": instant, "now": now}, loaded.calendar, truncates=loaded.graph.definition.truncates)
+    data = values.render(trigger.input, scope)
+    cause = Cause(actor, f"trigger {trigger.id}, planned for {timestamp_text(instant)}")
+    return start.start(tenant, start.Request(workflow.slug, data, release.number), cause).id
 
 
 def _open_run(action: ScheduledAction) -> UUID | None:

@@ -51,8 +51,15 @@ def plan(action: ScheduledAction) -> None:
     bus.schedule(bus.Wakeup(id=action.wakeup, kind=WAKEUP, tenant_id=action.tenant_id, due_at=action.next_at))
 
 
-def skip(rule: TriggerRule, instant: datetime, reason: str, detail: str, through: datetime | None = None) -> Firing:
-    return firing(rule, instant, outcome=Firing.Outcome.SKIPPED, reason=reason, detail=detail, through=through)
+def skip(rule: TriggerRule, instant: datetime, reason: str, detail: str) -> Firing:
+    return firing(rule, instant, outcome=Firing.Outcome.SKIPPED, reason=reason, detail=detail)
+
+
+def extend(skipped: Firing, action: ScheduledAction, last: datetime) -> Firing:
+    """Lets one record stand for all of the action's instants up to `last`."""
+    if last > skipped.scheduled_at:
+        skipped.through, skipped.cron, skipped.timezone = last, action.cron, action.timezone
+    return skipped
 
 
 def firing(rule: TriggerRule, instant: datetime, **fate: object) -> Firing:
@@ -84,5 +91,5 @@ def _change_times(action: ScheduledAction, cron: Cron, since: datetime) -> None:
     elif not cron.plans(action.next_at):
         last = Cron(action.cron, action.timezone).latest(action.next_at, since)
         detail = "A version with other times was published before a worker got to it."
-        record([skip(action.rule, action.next_at, "replaced", detail, last if last > action.next_at else None)])
+        record([extend(skip(action.rule, action.next_at, "replaced", detail), action, last)])
         action.next_at = cron.following(since)

@@ -9,8 +9,9 @@ from uuid import UUID
 from django.db import transaction
 
 from workflows import bus, database
+from workflows.access import audit
 from workflows.engine import events
-from workflows.errors import invalid
+from workflows.errors import Refused, invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
 from workflows.models import Signal
@@ -80,6 +81,17 @@ def send_by_key(
         return signal.id
 
     return idempotency.once(tenant, "signal", idempotency_key, [name, key, payload, ttl], create)[0]
+
+
+@transaction.atomic
+def renew(tenant: str, signal_id: UUID, actor: str, reason: str | None = None) -> None:
+    """One that has expired unused waits again, for the default time."""
+    now = database.now()
+    expired = Signal.objects.of(tenant).filter(id=signal_id, run=None, expires_at__lte=now)
+    if not expired.update(expires_at=now + DEFAULT_TTL, dismissed_at=None, dismissed_by=None):
+        raise Refused("not_expired", "Only a signal that has expired unused can be renewed.")
+    bus.schedule(bus.Wakeup(kind="match_signal", tenant_id=tenant, subject=signal_id))
+    audit.record(tenant, actor, "signal.renewed", f"signal {signal_id}", **audit.why(reason))
 
 
 def checked(name: str, payload: Json) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, path
 
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
@@ -21,14 +21,11 @@ class ListWithAction(TenantAdmin):
         return [path(f"{self.list_action.name}/", view), *super().get_urls()]
 
     def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
-        address = f"{self._list()}{self.list_action.name}/"
+        address = f"{self._address('changelist')}{self.list_action.name}/"
         return [(self.list_action, address)] if member_of(request).may(self.list_action.access) else []
 
     def prepare(self, form: Any, tenant: str) -> None:
         """Fills in the choices that depend on the tenant."""
-
-    def _list(self) -> str:
-        return reverse(f"admin:connectors_{self.opts.model_name}_changelist")
 
     def _act_on_list(self, request: HttpRequest) -> HttpResponse:
         action, member = self.list_action, member_of(request)
@@ -41,4 +38,6 @@ class ListWithAction(TenantAdmin):
                 return redirect(str(action.perform(member, request, form.cleaned_data)))
         except (Invalid, Refused) as refusal:
             form.add_error(None, str(refusal))
-        return self.render(request, "portal/action.html", None, action=action, form=form, back=self._list())
+        return self.render(
+            request, "portal/action.html", None, action=action, form=form, back=self._address("changelist")
+        )

@@ -1,0 +1,39 @@
+"""A resource whose rows stay on the overview until an operator deals with them."""
+
+from typing import Any, TypeVar
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from workflows import dismissal
+from workflows.api.base import Resource
+from workflows.api.parsing import Reason
+from workflows.models import Access, Firing, Signal
+
+_M = TypeVar("_M", Firing, Signal)
+
+
+class Dismissed(serializers.Serializer[Any]):
+    dismissed = serializers.IntegerField()
+
+
+class Dismissing(Resource[_M]):
+    write_access = Access.OPERATOR
+    filterset_class: Any
+
+    @extend_schema(request=Reason)
+    @action(["POST"], detail=True)
+    def dismiss(self, request: Request, **_: Any) -> Response:
+        """Takes it off the overview."""
+        dismissal.one(self.get_object(), self.actor, **self.body(Reason))
+        return self.show()
+
+    def dismiss_chosen(self, choice: type[Reason]) -> Response:
+        """The choice's fields are filters of the list."""
+        filters = self.body(choice)
+        reason = filters.pop("reason", None)
+        chosen = self.filterset_class(filters, self.get_queryset()).qs
+        return Response({"dismissed": dismissal.many(self.tenant, chosen, filters, self.actor, reason)})
