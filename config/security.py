@@ -84,4 +84,5 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "workflows.web.tenancy.Tenancy",
+    "workflows.web.once.Once",
 ]

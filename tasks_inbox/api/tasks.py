@@ -1,6 +1,8 @@
 """Tasks."""
 
+import hashlib
 from functools import cached_property
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -39,6 +41,16 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @property
     def task_id(self) -> UUID:
         return _uuid(self.kwargs["id"])
+
+    @cached_property
+    def _file(self) -> bytes:
+        return read(self.request.stream, "The file", notes.size_limit())
+
+    def sent(self) -> Any:
+        return hashlib.sha256(self._file).hexdigest() if self.action == "attach" else super().sent()
+
+    def run_of(self, shown: dict[str, Any]) -> object:
+        return Task.objects.of(self.tenant).values_list("run", flat=True).get(id=self.task_id)
 
     def get_queryset(self) -> QuerySet[Task]:
         if getattr(self, "swagger_fake_view", False):
@@ -104,8 +116,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @attachments.mapping.post
     def attach(self, request: Request, id: str) -> Response:
         """The body is the file."""
-        content = read(request.stream, "The file", notes.size_limit())
-        attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), content)
+        attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), self._file)
         return Response(shapes.AttachmentSerializer(attachment).data, 201)
 
     @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})

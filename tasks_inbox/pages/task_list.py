@@ -57,7 +57,7 @@ def _move_chosen(visit: Visit) -> None:
     """Each task on its own, so that one that a colleague has just taken does not stop the rest."""
     request, moved, reasons = visit.request, 0, {}
     claiming = request.POST.get("do") == "claim"
-    for text in request.POST.getlist("task")[:PAGE_SIZE]:
+    for text in sorted(request.POST.getlist("task")[:PAGE_SIZE]):  # so that two people lock them in one order
         try:
             moved += (assignment.claim if claiming else assignment.release)(visit.person.member, UUID(text))
         except Refused as error:

@@ -92,7 +92,9 @@ def test_another_tenants_admin_finds_nothing_and_changes_nothing_on_any_route(ap
             continue
         ids[resource] = ids.get(resource) or own_id(world, resource)
         address = shape.format(id=ids[resource], number=2, attachment=world.attachment)
-        reply = outsider.send(method, f"{address}?name=a" * ("attach" in shape) or address, BODIES.get(shape, {}))
+        reply = outsider.send(
+            method, address + "?name=a" * (method == "POST" and "attach" in shape), BODIES.get(shape, {})
+        )
         if reply.status_code != 404:
             wrong[method, shape] = reply.status_code, text_of(reply)[:200]
         if method == "GET" and "export" not in shape:

@@ -33,7 +33,7 @@ def test_an_admin_adds_a_member_gives_them_a_token_and_reads_the_log(api, site, 
     page.get_by_label("Scopes").fill("me:read")
     page.get_by_label("Reason").fill("For the billing service")
     shot(page, "access-issue")
-    page.get_by_role("button", name="Issue token").click()
+    page.get_by_role("button", name="Issue token").dblclick()
     me = Api(page.get_by_label("Token", exact=True).input_value(), "", "").get("/me")
     assert (me["access"], me["roles"]) == ("operator", ["claims", "senior"])
     shot(page, "access-token")
@@ -42,8 +42,8 @@ def test_an_admin_adds_a_member_gives_them_a_token_and_reads_the_log(api, site, 
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == page.get_by_label("Token", exact=True).input_value()
     page.reload()
+    expect(page.get_by_text("That form had already issued its token")).to_be_visible()
     assert len(api.list(f"/tokens?username={me['username']}")) == 1
-    page.get_by_role("link", name="Back").click()
     shot(page, "access-tokens")
     page.get_by_role("link", name="Roles").click()
     shot(page, "access-roles")

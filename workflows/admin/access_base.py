@@ -17,6 +17,12 @@ from workflows.admin.base import TenantAdmin
 from workflows.admin.site import member_of
 from workflows.errors import Invalid, Refused
 from workflows.models import Access
+from workflows.web import once
+
+_SHOWN_ONCE = (
+    "That form had already issued its token, which is shown only once. If you have not copied it, revoke it and issue "
+    "another."
+)
 
 
 def reason_field() -> forms.CharField:
@@ -92,4 +98,5 @@ class AccessAdmin(FormAdmin):
     def show_secret(self, request: HttpRequest, secret: str, **context: Any) -> HttpResponse:
         """In the reply itself. A redirect would have to store it somewhere."""
         back = self._address("changelist")
-        return self.render(request, "portal/new_token.html", None, secret=secret, back=back, **context)
+        page = self.render(request, "portal/new_token.html", None, secret=secret, back=back, **context)
+        return once.acted(page, back, _SHOWN_ONCE)

@@ -21,6 +21,7 @@ from workflows.finding.access import AuditFilter
 from workflows.language.data import as_text
 from workflows.language.problems import printable
 from workflows.models import Access, AuditEntry, Run
+from workflows.web import once
 
 _LATEST = 10_000  # entries, whose actions the filter offers. The address can name any other.
 
@@ -72,7 +73,9 @@ class AuditAdmin(FormAdmin, RecordAdmin):
         return [(text, f"{self._address('changelist')}?{urlencode([pair])}") for text, pair in same.items() if pair[1]]
 
     def get_urls(self) -> list[URLPattern]:
-        export = path("case/<uuid:run_id>/", self.admin_site.admin_view(self._export), name="export_case")
+        export = path(
+            "case/<uuid:run_id>/", once.repeatable(self.admin_site.admin_view(self._export)), name="export_case"
+        )
         return [export, *super().get_urls()]
 
     def _export(self, request: HttpRequest, run_id: UUID) -> HttpResponse:

@@ -1,6 +1,5 @@
 """What a run's page offers besides repairs: migrating it, restarting it from a step, and exporting it as a test."""
 
-import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -39,7 +38,6 @@ class _RestartForm(ReasonForm):
     steps = migrating.ObjectField(
         required=False, label="Renamed steps", help_text='Optional, for another version. Like {"review": "check"}.'
     )
-    once = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)  # so a double click starts one run
 
     field_order = ["step", "version", "state", "steps", "reason"]
 
@@ -63,7 +61,7 @@ def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse
         steps = {old: str(new) for old, new in given["steps"].items()}
         wanted = restart.Request(step, int(iteration), given["version"], steps, given["state"], given["reason"])
         try:
-            new, _ = restart.restart(run, wanted, member.username, str(given["once"]))
+            new, _ = restart.restart(run, wanted, member.username)
             return redirect("admin:workflows_run_change", new)
         except (Invalid, Refused) as refusal:
             form.add_error(None, str(refusal))

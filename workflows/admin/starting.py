@@ -1,7 +1,5 @@
 """Starting a run by hand, from a form that is drawn from the input schema."""
 
-import uuid
-
 from django import forms
 from django.contrib import messages
 from django.db import transaction
@@ -20,25 +18,21 @@ from workflows.models import Access, Member, Workflow
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
-_USED = "This form has already started a run. Open it afresh to start another."
-
 
 class _Start(forms.Form):
     input = JsonField(required=False, help_text='Optional JSON, like {"amount": 100}.')
     business_key = forms.CharField(
         required=False, empty_value=None, max_length=LONGEST_NAME, help_text="Optional. To find the run by."
     )
-    once = forms.UUIDField(widget=forms.HiddenInput, initial=uuid.uuid4)  # so a double click starts one run
 
     def clean_input(self) -> object:
         return {} if self.cleaned_data["input"] is UNSET else self.cleaned_data["input"]
 
 
 @transaction.atomic
-def _start(member: Member, asked: start.Request, key: str) -> start.Started:
-    run = start.start(member.tenant_id, asked, Cause(member.username), key)
-    if run.created:
-        audit.record(member.tenant_id, member.username, "run.started", f"run {run.id}", workflow=asked.workflow)
+def _start(member: Member, asked: start.Request) -> start.Started:
+    run = start.start(member.tenant_id, asked, Cause(member.username))
+    audit.record(member.tenant_id, member.username, "run.started", f"run {run.id}", workflow=asked.workflow)
     return run
 
 
@@ -60,10 +54,8 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpRe
             given = form.cleaned_data
             asked = start.Request(workflow.slug, given.get("input", data), business_key=given.get("business_key"))
             try:
-                run = _start(member, asked, str(given["once"]))
+                run = _start(member, asked)
                 return redirect("admin:workflows_run_change", run.id)
             except (Invalid, Refused) as refusal:
-                form.add_error(
-                    None, _USED if getattr(refusal, "code", None) == "idempotency_conflict" else str(refusal)
-                )
+                form.add_error(None, str(refusal))
     return admin.render(request, "portal/workflow_start.html", workflow, workflow=workflow, form=form, drawn=drawn)

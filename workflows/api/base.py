@@ -1,8 +1,11 @@
 """The base of every resource."""
 
+import json
 from collections.abc import Callable, Iterable
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, TypeVar
+from uuid import UUID
 
 from django.db import OperationalError, models
 from django.urls import URLPattern, URLResolver
@@ -11,11 +14,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows import database
-from workflows.api.paging import as_spreadsheet, wants_spreadsheet
+from workflows.api import query
+from workflows.api.paging import as_spreadsheet, page_of_list, wants_spreadsheet
 from workflows.api.parsing import Body
+from workflows.language.data import Json
 from workflows.models import Access, Member, Token
+from workflows.runtime import idempotency
 
 _M = TypeVar("_M", bound=models.Model)
+_SHOWN_ONCE = {"token"}  # of a reply's fields. They are not stored, and are null in a repeat.
 
 
 class Resource(viewsets.GenericViewSet[_M]):
@@ -23,6 +30,7 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     read_access = Access.VIEWER
     write_access = Access.ADMIN
+    own_keys: tuple[str, ...] = ()  # actions that hand `Idempotency-Key` to the runtime, or that change nothing
     lookup_url_kwarg = "id"
     lookup_value_regex = "[^/]+"
 
@@ -41,8 +49,33 @@ class Resource(viewsets.GenericViewSet[_M]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
+        filters = getattr(self, "filterset_class", None) if self.action == "list" else None
+        query.check(request, getattr(filters, "prefixes", ()))
         if (method := str(request.method).lower()) in ("post", "patch") and hasattr(self, method):
-            setattr(self, method, _again_after_deadlock(getattr(self, method)))
+            handler, key = getattr(self, method), request.headers.get("Idempotency-Key")
+            if method == "post" and key is not None and self.action not in self.own_keys:
+                handler = partial(self._once, key, handler)
+            setattr(self, method, _again_after_deadlock(handler))
+
+    def _once(self, key: str, handler: Callable[..., Response], request: Request, **arguments: Any) -> Response:
+        asked = [sorted(request.query_params.lists()), self.sent()]
+        with idempotency.reply(self.member, request.path_info, key, asked) as stored:
+            if stored.reply:
+                return Response(stored.reply["body"], stored.reply["status"])
+            response = handler(request, **arguments)
+            shown = json.loads(request.accepted_renderer.render(response.data))
+            stored.reply = {"status": response.status_code, "body": shown | dict.fromkeys(shown.keys() & _SHOWN_ONCE)}
+            with suppress(ValueError):
+                stored.subject = UUID(str(self.run_of(shown)))
+            return response
+
+    def sent(self) -> Json:
+        """What a repeat must have in common with the first request."""
+        return self.request.data
+
+    def run_of(self, shown: dict[str, Any]) -> object:
+        """The id of the run whose data a reply holds, if it holds any."""
+        return shown.get("run") or shown.get("id")
 
     def get_queryset(self) -> models.QuerySet[_M]:
         rows = super().get_queryset()
@@ -70,7 +103,8 @@ class Resource(viewsets.GenericViewSet[_M]):
         if wants_spreadsheet(self.request):
             sheet: Response = as_spreadsheet(str(self.basename), shape(), [rows])
             return sheet
-        return Response({"results": shape(rows, many=True).data, "next": None})
+        rows, link = page_of_list(list(rows), self.request)
+        return Response({"results": shape(rows, many=True).data, "next": link})
 
 
 def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:

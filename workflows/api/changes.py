@@ -14,7 +14,6 @@ from rest_framework.response import Response
 from workflows import database
 from workflows.api import change_shapes as shapes
 from workflows.api.base import Resource
-from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.run_shapes import RunSerializer
 from workflows.models import Access, Run, Workflow
 from workflows.publishing import preview, trials, versions
@@ -26,6 +25,7 @@ class RunChanges(Resource[Run]):
     queryset = Run.objects.select_related("snapshot")
     serializer_class = RunSerializer
     write_access = Access.OPERATOR
+    own_keys = ("restart",)
 
     @extend_schema(request=shapes.Migration, responses=shapes.MigratedRun)
     def migrate(self, request: Request, id: str) -> Response:
@@ -36,9 +36,7 @@ class RunChanges(Resource[Run]):
             shown = RunSerializer(self.get_object()).data
         return Response({**shown, "plan": shapes.PlanItem(plan.items, many=True).data, "notes": plan.notes})
 
-    @extend_schema(
-        request=shapes.Restart, parameters=[IDEMPOTENCY_KEY], responses={200: RunSerializer, 201: RunSerializer}
-    )
+    @extend_schema(request=shapes.Restart, responses={200: RunSerializer, 201: RunSerializer})
     def restart(self, request: Request, id: str) -> Response:
         """Starts a new run at a step of this ended one, with the state that it had there."""
         original, wanted = self.get_object(), restart.Request(**self.body(shapes.Restart))
@@ -56,6 +54,7 @@ class Trials(Resource[Workflow]):
     queryset = Workflow.objects.filter(deleted_at=None).defer("definition")
     lookup_field = "slug"
     write_access = Access.AUTHOR
+    own_keys = ("preview", "simulate")
 
     @extend_schema(request=shapes.PreviewRequest, responses=shapes.Preview)
     def preview(self, request: Request, id: str, number: str) -> Response:

@@ -1,5 +1,6 @@
 """Workflows, their versions, and the format itself."""
 
+from functools import cached_property
 from typing import Any
 
 from django.db.models import QuerySet
@@ -81,6 +82,13 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
         rows = super().get_queryset()
         return outbox.with_latest(rows) if self.action == "list" else rows.filter(deleted_at=None)
 
+    @cached_property
+    def _text(self) -> bytes:
+        return _definition_text(self.request)
+
+    def sent(self) -> Any:
+        return self._text.hex() if self.action == "create" else super().sent()
+
     def get_serializer_class(self) -> type[WorkflowSerializer]:
         return WorkflowDetail if self.action == "retrieve" else WorkflowSerializer
 
@@ -92,7 +100,7 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
     def create(self, request: Request) -> Response:
         """Saves a definition as the workflow's next version. 200 if it equals the latest."""
         project, base = request.query_params.get("project"), self._number("base_version")
-        saved = versions.save(self.tenant, _definition_text(request), self.actor, project, base)
+        saved = versions.save(self.tenant, self._text, self.actor, project, base)
         warnings = [warning.as_json() for warning in saved.warnings]
         return Response(
             {**WorkflowSerializer(saved.workflow).data, "warnings": warnings}, 201 if saved.created else 200
@@ -189,6 +197,7 @@ class Verdict(serializers.Serializer[Any]):
 
 class Format(Resource[Workflow]):
     write_access = Access.VIEWER  # validating stores nothing
+    own_keys = ("validate",)
 
     @extend_schema(responses=OpenApiTypes.OBJECT, tags=["workflows"])
     def format_schema(self, request: Request) -> Response:

@@ -5,9 +5,9 @@ import sys
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
-from workflows import database, disk
+from workflows import database
 from workflows.language.problems import printable
-from workflows.web.base import Middleware, refusal, unavailable
+from workflows.web.base import Middleware, is_outage, refusal, unavailable
 
 _API = "/api/"
 _FORGED = (
@@ -31,7 +31,7 @@ class Probes(Middleware):
         return JsonResponse({"status": "ok"})
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return unavailable(request, error) if _is_outage(error) else None
+        return unavailable(request, error) if is_outage(error) else None
 
 
 class Addresses(Middleware):
@@ -41,10 +41,6 @@ class Addresses(Middleware):
         if request.path_info.startswith(_API):
             request.path_info = request.path_info.removesuffix("/")
         return self.get_response(request)
-
-
-def _is_outage(error: BaseException | None) -> bool:
-    return isinstance(error, database.UNAVAILABLE) or disk.is_full(error)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -68,6 +64,6 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if _is_outage(error := sys.exception()):  # outside a view, as when a session is saved
+    if is_outage(error := sys.exception()):  # outside a view, as when a session is saved
         return unavailable(request, error)
     return refusal(request, 500, "internal_error", "Stepwell failed. The cause is in the server's log.")

@@ -29,6 +29,9 @@ class Problem(serializers.Serializer[Any]):
 
 
 class Schema(AutoSchema):
+    def get_override_parameters(self) -> list[Any]:
+        return [IDEMPOTENCY_KEY] if self.method == "POST" else []
+
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)
         if operation:

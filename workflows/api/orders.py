@@ -10,7 +10,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.api.base import Resource
-from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.parsing import Reason
 from workflows.api.signals import RunSignal, SignalSerializer
 from workflows.engine import events
@@ -35,7 +34,7 @@ class SignalOrder(RunSignal, Order):
 class RunOrders(Resource[Run]):
     write_access = Access.OPERATOR
 
-    @extend_schema(request=SignalOrder, parameters=[IDEMPOTENCY_KEY], responses={202: SignalSerializer})
+    @extend_schema(request=SignalOrder, responses={202: SignalSerializer})
     @action(detail=True, methods=["post"], url_path="signals")
     def signal(self, request: Request, id: str) -> Response:
         """A signal that comes before its step is kept for it. One with a `reason` is audited."""

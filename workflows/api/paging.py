@@ -3,6 +3,7 @@
 With `format=csv`, any list comes whole, as a spreadsheet.
 """
 
+import re
 from collections.abc import Iterable
 from typing import Any
 from urllib.parse import urlsplit
@@ -25,11 +26,12 @@ _FORMAT = {
     "description": "`csv` gives all that match, whatever `limit` and `cursor` say.",
     "schema": {"type": "string", "enum": ["json", spreadsheet.CSV]},
 }
+_FOREIGN = "It is not one that this list gave out. Follow `next`."
 
 
 def wants_spreadsheet(request: Request) -> bool:
     asked = request.query_params.get(spreadsheet.FORMAT)
-    if asked not in (None, "", "json", spreadsheet.CSV):
+    if asked not in (None, "json", spreadsheet.CSV):
         raise invalid(spreadsheet.FORMAT, "It must be `json` or `csv`.")
     return asked == spreadsheet.CSV
 
@@ -40,6 +42,21 @@ def as_spreadsheet(name: str, shape: Any, batches: Iterable[Iterable[Any]]) -> A
     return spreadsheet.response(name, names, ([map(row.get, names) for row in rows] for rows in shown))
 
 
+def page_of_list(rows: list[Any], request: Request) -> tuple[list[Any], str | None]:
+    """With the next page's address. A list that is in memory comes whole unless there is a `limit`."""
+    cursor = request.query_params.get("cursor") or "0"
+    if not re.fullmatch("[0-9]{1,9}", cursor):
+        raise invalid("cursor", _FOREIGN)
+    end = int(cursor) + int(request.query_params.get("limit", len(rows)))
+    link = _public(replace_query_param(request.build_absolute_uri(), "cursor", end)) if end < len(rows) else None
+    return rows[int(cursor) : end], link
+
+
+def _public(link: str) -> str:
+    behind_a_proxy = settings.STEPWELL_PUBLIC_URL.startswith(f"https://{urlsplit(link).netloc}")
+    return "https" + link[link.index(":") :] if behind_a_proxy else link
+
+
 class Cursor(pagination.CursorPagination):
     page_size, max_page_size = 100, 500
     page_size_query_param = "limit"
@@ -47,12 +64,6 @@ class Cursor(pagination.CursorPagination):
 
     def get_ordering(self, request: Request, queryset: QuerySet[Any], view: Any) -> tuple[str, ...]:
         return tuple(str(field) for field in queryset.query.order_by)
-
-    def get_page_size(self, request: Request) -> int | None:
-        text = request.query_params.get("limit") or str(self.page_size)
-        if not text.isdecimal() or len(text) > 9 or int(text) < 1:
-            raise invalid("limit", "It must be a whole number from 1 to 500.")
-        return super().get_page_size(request)
 
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
         self._rows, self._name, self._whole = queryset, view.basename, wants_spreadsheet(request)
@@ -69,13 +80,11 @@ class Cursor(pagination.CursorPagination):
     def get_paginated_response(self, data: Any) -> Any:
         if self._whole:
             return as_spreadsheet(self._name, data.serializer.child, paging.batches(self._rows, self._walk))
-        link = self._next
-        if link and settings.STEPWELL_PUBLIC_URL.startswith(f"https://{urlsplit(link).netloc}"):  # behind a proxy
-            link = "https" + link[link.index(":") :]
-        return Response({"results": data, "next": link})
+        return Response({"results": data, "next": self._next and _public(self._next)})
 
     def get_schema_operation_parameters(self, view: Any) -> list[Any]:
-        return [*super().get_schema_operation_parameters(view), _FORMAT]
+        cursor, limit = super().get_schema_operation_parameters(view)
+        return [cursor, {**limit, "schema": {"type": "integer", "minimum": 1, "maximum": self.max_page_size}}, _FORMAT]
 
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         properties = {"results": schema, "next": {"type": ["string", "null"], "format": "uri"}}
@@ -87,6 +96,6 @@ class Cursor(pagination.CursorPagination):
         except (exceptions.NotFound, ValidationError, ValueError) as error:
             if isinstance(error, Invalid):
                 raise
-            raise invalid("cursor", "It is not one that this list gave out. Follow `next`.") from None
+            raise invalid("cursor", _FOREIGN) from None
         self._next = self.get_next_link()
         return rows

@@ -24,6 +24,7 @@ from workflows.api import (
     triggers,
 )
 from workflows.api.base import route
+from workflows.api.query import without_query
 
 urls = [
     *route(
@@ -62,6 +63,6 @@ urls = [
     path("runs/<str:id>/messages", messages.Messages.as_view({"get": "list"}, basename="runs")),
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
-    path("openapi.json", SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2])),
-    path("docs", TemplateView.as_view(template_name="api_docs.html"), name="api-docs"),
+    path("openapi.json", without_query(SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2]))),
+    path("docs", without_query(TemplateView.as_view(template_name="api_docs.html")), name="api-docs"),
 ]

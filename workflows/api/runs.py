@@ -13,7 +13,6 @@ from workflows import diagrams
 from workflows.api import run_shapes as shapes
 from workflows.api.base import represent
 from workflows.api.definitions import SVG, svg_response
-from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.orders import RunOrders
 from workflows.finding.runs import RunFilter
 from workflows.models import Run
@@ -29,6 +28,7 @@ _WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
 class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     queryset = Run.objects.order_by("-id")
     filterset_class = RunFilter
+    own_keys = ("create", "signal")
 
     def get_queryset(self) -> QuerySet[Run]:
         runs = super().get_queryset()
@@ -39,7 +39,6 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
 
     @extend_schema(
         request=shapes.NewRun,
-        parameters=[IDEMPOTENCY_KEY],
         responses={200: shapes.RunSerializer, 201: shapes.RunSerializer},
     )
     def create(self, request: Request) -> Response:

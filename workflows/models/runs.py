@@ -114,7 +114,8 @@ class IdempotencyKey(TenantRow):
     operation = models.CharField(max_length=64)
     key = models.CharField(max_length=256)
     request_digest = models.CharField(max_length=64)
-    subject = models.UUIDField()  # the run or signal that the first request made
+    subject = models.UUIDField(null=True)  # the run or signal that the first request made, or that its reply is about
+    reply = DataField(null=True)
     created_at = models.DateTimeField(db_default=Now(), db_index=True)
 
     class Meta:

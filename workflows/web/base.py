@@ -7,7 +7,7 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from workflows import disk
+from workflows import database, disk
 from workflows.api.problems import problem
 
 FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/", "/readyz")  # every other address is a page, for people
@@ -20,6 +20,9 @@ class Middleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
 
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
 
 def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
     """JSON for programs, and a page for people."""
@@ -28,6 +31,10 @@ def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpRe
     return HttpResponse(
         render_to_string("error.html", {"title": HTTPStatus(status).phrase, "detail": detail}), status=status
     )
+
+
+def is_outage(error: BaseException | None) -> bool:
+    return isinstance(error, database.UNAVAILABLE) or disk.is_full(error)
 
 
 def unavailable(request: HttpRequest, error: BaseException | None) -> HttpResponse:

@@ -1,0 +1,22 @@
+from django.db import migrations, models
+
+import workflows.models.base
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("workflows", "0010_bulk_actions"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="idempotencykey",
+            name="reply",
+            field=workflows.models.base.DataField(null=True),
+        ),
+        migrations.AlterField(
+            model_name="idempotencykey",
+            name="subject",
+            field=models.UUIDField(null=True),
+        ),
+    ]
