@@ -22,7 +22,7 @@ from workflows.engine import (
 from workflows.engine.effects import Effect
 from workflows.engine.events import Event
 from workflows.engine.kinds import agent, call, exits, signal, subworkflow, task
-from workflows.engine.machine import Asked, Machine
+from workflows.engine.machine import AnswerMismatch, Asked, Machine
 from workflows.engine.migration import migrate
 from workflows.engine.outcomes import Fault, open_incident
 from workflows.engine.snapshot import Execution, Failure, Snapshot, Stage
@@ -97,6 +97,7 @@ def advance(
         m.snapshot.spent = STEPS_PER_TURN if event.inherited else 0
     else:
         assert snapshot, "only `Started` comes without a snapshot"
+        _require_in_turn(snapshot, event)
         m = Machine(release, snapshot.copy(), now)
         _HANDLERS[type(event)](m, event)
         if not m.effects:
@@ -109,29 +110,48 @@ def advance(
     return m.snapshot, m.effects
 
 
+def _require_in_turn(snapshot: Snapshot, event: Event) -> None:
+    """A question is followed by its answer and by nothing else."""
+    asked = snapshot.asking.question if snapshot.asking else None
+    answered = event.question if isinstance(event, events.Answered) else None
+    if asked != answered:
+        raise AnswerMismatch(f"The run has asked {asked or 'nothing'}, and got {answered or type(event).__name__}.")
+
+
 def _run(m: Machine, watch: Watch | None) -> None:
-    snapshot = m.snapshot
-    while True:
+    """Whoever asked is still first in line, so the first move must take the answer."""
+    moved = True
+    while moved:
+        moved = _next_move(m, watch)
+        if m.answer:
+            raise AnswerMismatch(f"The answer to {m.snapshot.asking} was not taken.")
+
+
+def _next_move(m: Machine, watch: Watch | None) -> bool:
+    """Tells whether there may be another."""
+    snapshot, m.moving = m.snapshot, None
+    if snapshot.recall:
         call.recall(m)
-        if snapshot.ended or snapshot.paused:
-            return
-        if not m.agenda:
-            if closing.settle(m):
-                continue
-            return
-        execution = snapshot.executions[next(iter(m.agenda))]
-        counts = execution.stage is Stage.ENTER or (execution.stage is Stage.WORK and execution.owner is not None)
-        if counts and snapshot.spent >= STEPS_PER_TURN:
-            _yield_to_worker(m)
-            return
-        if watch and execution.stage is Stage.ENTER:
-            watch(snapshot, execution)
-        _move(m, execution)
-        snapshot.spent += counts
+        return True
+    if snapshot.ended or snapshot.paused:
+        return False
+    if not m.agenda:
+        return closing.settle(m)
+    execution = snapshot.executions[next(iter(m.agenda))]
+    counts = execution.stage is Stage.ENTER or (execution.stage is Stage.WORK and execution.owner is not None)
+    if counts and snapshot.spent >= STEPS_PER_TURN and not m.answer:
+        _yield_to_worker(m)
+        return False
+    if watch and execution.stage is Stage.ENTER:
+        watch(snapshot, execution)
+    _move(m, execution)
+    snapshot.spent += counts
+    return True
 
 
 def _move(m: Machine, execution: Execution) -> None:
     del m.agenda[execution.id]
+    m.moving = execution.id
     try:
         _STAGES[execution.stage](m, execution)
     except Asked:

@@ -9,7 +9,7 @@ from uuid import UUID
 from workflows.engine import effects
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Answered
-from workflows.engine.snapshot import Branch, Execution, Snapshot, Stage
+from workflows.engine.snapshot import Asking, Branch, Execution, Snapshot, Stage
 from workflows.language.data import Json
 from workflows.language.model import Step
 from workflows.language.release import Release
@@ -27,6 +27,10 @@ class Asked(Exception):
     """Stops the interpreter until the question is answered."""
 
 
+class AnswerMismatch(Exception):
+    """An answer did not reach whoever asked. This undoes the transaction, with all that the question did."""
+
+
 class Machine:
     def __init__(self, release: Release, snapshot: Snapshot, now: datetime) -> None:
         self.release, self.snapshot, self.now = release, snapshot, now
@@ -34,6 +38,7 @@ class Machine:
         self.agenda = OrderedDict.fromkeys(snapshot.agenda)
         self.effects: list[Effect] = []
         self.answer: Answered | None = None
+        self.moving: UUID | None = None  # the execution whose stage is running
 
     def emit(self, effect: Effect) -> None:
         self.effects.append(effect)
@@ -48,10 +53,14 @@ class Machine:
 
     def ask(self, question: Question) -> Json:
         """The stage that asks is run again once there is an answer, so it may change nothing before it asks."""
+        asking = Asking(type(question).__name__, self.moving)
         if self.answer is None:
+            self.snapshot.asking = asking
             self.emit(question)
             raise Asked
-        answer, self.answer = self.answer, None
+        if asking != self.snapshot.asking:
+            raise AnswerMismatch(f"The answer to {self.snapshot.asking} was about to be given to {asking}.")
+        answer, self.answer, self.snapshot.asking = self.answer, None, None
         return answer.value
 
     def new_id(self) -> UUID:

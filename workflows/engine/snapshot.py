@@ -162,6 +162,13 @@ class BufferedSignal(Struct, frozen=True):
     name: str
 
 
+class Asking(Struct, frozen=True):
+    """The question that waits for its answer. That comes in the same transaction, so this is never committed."""
+
+    question: str
+    execution: UUID | None  # None: the run as a whole asked
+
+
 class Closing(Struct, frozen=True, omit_defaults=True):
     status: Ending
     output: Json = None
@@ -194,6 +201,7 @@ class Snapshot(Struct, omit_defaults=True):
     ids: int = 0  # how many were made
     spent: int = 0  # steps entered since the last event from outside
     yielded: bool = False  # a `Continue` is on its way
+    asking: Asking | None = None
 
     def copy(self) -> "Snapshot":
         """Deep enough to change. Data is shared, because it is only ever replaced."""

@@ -9,6 +9,7 @@ from workflows.engine import Refused, effects, events
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.interpreter import Watch
+from workflows.engine.machine import AnswerMismatch
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid
 from workflows.replay.playback import Place, Playback, Ticket
@@ -53,7 +54,7 @@ class Original(Playback):
                 if isinstance(event, events.Migrated):
                     self._migrate(event)
                 self.give(event, at)
-        except (Refused, Invalid) as error:
+        except (Refused, Invalid, AnswerMismatch) as error:
             raise unreplayable(f"A calendar or a function may have changed since. {error}") from None
         return self
 

@@ -65,8 +65,6 @@ def on_returned(m: Machine, event: CallReturned) -> None:
 
 def recall(m: Machine) -> None:
     """Takes back the withdrawn or paused calls that no worker has begun."""
-    if not m.snapshot.recall:
-        return
     recalled = {UUID(call) for call in m.ask(effects.RecallCalls(m.snapshot.recall))}
     m.snapshot.recall = ()
     for call in recalled:
