@@ -18,7 +18,7 @@ from workflows.errors import Invalid
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import printable
-from workflows.tools import Context, Tool, ToolError
+from workflows.tools import Context, Repetition, Tool, ToolError
 
 TEST_SECONDS = 10
 
@@ -28,16 +28,27 @@ _I = TypeVar("_I", bound=Shape)
 def tool(
     connector: str, shape: type[_I], function: Callable[[_I, Opened[Any, Any], Context], Json], **options: Any
 ) -> Tool:
-    """A tool whose step must name a connection of this connector. The options are `Tool`'s."""
+    """A tool whose step must name a connection of this connector. The options are `Tool`'s.
+
+    Without a `repetition`, a call in doubt is sent again only if it is a `read`, or its step says so.
+    """
 
     @functools.wraps(function)
     def call(input: Json, context: Context) -> Json:
         wanted = read(shape, input)
-        connection = connections.open_(context.tenant, context.connection, connector)
-        with hiding(connection.hidden):
+        connection = open_for(context, connector)
+        with hiding(connection.hidden, context):
             return shown(function(wanted, connection, context), connection.hidden)
 
-    return Tool(call, **options)
+    return Tool(call, **{"repetition": Repetition(harmless=False)} | options)
+
+
+def open_for(context: Context, connector: str) -> Opened[Any, Any]:
+    """A failure or a timeout in here leaves nothing in doubt."""
+    context.sent = False
+    connection = connections.open_(context.tenant, context.connection, connector)
+    context.sent = None
+    return connection
 
 
 def read(shape: type[_I], input: Json) -> _I:
@@ -57,12 +68,14 @@ def shown(result: Json, hidden: Collection[str]) -> Json:
     if not places:
         return result
     if not isinstance(kept, dict) or "redacted" in kept:
-        raise ToolError("bad_response", "The result holds a secret of the connection, so it cannot be kept.")
+        raise ToolError(
+            "bad_response", "The result holds a secret of the connection, so it cannot be kept.", unknown=True
+        )
     return kept | {"redacted": places}
 
 
 @contextmanager
-def hiding(hidden: Collection[str]) -> Iterator[None]:
+def hiding(hidden: Collection[str], context: Context) -> Iterator[None]:
     """No error leaves the block with one of these in it."""
     try:
         yield
@@ -71,7 +84,7 @@ def hiding(hidden: Collection[str]) -> Iterator[None]:
         raise
     except Exception as error:
         message = secrets.redact(f"{type(error).__name__}: {error}", hidden)
-        raise ToolError("tool_error", message, transient=True, unknown=True) from None
+        raise ToolError("tool_error", message, transient=True, unknown=context.sent is not False) from None
 
 
 def _redacted(value: Json, hidden: Collection[str]) -> Json:
@@ -100,7 +113,7 @@ def _try(row: Connection) -> JsonObject:
         connection = connections.opened(row)
         if connection.connector.test is None:
             return {"ok": True, "message": "The settings are valid. This connector has no request to try them with."}
-        with hiding(connection.hidden):
+        with hiding(connection.hidden, context):
             found = secrets.redact(connection.connector.test(connection, context), connection.hidden)
         return {"ok": True, "message": printable(found, 500)}
     except ToolError as error:

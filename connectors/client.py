@@ -69,7 +69,7 @@ class _Http(HTTPConnection):
             self.connect()
         if not _current.exchange.sent:
             _current.exchange.watch(self.sock)
-            _current.exchange.sent = True
+            _current.exchange.sending()
         super().send(data)
 
 

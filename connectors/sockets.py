@@ -37,6 +37,7 @@ class Exchange:
 
     def __init__(self, context: Context) -> None:
         self.sent = False  # whether the service may have acted
+        self._context, context.sent = context, bool(context.sent)
         self._aborted = False
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
@@ -62,6 +63,11 @@ class Exchange:
             self._socket = sock and socket.socket(fileno=os.dup(sock.fileno()))  # TLS takes the original's place
             if sock:
                 self.require_time()
+
+    def sending(self) -> None:
+        """Comes before the first byte that the service could act on."""
+        self.sent = self._context.sent = True
+        self.require_time()
 
     def require_time(self) -> None:
         if self._aborted:

@@ -36,7 +36,7 @@ class Message:
 
 
 def plan(
-    definition: model.Definition, step: model.Agent, step_run: UUID, messages: Sequence[Message], attempt: int
+    definition: model.Definition, step: model.Agent, step_key: UUID, messages: Sequence[Message], attempt: int
 ) -> tuple[model.Call, Json, str]:
     """The call that this attempt is, its input and its idempotency key.
 
@@ -53,8 +53,9 @@ def plan(
         tool, key = TOOL, f"turn {current.turn}"
         given = {"model": current.name, **_request(definition.agents[step.agent], step, earlier)}
     connection = current.connection if current else None
+    changes = {"action_class": current.action_class if current and current.kind == "tool" else "read"}
     call = model.Call(id=step.id, kind="call", tool=tool, connection=connection, retry=step.retry)
-    return call, given, str(uuid5(step_run, key))
+    return call.model_copy(update=changes), given, str(uuid5(step_key, key))
 
 
 def _request(agent: model.AgentProfile, step: model.Agent, messages: Sequence[Message]) -> JsonObject:

@@ -3,12 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cache
+from uuid import UUID
+
+from msgspec.structs import replace
 
 from workflows.engine.effects import Call
 from workflows.engine.events import CallEnded
 from workflows.engine.snapshot import Failure
-from workflows.language import action_classes, data, python_data
+from workflows.language import action_classes, data, model, python_data
 from workflows.language.data import Json, JsonObject
 from workflows.language.fields import ActionClass as ActionClass
 from workflows.language.problems import Invalid, printable
@@ -48,6 +52,7 @@ class Context:
     run_id: str
     tenant: str = "default"
     connection: str | None = None
+    sent: bool | None = None  # whether its request has left. None if the tool does not tell, and so may have acted.
     _is_cancelled: Callable[[], bool] = field(default=lambda: False, repr=False)
     _at_deadline: list[Callable[[], None]] = field(default_factory=list, repr=False)
     _aborted: bool = field(default=False, repr=False)
@@ -73,12 +78,24 @@ ToolFunction = Callable[[Json, Context], Json]
 
 
 @dataclass(frozen=True)
+class Repetition:
+    """What a service does with a request that comes twice."""
+
+    harmless: bool
+    key_lifetime: timedelta | None = None  # if it is harmless because the service remembers the key for so long
+
+
+Repeats = Repetition | Callable[[Json, Context], Repetition]
+
+
+@dataclass(frozen=True)
 class Tool:
     function: ToolFunction
     action_class: ActionClass = "write"
     from_user: bool = False
     error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
     retry: JsonObject = field(default_factory=dict)  # its connector's profile
+    repetition: Repeats = Repetition(harmless=True)
 
 
 TOOLS: dict[str, Tool] = {}
@@ -128,12 +145,14 @@ def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
     except (
         BaseException
     ) as error:  # even `CancelledError` or `SystemExit`: in a worker's thread, nothing else sees them
-        cause = ToolError("tool_error", f"{type(error).__name__}: {_text(error)}", transient=True, unknown=True)
-        return failed(tool, call, cause)
+        message = f"{type(error).__name__}: {_text(error)}"
+        return failed(tool, call, ToolError("tool_error", message, transient=True, unknown=context.sent is not False))
     try:
         result = _storable(result)
     except Invalid as misfit:
-        return failed(tool, call, ToolError("bad_response", f"The tool's result cannot be kept. {misfit}"))
+        return failed(
+            tool, call, ToolError("bad_response", f"The tool's result cannot be kept. {misfit}", unknown=True)
+        )
     return CallEnded(call.step_run, call.step, call.id, call.attempt, result)
 
 
@@ -152,10 +171,34 @@ def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
         error=failure,
         transient=error.transient,
         unknown=error.unknown,
-        irreversible=tool is not None and tool.action_class == "irreversible",
         retry_after=error.retry_after,
         profile=retry_profile(tool),
     )
+
+
+def timed_out(tool: Tool | None, call: Call, limit: timedelta, context: Context) -> CallEnded:
+    message = f"The attempt took longer than {limit.total_seconds():g} s."
+    return failed(tool, call, ToolError("attempt_timeout", message, transient=True, unknown=context.sent is not False))
+
+
+def assessed(ended: CallEnded, step: model.Call, input: Json, context: Context, repetition: Repeats) -> CallEnded:
+    """With what the run must know of a call that changes something: its key, and what repeating it would do."""
+    action_class = action_classes.of(step.tool, input, step.action_class)
+    if action_class == "read" and not step.compensation:
+        return ended
+    ended = replace(ended, key=UUID(context.idempotency_key), irreversible=action_class == "irreversible")
+    if not ended.unknown or action_class == "read":
+        return ended
+    known = repetition if isinstance(repetition, Repetition) else repetition(input, context)
+    lifetime = known.key_lifetime.total_seconds() if known.key_lifetime else None
+    return replace(ended, repeatable=known.harmless, key_lifetime=lifetime)
+
+
+def of_http(method: str, key_lifetime: timedelta | None) -> Repetition:
+    """HTTP makes every other method idempotent. These two are so only where the service remembers their keys."""
+    if method.upper() in ("POST", "PATCH"):
+        return Repetition(key_lifetime is not None, key_lifetime)
+    return Repetition(harmless=True)
 
 
 def retry_profile(tool: Tool | None) -> JsonObject:

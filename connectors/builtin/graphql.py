@@ -29,7 +29,9 @@ def _query(wanted: _Input, connection: Service, context: Context) -> Json:
     _refuse_errors(result)
     if "data" not in (answer := replies.object_body(result, "the GraphQL service")):
         details = {"status": result["status"], "body": answer}
-        raise ToolError("bad_response", "The GraphQL service's reply has neither `data` nor `errors`.", details)
+        raise ToolError(
+            "bad_response", "The GraphQL service's reply has neither `data` nor `errors`.", details, unknown=True
+        )
     return answer["data"]
 
 
@@ -40,6 +42,11 @@ def _refuse_errors(result: JsonObject) -> None:
         message = as_text(first.get("message", first) if isinstance(first, dict) else first)
         details = {"status": result["status"], "errors": errors, "data": body.get("data")}
         raise ToolError("graphql_error", f"The GraphQL service says: {message}", details)
+
+
+def _as_method(input: Json, _: object) -> str:
+    """Every request is a POST, but only a mutation changes anything."""
+    return "POST" if "mutation" in calling.read(_Input, input).query else "GET"
 
 
 def _test(connection: Service, context: Context) -> str:
@@ -53,7 +60,15 @@ CONNECTOR = Connector(
     config=shapes.Config,
     secrets=shapes.Secrets,
     check=shapes.check_credentials,
-    tools={"graphql.query": calling.tool("graphql", _Input, _query, error_details=requests.ERROR_DETAILS)},
+    tools={
+        "graphql.query": calling.tool(
+            "graphql",
+            _Input,
+            _query,
+            error_details=requests.ERROR_DETAILS,
+            repetition=requests.repetition("graphql", _as_method),
+        )
+    },
     test=_test,
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}/graphql"},

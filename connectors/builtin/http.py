@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from connectors import calling, connections
+from connectors import calling
 from connectors.http import requests, shapes
 from connectors.http.requests import Body, Request
 from connectors.registry import Connector, Sample, Shape
@@ -52,10 +52,12 @@ def request(input: Json, context: Context) -> JsonObject:
     wanted = calling.read(_Input, input)
     if context.connection is None:
         return wanted.request(None).send(context, [])
-    connection: requests.Service = connections.open_(context.tenant, context.connection, "http")
-    with calling.hiding(connection.hidden):
+    connection: requests.Service = calling.open_for(context, "http")
+    with calling.hiding(connection.hidden, context):
         return calling.shown(wanted.request(connection.config).send_over(connection, context), connection.hidden)
 
+
+_REPETITION = requests.repetition("http", lambda given, _: calling.read(_Input, given).method)
 
 CONNECTOR = Connector(
     id="http",
@@ -63,7 +65,7 @@ CONNECTOR = Connector(
     config=shapes.Config,
     secrets=shapes.Secrets,
     check=shapes.check_credentials,
-    tools={"http.request": Tool(request, error_details=requests.ERROR_DETAILS)},
+    tools={"http.request": Tool(request, error_details=requests.ERROR_DETAILS, repetition=_REPETITION)},
     test=requests.probe,
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}"},

@@ -1,5 +1,6 @@
 """The `line` connector: one LINE Official Account, with the Messaging API's push and reply, and its webhooks."""
 
+from datetime import timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -11,7 +12,7 @@ from connectors.http.requests import Body, Request
 from connectors.registry import Connector, Sample, Shape
 from connectors.webhooks.schemes import line
 from workflows.language.data import JsonObject
-from workflows.tools import Context, ToolError
+from workflows.tools import Context, Repetition, ToolError
 
 
 class Config(Shape):
@@ -50,6 +51,7 @@ class _Reply(_Messages):
 
 
 _Account = Opened[Config, Secrets]
+_RETRY_KEY = Repetition(harmless=True, key_lifetime=timedelta(hours=24))
 
 
 def _push(wanted: _Push, account: _Account, context: Context) -> JsonObject:
@@ -92,7 +94,7 @@ CONNECTOR = Connector(
     config=Config,
     secrets=Secrets,
     tools={
-        "line.push": calling.tool("line", _Push, _push, error_details=requests.ERROR_DETAILS),
+        "line.push": calling.tool("line", _Push, _push, error_details=requests.ERROR_DETAILS, repetition=_RETRY_KEY),
         "line.reply": calling.tool("line", _Reply, _reply, error_details=requests.ERROR_DETAILS),
     },
     test=_test,

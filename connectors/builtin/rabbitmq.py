@@ -19,7 +19,7 @@ from workflows.language import data, fields, limits
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_plain_duration
 from workflows.loopback import is_loopback
-from workflows.tools import Context, ToolError
+from workflows.tools import Context, Repetition, ToolError
 
 _PERSISTENT = 2
 _NO_ROUTE = 312
@@ -123,7 +123,7 @@ def _confirmed(channel: Any, exchange: sockets.Exchange, wanted: _Publish, key: 
         application_headers=wanted.headers,
         **properties,
     )
-    exchange.sent = True
+    exchange.sending()
     channel.basic_publish_confirm(message, wanted.exchange, wanted.routing_key, mandatory=True)
 
 
@@ -167,14 +167,16 @@ def _test(broker: _Broker, context: Context) -> str:
         return "The broker accepted the login."
 
 
+_OPTIONS = {"error_details": {"status": None}, "repetition": Repetition(harmless=True)}  # a repeat has the same id
+
 CONNECTOR = Connector(
     id="rabbitmq",
     provider="RabbitMQ",
     config=Config,
     secrets=Secrets,
     tools={
-        "amqp.publish": calling.tool("rabbitmq", _Publish, _publish, error_details={"status": None}),
-        "amqp.request": calling.tool("rabbitmq", _Request, _request, error_details={"status": None}),
+        "amqp.publish": calling.tool("rabbitmq", _Publish, _publish, **_OPTIONS),
+        "amqp.request": calling.tool("rabbitmq", _Request, _request, **_OPTIONS),
     },
     test=_test,
     sample=Sample(

@@ -9,7 +9,7 @@ from connectors.connections import Opened
 from connectors.http import openapi, requests, shapes
 from connectors.registry import Connector, Sample, Shape
 from workflows.errors import Invalid
-from workflows.language.data import JsonObject
+from workflows.language.data import Json, JsonObject
 from workflows.language.problems import did_you_mean, printable
 from workflows.tools import Context, ToolError
 
@@ -45,6 +45,12 @@ def _call(wanted: _Input, service: Opened[Config, shapes.Secrets], context: Cont
     return request.send_over(service, context)
 
 
+def _method(input: Json, config: Config | None) -> str:
+    operations = dict(openapi.operations(config.openapi)) if config else {}
+    found = operations.get(calling.read(_Input, input).operation)
+    return found.method if found else "POST"
+
+
 _SAMPLE = {"openapi": "3.1.0", "paths": {"/orders": {"get": {"operationId": "listOrders"}}}}
 
 CONNECTOR = Connector(
@@ -53,7 +59,15 @@ CONNECTOR = Connector(
     config=Config,
     secrets=shapes.Secrets,
     check=_check,
-    tools={"service.call": calling.tool("service", _Input, _call, error_details=requests.ERROR_DETAILS)},
+    tools={
+        "service.call": calling.tool(
+            "service",
+            _Input,
+            _call,
+            error_details=requests.ERROR_DETAILS,
+            repetition=requests.repetition("service", _method),
+        )
+    },
     test=requests.probe,
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}", "username": "sample", "openapi": _SAMPLE},

@@ -22,7 +22,7 @@ from connectors.registry import Connector, Sample, Shape
 from workflows.errors import invalid
 from workflows.language.data import JsonObject
 from workflows.language.problems import printable
-from workflows.tools import Context, ToolError
+from workflows.tools import Context, Repetition, ToolError
 
 _PORTS = {"starttls": 587, "tls": 465, "none": 25}
 _MOST_REPLY_LINES = 2_000  # the standard library bounds only their length
@@ -99,7 +99,7 @@ class _Client(smtplib.SMTP):
         return super().getreply()
 
     def data(self, msg: Any) -> tuple[int, bytes]:
-        self._exchange.sent = True
+        self._exchange.sending()
         return super().data(msg)
 
 
@@ -182,7 +182,11 @@ CONNECTOR = Connector(
     config=Config,
     secrets=Secrets,
     check=_check,
-    tools={"email.send": calling.tool("smtp", _Mail, _send, error_details={"status": None})},
+    tools={
+        "email.send": calling.tool(
+            "smtp", _Mail, _send, error_details={"status": None}, repetition=Repetition(harmless=True)
+        )
+    },
     test=_test,
     sample=Sample(
         lambda host, port: {"host": host, "port": port, "sender": "stepwell@example.com", "username": "sample"},

@@ -4,6 +4,7 @@ Threads queue inside their process first, so a node waits on one database connec
 """
 
 import base64
+import copy
 import re
 import threading
 from collections import defaultdict
@@ -31,13 +32,13 @@ _turns: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 def token(connection: _Service, context: Context, refused: str | None = None) -> str:
     """`refused` is one that the service has just answered with 401."""
-    row = connection.row
+    row, context.sent = connection.row, False
     unchanged = Connection.objects.of(row.tenant_id).filter(pk=row.pk, sealed_secrets=row.sealed_secrets)
     if (current := _stored(unchanged)) in (None, refused):
         with _turns[row.pk], database.connect("token") as own, own.transaction():
             own.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"token {row.pk}"])
             if (current := _stored(unchanged)) in (None, refused):
-                current, life = _fetch(connection, context)
+                current, life = _fetch(connection, copy.copy(context))  # whose request is not the call's
                 ends = None if life is None else database.now() + timedelta(seconds=life - min(_EARLY, life / 10))
                 unchanged.update(sealed_token=secrets.seal({"access_token": current}), token_expires_at=ends)
                 connections.release_database()

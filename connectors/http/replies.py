@@ -11,7 +11,6 @@ from workflows.language.problems import Invalid, Problem, printable
 from workflows.tools import ToolError
 
 TRANSIENT = {408, 425, 429, *range(500, 600)}
-_UNKNOWN_OUTCOME = {502, 504}  # a gateway does not know what the service behind it did
 _LONGEST_ERROR_BODY = 64 << 10
 _SEE_OTHER = 303  # the service has acted, and `Location` says where the outcome is
 _COOKIES = ("set-cookie", "set-cookie2")
@@ -30,7 +29,8 @@ def result(reply: client.Reply, what: str, hidden: list[str]) -> JsonObject:
         data.check_size(whole, "The reply")
     except Invalid as misfit:
         message = secrets.redact(f"The reply to {what} cannot be used. {misfit}", hidden)
-        raise ToolError("bad_response", message, {"status": status, "body": _excerpt(reply, hidden)}) from None
+        details = {"status": status, "body": _excerpt(reply, hidden)}
+        raise ToolError("bad_response", message, details, unknown=True) from None
     return whole
 
 
@@ -46,7 +46,7 @@ def _refusal(reply: client.Reply, what: str, hidden: list[str]) -> ToolError:
         message,
         details,
         transient=status in TRANSIENT,
-        unknown=status in _UNKNOWN_OUTCOME,
+        unknown=status >= 500,
         retry_after=retry_after(reply.headers.get("retry-after", "")),
     )
 
@@ -91,5 +91,5 @@ def retry_after(header: str) -> float | None:
 def object_body(result: JsonObject, service: str) -> JsonObject:
     if not isinstance(body := result["body"], dict):
         details = {"status": result["status"], "body": body}
-        raise ToolError("bad_response", f"The reply of {service} is not a JSON object.", details)
+        raise ToolError("bad_response", f"The reply of {service} is not a JSON object.", details, unknown=True)
     return body

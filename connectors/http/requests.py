@@ -2,20 +2,21 @@
 
 import base64
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from email.message import Message
+from typing import Any
 from urllib.parse import unquote, urlencode
 
 from urllib3 import HTTPHeaderDict
 from urllib3.util import Url
 
-from connectors import client
+from connectors import client, connections
 from connectors.connections import Opened
 from connectors.http import oauth, replies, shapes
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
-from workflows.tools import Context, ToolError
+from workflows.tools import Context, Repetition, ToolError, of_http
 
 ERROR_DETAILS = {"status": None}  # what an HTTP call's error has, even without a reply
 
@@ -53,10 +54,11 @@ class Request:
     url: Url
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Body | None = None
+    key_header: str = "Idempotency-Key"
 
     def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
         """Gives `{status, headers, body}`, and raises for any status but 2xx and 303. Later headers win."""
-        own = {"Idempotency-Key": context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
+        own = {self.key_header: context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
         headers = merged(own, self.headers, *more_headers)
         reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)
         return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
@@ -69,15 +71,30 @@ class Request:
                 "The `url` is not on the connection's own origin, so its credentials cannot go there.",
             )
         headers = (config.headers, self.headers, _fixed_credentials(connection))
+        keyed = replace(self, key_header=config.idempotency_header)
         if not connection.secrets.client_secret:
-            return self.send(context, hidden, *headers)
+            return keyed.send(context, hidden, *headers)
         token = oauth.token(connection, context)
         try:
-            return self.send(context, hidden, *headers, bearer(token))
+            return keyed.send(context, hidden, *headers, bearer(token))
         except ToolError as error:
             if error.details.get("status") != 401:
                 raise
-        return self.send(context, hidden, *headers, bearer(oauth.token(connection, context, refused=token)))
+        context.sent = False  # as good as unsent
+        return keyed.send(context, hidden, *headers, bearer(oauth.token(connection, context, refused=token)))
+
+
+def repetition(connector: str, method: Callable[[Json, Any], str]) -> Callable[[Json, Context], Repetition]:
+    """For a tool whose `method` tells from the input and the connection's config, if any, what request it makes."""
+
+    def find(input: Json, context: Context) -> Repetition:
+        try:
+            config = context.connection and connections.open_(context.tenant, context.connection, connector).config
+            return of_http(method(input, config), config.key_lifetime if config else None)
+        except ToolError:
+            return Repetition(harmless=False)
+
+    return find
 
 
 def merged(*layers: Mapping[str, str]) -> HTTPHeaderDict:

@@ -1,6 +1,7 @@
 """The config and secrets of a service that is reached over HTTP."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
@@ -9,8 +10,9 @@ from urllib3.util import Url, parse_url
 
 from connectors.registry import Shape
 from workflows.errors import Invalid
-from workflows.language import data
+from workflows.language import data, fields
 from workflows.language.data import JsonObject
+from workflows.language.durations import parse_plain_duration
 from workflows.language.problems import Problem
 
 _TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
@@ -77,6 +79,14 @@ class Config(Shape):
     client_id: Text | None = Field(None, title="Client id")
     scope: Text | None = None
     """The OAuth scopes, with spaces between them."""
+    idempotency_header: Annotated[str, AfterValidator(_header_name)] = "Idempotency-Key"
+    """The header that carries each call's idempotency key."""
+    idempotency_lifetime: fields.PositiveDuration | None = None
+    """If the service acts only once for a key: how long it remembers one, like 24h. A POST in doubt is then retried."""
+
+    @property
+    def key_lifetime(self) -> timedelta | None:
+        return parse_plain_duration(self.idempotency_lifetime) if self.idempotency_lifetime else None
 
 
 class Secrets(Shape):

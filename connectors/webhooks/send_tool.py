@@ -15,7 +15,7 @@ from connectors.registry import Shape
 from connectors.webhooks import attempt, lanes, outbox, sending
 from workflows import bus, database
 from workflows.language.data import JsonObject
-from workflows.tools import Context
+from workflows.tools import Context, Repetition
 
 
 class _Input(Shape):
@@ -25,6 +25,7 @@ class _Input(Shape):
 
 def _send(wanted: _Input, receiver: Opened[Any, Any], context: Context) -> JsonObject:
     delivery, now = _write(receiver.row.name, wanted, context)
+    context.sent = True  # the delivery is stored, and goes out whatever becomes of this attempt
     if now:
         result = attempt.make(delivery, now, context)
         with transaction.atomic():
@@ -53,4 +54,6 @@ def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery,
     return delivery, now
 
 
-SEND = calling.tool(outbox.CONNECTOR, _Input, _send, error_details=requests.ERROR_DETAILS)
+SEND = calling.tool(
+    outbox.CONNECTOR, _Input, _send, error_details=requests.ERROR_DETAILS, repetition=Repetition(harmless=True)
+)

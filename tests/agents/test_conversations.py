@@ -163,7 +163,7 @@ def test_an_irreversible_call_of_unknown_outcome_goes_to_an_operator_and_not_to_
     box, run = talking(PAY, bank=[LOST], tools={"pay": TOOLS["pay"] | {"action_class": "irreversible"}})
     run.task().complete("approve")
     box.advance("1h")
-    assert (run.incident().error["code"], len(sent(run)), len(turns(run))) == ("connection_error", 1, 1)
+    assert (run.incident().error["code"], len(sent(run)), len(turns(run))) == ("outcome_unknown", 1, 1)
 
 
 def test_a_retry_replaces_an_input_that_was_never_answered_and_adds_to_one_that_was():
@@ -250,12 +250,28 @@ def test_an_items_tool_call_that_succeeds_after_the_timeout_is_not_repeated_eith
     assert (run.status, len(sent(run))) == ("completed", 1)
 
 
-@pytest.mark.parametrize("call", [LOOKUP, PAY])
-def test_the_model_is_told_that_a_change_with_an_unreadable_reply_has_probably_been_made(call):
-    _, run = talking(call, "Done.", bank=[ToolError("bad_response", "It is not JSON.")])
-    if call is PAY:
-        run.task().complete("approve")
-    assert ("Do not repeat it" in last_error(run)["message"]) == (call is PAY)
+def test_an_unreadable_reply_goes_to_the_model_after_a_read_and_to_an_operator_after_a_change():
+    unreadable = ToolError("bad_response", "It is not JSON.", unknown=True)
+    assert last_error(talking(LOOKUP, "Done.", bank=[unreadable])[1])["code"] == "bad_response"
+    _, run = talking(PAY, "Done.", bank=[unreadable])
+    run.task().complete("approve")
+    assert (run.incident().error["code"], len(turns(run))) == ("outcome_unknown", 1)
+    run.incident().happened({"id": "P-1"})
+    assert (run.status, len(sent(run)), turns(run)[-1].input["messages"][-1]["content"]) == (
+        "completed",
+        1,
+        '{"id": "P-1"}',
+    )
+
+
+def test_a_cancelled_agent_waits_for_word_of_its_irreversible_call():
+    _, run = talking(PAY, bank=[HOLD], tools={"pay": TOOLS["pay"] | {"action_class": "irreversible"}})
+    run.task().complete("approve")
+    run.cancel()
+    run.held().finish(LOST)
+    assert (run.status, run.incident().idempotency_key) == ("incident", sent(run)[0].idempotency_key)
+    run.incident().happened()
+    assert run.status == "cancelled"
 
 
 def test_a_cancel_waits_for_the_turn_in_flight_and_acts_on_none_of_it():

@@ -200,12 +200,10 @@ def test_the_deadline_cuts_off_a_reply_that_never_ends(api, service):
 def test_an_irreversible_call_is_retried_only_if_it_surely_never_left(api, service):
     service.answer("/a", Answer(wire=lambda wire: None))
     retry = {"max_attempts": 2, "delay": "0s"}
-    for url, attempts in ((f"http://127.0.0.1:{free_port()}/", 2), ("SERVICE/a", 1)):
+    closed = f"http://127.0.0.1:{free_port()}/"
+    for url, code, attempts in ((closed, "connection_error", 2), ("SERVICE/a", "outcome_unknown", 1)):
         run = call(api, {"method": "POST", "url": url}, action_class="irreversible", retry=retry)
-        assert (api.incident(run)["error"]["code"], len(api.steps(run, "go")[0]["attempts"])) == (
-            "connection_error",
-            attempts,
-        )
+        assert (api.incident(run)["error"]["code"], len(api.steps(run, "go")[0]["attempts"])) == (code, attempts)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from workflows.testing import PermanentError, Sandbox, ToolError
 
 DECLINED = PermanentError("declined", "The card was declined.", {"status": 402})
 BUSY = ToolError("http_error", "The service is busy.", {"status": 503}, transient=True)
+CUT_OFF = ToolError("connection_error", "The connection was dropped.", transient=True, unknown=True)
 
 
 def echo(input, context):

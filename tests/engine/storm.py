@@ -5,7 +5,9 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
-from tests.engine.harness import BUSY, DECLINED, Checked
+from msgspec.structs import replace
+
+from tests.engine.harness import BUSY, CUT_OFF, DECLINED, Checked
 from workflows.engine import events
 from workflows.testing import HOLD, Refused
 
@@ -19,10 +21,13 @@ class Storm:
         self.world = self.box._world
         self.world.run_until = lambda moment: None  # the storm chooses what the workers do next
         self.box.mock("t", HOLD)
+        self.acted = set()  # the keys that the service has acted on. It gives each as its call's result.
         self.run = self.box.start("w")
 
     def open_runs(self):
-        return [run for run in self.box.runs if run.status not in ENDED]
+        """Also those that have ended with something still to settle or undo."""
+        busy = ("executions", "loose_ends")
+        return [r for r in self.box.runs if r.status not in ENDED or any(getattr(r._rows.snapshot, b) for b in busy)]
 
     def rage(self):
         hostility = self.random.choice([0.05, 0.15, 0.3])
@@ -53,7 +58,7 @@ class Storm:
     def progress(self):
         """What a worker, a service, a person or the clock could do that a run waits for."""
         moves = [partial(self.work, place) for place in range(len(self.world.queue))]
-        moves += [partial(call.finish, call.idempotency_key) for call in self.held()]
+        moves += [partial(self.serve, call, call.idempotency_key) for call in self.held()]
         for run in self.open_runs():
             moves += [partial(task.complete, task.outcomes[0], {"id": str(task._opened.id)}) for task in run.tasks]
             moves += [partial(self.repair, incident) for incident in run.incidents]
@@ -72,8 +77,13 @@ class Storm:
         moves = [self.tick] * 8 + [self.repeat] * 8 + [run.pause] * 4 + [partial(run.signal, "a")]
         moves += [run.cancel, self.run.cancel] if self.random.random() < 0.7 else [run.terminate]
         if held := self.held():
-            moves += [partial(self.random.choice(held).finish, error) for error in [BUSY, DECLINED] * 5]
+            moves += [partial(self.random.choice(held).finish, error) for error in [BUSY, DECLINED, CUT_OFF] * 3]
+            moves += [partial(self.serve, self.random.choice(held), CUT_OFF)] * 4
         return moves + [partial(task.complete, task.outcomes[-1], {"id": str(task._opened.id)}) for task in run.tasks]
+
+    def serve(self, call, answer):
+        self.acted.add(call.idempotency_key)
+        call.finish(answer)
 
     def work(self, place):
         job = self.world.queue[place]
@@ -86,11 +96,21 @@ class Storm:
     def repeat(self):
         run = self.random.choice(self.box.runs)
         if delivered := [event for event, _, _ in self.box.log[run.id] if isinstance(event, _REPEATABLE)]:
-            self.world.post(run._rows, self.random.choice(delivered))
+            event = self.random.choice(delivered)
+            # Only the holder of its claim reports an attempt in time, and only once.
+            self.world.post(run._rows, replace(event, late=True) if isinstance(event, events.CallEnded) else event)
 
     def repair(self, incident):
+        if key := incident.idempotency_key:
+            is_over = any(end.incident == incident._id for end in incident._run.snapshot.loose_ends)
+            if is_over or self.random.random() < 0.5:
+                truth = partial(incident.happened, key) if key in self.acted else incident.did_not_happen
+                return incident.happened() if incident.error["code"] == "late_success" else truth()
+            with suppress(Refused):  # its key may have expired
+                return self.random.choice([incident.retry, incident.skip, incident.fail])()
+            return None
         looping = incident.error["code"] == "loop_limit"
         answers = Counter(
             {incident.retry: 3, incident.skip: 2, partial(incident.skip, 0): 1, incident.fail: 4 if looping else 1}
         )
-        self.random.choice(list(answers.elements()))()
+        return self.random.choice(list(answers.elements()))()

@@ -3,9 +3,10 @@ from itertools import pairwise
 import pytest
 from msgspec.structs import replace
 
-from tests.engine.harness import BUSY, DECLINED, called, sandbox, start, statuses, waits
+from tests.engine.harness import BUSY, CUT_OFF, DECLINED, called, sandbox, start, statuses, waits
 from workflows import tools
 from workflows.engine import effects
+from workflows.language import action_classes
 from workflows.testing import HOLD, ToolError
 
 
@@ -63,15 +64,16 @@ def test_a_result_that_cannot_be_stored_fails_one_step():
     assert run.incident().error["code"] == "bad_response"
 
 
-def test_an_operators_retry_evaluates_the_input_again_with_fresh_attempts_and_the_same_key():
+@pytest.mark.parametrize(("error", "keys"), [(BUSY, 2), (CUT_OFF, 1)])
+def test_an_operators_retry_has_fresh_attempts_and_changed_input_a_new_key_unless_the_call_is_in_doubt(error, keys):
     box = sandbox('- {id: a, kind: call, tool: t, input: "${ state.to }"}', "state: {to: old}")
-    box.mock("t", BUSY)
+    box.mock("t", error)
     run = box.start("w")
     box.advance("1m")
     run.incident().retry({"to": "new"})
     box.advance("1m")
     assert [call.input for call in run.calls] == ["old"] * 3 + ["new"] * 3
-    assert len({call.idempotency_key for call in run.calls}) == 1
+    assert len({call.idempotency_key for call in run.calls}) == keys
 
 
 def test_the_idempotency_key_differs_per_iteration_and_item():
@@ -103,7 +105,7 @@ def test_an_irreversible_call_that_is_known_to_have_failed_is_retried():
 
 @pytest.mark.parametrize(("fields", "attempts"), [("", 1), ("action_class: write", 3)])
 def test_the_action_class_is_the_tools_own_unless_the_step_has_one(monkeypatch, fields, attempts):
-    monkeypatch.setitem(tools.TOOLS, "t", tools.Tool(print, "irreversible"))
+    monkeypatch.setitem(action_classes.OWN, "t", "irreversible")
     box, run = calling(RuntimeError("cut off"), fields=fields)
     box.advance("1h")
     assert len(run.calls) == attempts

@@ -75,9 +75,10 @@ def test_cancel_waits_no_longer_than_the_attempt_may_take():
     run = box.start("w")
     run.cancel()
     box.advance("30s")
-    assert run.status == "cancelled"
+    assert (run.status, run.incident("charge").error["code"]) == ("incident", "outcome_unknown")
     run.held().finish("ch_1")
-    assert (run.steps[1].output, entries(run)) == ("ch_1", [("reserve", "completed")])
+    assert (run.status, run.incidents, run.steps[1].output) == ("cancelled", [], "ch_1")
+    assert called(run)[2:] == ["refund", "release"]
 
 
 @pytest.mark.parametrize(

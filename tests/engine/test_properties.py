@@ -46,6 +46,7 @@ def weather(random, definitions):
         assert_no_step_ran_twice(storm.box, run)
         assert_joins_waited_for_all_but_watchers(storm.box, run)
         assert_effects_were_undone_once(storm.box, run)
+        assert_no_charge_is_unaccounted_for(storm, run)
     return storm.run
 
 
@@ -89,7 +90,9 @@ def assert_effects_were_undone_once(box, run):
     """What is owed is worked out from the events alone, and not from the engine's entries."""
     steps, done, owed, ended = run._rows.release.graph.steps, {}, set(), False
     for event, _, produced in box.log[run.id]:
-        if (result := success(event, run)) and steps[run._rows.steps[event.step_run].step].compensation:
+        if isinstance(event, events.ItHappened):
+            done.setdefault(event.incident, event.result)
+        elif (result := success(event, run)) and steps[run._rows.steps[event.step_run].step].compensation:
             if not ended and event.step_run not in done:
                 done[event.step_run] = result
                 owed.add(event.step_run)
@@ -104,6 +107,18 @@ def assert_effects_were_undone_once(box, run):
     assert all(result in done.values() for result in undone)
     if run.status in ("failed", "cancelled"):
         assert [done[step_run] for step_run in owed if done[step_run] not in undone] == []
+
+
+def assert_no_charge_is_unaccounted_for(storm, run):
+    """By the service's own books. What it did is a step's result, or an undo was entered for it."""
+    steps, undone = run._rows.release.graph.steps, [row.input for row in run.steps if row.step == "undo"]
+    is_final = run.status not in ("failed", "cancelled") or any(row._kind == "commit" for row in run.steps)
+    finished = {key for key, row in run._rows.steps.items() if row.status == "completed"}
+    used = [entry._result for key, entry in run._rows.compensations.items() if key in finished and is_final]
+    for call in run.calls:
+        if call.idempotency_key in storm.acted and steps[call.step].compensation and run.status != "terminated":
+            assert call.idempotency_key in undone + used
+            assert undone.count(call.idempotency_key) <= 1
 
 
 def success(event, run):

@@ -58,10 +58,12 @@ def test_retries_wait_longer_each_time_and_keep_one_key(api, service, clock):
         assert len(service.received) == sent
     assert api.output(run) == {"n": 1}
     assert attempts(api, run, "pay") == ["failed", "failed", "succeeded"]
-    assert {request.headers["Idempotency-Key"] for request in service.received} == {api.steps(run, "pay")[0]["id"]}
+    assert {request.headers["Idempotency-Key"] for request in service.received} == {
+        api.steps(run, "pay")[0]["idempotency_key"]
+    }
 
 
-def test_an_operators_retry_evaluates_the_input_again_with_the_same_key(api, service):
+def test_an_operators_retry_evaluates_the_input_again_and_after_a_refusal_has_a_new_key_for_it(api, service):
     service.answer("/a", Answer(404))
     run = api.run(MOVED)
     incident = api.incident(run)
@@ -71,7 +73,9 @@ def test_an_operators_retry_evaluates_the_input_again_with_the_same_key(api, ser
     )
     assert api.output(run) == {"to": "b"}
     first, second = service.received
-    assert (second.path, second.headers["Idempotency-Key"]) == ("/b", first.headers["Idempotency-Key"])
+    assert second.path == "/b"
+    assert first.headers["Idempotency-Key"] != second.headers["Idempotency-Key"]
+    assert second.headers["Idempotency-Key"] == api.steps(run, "go")[0]["idempotency_key"]
     assert api.get(f"/incidents/{incident['id']}")["status"] == "resolved"
     assert api.refusal("POST", f"/incidents/{incident['id']}/retry") == (409, "run_ended")
 
@@ -168,7 +172,7 @@ def test_a_dead_workers_irreversible_call_waits_for_an_operator(api, service, cl
 
 
 def test_a_worker_that_thaws_after_its_lease_cannot_move_the_run(api, service, clock):
-    run = api.run(PAY % "")
+    run = api.run(PAY % "retry: {max_attempts: 3}")
     thaw = in_flight(service, "/pay")
     service.answer("/pay", Answer(body={"n": 2}))
     clock.advance("11s")
@@ -207,6 +211,8 @@ def test_cancel_waits_for_a_call_in_flight_until_its_lease_ends(api, service, cl
     claim(bus.CALLS)
     assert api.post(f"/runs/{run}/cancel")["status"] == "compensating"
     clock.advance("11s")
+    assert api.settled(run)["status"] == "incident"
+    api.post(f"/incidents/{api.incident(run)['id']}/did-not-happen")
     assert api.settled(run)["status"] == "cancelled"
     assert (attempts(api, run, "charge"), service.received) == (["lost"], [])
 

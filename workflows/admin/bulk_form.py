@@ -16,7 +16,7 @@ from workflows.bulk import actions, kinds
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.bulk.targets import TARGETS, Filter
 from workflows.errors import Invalid, Refused
-from workflows.finding.incidents import CAUSE, in_doubt
+from workflows.finding.incidents import CAUSE
 from workflows.models import Run
 from workflows.models.bulk import BulkAction, BulkItem
 
@@ -142,7 +142,7 @@ class Page:
             "draft": BulkAction(target=target, action=kind.name, total=total),
             "columns": list(_BREAKDOWN[target]),
             "lines": lines[:_MOST_LINES],
-            "unknown": kind.name == "retry" and in_doubt(rows).count(),
+            "unknown": kind.name == "retry" and rows.exclude(idempotency_key=None).count(),
             "others": sum(line[-1] for line in lines[_MOST_LINES:]),
         }
 

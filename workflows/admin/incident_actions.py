@@ -1,6 +1,7 @@
 """The buttons of an incident."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -52,19 +53,58 @@ class SkipForm(ReasonForm):
     result = JsonField(required=False, help_text="Optional JSON. Without it, the step's `set` is left out.")
 
 
-def _repair(name: str, order: type[events.Repair], explanation: str, form: type[forms.Form]) -> Action:
+class HappenedForm(RowForm):
+    result = JsonField(
+        required=False,
+        help_text='JSON, as the call would have given it. For an HTTP request, like {"body": {"id": "ch_1"}}.',
+    )
+    keep = forms.BooleanField(required=False, label="Keep it, and do not undo it")
+    field_order = ["result", "keep"]
+
+    def prepare(self, row: Incident, query: QueryDict) -> None:
+        if "result" in row.error["details"]:
+            self.fields["result"].help_text = "Leave it empty to use the result that the service has reported."
+        if row.halts:
+            del self.fields["keep"]
+
+
+def _repair(
+    name: str,
+    order: type[events.Repair],
+    explanation: str,
+    form: type[forms.Form],
+    applies: Callable[[Incident], bool] = lambda incident: incident.halts,
+) -> Action:
     return Action(
         name,
         explanation,
         lambda member, incident, given: orders.repair(member.tenant_id, order(incident.id, **given), member.username),
-        lambda incident: incident.status == "open",
+        lambda incident: incident.status == "open" and applies(incident),
         form,
         dangerous=order is events.GiveUp,
-        outcome="begun. The run's status shows how it ends" if order is events.Retry else "done",
+        outcome="begun. The run's status shows how it ends"
+        if order is events.Retry
+        else "recorded"
+        if name.startswith("it-")
+        else "done",
     )
 
 
 ACTIONS = (
+    _repair(
+        "it-happened",
+        events.ItHappened,
+        "A step that waits for this call goes on with its result. One that is over is undone, if it can be.",
+        HappenedForm,
+        lambda incident: incident.idempotency_key is not None,
+    ),
+    _repair(
+        "it-did-not-happen",
+        events.ItDidNotHappen,
+        "Nothing is undone for this call. A step that waits for it has then simply failed, and can be retried.",
+        ReasonForm,
+        lambda incident: incident.idempotency_key is not None and incident.code != "late_success",
+    ),
     _repair(
         "retry", events.Retry, "The step resumes where it failed. Finished calls and tasks are not repeated.", RetryForm
     ),

@@ -15,7 +15,7 @@ from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.listing import CURSOR
 from workflows.admin.site import WORK, Menu, member_of, site
-from workflows.finding.incidents import Group, IncidentFilter, groups, in_doubt
+from workflows.finding.incidents import Group, IncidentFilter, groups
 from workflows.language.problems import printable
 from workflows.models import Access, Incident
 from workflows.models.bulk import BulkAction
@@ -72,8 +72,7 @@ class IncidentAdmin(TenantAdmin):
         return f"{row.run} at {row.step}"
 
     def about_row(self, row: Incident) -> str:
-        doubtful = in_doubt(Incident.objects.of(row.tenant_id).filter(id=row.id)).exists()
-        return render_to_string("portal/incident_about.html", {"incident": row, "in_doubt": doubtful})
+        return render_to_string("portal/incident_about.html", {"incident": row})
 
     def after_action(self, row: Incident) -> str:
         return reverse("admin:workflows_run_change", args=[row.run_id])
@@ -85,7 +84,9 @@ class IncidentAdmin(TenantAdmin):
 def _links(group: Group, asked: QueryDict, *, may_repair: bool) -> dict[str, str]:
     wanted = dict(asked.lists()) | {name: [value] for name, value in group.filter.items()}
     links = {"list": f"?{urlencode({'status': ['open', 'retrying']} | wanted, doseq=True)}"}
-    if may_repair and group.open:
+    if may_repair and group.open and (group.cause in ("outcome_unknown", "late_success") or not group.halting):
+        links["settle"] = bulk_form.address("incidents", "happened", wanted)
+    elif may_repair and group.open:
         links["all"] = bulk_form.address("incidents", "retry", wanted)
         links["one"] = reverse("admin:workflows_incident_act", args=[group.example, "retry"])
     return links

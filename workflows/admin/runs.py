@@ -33,11 +33,12 @@ class RunAdmin(RunChanges, RunList):
     def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
         edition, reading, tenant = _edition(row), Reading(row, database.now(), request.GET), row.tenant_id
         stopped = row.incidents.filter(status="open")
-        incidents = list(stopped.order_by("id")[:_MOST_ALERTS])
+        incidents = list(stopped.order_by("-halts", "id")[:_MOST_ALERTS])
         letters = list(DeadLetter.objects.of(tenant).filter(run_id=row.id).order_by("created_at")[:_MOST_ALERTS])
         step = Subquery(StepRun.objects.of(tenant).filter(id=OuterRef("step_run")).values("step"))
         timers = row.timers.annotate(step=step).order_by(F("ended_at").desc(nulls_first=True), "due_at")
-        entries = row.compensations.annotate(iteration=F("step_run__iteration"), index=F("step_run__index"))
+        undone = StepRun.objects.of(tenant).filter(id=OuterRef("step_run"))  # an inherited entry has none
+        entries = row.compensations.annotate(**{name: Subquery(undone.values(name)) for name in ("iteration", "index")})
         fires = (address for action, address in self.buttons(request, row) if action.name == "fire-timer")
         fire = next((address + ("&" if "?" in address else "?") for address in fires), None)
         return {

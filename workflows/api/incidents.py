@@ -29,7 +29,11 @@ class IncidentSerializer(serializers.ModelSerializer[Incident]):
     class Meta:
         model = Incident
         fields = ["id", "run", "workflow", "step", "step_run", "status", "error", "cause", "last_sequence"]
-        fields += ["opened_at", "resolved_at"]
+        fields += ["idempotency_key", "halts", "opened_at", "resolved_at"]
+        extra_kwargs = {
+            "idempotency_key": {"help_text": "Of its call, if that has or may have taken effect."},
+            "halts": {"help_text": "False if its step is over, so that only `happened` or `did-not-happen` applies."},
+        }
 
 
 class IncidentGroup(serializers.Serializer[Any]):
@@ -53,6 +57,11 @@ class Skip(Order):
     result = serializers.JSONField(
         required=False, allow_null=True, help_text="Without it, the step's `set` is left out."
     )
+
+
+class ItHappened(Order):
+    result = serializers.JSONField(required=False, allow_null=True, help_text="As the call would have given it.")
+    keep = serializers.BooleanField(required=False, help_text="The effect stays, and is never undone.")
 
 
 class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incident]):
@@ -87,6 +96,18 @@ class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incid
     def fail(self, request: Request, **_: Any) -> Response:
         """Fails the run. On a compensation, it leaves that entry failed and goes on with the next."""
         return self._repair(events.GiveUp, Order)
+
+    @extend_schema(request=ItHappened)
+    @action(detail=True, methods=["post"])
+    def happened(self, request: Request, **_: Any) -> Response:
+        """The call in doubt took effect. A step that waits goes on with `result`, and one that is over is undone."""
+        return self._repair(events.ItHappened, ItHappened)
+
+    @extend_schema(request=Order)
+    @action(detail=True, methods=["post"], url_path="did-not-happen")
+    def did_not_happen(self, request: Request, **_: Any) -> Response:
+        """The call in doubt had no effect. A step that waits has then simply failed, and its incident stays open."""
+        return self._repair(events.ItDidNotHappen, Order)
 
     def _repair(self, order: type[events.Repair], shape: type[Order]) -> Response:
         incident, given = self.get_object(), self.body(shape)

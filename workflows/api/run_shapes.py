@@ -56,11 +56,15 @@ class AttemptSerializer(serializers.ModelSerializer[Attempt]):
 
 class StepRunSerializer(WithWork):
     attempts = AttemptSerializer(many=True)
+    idempotency_key = serializers.SerializerMethodField(help_text="Of a call.")
 
     class Meta:
         model = StepRun
         fields = ["id", "step", "kind", "iteration", "index", "status", "attempts", "input", "output", "error"]
-        fields += ["started_at", "ended_at", *WithWork.WORK]
+        fields += ["idempotency_key", "started_at", "ended_at", *WithWork.WORK]
+
+    def get_idempotency_key(self, row: StepRun) -> str | None:
+        return str(row.key) if row.kind == "call" else None
 
 
 class EventSerializer(serializers.ModelSerializer[Event]):

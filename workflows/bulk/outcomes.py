@@ -49,7 +49,7 @@ def of_cancellations(items: QuerySet[BulkItem]) -> _Settled:
     settled = items.filter(~Exists(run.filter(ended_at=None).exclude(status="incident")))
     for item in settled.annotate(status=Subquery(run.values("status")))[:_MOST_AT_ONCE]:
         if item.status == "incident":
-            yield item, Outcome("failed_again", "incident", "An undo has opened an incident.")
+            yield item, Outcome("failed_again", "incident", "An undo has failed, or a call is in doubt.")
         else:
             yield item, _SUCCEEDED if item.status else _GONE
 

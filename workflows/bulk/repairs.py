@@ -13,7 +13,8 @@ from workflows.models.runs import ENDED, RUN_STATUSES
 from workflows.runtime import orders, signals
 
 _Perform = Callable[[BulkAction, UUID], bool]
-_OPEN_INCIDENT = Q(status="open")
+_OPEN_INCIDENT = Q(status="open", halts=True)
+_UNSETTLED = Q(status="open", idempotency_key__isnull=False)
 
 
 def _open_run(but: str | None = None) -> Q:
@@ -72,6 +73,26 @@ kinds.register(
         "Each run fails, and undoes what it can. For an undo, only that undo is given up.",
         _repair(events.GiveUp),
         _OPEN_INCIDENT,
+        dangerous=True,
+    ),
+    Kind(
+        "incidents",
+        "happened",
+        "Each call in doubt took effect. A step that waits for it goes on, and one that is over is undone.",
+        _repair(events.ItHappened),
+        _UNSETTLED,
+        (
+            Parameter("result", "json", "The result of every call. Without it, the one that its service reported."),
+            Parameter("keep", "boolean", "The effects stay, and are never undone."),
+        ),
+        dangerous=True,
+    ),
+    Kind(
+        "incidents",
+        "did-not-happen",
+        "No call in doubt took effect. A step that waits for it has then simply failed, and can be retried.",
+        _repair(events.ItDidNotHappen),
+        _UNSETTLED & ~Q(code="late_success"),
         dangerous=True,
     ),
     Kind(

@@ -28,8 +28,8 @@ def replay(tenant: str, letter_id: UUID) -> DeadLetter:
     letter = DeadLetter.objects.of(tenant).select_for_update().filter(id=letter_id).first()
     if letter is None:
         raise NotFound(f"There is no dead letter {letter_id}. It may have been replayed already.")
-    # As delivered before: a call that it stands for may have been sent.
-    wakeup = Wakeup(**{name: getattr(letter, name) for name in _KEPT}, deliveries=1)
+    # If it counts as delivered before, a call that it stands for may have been sent.
+    wakeup = Wakeup(**{name: getattr(letter, name) for name in _KEPT}, deliveries=min(letter.deliveries, 1))
     store.schedule(wakeup)
     mishaps.note(wakeup, "replayed")
     DeadLetter.objects.of(tenant).filter(id=letter_id).delete()

@@ -127,6 +127,7 @@ _PARK = """
     UPDATE workflows_wakeup SET due_at = %(never)s, token = NULL, deliveries = deliveries - 1
     WHERE id = %(wakeup)s AND token = %(token)s RETURNING id
 """
+_FORGET_DELIVERY = "UPDATE workflows_wakeup SET deliveries = %(before)s WHERE id = %(wakeup)s AND token = %(token)s"
 _UNPARK = f"""
     WITH wakeups AS (
         UPDATE workflows_wakeup
@@ -191,6 +192,12 @@ def delete(claim: Claim) -> bool:
 def park(claim: Claim) -> bool:
     """Gives the claim up, as if this delivery had never been. The wakeup is not due again until `unpark`."""
     return bool(database.execute(_PARK, {"wakeup": claim.id, "token": claim.token, "never": _NEVER}))
+
+
+def forget_delivery(claim: Claim) -> None:
+    """For work that this worker could not begin, so that the next does not take it for half done."""
+    database.execute(_FORGET_DELIVERY, {"wakeup": claim.id, "token": claim.token, "before": claim.deliveries - 1})
+    claim.deliveries -= 1
 
 
 def unpark(ids: list[UUID]) -> list[UUID]:

@@ -1,6 +1,6 @@
 """A step's work once per item. The snapshot holds the live items and the next few. The rest and results are rows."""
 
-from workflows.engine import effects, outcomes, records, waits, withdrawal
+from workflows.engine import doubts, effects, keys, outcomes, records, waits, withdrawal
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Progress, Stage
@@ -60,6 +60,8 @@ def feed(m: Machine, whole: Execution) -> None:
         finished = dict(m.ask(effects.ReadResults(whole.step, whole.iteration)) if progress.total else [])
         outcomes.succeed(m, whole, [finished.get(index) for index in range(progress.total)])
         return
+    if len(m.snapshot.loose_ends) >= doubts.MOST_LOOSE_ENDS:
+        room = 0
     timeout = waits.timeout_to_set(m, whole)
     if room > len(progress.upcoming):
         first = progress.started + len(progress.upcoming)
@@ -72,6 +74,7 @@ def feed(m: Machine, whole: Execution) -> None:
     for value in progress.upcoming[:room]:
         item = m.spawn(whole.step, Stage.WORK, whole.branch)
         item.owner, item.iteration, item.index, item.item = whole.id, whole.iteration, progress.started, value
+        item.key = whole.key and keys.derived(whole.key, f"item {item.index}")
         progress.started, progress.live = progress.started + 1, progress.live + 1
         records.save(m, item, "running")
     progress.upcoming, whole.stage = progress.upcoming[room:], Stage.WAIT

@@ -40,6 +40,7 @@ class SaveStep(Effect, frozen=True):
     ended: bool
     error: Failure | None
     edges: list[str]  # those taken, like `next.0`
+    idempotency_key: UUID | None
     input: Json = UNSET
     output: Json = UNSET
 
@@ -65,6 +66,8 @@ class SaveIncident(Effect, frozen=True):
     step_run: UUID | None
     status: Literal["open", "retrying", "resolved"]
     error: Failure
+    idempotency_key: UUID | None  # of its call, if that has or may have taken effect
+    halts: bool = True  # False if its step is over
 
 
 class Continue(Effect, frozen=True):
@@ -160,11 +163,12 @@ class RegisterUndo(Effect, frozen=True):
     step: str
     compensation_step: str
     result: Json
+    inherited: JsonObject | None = None  # `{key, input}`, if the work was an earlier run's and has no step run here
 
 
 class SaveUndo(Effect, frozen=True):
     entry: UUID
-    status: Literal["running", "completed", "failed", "skipped"]
+    status: Literal["pending", "running", "completed", "failed", "skipped"]
 
 
 class SkipUndos(Effect, frozen=True):
@@ -222,7 +226,13 @@ class ReadKeyedSignal(Question, frozen=True):
 
 
 class ReadNextUndo(Question, frozen=True):
-    """Answer: `{entry, compensation_step, input, result}` of the latest pending entry, or null."""
+    """Answer: `{entry, compensation_step, key, input, result}` of the latest pending entry, or null."""
+
+
+class ReadStepRun(Question, frozen=True):
+    """Answer: its `{status, key, input, output}`."""
+
+    id: UUID
 
 
 class RecallCalls(Question, frozen=True):
@@ -249,5 +259,6 @@ class StartRun(Question, frozen=True):
     version: int | None
     input: JsonObject
     reference: Reference
+    origin: UUID
     start_at: datetime | None = None
     signals: tuple[BufferedSignal, ...] = ()

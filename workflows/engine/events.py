@@ -19,6 +19,17 @@ class Place(Struct, frozen=True, omit_defaults=True):
     arriving: bool = False  # at a join
 
 
+class InheritedUndo(Struct, frozen=True):
+    """A compensation entry that a restart takes over."""
+
+    entry: UUID
+    step: str
+    compensation_step: str
+    key: UUID
+    input: Json
+    result: Json
+
+
 class Restart(Struct, frozen=True, omit_defaults=True):
     """Where an earlier run stood as it entered a step, which is the first of `places`."""
 
@@ -29,6 +40,8 @@ class Restart(Struct, frozen=True, omit_defaults=True):
     forks: dict[UUID, Activation] = {}
     actors: dict[str, list[str]] = {}
     reason: str | None = None
+    undos: tuple[InheritedUndo, ...] = ()  # oldest first
+    repeat: tuple[str, ...] = ()  # the steps whose writes the operator agreed to make again
 
 
 class Started(Event, frozen=True, tag="run.started"):
@@ -69,6 +82,9 @@ class CallEnded(Event, frozen=True, tag="call.ended"):
     retry_after: float | None = None
     late: bool = False  # the attempt had already been settled as timed out or lost
     profile: JsonObject = {}  # the tool's own `retry`, which overrides the defaults
+    key: UUID | None = None  # the idempotency key of a call that changes something. Only such a call can be in doubt.
+    repeatable: bool = True  # whether sending it twice does no harm
+    key_lifetime: float | None = None  # for how many seconds its service remembers a key, if it has said so
 
 
 class CallReturned(Event, frozen=True, tag="call.returned"):
@@ -149,4 +165,13 @@ class Skip(Repair, frozen=True, tag="incident.skipped"):
 
 
 class GiveUp(Repair, frozen=True, tag="incident.failed"):
+    pass
+
+
+class ItHappened(Repair, frozen=True, tag="incident.happened"):
+    result: Json = UNSET
+    keep: bool = False  # and not undo it
+
+
+class ItDidNotHappen(Repair, frozen=True, tag="incident.did_not_happen"):
     pass

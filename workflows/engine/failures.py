@@ -1,6 +1,6 @@
 """What follows a failure or a timeout: an edge if one holds, and otherwise the step's policy."""
 
-from workflows.engine import closing, each, flow, outcomes, records, withdrawal
+from workflows.engine import closing, doubts, each, flow, outcomes, records, withdrawal
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Closing, Execution, Failure, Stage
@@ -39,7 +39,7 @@ def handle(m: Machine, execution: Execution) -> None:
     if policy == "incident":
         # The work is what a retry repeats. A step that ends the run does its work last, after its `set`.
         execution.stage, execution.ending = Stage.EXIT if isinstance(step, Terminal) else Stage.WORK, None
-        outcomes.open_incident(m, execution, error)
+        outcomes.open_incident(m, execution, doubts.as_incident(execution, error))
     elif policy == "fail":
         fail_run(m, execution, error)
     elif execution.owner:

@@ -83,7 +83,7 @@ def route(m: Machine, execution: Execution) -> None:
     else:
         records.close(m, execution, ending)
         if execution.undo:
-            m.emit(effects.SaveUndo(execution.undo.entry, "completed" if ending == "completed" else "skipped"))
+            records.save_undo(m, execution, "completed" if ending == "completed" else "skipped")
         else:
             branches.end_branch(m, execution.branch, step.id)
 

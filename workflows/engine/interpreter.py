@@ -15,6 +15,7 @@ from workflows.engine import (
     failures,
     flow,
     kinds,
+    loose_ends,
     opening,
     orders,
     repairs,
@@ -33,7 +34,7 @@ STEPS_PER_TURN = 100  # then a worker goes on, so that a long loop holds no requ
 
 
 def _continued(m: Machine, _: events.Continued) -> None:
-    if m.snapshot.yielded and not m.snapshot.ended:
+    if m.snapshot.yielded:
         m.accept()
         m.snapshot.yielded = False
 
@@ -61,6 +62,8 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.Retry: repairs.retry,
     events.Skip: repairs.skip,
     events.GiveUp: repairs.give_up,
+    events.ItHappened: repairs.it_happened,
+    events.ItDidNotHappen: repairs.it_did_not_happen,
 }
 
 _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
@@ -133,10 +136,12 @@ def _next_move(m: Machine, watch: Watch | None) -> bool:
     if snapshot.recall:
         call.recall(m)
         return True
-    if snapshot.ended or snapshot.paused:
-        return False
-    if not m.agenda:
-        return closing.settle(m)
+    if snapshot.reports:
+        loose_ends.review(m)
+        return True
+    if snapshot.paused or not m.agenda:  # in a run that has ended, only an undo can be on it
+        loose_ends.account(m)
+        return not snapshot.paused and (bool(m.agenda) or closing.settle(m))
     execution = snapshot.executions[next(iter(m.agenda))]
     counts = execution.stage is Stage.ENTER or (execution.stage is Stage.WORK and execution.owner is not None)
     if counts and snapshot.spent >= STEPS_PER_TURN and not m.answer:

@@ -69,6 +69,10 @@ class Machine:
         noise = hashlib.blake2b(self.snapshot.ids.to_bytes(8), key=self.snapshot.run.id.bytes, digest_size=8).digest()
         return time_ordered_id(self.now, (self.snapshot.ids % 4096).to_bytes(2) + noise)  # in order within one instant
 
+    def named_id(self, name: str) -> UUID:
+        """Like `new_id`, but the ids that follow are the same whether or not this one was made."""
+        return time_ordered_id(self.now, hashlib.blake2b(name.encode(), key=self.snapshot.run.id.bytes).digest())
+
     def step(self, execution: Execution) -> Step:
         return self.release.graph.steps[execution.step]
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from workflows.engine import flow, waits
+from workflows.engine import effects, flow, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import Restart, Started
 from workflows.engine.machine import Machine, Refused
@@ -40,7 +40,10 @@ def start(release: Release, event: Started, now: datetime) -> Machine:
 def _restart(m: Machine, restart: Restart) -> None:
     snapshot, (first, *others) = m.snapshot, restart.places
     snapshot.state, snapshot.reference, snapshot.forks = restart.state, restart.reference, dict(restart.forks)
-    snapshot.actors = restart.actors
+    snapshot.actors, snapshot.owes = restart.actors, bool(restart.undos)
+    for undo in restart.undos:
+        inherited = {"key": str(undo.key), "input": undo.input}
+        m.emit(effects.RegisterUndo(undo.entry, undo.step, undo.compensation_step, undo.result, inherited))
     m.spawn(first.step, Stage.OPEN, first.branch)
     for place in others:
         m.spawn(place.step, Stage.ARRIVE if place.arriving else Stage.ENTER, place.branch)

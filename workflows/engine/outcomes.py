@@ -20,7 +20,7 @@ class Fault(Exception):
 
 def succeed(m: Machine, execution: Execution, result: Json = None) -> None:
     _stop_waiting(m, execution)
-    execution.ending, execution.result, execution.error = "completed", result, None
+    execution.ending, execution.result, execution.error, execution.doubt = "completed", result, None, None
     records.save(m, execution, "running", output=result)
     if execution.each is None:
         register_undo(m, execution.id, execution.step, result)
@@ -61,8 +61,7 @@ def open_incident(m: Machine, execution: Execution, failure: Failure) -> None:
     records.save(m, execution, "incident")
     records.save_incident(m, execution, "open")
     m.note("incident.opened", execution, incident=str(incident_id), error=execution.incident.error.as_json())
-    if whole.undo:
-        m.emit(effects.SaveUndo(whole.undo.entry, "failed"))
+    records.save_undo(m, execution, "failed")
     if execution.owner and whole.stage is Stage.WAIT:
         m.goto(whole, Stage.FEED)  # the other items go on
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import UNSET
 
-from workflows.engine import effects
+from workflows.engine import effects, keys
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, StepEnding
 from workflows.language.data import Json
@@ -13,6 +13,7 @@ from workflows.language.data import Json
 
 def open_step(m: Machine, execution: Execution) -> None:
     execution.iteration = m.snapshot.entries[execution.step] = m.snapshot.entries.get(execution.step, 0) + 1
+    execution.key = execution.key or keys.of_step(m, execution)
     save(m, execution, "running")
 
 
@@ -39,6 +40,7 @@ def save(
                 ended=edges is not None,
                 error=error,
                 edges=list(edges or ()),
+                idempotency_key=execution.key,
                 input=input,
                 output=output,
             )
@@ -55,6 +57,8 @@ def close(m: Machine, execution: Execution, ending: StepEnding, edges: Sequence[
         m.note(f"step.{ending}", execution, iteration=execution.iteration, **error, **data)
     if execution.owner and (progress := m.whole(execution).each):
         progress.live -= 1
+    if execution.doubt:
+        m.snapshot.loose_ends += (execution.doubt,)
     m.remove(execution)
 
 
@@ -68,7 +72,14 @@ def save_message(m: Machine, execution: Execution, **fields: Json) -> None:
 def save_incident(m: Machine, execution: Execution, status: Literal["open", "retrying", "resolved"]) -> None:
     assert execution.incident
     step_run = execution.id if execution.iteration else None
-    m.emit(effects.SaveIncident(execution.incident.id, execution.step, step_run, status, execution.incident.error))
+    incident, key = execution.incident, execution.doubt.key if execution.doubt else None
+    m.emit(effects.SaveIncident(incident.id, execution.step, step_run, status, incident.error, key))
+
+
+def save_undo(m: Machine, execution: Execution, status: Literal["running", "completed", "failed", "skipped"]) -> None:
+    """If the execution is an undo, or an item of one, this is how its entry now stands."""
+    if (undo := m.whole(execution).undo) and undo.entry:
+        m.emit(effects.SaveUndo(undo.entry, status))
 
 
 def resolve_incident(m: Machine, execution: Execution) -> None:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from workflows.language.data import Json, JsonObject
 
-FORMAT = 1
+FORMAT = 2
 
 Ending = Literal["completed", "failed", "cancelled", "terminated"]
 Purpose = Literal["start", "timer", "retry", "timeout", "escalation"]
@@ -52,6 +52,7 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     id: UUID
     started_by: str | None = None
     depth: int = 0
+    origin: UUID | None = None  # what its idempotency keys are derived from, if that is not its id
 
 
 class Reference(Struct, frozen=True):
@@ -80,11 +81,28 @@ class Wait(Struct, frozen=True, omit_defaults=True):
     key: str | None = None
 
 
-class Stray(Struct, frozen=True):
+class Stray(Struct, frozen=True, omit_defaults=True):
     """A call or child that was withdrawn, and has not yet been heard from."""
 
     step: str
     wait: Wait
+    step_run: UUID | None = None
+
+
+class Doubt(Struct, frozen=True, omit_defaults=True):
+    """A request that has, or may have, taken effect without its step having a result to show for it."""
+
+    step_run: UUID
+    step: str
+    key: UUID  # its idempotency key
+    since: datetime
+    error: Failure | None = None  # why nobody knows. None once it is known to have succeeded.
+    result: Json = None
+    irreversible: bool = False
+    key_lifetime: float | None = None  # in seconds, if its service has declared one
+    unrepeatable: bool = False  # its step failed because it could not safely be sent again
+    second: bool = False  # its step has a result, and this would be an effect beside that one
+    incident: UUID | None = None  # once its step has been given up
 
 
 class Alarm(Struct, frozen=True, omit_defaults=True):
@@ -126,7 +144,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
 
 
 class Undo(Struct, frozen=True):
-    entry: UUID
+    entry: UUID | None  # None for a step run's second effect
     original: JsonObject
 
 
@@ -144,7 +162,9 @@ class Execution(Struct, omit_defaults=True):
     ending: StepEnding | None = None  # set once the work is over
     result: Json = None
     error: Failure | None = None
-    attempts: int = 0
+    key: UUID | None = None  # its idempotency key. Format 1 has none, and uses the id.
+    doubt: Doubt | None = None
+    attempts: int = 0  # or the children that it has started
     failures: int = 0  # of this set of attempts
     losses: int = 0  # attempts of this set whose worker died
     approved: str | None = None  # the digest of the input that was approved
@@ -189,10 +209,14 @@ class Snapshot(Struct, omit_defaults=True):
     entries: dict[str, int] = {}  # how often each step was entered
     grants: dict[str, int] = {}  # a step's entries when an operator last renewed its loop limit
     renamed: dict[str, str] = {}  # the ids that migrations have replaced, each with the present one
+    vacated: dict[str, int] = {}  # by step id: its iterations that a migration moved to another id, with their keys
     actors: dict[str, list[str]] = {}  # by step: who completed it in the run that this one restarts, for four eyes
     signals: tuple[BufferedSignal, ...] = ()
     strays: dict[UUID, Stray] = {}  # by the token of its wait
     recall: tuple[UUID, ...] = ()  # calls to take back, if no worker has begun them
+    reports: tuple[Doubt, ...] = ()  # news of calls whose steps are over, yet to be compared with their step runs
+    loose_ends: tuple[Doubt, ...] = ()  # of steps that are over. Each gets an incident.
+    to_undo: tuple[Doubt, ...] = ()  # those that an operator wants undone
     owes: bool = False  # whether compensation entries may be pending
     paused: bool = False
     held: tuple[UUID, ...] = ()  # alarms that fell due during the pause
@@ -206,6 +230,7 @@ class Snapshot(Struct, omit_defaults=True):
     def copy(self) -> "Snapshot":
         """Deep enough to change. Data is shared, because it is only ever replaced."""
         twin = copy.copy(self)
+        twin.format = FORMAT
         twin.executions = {key: copy.copy(execution) for key, execution in self.executions.items()}
         for execution in twin.executions.values():
             execution.each = copy.copy(execution.each)

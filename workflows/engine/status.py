@@ -3,6 +3,7 @@
 from datetime import datetime
 from itertools import chain, islice
 
+from workflows.engine import doubts
 from workflows.engine.outcomes import is_stopped
 from workflows.engine.snapshot import Execution, Snapshot, Wait
 from workflows.language.data import JsonObject, timestamp_text
@@ -17,7 +18,7 @@ def status(snapshot: Snapshot) -> str:
         return snapshot.ended
     if snapshot.paused:
         return "paused"
-    if any(is_stopped(execution) for execution in live):
+    if any(is_stopped(execution) for execution in live) or doubts.hold_up(snapshot):
         return "incident"
     if snapshot.closing or any(execution.undo for execution in live):
         return "compensating"

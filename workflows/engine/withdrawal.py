@@ -21,15 +21,19 @@ def stop_work(m: Machine, execution: Execution, reason: str) -> None:
         records.save_message(m, execution, status="withdrawn")
     if wait and wait.token and wait.reason == "task":
         m.emit(effects.WithdrawTask(wait.token, reason))
-    elif wait and wait.token and wait.reason == "call":
-        snapshot.strays[wait.token] = Stray(execution.step, wait)
-        snapshot.recall += (wait.token,)
-    elif wait and wait.token and wait.reason == "child":
-        snapshot.strays[wait.token] = Stray(execution.step, wait)
-        if reason != "terminated":
+    elif wait and wait.token:
+        snapshot.strays[wait.token] = Stray(execution.step, wait, execution.id)
+        if wait.reason == "call":
+            snapshot.recall += (wait.token,)
+        elif reason != "terminated":
             m.emit(effects.StopChild(wait.token, terminate=False))
     waits.end(m, execution)
     waits.cancel_alarms(m, execution, "timeout")
+
+
+def is_unheard(m: Machine, step_run: UUID) -> bool:
+    """Whether a withdrawn call or child of this step run may still be under way."""
+    return any(stray.step_run == step_run for stray in m.snapshot.strays.values())
 
 
 def withdraw(m: Machine, execution: Execution, reason: str) -> None:

@@ -6,15 +6,12 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import (
-    BooleanField,
     Case,
     Count,
-    Exists,
     F,
     Func,
     Max,
     Min,
-    OuterRef,
     Q,
     QuerySet,
     TextField,
@@ -27,7 +24,7 @@ from django.db.models.functions import Cast, Coalesce, Collate, Concat, Trim
 from django_filters import rest_framework as filters
 
 from workflows.finding.filters import TimeFilter, any_of
-from workflows.models import Event, Incident
+from workflows.models import Incident
 from workflows.models.steps import INCIDENT_STATUSES
 
 MOST_GROUPS = 100
@@ -40,15 +37,6 @@ _ID = Collate(Cast("id", TextField()), "C")  # PostgreSQL 15 has no `max` of UUI
 CAUSE = Trim(Concat("code", Value(" "), _VARIANT, output_field=TextField()))
 
 
-def in_doubt(incidents: QuerySet[Incident]) -> QuerySet[Incident]:
-    """Those whose step had an attempt with an unknown outcome, such as a timeout: the service may have acted."""
-    attempts = Event.objects.filter(run=OuterRef("run"), step=OuterRef("step"), type="call.ended")
-    named = attempts.alias(
-        of=Cast(KT("data__step_run"), UUIDField()), unknown=Cast(KT("data__unknown"), BooleanField())
-    )
-    return incidents.filter(Exists(named.filter(of=OuterRef("step_run"), unknown=True)), step_run__kind="call")
-
-
 class IncidentFilter(filters.FilterSet):  # type: ignore[misc]
     status = any_of(INCIDENT_STATUSES)
     workflow = filters.CharFilter("run__workflow")
@@ -56,6 +44,7 @@ class IncidentFilter(filters.FilterSet):  # type: ignore[misc]
     code = filters.CharFilter()
     cause = filters.CharFilter(method="_by_cause", help_text="As in a group, like `http_error 503`.")
     run = filters.UUIDFilter()
+    idempotency_key = filters.UUIDFilter()
     opened_after = TimeFilter("opened_at", "gte", label="Opened")
     opened_before = TimeFilter("opened_at", "lt")
 
@@ -79,6 +68,7 @@ class Group:
     cause: str
     open: int
     retrying: int
+    halting: int  # of the open ones. The others' steps are over.
     first_opened_at: datetime
     last_opened_at: datetime
     example: UUID  # the latest incident that is open, or else the latest
@@ -96,6 +86,7 @@ def groups(incidents: QuerySet[Incident], limit: int = MOST_GROUPS) -> list[Grou
     counted: Any = unresolved.values("step", of=F("run__workflow"), why=CAUSE).annotate(
         open=Count("id", filter=Q(status="open")),
         retrying=Count("id", filter=Q(status="retrying")),
+        halting=Count("id", filter=Q(status="open", halts=True)),
         first_opened_at=Min("opened_at"),
         last_opened_at=Max("opened_at"),
         example=Cast(Coalesce(Max(_ID, filter=Q(status="open")), Max(_ID)), UUIDField()),

@@ -11,7 +11,7 @@ from workflows import database
 from workflows.access import audit
 from workflows.jobs import policies
 from workflows.jobs.progress import Progress
-from workflows.models import JobRun, LegalHold, RetentionPolicy, Run
+from workflows.models import Incident, JobRun, LegalHold, RetentionPolicy, Run
 from workflows.runtime.retention import delete_runs
 
 _TREES, _RUNS = 100, 1_000  # a batch ends after the tree that reaches either
@@ -23,6 +23,7 @@ class _Node(NamedTuple):
     business_key: str | None
     continued_by: UUID | None
     ended_at: datetime | None
+    unsettled: bool  # it has ended with a call in doubt, or with an undo under way
 
 
 class _Rules:
@@ -43,7 +44,7 @@ class _Rules:
     def why_kept(self, tree: list[_Node]) -> str | None:
         if any(self._is_held(run) for run in tree):
             return "trees_on_hold"
-        if any(run.ended_at is None for run in tree):
+        if any(run.ended_at is None or run.unsettled for run in tree):
             return "trees_still_open"
         return None if all(self._is_due(run) for run in tree) else "trees_not_yet_due"
 
@@ -90,7 +91,9 @@ def _tree(tenant: str, root: UUID) -> list[_Node]:
     """Each level is read after the one above. A run that had ended by then can start no other, so none is missed."""
     found: dict[UUID, _Node] = {}
     wanted = Q(id=root)
-    while rows := Run.objects.of(tenant).filter(wanted).values_list(*_Node._fields):
+    unresolved = Incident.objects.of(tenant).filter(run=OuterRef("id"), resolved_at=None)
+    runs = Run.objects.of(tenant).annotate(unsettled=Exists(unresolved) | Q(active_steps__gt=0))
+    while rows := runs.filter(wanted).values_list(*_Node._fields):
         level = [run for run in map(_Node._make, rows) if run.id not in found]
         found |= {run.id: run for run in level}
         wanted = Q(parent__in=[run.id for run in level]) | Q(id__in=[run.continued_by for run in level])

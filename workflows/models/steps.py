@@ -1,5 +1,7 @@
 """Step runs, and what hangs on them. Only `workflows.runtime` writes them."""
 
+from uuid import UUID
+
 from django.db import models
 
 from workflows.models.base import DataField, HotRow, ends_when, one_of
@@ -13,7 +15,7 @@ ENTRY_STATUSES = ("pending", "running", "completed", "failed", "skipped")
 
 
 class StepRun(HotRow):
-    id = models.UUIDField(primary_key=True)  # also a call's idempotency key
+    id = models.UUIDField(primary_key=True)
     run = models.ForeignKey(Run, models.CASCADE, related_name="steps", db_index=False)
     position = models.BigIntegerField()  # orders the step runs of one run
     step = models.CharField(max_length=128)
@@ -25,6 +27,7 @@ class StepRun(HotRow):
     output = DataField(null=True)
     error = DataField(null=True)
     edges = models.JSONField(default=list)  # those taken, like "next.0"
+    idempotency_key = models.UUIDField(null=True)
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(null=True)
 
@@ -35,6 +38,11 @@ class StepRun(HotRow):
             ),
             one_of("step_run_status", "status", STEP_STATUSES),
         ]
+
+    @property
+    def key(self) -> UUID:
+        """A step run that was entered in format 1 has its id as its key."""
+        return self.idempotency_key or self.id
 
 
 class StepItem(HotRow):
@@ -93,6 +101,8 @@ class Incident(HotRow):
     status = models.CharField(max_length=16, choices=[(status, status.capitalize()) for status in INCIDENT_STATUSES])
     code = models.TextField()
     error = DataField()
+    idempotency_key = models.UUIDField(null=True)  # of its call, if that has or may have taken effect
+    halts = models.BooleanField(db_default=True)  # false if its step is over, and only that effect is left
     opened_at = models.DateTimeField()
     resolved_at = models.DateTimeField(null=True)
 
@@ -105,13 +115,16 @@ class Incident(HotRow):
 
 
 class CompensationEntry(HotRow):
-    step_run = models.OneToOneField(StepRun, models.CASCADE, primary_key=True, related_name="+")  # the one it undoes
+    step_run = models.OneToOneField(  # the one that it undoes. An inherited entry has an id of its own instead.
+        StepRun, models.DO_NOTHING, primary_key=True, related_name="+", db_constraint=False
+    )
     run = models.ForeignKey(Run, models.CASCADE, related_name="compensations", db_index=False)
     step = models.CharField(max_length=128)
     compensation_step = models.CharField(max_length=128)
     order = models.PositiveIntegerField()
     status = models.CharField(max_length=16)
     result = DataField(null=True)
+    inherited = DataField(null=True)  # in a restart: the `key` and `input` of the earlier run's step run
 
     class Meta:
         verbose_name_plural = "compensation entries"

@@ -111,6 +111,8 @@ class _Writer:
         for event, *_ in self.original.heard:
             if isinstance(event, events.CallEnded) and self._is_mocked(event) and not (event.late or event.lost):
                 outcomes[event.step].append(_outcome(event))
+        for connection in sorted(self._deduplicating()):
+            script.do(BOX.deduplicate(connection))
         for name, given in outcomes.items():
             step = self.graph.steps[name]
             assert isinstance(step, model.Call)
@@ -121,6 +123,12 @@ class _Writer:
         for signal in started.signals:
             script.do(RUN.signal(signal.name, self.recording.payloads[signal.id]))
 
+    def _deduplicating(self) -> set[str]:
+        """The connections to which the run has, or might have, sent a request in doubt again."""
+        ended = (event for event, *_ in self.original.heard if isinstance(event, events.CallEnded))
+        steps = (self.graph.steps.get(event.step) for event in ended if event.unknown and event.repeatable)
+        return {step.connection for step in steps if isinstance(step, model.Call) and step.connection}
+
     def _is_mocked(self, event: events.CallEnded) -> bool:
         return not self.exact and isinstance(self.graph.steps[event.step], model.Call)
 
@@ -128,7 +136,7 @@ class _Writer:
         event, at = heard.event, heard.at
         if isinstance(event, events.Continued | events.CallReturned):
             return None
-        if isinstance(event, events.CallEnded) and (event.lost or self._is_mocked(event)):
+        if isinstance(event, events.CallEnded) and ((event.lost and event.repeatable) or self._is_mocked(event)):
             return None
         if isinstance(event, events.TimerFired):
             timer = self.original.effects[event.timer]
@@ -209,4 +217,6 @@ class _Writer:
             return incident.retry(state=event.state or None)
         if isinstance(event, events.Skip):
             return incident.skip(*([] if event.result is UNSET else [event.result]))
-        return incident.fail()
+        if isinstance(event, events.ItHappened):
+            return incident.happened(*([] if event.result is UNSET else [event.result]), keep=event.keep or None)
+        return incident.did_not_happen() if isinstance(event, events.ItDidNotHappen) else incident.fail()

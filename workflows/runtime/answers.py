@@ -40,8 +40,17 @@ def _read_signal(t: Transition, question: effects.ReadSignal) -> Json:
 @on(effects.ReadNextUndo)
 def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
     pending = CompensationEntry.objects.of(t.run.tenant).filter(run=t.run.id, status="pending").order_by("-order")
-    entry = pending.values("compensation_step", "result", entry=F("step_run"), input=F("step_run__input")).first()
-    return entry and {**entry, "entry": str(entry["entry"])}
+    if (entry := pending.first()) is None:
+        return None
+    original = entry.inherited or _read_step_run(t, effects.ReadStepRun(entry.step_run_id))
+    own = {"entry": str(entry.step_run_id), "compensation_step": entry.compensation_step, "result": entry.result}
+    return own | {"key": original["key"], "input": original["input"]}
+
+
+@on(effects.ReadStepRun)
+def _read_step_run(t: Transition, question: effects.ReadStepRun) -> Json:
+    row = StepRun.objects.of(t.run.tenant).get(id=question.id)
+    return {"status": row.status, "key": str(row.key), "input": row.input, "output": row.output}
 
 
 @on(effects.RecallCalls)

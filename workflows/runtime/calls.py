@@ -4,9 +4,11 @@ import copy
 import logging
 import time
 import uuid
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db import connection
 from msgspec.structs import asdict, replace
@@ -15,6 +17,7 @@ from workflows import bus, clock, database, telemetry, tools
 from workflows.bus import dispatch
 from workflows.bus.keeper import keeper
 from workflows.bus.messages import LEASE
+from workflows.bus.store import forget_delivery
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
 from workflows.engine.kinds.call import attempt_timeout
@@ -50,6 +53,12 @@ class _Attempt:
     def call(self) -> effects.Call:
         return effects.Call(self.claim.id, self.claim.about, self.step.id, self.claim.number)
 
+    @cached_property
+    def context(self) -> tools.Context:
+        claim, connection = self.claim, self.step.connection
+        run = str(claim.run_id)
+        return tools.Context(self.key, claim.number, run, claim.tenant_id, connection, _is_cancelled=self._is_cancelled)
+
     def make(self, *, go_on: bool) -> None:
         tool = tools.TOOLS.get(self.step.tool)
         if self.claim.deliveries > 1:
@@ -58,9 +67,12 @@ class _Attempt:
         elif tool is None:
             message = f"This worker has no tool `{self.step.tool}`. Add its module to STEPWELL_MODULES."
             self._settle(tools.failed(None, self.call, ToolError("tool_error", message, transient=True)))
-        elif (entry := gate.enter(self.claim, self.step.connection)) is not gate.Entry.HELD_UP:
-            self.run = self.run if entry is gate.Entry.FREE else None
-            self._run(tool, go_on=go_on)
+        else:
+            with _unbegun(self.claim):
+                entry = gate.enter(self.claim, self.step.connection)
+            if entry is not gate.Entry.HELD_UP:
+                self.run = self.run if entry is gate.Entry.FREE else None
+                self._run(tool, go_on=go_on)
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
         keeper.hold(self.claim)
@@ -70,19 +82,11 @@ class _Attempt:
             keeper.release(self.claim)
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
-        claim, limit = self.claim, attempt_timeout(self.step, tool.retry).total_seconds()
-        context = tools.Context(
-            self.key,
-            claim.number,
-            str(claim.run_id),
-            claim.tenant_id,
-            self.step.connection,
-            self._is_cancelled,
-        )
+        claim, context, limit = self.claim, self.context, attempt_timeout(self.step, tool.retry)
         if self.step.connection is None:  # else the tool does: once let through, a call must not queue for one again
             connection.close()  # back to the pool, for as long as the call takes
         pool = database.tools_pool() if tool.from_user else nullcontext()
-        with keeper.deadline(limit, lambda: self._time_out(tool, context, limit)) as deadline, pool:
+        with keeper.deadline(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
             ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
         connection.close()  # whatever state the tool left it in
         if deadline.thread is None:
@@ -90,12 +94,11 @@ class _Attempt:
         elif ended.error is None:
             self._settle(replace(ended, late=True))
 
-    def _time_out(self, tool: tools.Tool, context: tools.Context, limit: float) -> None:
+    def _time_out(self, tool: tools.Tool, limit: timedelta) -> None:
         self._abandoned = True
-        context.abort()
-        error = ToolError("attempt_timeout", f"The attempt took longer than {limit:g} s.", transient=True, unknown=True)
+        self.context.abort()
         with closing(connection):
-            dispatch.guarded(self.claim, lambda _: self._settle(tools.failed(tool, self.call, error)))
+            dispatch.guarded(self.claim, lambda _: self._settle(tools.timed_out(tool, self.call, limit, self.context)))
 
     def _is_cancelled(self) -> bool:
         if not self._abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK:
@@ -108,25 +111,18 @@ class _Attempt:
         return self._abandoned
 
     def _settle(self, ended: CallEnded, *, go_on: bool = False) -> None:
-        give_up_at, pause = time.monotonic() + _PATIENCE, 0.1
-        while True:
-            try:
-                self._commit(ended, go_on=go_on)
-            except bus.Stale:  # its lease ran out, and another worker has taken over
-                if ended.lost:
-                    raise
-                ended, go_on = replace(ended, late=True), False
-                dispatch.note_stale(self.claim)
-            except database.UNAVAILABLE as error:
-                if time.monotonic() > give_up_at:
-                    raise
-                logger.warning("The result of the %s waits for the database: %s", self.claim, error)
-                connection.close()
-                time.sleep(pause := min(pause * 2, 2))
-            else:
-                return
+        try:
+            _patiently(self.claim, lambda: self._commit(ended, go_on=go_on))
+        except bus.Stale:  # its lease ran out, and another worker has taken over
+            if ended.lost:
+                raise
+            dispatch.note_stale(self.claim)
+            self._settle(replace(ended, late=True))
 
     def _commit(self, ended: CallEnded, *, go_on: bool) -> None:
+        tool = tools.TOOLS.get(self.step.tool)
+        repetition = tool.repetition if tool else tools.Repetition(harmless=False)
+        ended = tools.assessed(ended, self.step, self.input, self.context, repetition)
         run, self.run = self.run, None
         if run and not ended.late and not ended.lost and self._commit_unlocked(run, ended, go_on=go_on):
             return
@@ -176,6 +172,31 @@ class _Attempt:
         }
 
 
+def _patiently(claim: bus.Claim, write: Callable[[], None]) -> None:
+    give_up_at, pause = time.monotonic() + _PATIENCE, 0.1
+    while True:
+        try:
+            return write()
+        except database.UNAVAILABLE as error:
+            if time.monotonic() > give_up_at:
+                raise
+            logger.warning("The result of the %s waits for the database: %s", claim, error)
+            connection.close()
+            time.sleep(pause := min(pause * 2, 2))
+
+
+@contextmanager
+def _unbegun(claim: bus.Claim) -> Iterator[None]:
+    """A second delivery is read as a lost worker. A failure in this block sent nothing, so it must not count as one."""
+    try:
+        yield
+    except bus.Stale:
+        raise
+    except Exception:
+        _patiently(claim, lambda: forget_delivery(claim))
+        raise
+
+
 def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
     """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
     for wakeup in rows.wakeups.values():
@@ -184,7 +205,11 @@ def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
             if isinstance(step, model.Call):
                 claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
                 rows.wakeups[claim.id] = claim
-                return [_Attempt(claim, step, copy.deepcopy(row["input"]), t.now, str(claim.about))]
+                return [
+                    _Attempt(
+                        claim, step, copy.deepcopy(row["input"]), t.now, str(row["idempotency_key"] or claim.about)
+                    )
+                ]
     return []
 
 
@@ -198,20 +223,26 @@ def _read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
 
 @bus.handles("call")
 def _make_calls(claim: bus.Claim) -> None:
-    found: store.Woken | None = claim.found or store.read_woken([claim]).get(claim.token)
-    if not (found and found.release and found.step):
+    with _unbegun(claim):
+        attempt = _plan(claim)
+    if attempt is None:
         bus.finish(claim)  # raises if the claim is stale. Otherwise the run itself has been deleted.
         return
-    graph = releases.graph(claim.tenant_id, found.release)
-    step = graph.steps[found.step]
-    if isinstance(step, model.Agent):
-        call, given, key = conversations.plan(claim, graph, step)
-        attempt = _Attempt(claim, call, given, found.now, key)
-    else:
-        assert isinstance(step, model.Call)
-        attempt = _Attempt(claim, step, found.input, found.now, str(claim.about), found.run)
     attempt.make(go_on=True)
     made = 1
     while attempt.following:
         attempt, made = attempt.following, made + 1
         attempt.make_under_own_lease(go_on=made < _MOST_IN_A_ROW)
+
+
+def _plan(claim: bus.Claim) -> _Attempt | None:
+    found: store.Woken | None = claim.found or store.read_woken([claim]).get(claim.token)
+    if not (found and found.release and found.step and found.key):
+        return None
+    graph = releases.graph(claim.tenant_id, found.release)
+    step = graph.steps[found.step]
+    if isinstance(step, model.Agent):
+        call, given, key = conversations.plan(claim, graph, step, found.key)
+        return _Attempt(claim, call, given, found.now, key)
+    assert isinstance(step, model.Call)
+    return _Attempt(claim, step, found.input, found.now, str(found.key), found.run)

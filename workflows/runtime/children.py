@@ -44,7 +44,7 @@ def _create(t: Transition, request: effects.StartRun) -> UUID:
     else:
         run.parent, run.parent_step_run = source.id, request.step_run
         run.awaited_as = run.id if request.relation == "child" else None
-    identity = Identity(run.id, t.snapshot.run.started_by, t.snapshot.run.depth + (not succeeds))
+    identity = Identity(run.id, t.snapshot.run.started_by, t.snapshot.run.depth + (not succeeds), request.origin)
     started = events.Started(identity, request.input, None, request.start_at, request.reference, request.signals)
     Transition(run, t.now, Cause(text=f"run {source.id}"), source.id if succeeds else None).apply(started)
     if request.signals:

@@ -1,6 +1,7 @@
 """An agent's conversation: writing its messages, and reading from them what an attempt is to do."""
 
 from dataclasses import fields
+from uuid import UUID
 
 from workflows import bus, chat
 from workflows.engine import effects
@@ -28,8 +29,8 @@ def _read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
     return asked.get(step_run=question.step_run, number=question.number)
 
 
-def plan(claim: bus.Claim, graph: Graph, step: model.Agent) -> tuple[model.Call, Json, str]:
+def plan(claim: bus.Claim, graph: Graph, step: model.Agent, key: UUID) -> tuple[model.Call, Json, str]:
     """The call that this attempt is, its input and its idempotency key. Only a turn reads the whole conversation."""
     messages = Message.objects.of(claim.tenant_id).filter(step_run=claim.about).values(*_FIELDS)
     rows = messages.filter(kind="tool", status="running", attempt=claim.number) or messages
-    return chat.plan(graph.definition, step, claim.about, [chat.Message(**row) for row in rows], claim.number)
+    return chat.plan(graph.definition, step, key, [chat.Message(**row) for row in rows], claim.number)

@@ -142,6 +142,8 @@ class Rows:
 
     def _save_undo(self, effect: effects.SaveUndo) -> None:
         self._undo_statuses[effect.entry] = effect.status
+        if effect.entry in self._undos:
+            self._undos[effect.entry]["status"] = effect.status
 
     def _skip_undos(self, _: effects.SkipUndos) -> None:
         self._skips_undos = True

@@ -45,12 +45,13 @@ def read_run() -> str:
 def read_woken() -> str:
     """For each claim that is still live: its call, if it is one, and its run, if that has only one live step."""
     return f"""
-        SELECT claim.token, step_run.release_id, step_run.step, step_run.input::text, stepwell_now(), alone.*
+        SELECT claim.token, step_run.release_id, step_run.step, step_run.input::text, stepwell_now(), step_run.key,
+               alone.*
         FROM json_to_recordset(%(claims)s::json)
             AS claim(id uuid, token uuid, tenant_id text, run_id uuid, subject uuid)
         JOIN workflows_wakeup AS wakeup ON {by_key("wakeup.id", "claim.id")} AND wakeup.token = claim.token
         LEFT JOIN LATERAL (
-            SELECT release_id, step, input
+            SELECT release_id, step, input, coalesce(idempotency_key, step_run.id) AS key
             FROM workflows_steprun AS step_run JOIN workflows_run AS run ON run.id = run_id
             WHERE step_run.id = claim.subject AND step_run.tenant_id = claim.tenant_id LIMIT 1) AS step_run ON true
         LEFT JOIN LATERAL (

@@ -72,6 +72,7 @@ class Woken:
     step: str | None
     input: Json
     now: datetime
+    key: UUID | None  # its step run's idempotency key
     run: StoredRun | None  # if it can be advanced without its lock
 
 
@@ -108,8 +109,8 @@ def read_woken(claims: Sequence[bus.Claim]) -> dict[UUID, Woken]:
     if found:
         clock.note(found[0][4], asked_at)
     return {
-        token: Woken(release, step, given and _decode(given), now, _unlocked(columns))
-        for token, release, step, given, now, *columns in found
+        token: Woken(release, step, given and _decode(given), now, key, _unlocked(columns))
+        for token, release, step, given, now, key, *columns in found
     }
 
 

@@ -80,15 +80,16 @@ WRITES = {
     "steps": """
         INSERT INTO workflows_steprun AS old (
             id, run_id, tenant_id, position, step, kind, iteration, index, status, input, output, error, edges,
-            started_at, ended_at)
+            idempotency_key, started_at, ended_at)
         SELECT id, run, tenant, position, step, kind, iteration, index, new.status, new.input, new.output, new.error,
-               edges, now, CASE WHEN ended THEN now END
+               edges, idempotency_key, now, CASE WHEN ended THEN now END
         FROM t, json_to_recordset(t.steps) AS new(
             id uuid, position bigint, step text, kind text, iteration int, index int, status text,
-            input json, output json, error json, edges jsonb, ended bool)
+            input json, output json, error json, edges jsonb, idempotency_key uuid, ended bool)
         ON CONFLICT (id) DO UPDATE
         SET status = excluded.status, input = coalesce(excluded.input, old.input), error = excluded.error,
-            output = coalesce(excluded.output, old.output), edges = excluded.edges, ended_at = excluded.ended_at
+            output = coalesce(excluded.output, old.output), edges = excluded.edges, ended_at = excluded.ended_at,
+            idempotency_key = excluded.idempotency_key
     """,
     "late_result": """
         UPDATE workflows_steprun AS old SET output = t.late_result -> 'output'
@@ -131,21 +132,24 @@ WRITES = {
     """,
     "incidents": """
         INSERT INTO workflows_incident AS old (
-            id, run_id, tenant_id, step, step_run_id, status, code, error, opened_at, resolved_at)
-        SELECT id, run, tenant, step, step_run, new.status, new.error ->> 'code', new.error, now,
-               CASE WHEN new.status = 'resolved' THEN now END
-        FROM t, json_to_recordset(t.incidents) AS new(id uuid, step text, step_run uuid, status text, error json)
+            id, run_id, tenant_id, step, step_run_id, status, code, error, idempotency_key, halts, opened_at,
+            resolved_at)
+        SELECT id, run, tenant, step, step_run, new.status, new.error ->> 'code', new.error, idempotency_key, halts,
+               now, CASE WHEN new.status = 'resolved' THEN now END
+        FROM t, json_to_recordset(t.incidents)
+            AS new(id uuid, step text, step_run uuid, status text, error json, idempotency_key uuid, halts bool)
         ON CONFLICT (id) DO UPDATE
-        SET status = excluded.status, code = excluded.code, error = excluded.error, resolved_at = excluded.resolved_at
+        SET status = excluded.status, code = excluded.code, error = excluded.error, resolved_at = excluded.resolved_at,
+            idempotency_key = excluded.idempotency_key
     """,
     "undos": """
         INSERT INTO workflows_compensationentry (
-            step_run_id, run_id, tenant_id, step, compensation_step, "order", status, result)
+            step_run_id, run_id, tenant_id, step, compensation_step, "order", status, result, inherited)
         SELECT step_run, run, tenant, step, compensation_step,
                place + (SELECT coalesce(max("order"), 0) FROM workflows_compensationentry WHERE run_id = t.run),
-               new.status, result
-        FROM t, json_to_recordset(t.undos)
-            AS new(step_run uuid, step text, compensation_step text, place int, status text, result json)
+               new.status, result, inherited
+        FROM t, json_to_recordset(t.undos) AS new(
+            step_run uuid, step text, compensation_step text, place int, status text, result json, inherited json)
         ON CONFLICT (step_run_id) DO NOTHING
     """,
     "undo_statuses": f"""

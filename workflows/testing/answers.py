@@ -35,11 +35,17 @@ def _results(question: effects.ReadResults, _: World, run: RunRows) -> Json:
     ]
 
 
-def _next_undo(_: effects.ReadNextUndo, __: World, run: RunRows) -> Json:
+def _step_run(question: effects.ReadStepRun, _: World, run: RunRows) -> Json:
+    row = run.steps[question.id]
+    return {"status": row.status, "key": str(row._key), "input": row.input, "output": row.output}
+
+
+def _next_undo(_: effects.ReadNextUndo, world: World, run: RunRows) -> Json:
     for step_run, entry in reversed(run.compensations.items()):
         if entry.status == "pending":
-            original = {"input": run.steps[step_run].input, "result": entry._result}
-            return {"entry": str(step_run), "compensation_step": entry.compensation_step, **original}
+            original = entry._inherited or _step_run(effects.ReadStepRun(step_run), world, run)
+            own = {"entry": str(step_run), "compensation_step": entry.compensation_step, "result": entry._result}
+            return own | {"key": original["key"], "input": original["input"]}
     return None
 
 
@@ -92,10 +98,10 @@ def _related_run(question: effects.StartRun, world: World, run: RunRows) -> RunR
                 f"`{question.workflow}` was continued {_MOST_HANDOVERS:,} times while the clock stood still, "
                 "and may never stop. Give the `continue_with` a `delay`, or a way out."
             )
-        identity = Identity(run_id, starter.started_by, starter.depth)
+        identity = Identity(run_id, starter.started_by, starter.depth, question.origin)
         return RunRows(identity, release, world.now, run.parent, run.waiter, predecessor=run, handovers=handovers)
     waiter = Waiter(question.step_run, run.steps[question.step_run].step, run_id)
-    identity = Identity(run_id, starter.started_by, starter.depth + 1)
+    identity = Identity(run_id, starter.started_by, starter.depth + 1, question.origin)
     return RunRows(identity, release, world.now, run, waiter if question.relation == "child" else None)
 
 
@@ -106,6 +112,7 @@ _ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
     effects.ReadSignal: lambda question, world, _: world.signals.payloads[question.id],
     effects.ReadToolCall: scripts.read_tool_call,
     effects.ReadNextUndo: _next_undo,
+    effects.ReadStepRun: _step_run,
     effects.RecallCalls: _recall,
     effects.ClaimKey: _key_holder,
     effects.StartRun: _start_run,

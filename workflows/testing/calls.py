@@ -131,13 +131,19 @@ class Call:
         return attempt_timeout(self._step, tools.retry_profile(tools.TOOLS.get(self.tool)))
 
     def _time_out(self) -> None:
-        message = f"The attempt took longer than {self._limit.total_seconds():g} s."
-        error = tools.ToolError("attempt_timeout", message, transient=True, unknown=True)
-        self._report(tools.failed(tools.TOOLS.get(self.tool), self._effect, error))
+        self._report(tools.timed_out(tools.TOOLS.get(self.tool), self._effect, self._limit, self._context()))
         self._overdue = True
 
     def _report(self, ended: CallEnded) -> None:
+        ended = tools.assessed(ended, self._step, self.input, self._context(), self._repetition())
         self._world.post(self._run, structs.replace(ended, late=self._overdue))
+
+    def _repetition(self) -> tools.Repetition:
+        """The sandbox has no connectors, so it knows only of `http.request` what sending it twice would do."""
+        lifetime = self._world.key_lifetimes.get(self._step.connection or "")
+        if self.tool == "http.request" and isinstance(self.input, dict):
+            return tools.of_http(str(self.input.get("method", "GET")), lifetime)
+        return tools.Repetition(harmless=True, key_lifetime=lifetime)
 
     def _as_tool(self, function: tools.ToolFunction) -> tools.Tool:
         """A mock of a registered tool keeps its action class."""
@@ -163,11 +169,12 @@ def _perform(outcome: object, input: Json, context: tools.Context) -> object:
 
 def schedule(effect: effects.Call, world: World, run: RunRows) -> None:
     step, row = run.release.graph.steps[effect.step], run.steps[effect.step_run]
-    given, key, agent = row.input, str(effect.step_run), None
+    assert row._key
+    given, key, agent = row.input, str(row._key), None
     if isinstance(step, model.Agent):
         messages = run.conversations[effect.step_run]
         agent = step.agent if messages[-1].kind == "turn" else None
-        step, given, key = chat.plan(run.release.graph.definition, step, effect.step_run, messages, effect.attempt)
+        step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
     assert isinstance(step, model.Call)
     call = Call(step.id, row.index, step.tool, given, effect.attempt, key, world.now, world, run, effect, step, agent)
     world.unbegun[effect.id] = call

@@ -29,7 +29,7 @@ def _save_step(effect: effects.SaveStep, world: World, run: RunRows) -> None:
         if effect.index is not None:
             run.item_runs[effect.step, effect.iteration].append(row)
     row.status, row.error = effect.status, effect.error.as_json() if effect.error else None
-    row._ended_at = world.now if effect.ended else None
+    row._ended_at, row._key = world.now if effect.ended else None, effect.idempotency_key
     if effect.input is not UNSET:
         row.input = effect.input
     if effect.output is not UNSET:
@@ -38,7 +38,7 @@ def _save_step(effect: effects.SaveStep, world: World, run: RunRows) -> None:
 
 
 def _save_late_result(effect: effects.SaveLateResult, _: World, run: RunRows) -> None:
-    if (row := run.steps[effect.step_run]).status != "completed":
+    if (row := run.steps[effect.step_run]).status != "completed" and row.output is None:
         row.output = effect.output
 
 
@@ -62,7 +62,7 @@ def _stop_child(effect: effects.StopChild, world: World, _: RunRows) -> None:
 
 
 def _register_undo(effect: effects.RegisterUndo, _: World, run: RunRows) -> None:
-    entry = Compensation(effect.step, effect.compensation_step, "pending", effect.result)
+    entry = Compensation(effect.step, effect.compensation_step, "pending", effect.result, effect.inherited)
     run.compensations.setdefault(effect.step_run, entry)
 
 

@@ -33,6 +33,7 @@ class StepRun:
     output: Json = None
     error: JsonObject | None = None
     _ended_at: datetime | None = field(default=None, repr=False)
+    _key: UUID | None = field(default=None, repr=False)
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Compensation:
     compensation_step: str
     status: str
     _result: Json = field(repr=False)
+    _inherited: JsonObject | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from workflows.engine.snapshot import Identity
 from workflows.language import data, model, python_data
 from workflows.language.business_time import Calendar, MissingCalendar, add_time
 from workflows.language.data import Json, JsonObject
-from workflows.language.durations import parse_timestamp
+from workflows.language.durations import parse_plain_duration, parse_timestamp
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
 from workflows.testing import stubs
@@ -89,6 +89,10 @@ class Sandbox:
         The signal `completed` ends it with the payload as its output, and `failed` with `{code, message}`.
         """
         self._world.stubs[workflow] = Release(load(stubs.definition(workflow)))
+
+    def deduplicate(self, connection: str, lifetime: str = "24h") -> None:
+        """Stands for the connection's `idempotency_lifetime`, so that a POST in doubt is sent to it again."""
+        self._world.key_lifetimes[connection] = parse_plain_duration(lifetime)
 
     def use_real(self, *names: str) -> None:
         """Lets calls reach these registered Python tools."""

@@ -5,7 +5,7 @@ import heapq
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import count
 from uuid import UUID
 
@@ -33,6 +33,7 @@ class World:
         self.queue: deque[Job] = deque()
         self.unbegun: dict[UUID, Call] = {}
         self.mocks = Mocks()
+        self.key_lifetimes: dict[str, timedelta] = {}  # by connection, for the services that deduplicate
         self.signals: Signals = Signals(self)
         self.timers: dict[UUID, Job] = {}  # those that are neither fired nor cancelled
         self._due: list[tuple[datetime, int, UUID]] = []

@@ -69,6 +69,8 @@ _WORDS: dict[str, str | Callable[[JsonObject], str]] = {
     "incident.retried": "The incident was retried",
     "incident.skipped": "The step was skipped by an operator",
     "incident.failed": "The incident was given up",
+    "incident.happened": "An operator found that the call took effect",
+    "incident.did_not_happen": "An operator found that the call had no effect",
     "incident.resolved": "The incident was resolved",
 }
 

@@ -24,7 +24,9 @@ _PARKED = timedelta(days=365)  # a call's wakeup is this far off only while its 
 def sentence(reading: Reading, incidents: Sequence[Incident], letters: Sequence[DeadLetter]) -> str:
     run, snapshot = reading.run, reading.snapshot
     if run.ended_at:
-        return _ending(reading)
+        undoing = format_html(" An undo waits for {}.", _waits(reading, _wakeups(reading)))
+        left = " An operator has yet to act." if incidents else undoing if snapshot.executions else ""
+        return format_html("{}{}", _ending(reading), left)
     if letters:
         return format_html(
             "It is stuck until an operator replays its <code>{}</code> wakeup, which kept failing.", letters[0].kind
@@ -52,7 +54,9 @@ def _ending(reading: Reading) -> str:
         return format_html("It completed, and handed over to {}.", _link(run.continued_by, "another run"))
     if run.status == "completed":
         return "It completed" + (f" in {taken}." if (taken := took(run.created_at, run.ended_at)) else ".")
-    return format_html("It {}{}", _fate(reading, run.status), " Nothing was undone." * (run.status == "terminated"))
+    return format_html(
+        "It {}{}", _fate(reading, run.status), " Its finished steps were not undone." * (run.status == "terminated")
+    )
 
 
 def _fate(reading: Reading, status: str) -> str:

@@ -7,7 +7,7 @@ rows, which the worker reads to make an attempt; the snapshot only counts them.
 
 from msgspec.structs import replace
 
-from workflows.engine import effects, outcomes, records, waits
+from workflows.engine import effects, keys, outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import CallEnded, TaskCompleted
 from workflows.engine.kinds import agent_texts as texts
@@ -34,7 +34,7 @@ def start(m: Machine, execution: Execution, step: Agent) -> None:
         _update(execution, turns_before=talk.turns)
     if _out_of_tokens(talk, step):
         _update(execution, tokens_before=talk.tokens)
-    if (told := call.digest([instructions, given])) != talk.told:
+    if (told := keys.digest([instructions, given])) != talk.told:
         _update(execution, told=told)
         if instructions:
             _add(m, execution, kind="instructions", content=instructions)
@@ -48,6 +48,8 @@ def converse(m: Machine, execution: Execution) -> None:
     try:
         if limit := _limit_reached(talk, step, agent):  # before the tool calls, whose replies the model could not read
             outcomes.fail(m, execution, limit)
+        elif (late := execution.doubt) and late.error is None:
+            _reply(m, execution, "succeeded", texts.result(late.result))
         elif talk.pending:
             _take_up_tool_call(m, execution, m.ask(effects.ReadToolCall(execution.id, talk.pending[0])))
         else:
@@ -92,7 +94,7 @@ def _take_up_tool_call(m: Machine, execution: Execution, asked: JsonObject) -> N
     request = Evaluator(m, execution, args=arguments).data("input", tool.request, call.renderer(tool.tool))
     action_class = action_classes.of(tool.tool, request, tool.action_class)
     exact = {"tool": tool.tool, "connection": tool.connection, "input": request}
-    digest = call.digest([talk.pending[0], exact])  # the same call, asked for again, needs an approval of its own
+    digest = keys.digest([talk.pending[0], exact])  # the same call, asked for again, needs an approval of its own
     if action_class == "read" or digest == execution.approved:
         records.save_message(m, execution, **exact, action_class=action_class)
         _go_on(m, execution, Stage.ATTEMPT)
@@ -129,16 +131,19 @@ def on_ended(m: Machine, execution: Execution, event: CallEnded) -> None:
     step, _, talk = _parts(m, execution)
     m.accept(execution.step)
     waits.end(m, execution)
-    irreversible = talk.action_class == "irreversible"
     if event.error is None:
         records.resolve_incident(m, execution)
         if talk.pending:
             _reply(m, execution, "succeeded", texts.result(event.result))
         else:
             _read_turn(m, execution, event.result)
-    elif talk.pending and not event.transient and not (event.unknown and irreversible):
-        _reply(m, execution, "failed", texts.tool_error(event.error, changes=talk.action_class != "read"))
-    elif not call.try_again(m, execution, event, step.retry, irreversible=irreversible):
+    elif call.try_again(m, execution, event, step.retry):
+        return
+    elif (late := execution.doubt) and late.error is None:
+        _reply(m, execution, "succeeded", texts.result(late.result))
+    elif talk.pending and not event.transient and not execution.doubt:  # told of a failure, a model may ask again
+        _reply(m, execution, "failed", texts.tool_error(event.error))
+    else:
         records.save_message(m, execution, status="failed")
         outcomes.fail(m, execution, event.error)
 
@@ -148,7 +153,14 @@ def on_late(m: Machine, execution: Execution, event: CallEnded) -> None:
     talk = _talk(execution)
     is_current = talk.pending and talk.action_class and event.attempt == execution.attempts and not execution.asked
     if event.error is None and is_current and any(map(outcomes.is_stopped, (execution, m.whole(execution)))):
-        _keep_reply(m, execution, "succeeded", texts.result(event.result))
+        keep_result(m, execution, event.result)
+
+
+def keep_result(m: Machine, execution: Execution, result: Json) -> None:
+    """For a tool call whose result comes by another way than the attempt that the step waits for."""
+    _keep_reply(m, execution, "succeeded", texts.result(result))
+    if outcomes.is_stopped(execution):
+        records.save_incident(m, execution, "open")
 
 
 def _read_turn(m: Machine, execution: Execution, turn: JsonObject) -> None:
@@ -195,7 +207,7 @@ def _reply(m: Machine, execution: Execution, status: str, content: str) -> None:
 def _keep_reply(m: Machine, execution: Execution, status: str, content: str) -> None:
     records.save_message(m, execution, status=status, content=content)
     _update(execution, pending=_talk(execution).pending[1:], action_class=None)
-    execution.approved = execution.asked = None
+    execution.approved = execution.asked = execution.doubt = None
 
 
 def _go_on(m: Machine, execution: Execution, stage: Stage) -> None:

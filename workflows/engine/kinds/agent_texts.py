@@ -3,8 +3,6 @@
 import re
 from collections.abc import Collection
 
-from msgspec.structs import replace
-
 from workflows.engine.snapshot import Failure
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
@@ -14,7 +12,6 @@ from workflows.language.schemas import Schema
 CUT_OFF = "Your reply was cut off at its length limit, so none of it was used. Reply again, more briefly."
 FILTERED = "The service's content filter held the reply back."
 
-_ACCEPTED = "The service did not refuse the call, so it has probably taken effect. Do not repeat it."
 _MOST_PROBLEMS = 20
 _FENCE = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 
@@ -47,29 +44,22 @@ def result(value: Json) -> str:
     return of(value)
 
 
-def tool_error(failure: Failure, *, changes: bool) -> str:
-    """A model that takes an unreadable receipt for a failure asks to pay again."""
-    if changes and failure.code == "bad_response":
-        failure = replace(failure, message=f"{failure.message} {_ACCEPTED}")
-    return _error(failure)
-
-
-def _error(failure: Failure) -> str:
+def tool_error(failure: Failure) -> str:
     return of({"error": {"code": failure.code, "message": failure.message, "details": failure.details}})
 
 
 def unknown_tool(name: str, declared: Collection[str]) -> str:
     message = f"There is no tool `{printable(name, 80)}`, so nothing was called."
-    return _error(Failure("unknown_tool", message, {"tools": list(declared)}))
+    return tool_error(Failure("unknown_tool", message, {"tools": list(declared)}))
 
 
 def bad_arguments(misfit: Invalid) -> str:
     message = "The arguments do not fit the tool's parameters, so nothing was called."
-    return _error(Failure("invalid_arguments", message, {"errors": _listed(misfit)}))
+    return tool_error(Failure("invalid_arguments", message, {"errors": _listed(misfit)}))
 
 
 def rejection(entered: JsonObject) -> str:
-    return _error(Failure("rejected", "A person rejected this call, so it was not made.", entered))
+    return tool_error(Failure("rejected", "A person rejected this call, so it was not made.", entered))
 
 
 def bad_answer(misfit: Invalid, schema: JsonObject | None) -> str:

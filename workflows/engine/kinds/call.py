@@ -1,12 +1,10 @@
 """`call`: its input, its approval, and its attempts."""
 
-import hashlib
-import json
 from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
-from workflows.engine import effects, outcomes, records, waits
+from workflows.engine import doubts, effects, keys, outcomes, records, waits, withdrawal
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import CallEnded, CallReturned
 from workflows.engine.kinds.task import open_task
@@ -24,8 +22,16 @@ _LONGEST_RETRY_AFTER = timedelta(days=365).total_seconds()
 
 
 def start(m: Machine, execution: Execution, step: Call) -> None:
+    """Also after an operator's retry. A service that refused the last input would refuse its key with another."""
+    if (late := execution.doubt) and late.error is None:
+        outcomes.succeed(m, execution, late.result)
+        return
+    was_refused = execution.attempts and not execution.doubt and not withdrawal.is_unheard(m, execution.id)
+    refused = m.ask(effects.ReadStepRun(execution.id))["input"] if was_refused else None
     request = Evaluator(m, execution).data("input", step.input, renderer(step.tool))
-    if step.approval and (exact := digest(request)) != execution.approved:  # a retry may change what was approved
+    if was_refused and keys.digest(request) != keys.digest(refused):
+        execution.key = keys.derived(keys.of(execution), "changed")
+    if step.approval and (exact := keys.digest(request)) != execution.approved:  # a retry may change what was approved
         open_task(m, execution, step.approval, {"tool": step.tool, "connection": step.connection, "input": request})
         execution.asked = exact
         records.save(m, execution, "waiting", input=request)
@@ -38,11 +44,10 @@ def renderer(tool: str) -> Callable[[Json, Scope], Json]:
     return values.render_request if tool == "http.request" else values.render
 
 
-def digest(value: Json) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
 def attempt(m: Machine, execution: Execution) -> None:
+    if (doubt := execution.doubt) and doubt.key_lifetime and (expiry := doubts.expiry(doubt, m.now)):
+        execution.stage = Stage.WORK
+        raise outcomes.Fault("outcome_unknown", expiry, idempotency_key=str(doubt.key))
     execution.attempts += 1
     call = m.new_id()
     waits.begin(m, execution, Wait("call", m.now, call))
@@ -80,25 +85,36 @@ def on_ended(m: Machine, event: CallEnded) -> None:
     execution = None if event.late else waits.waiting_for(m, event.step_run, event.call)
     m.accept(event.step)
     if execution is None:
-        if not event.late:
-            m.snapshot.strays.pop(event.call, None)
-        if event.error is None and isinstance(m.step_that_was(event.step), Agent):
-            m.emit(effects.SaveLateResult(event.step_run, None))  # its attempt keeps it: it is not the step's result
-        elif event.error is None:
-            outcomes.keep_late_result(m, event.step_run, event.step, event.result)
+        _on_unawaited(m, event)
     elif event.error is None:
+        doubts.compare(m, execution, event)
         outcomes.succeed(m, execution, event.result)
     else:
         step = m.step(execution)
         assert isinstance(step, Call)
-        irreversible = event.irreversible if step.action_class is None else step.action_class == "irreversible"
-        if not try_again(m, execution, event, step.retry, irreversible=irreversible):
+        if try_again(m, execution, event, step.retry):
+            return
+        if (late := execution.doubt) and late.error is None:
+            outcomes.succeed(m, execution, late.result)
+        else:
             outcomes.fail(m, execution, event.error)
 
 
-def try_again(m: Machine, execution: Execution, event: CallEnded, retry: Retry, *, irreversible: bool) -> bool:
+def _on_unawaited(m: Machine, event: CallEnded) -> None:
+    """It cannot move the run. An agent's attempt keeps its own result, which is not the step's."""
+    if not event.late:
+        m.snapshot.strays.pop(event.call, None)
+    if event.key:
+        doubts.hear(m, event)
+    elif event.error is None and isinstance(m.step_that_was(event.step), Agent):
+        m.emit(effects.SaveLateResult(event.step_run, None))
+    elif event.error is None:
+        outcomes.keep_late_result(m, event.step_run, event.step, event.result)
+
+
+def try_again(m: Machine, execution: Execution, event: CallEnded, retry: Retry) -> bool:
     """Arranges the next attempt after one that failed, if there is to be one."""
-    if not event.transient or (event.unknown and irreversible):
+    if not doubts.allow_another_attempt(m, execution, event, retry):
         return False
     if (delay := _retry_delay(execution, event, _retry(retry, event.profile))) is None:
         return False

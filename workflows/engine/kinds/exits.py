@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from workflows.engine import closing, effects, records
+from workflows.engine import closing, effects, keys, records
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.kinds.subworkflow import start_run
 from workflows.engine.machine import Machine
@@ -54,6 +54,7 @@ def _continue_with(m: Machine, execution: Execution, step: ContinueWith, evaluat
         version=evaluator.optional("version", step.version, fields.to_version),
         input=evaluator.typed("input", step.input, fields.to_object),
         reference=m.snapshot.reference,
+        origin=keys.of(execution),
         start_at=evaluator.optional("delay", step.delay, evaluator.after),
         signals=m.snapshot.signals,
     )

@@ -2,11 +2,11 @@
 
 from uuid import UUID
 
-from workflows.engine import effects, outcomes, records, waits
+from workflows.engine import effects, keys, outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import ChildEnded
 from workflows.engine.machine import Machine
-from workflows.engine.snapshot import Execution, Failure, Wait
+from workflows.engine.snapshot import Doubt, Execution, Failure, Wait
 from workflows.language import data, fields, limits
 from workflows.language.data import JsonObject
 from workflows.language.model import Subworkflow
@@ -22,10 +22,12 @@ def start(m: Machine, execution: Execution, step: Subworkflow) -> None:
         version=evaluator.optional("version", step.version, fields.to_version),
         input=evaluator.typed("input", step.input, fields.to_object),
         reference=m.snapshot.reference,
+        origin=keys.derived(keys.of(execution), f"child {execution.attempts}"),  # an earlier one has undone its work
     )
     if m.snapshot.run.depth >= limits.CHILD_DEPTH.value:
         outcomes.fail(m, execution, Failure("depth_limit", f"Children are nested deeper than {limits.CHILD_DEPTH}."))
     elif child := start_run(m, execution, request):
+        execution.attempts += 1
         m.note("child.started", execution, run=str(child), workflow=step.workflow)
         if step.wait:
             waits.begin(m, execution, Wait("child", m.now, child))
@@ -57,7 +59,15 @@ def on_ended(m: Machine, event: ChildEnded) -> None:
     elif m.snapshot.strays.pop(event.child, None):
         m.accept(event.step)
         if event.status == "completed":  # before the cancel reached it
-            outcomes.keep_late_result(m, event.step_run, event.step, event.output)
+            _keep_late_output(m, event)
+
+
+def _keep_late_output(m: Machine, event: ChildEnded) -> None:
+    step, execution = m.step_that_was(event.step), m.snapshot.executions.get(event.step_run)
+    if step and step.compensation and execution is None:
+        m.snapshot.reports += (Doubt(event.step_run, event.step, event.child, m.now, result=event.output),)
+    else:
+        outcomes.keep_late_result(m, event.step_run, event.step, event.output)
 
 
 def _bounded(error: JsonObject) -> JsonObject:

@@ -55,6 +55,8 @@ def _counterpart(move: Move, execution: Execution) -> Step:
         raise cannot(f"{live}, and its `{name}` is of the kind `{after.kind}`.")
     if (before.id in move.old.forks.nesting) != (name in move.new.forks.nesting):
         raise cannot(f"{live}, which is a compensation step in only one of the two versions.")
+    if execution.doubt and any(getattr(before, of, None) != getattr(after, of, None) for of in ("tool", "connection")):
+        raise cannot(f"{live}, whose call is in doubt, and its `{name}` has another tool or connection.")
     begun = execution.each or execution.owner or execution.stage not in _BEFORE_WORK
     if begun and execution.iteration and repeats(before) != repeats(after):
         raise cannot(f"{live}, whose work has begun, and which has `each` in only one of the two versions.")
@@ -83,7 +85,9 @@ def rename(move: Move) -> None:
     moved.sort(key=lambda row: row.iteration)
     taken = defaultdict(int, entries)  # by step id: the last iteration that still has a row
     for row in reversed(moved):
-        taken[row.step] -= taken[row.step] == row.iteration
+        if taken[row.step] == row.iteration:
+            taken[row.step] -= 1
+            snapshot.vacated = snapshot.vacated | {row.step: snapshot.vacated.get(row.step, 0) + 1}
     for row in moved:
         whole = snapshot.executions[row.id]
         whole.iteration = taken[whole.step] = max(row.iteration, taken[whole.step] + 1)

@@ -38,7 +38,7 @@ def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
 def _successor(move: Move, entry: Entry) -> Entry | None:
     """The work of a step that is gone can still be undone, as long as its compensation step is there."""
     _, after = _versions(move, entry.step)
-    if after and after.kind == move.rows[entry.step_run].kind:
+    if after and (row := move.rows.get(entry.step_run)) and after.kind == row.kind:  # an inherited entry has no row
         return replace(entry, step=after.id, compensation_step=after.compensation) if after.compensation else None
     undo = move.to(entry.compensation_step)
     is_there = undo in move.new.steps and undo not in move.new.forks.nesting
@@ -49,9 +49,8 @@ def _change(move: Move, was: Entry, now: Entry, action: Action) -> None:
     if now != was:
         move.plan.changed_entries.append(now)
     note = f"{'It was to be' if action == 'dropped' else 'It is'} undone by `{now.compensation_step}`."
-    move.plan.items.append(
-        Item("compensation", action, now.step, move.rows[now.step_run].index, now.step_run, note=note)
-    )
+    row = move.rows.get(now.step_run)
+    move.plan.items.append(Item("compensation", action, now.step, row.index if row else None, now.step_run, note=note))
 
 
 def _newly_undoable(move: Move) -> list[Entry]:
@@ -83,7 +82,8 @@ def _in_order(move: Move, kept: list[Entry], added: list[Entry]) -> list[Entry]:
     waiting = sorted(added, key=lambda entry: _end(move, move.rows[entry.step_run]), reverse=True)
     merged = []
     for entry in kept:
-        while waiting and _end(move, move.rows[waiting[-1].step_run]) < _end(move, move.rows[entry.step_run]):
+        row = move.rows.get(entry.step_run)
+        while row and waiting and _end(move, move.rows[waiting[-1].step_run]) < _end(move, row):
             merged.append(waiting.pop())
         merged.append(entry)
     return merged + waiting[::-1]

@@ -1,0 +1,153 @@
+"""Calls in doubt: a request may have reached its service, and no clear answer came.
+
+While its step is live, the doubt is the execution's, and decides whether the request is sent again. Only a success with
+the same key, or an operator's word, settles it. Once the step is over, `loose_ends` takes it on.
+"""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from workflows.engine import effects, keys, outcomes
+from workflows.engine.events import CallEnded
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Doubt, Execution, Failure, Snapshot
+from workflows.language.data import Json, timestamp_text
+from workflows.language.model import Agent, Call, Retry
+
+MOST_LOOSE_ENDS = 500  # each is in the snapshot. With so many, no `each` starts another item.
+_USUAL_KEY_LIFETIME = timedelta(hours=24).total_seconds()
+_TRY_AGAIN, _STILL_AT_WORK = 503, 409  # statuses by which a service asks for the same request later
+
+
+def allow_another_attempt(m: Machine, execution: Execution, event: CallEnded, retry: Retry) -> bool:
+    """Notes what a failed attempt leaves in doubt, and tells whether it is safe to send the request again."""
+    assert event.error
+    status = event.error.details.get("status")
+    busy = bool(execution.doubt) and status == _STILL_AT_WORK
+    if event.unknown or busy:
+        asked_for = busy or status == _TRY_AGAIN or bool(retry.model_fields_set - {"attempt_timeout"})
+        allowed = (event.transient or busy) and (event.repeatable or asked_for) and not _is_irreversible(m, event)
+    else:
+        allowed = event.transient
+    if doubt := execution.doubt or (_from(m, event) if event.key and event.unknown else None):
+        execution.doubt = replace(doubt, unrepeatable=busy or (event.unknown and not allowed and not event.repeatable))
+    return allowed
+
+
+def _is_irreversible(m: Machine, event: CallEnded) -> bool:
+    step, execution = m.step_that_was(event.step), m.snapshot.executions.get(event.step_run)
+    if execution and execution.conversation and execution.conversation.action_class == "irreversible":
+        return True
+    return step.action_class == "irreversible" if isinstance(step, Call) and step.action_class else event.irreversible
+
+
+def _from(m: Machine, event: CallEnded) -> Doubt:
+    assert event.key
+    error = event.error and replace(event.error, details={"status": event.error.details.get("status")})
+    irreversible = _is_irreversible(m, event)
+    return Doubt(event.step_run, event.step, event.key, m.now, error, event.result, irreversible, event.key_lifetime)
+
+
+def hear(m: Machine, event: CallEnded) -> None:
+    """Takes in an attempt that its step no longer waits for. A refusal says nothing of other attempts."""
+    if event.error and (event.late or not event.unknown):
+        return
+    news, execution = _from(m, event), m.snapshot.executions.get(event.step_run)
+    if execution and execution.conversation and not _is_current(execution, event):
+        m.emit(effects.SaveLateResult(event.step_run, None))
+    elif execution is None or execution.ending == "completed" or not _is_current(execution, event):
+        m.snapshot.reports += (news,)
+    else:
+        _tell(m, execution, news)
+
+
+def _is_current(execution: Execution, event: CallEnded) -> bool:
+    """Whether it is about the request that the execution is still trying to make."""
+    if talk := execution.conversation:
+        is_pending = bool(talk.pending) and event.attempt == execution.attempts
+        return execution.doubt.key == event.key if execution.doubt else is_pending
+    return event.key == keys.of(execution)
+
+
+def _tell(m: Machine, execution: Execution, news: Doubt) -> None:
+    if news.error is None:
+        m.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
+    if (known := execution.doubt) and known.error is None:
+        _compare(m, known, news)
+    elif news.error is None or known is None:
+        execution.doubt = news
+        if execution.incident and execution.incident.open:
+            outcomes.open_incident(m, execution, as_incident(execution, execution.incident.error))
+
+
+def compare(m: Machine, execution: Execution, success: CallEnded) -> None:
+    """For a step's success, in case an earlier attempt's has come late."""
+    if (late := execution.doubt) and late.error is None and success.key:
+        _compare(m, _from(m, success), late)
+
+
+def _compare(m: Machine, kept: Doubt, other: Doubt) -> None:
+    if other.error is None and (second := second_effect(m, other, kept.result)):
+        m.snapshot.loose_ends += (second,)
+
+
+def second_effect(m: Machine, success: Doubt, kept: Json) -> Doubt | None:
+    """Two successes with one key are one effect, unless their results differ and there is something to undo."""
+    if not undo_step(m, success) or _substance(success.result) == _substance(kept):
+        return None
+    message = "Two attempts with one key succeeded with different results, so the service may have acted twice."
+    return replace(success, error=Failure("results_differ", message), second=True)
+
+
+def _substance(result: Json) -> Json:
+    """A service that repeats its reply still gives it another date, and often another status."""
+    return result["body"] if isinstance(result, dict) and {"status", "headers", "body"} <= result.keys() else result
+
+
+def undo_step(m: Machine, doubt: Doubt) -> str | None:
+    """An agent's compensation is for its answer, and not for one of its tool calls."""
+    step = m.step_that_was(doubt.step)
+    return step.compensation if step and not isinstance(step, Agent) else None
+
+
+def as_incident(execution: Execution, error: Failure) -> Failure:
+    """What the operator reads when this error halts the step."""
+    doubt = execution.doubt
+    return described(doubt, error) if doubt and (doubt.unrepeatable or doubt.error is None) else error
+
+
+def described(doubt: Doubt, cause: Failure | None = None) -> Failure:
+    key = {"idempotency_key": str(doubt.key)}
+    if doubt.error is None:
+        message = f"`{doubt.step}` succeeded after the run had stopped waiting for it."
+        return Failure("late_success", message, key | {"result": doubt.result}, doubt.step)
+    cause = cause or doubt.error
+    details = cause.details | key | {"cause": cause.code} | ({"result": doubt.result} if doubt.second else {})
+    message = cause.message if doubt.second else f"Nobody knows whether `{doubt.step}` took effect. {cause.message}"
+    return Failure("outcome_unknown", message, details, doubt.step)
+
+
+def expiry(doubt: Doubt, now: datetime) -> str | None:
+    """Why the request must not be sent again unasked, if its service may have forgotten the key."""
+    if doubt.error is None or (now - doubt.since).total_seconds() < (doubt.key_lifetime or _USUAL_KEY_LIFETIME):
+        return None
+    return (
+        f"The call has been in doubt since {timestamp_text(doubt.since.replace(microsecond=0))}. The service may have "
+        f"forgotten its key {doubt.key}, and would then act twice. Look it up there, and say whether it happened."
+    )
+
+
+def hold_undoing(snapshot: Snapshot) -> bool:
+    """Whether the run wants to undo its work, or to make it final, and does not know what that work is."""
+    if not any(end.error and end.incident for end in snapshot.loose_ends):
+        return False
+    if snapshot.closing:
+        return snapshot.closing.status != "completed"
+    return any(execution.wait and execution.wait.reason == "undo" for execution in snapshot.executions.values())
+
+
+def hold_up(snapshot: Snapshot) -> bool:
+    """Whether the run cannot go on until an operator has settled its loose ends."""
+    crowded = len(snapshot.loose_ends) >= MOST_LOOSE_ENDS
+    return hold_undoing(snapshot) or (crowded and any(execution.each for execution in snapshot.executions.values()))

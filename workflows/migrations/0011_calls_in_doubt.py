@@ -1,0 +1,81 @@
+from typing import Any
+
+import django.db.models.deletion
+from django.db import migrations, models
+
+import workflows.models.base
+
+# The failed attempts of open runs' calls that have had no success, oldest first.
+FAILED_ATTEMPTS = """
+    SELECT step_run.run_id, step_run.id, step_run.step, step_run.input, run.release_id, event.at, event.data
+    FROM workflows_run AS run
+    JOIN workflows_event AS event ON event.run_id = run.id AND event.type = 'call.ended'
+    JOIN workflows_steprun AS step_run ON step_run.id = (event.data ->> 'step_run')::uuid
+    WHERE run.ended_at IS NULL AND step_run.kind = 'call' AND step_run.status NOT IN ('completed', 'skipped')
+      AND NOT EXISTS (SELECT FROM workflows_attempt WHERE step_run_id = step_run.id AND status = 'succeeded')
+    ORDER BY event.run_id, event.sequence
+"""
+
+
+def note_doubts(apps: Any, editor: Any) -> None:
+    """Snapshots of format 1 do not say which calls are in doubt, but their histories do."""
+    snapshots, incidents, versions = (
+        apps.get_model("workflows", name).objects for name in ("RunSnapshot", "Incident", "WorkflowVersion")
+    )
+    noted = set()
+    with editor.connection.cursor() as cursor:
+        cursor.execute(FAILED_ATTEMPTS)
+        attempts = cursor.fetchall()
+    for run, step_run, name, given, release, at, ended in attempts:
+        if step_run in noted or not _is_unclear(ended):
+            continue
+        noted.add(step_run)
+        steps = versions.values_list("definition", flat=True).get(release=release)["steps"]
+        step = next((step for step in steps if step["id"] == name), {})
+        if _only_reads(step, given):
+            continue
+        control = snapshots.values_list("control", flat=True).get(run=run)
+        irreversible = step["action_class"] == "irreversible" if "action_class" in step else ended.get("irreversible")
+        doubt = {"step_run": str(step_run), "step": name, "key": str(step_run), "since": at.isoformat()}
+        doubt |= {"error": ended["error"] | {"details": {}}, "irreversible": bool(irreversible)}
+        if execution := control.get("executions", {}).get(str(step_run)):
+            execution["doubt"] = doubt
+            incidents.filter(run=run, step_run=step_run, resolved_at=None).update(idempotency_key=step_run)
+        else:
+            control.setdefault("loose_ends", []).append(doubt)
+        snapshots.filter(run=run).update(control=control | {"format": 2})
+
+
+def _is_unclear(ended: dict[str, Any]) -> bool:
+    error = ended["error"]
+    status = error["details"].get("status") if error["code"] == "http_error" else None
+    return bool(ended.get("unknown")) or error["code"] == "bad_response" or (isinstance(status, int) and status >= 500)
+
+
+def _only_reads(step: dict[str, Any], given: Any) -> bool:
+    is_get = step.get("tool") == "http.request" and str(given.get("method", "GET")).upper() == "GET"
+    return "compensation" not in step and step.get("action_class", "read" if is_get else "write") == "read"
+
+
+class Migration(migrations.Migration):
+    dependencies = [("workflows", "0010_bulk_actions")]
+
+    operations = [
+        migrations.AddField("compensationentry", "inherited", workflows.models.base.DataField(null=True)),
+        migrations.AddField("incident", "halts", models.BooleanField(db_default=True)),
+        migrations.AddField("incident", "idempotency_key", models.UUIDField(null=True)),
+        migrations.AddField("steprun", "idempotency_key", models.UUIDField(null=True)),
+        migrations.AlterField(
+            "compensationentry",
+            "step_run",
+            models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                primary_key=True,
+                related_name="+",
+                serialize=False,
+                to="workflows.steprun",
+            ),
+        ),
+        migrations.RunPython(note_doubts, migrations.RunPython.noop),
+    ]
