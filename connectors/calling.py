@@ -40,7 +40,8 @@ def tool(
         with hiding(connection.hidden, context):
             return shown(function(wanted, connection, context), connection.hidden)
 
-    return Tool(call, **{"repetition": Repetition(harmless=False)} | options)
+    options.setdefault("repetition", Repetition(harmless=False))
+    return Tool(call, **options)
 
 
 def open_for(context: Context, connector: str) -> Opened[Any, Any]:

@@ -8,7 +8,7 @@ from connectors import calling
 from connectors.http import requests, shapes
 from connectors.http.requests import Body, Request
 from connectors.registry import Connector, Sample, Shape
-from workflows.language.data import Json, JsonObject
+from workflows.language.data import Json
 from workflows.tools import Context, Tool, ToolError
 
 
@@ -48,7 +48,7 @@ class _Input(Shape):
         return Body.json(self.json_) if "json_" in self.model_fields_set else None
 
 
-def request(input: Json, context: Context) -> JsonObject:
+def request(input: Json, context: Context) -> Json:
     wanted = calling.read(_Input, input)
     if context.connection is None:
         return wanted.request(None).send(context, [])

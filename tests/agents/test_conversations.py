@@ -257,7 +257,7 @@ def test_an_unreadable_reply_goes_to_the_model_after_a_read_and_to_an_operator_a
     run.task().complete("approve")
     assert (run.incident().error["code"], len(turns(run))) == ("outcome_unknown", 1)
     run.incident().happened({"id": "P-1"})
-    assert (run.status, len(sent(run)), turns(run)[-1].input["messages"][-1]["content"]) == (
+    assert (run.status, len(sent(run)), turns(run)[-1][-1]["content"]) == (
         "completed",
         1,
         '{"id": "P-1"}',

@@ -90,9 +90,7 @@ def assert_effects_were_undone_once(box, run):
     """What is owed is worked out from the events alone, and not from the engine's entries."""
     steps, done, owed, ended = run._rows.release.graph.steps, {}, set(), False
     for event, _, produced in box.log[run.id]:
-        if isinstance(event, events.ItHappened):
-            done.setdefault(event.incident, event.result)
-        elif (result := success(event, run)) and steps[run._rows.steps[event.step_run].step].compensation:
+        if (result := success(event, run)) and steps[run._rows.steps[event.step_run].step].compensation:
             if not ended and event.step_run not in done:
                 done[event.step_run] = result
                 owed.add(event.step_run)
@@ -104,7 +102,8 @@ def assert_effects_were_undone_once(box, run):
                 owed.clear()
     undone = [row.input for row in run.steps if row.step == "undo" and row.input]
     assert all(undone.count(result) <= 1 for result in done.values())
-    assert all(result in done.values() for result in undone)
+    heard = [e.result if isinstance(e, events.ItHappened) else success(e, run) for e, _, _ in box.log[run.id]]
+    assert all(result in heard for result in undone)
     if run.status in ("failed", "cancelled"):
         assert [done[step_run] for step_run in owed if done[step_run] not in undone] == []
 

@@ -24,9 +24,7 @@ _PARKED = timedelta(days=365)  # a call's wakeup is this far off only while its 
 def sentence(reading: Reading, incidents: Sequence[Incident], letters: Sequence[DeadLetter]) -> str:
     run, snapshot = reading.run, reading.snapshot
     if run.ended_at:
-        undoing = format_html(" An undo waits for {}.", _waits(reading, _wakeups(reading)))
-        left = " An operator has yet to act." if incidents else undoing if snapshot.executions else ""
-        return format_html("{}{}", _ending(reading), left)
+        return format_html("{}{}", _ending(reading), _aftermath(reading, incidents))
     if letters:
         return format_html(
             "It is stuck until an operator replays its <code>{}</code> wakeup, which kept failing.", letters[0].kind
@@ -57,6 +55,14 @@ def _ending(reading: Reading) -> str:
     return format_html(
         "It {}{}", _fate(reading, run.status), " Its finished steps were not undone." * (run.status == "terminated")
     )
+
+
+def _aftermath(reading: Reading, incidents: Sequence[Incident]) -> str:
+    if incidents:
+        return " An operator has yet to act."
+    if reading.snapshot.executions:
+        return format_html(" An undo waits for {}.", _waits(reading, _wakeups(reading)))
+    return ""
 
 
 def _fate(reading: Reading, status: str) -> str:

@@ -31,7 +31,7 @@ def note_doubts(apps: Any, editor: Any) -> None:
             continue
         noted.add(step_run)
         steps = versions.values_list("definition", flat=True).get(release=release)["steps"]
-        step = next((step for step in steps if step["id"] == name), {})
+        step: dict[str, Any] = next((step for step in steps if step["id"] == name), {})
         if _only_reads(step, given):
             continue
         control = snapshots.values_list("control", flat=True).get(run=run)
@@ -58,7 +58,7 @@ def _only_reads(step: dict[str, Any], given: Any) -> bool:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("workflows", "0010_bulk_actions")]
+    dependencies = [("workflows", "0011_dismissals")]
 
     operations = [
         migrations.AddField("compensationentry", "inherited", workflows.models.base.DataField(null=True)),
