@@ -30,7 +30,7 @@ def test_every_declared_parameter_refuses_what_it_would_ignore(api):
             if each["in"] != "query" or name == "reason":
                 continue
             queries = [f"{name}=%20"] * (name != "cursor") + [f"{name}=1&{name}=1"] * (schema.get("type") != "array")
-            is_free_text = schema.get("items", schema).keys() == {"type"} and "string" in str(schema)
+            is_free_text = schema.get("type") in ("string", None) and not schema.keys() & {"enum", "format"}
             if "{" not in shape and (name == "cursor" or not is_free_text):
                 queries.append(f"{name}=nonsense")
             for query in queries:

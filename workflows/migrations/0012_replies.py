@@ -5,7 +5,7 @@ import workflows.models.base
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workflows", "0010_bulk_actions"),
+        ("workflows", "0011_dismissals"),
     ]
 
     operations = [
