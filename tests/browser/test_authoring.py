@@ -24,7 +24,7 @@ input_schema:
           what: {type: string}
           kind: {enum: [travel, meals]}
 triggers:
-  - {id: nightly, kind: cron, cron: "30 2 * * *", timezone: Europe/Berlin}
+  - {id: nightly, kind: cron, cron: "30 2 * * *", timezone: Europe/Berlin, input: {amount: 1, lines: []}}
 steps:
   - id: route
     kind: decision

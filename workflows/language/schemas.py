@@ -1,6 +1,6 @@
 """Users' JSON Schemas: checking the schema itself, and preparing and checking data with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import jsonschema_rs
@@ -17,8 +17,9 @@ _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 
 
 class Schema:
-    def __init__(self, document: JsonObject) -> None:
-        self.document = document
+    def __init__(self, document: JsonObject, *, narrow: bool = False) -> None:
+        """With `narrow`, a value that fits none of several alternatives gets the problems of the one that was meant."""
+        self.document, self._narrow = document, narrow
         self._cost = SchemaCost(document)
         self._has_alternatives = any(word in data.encode(document) for word in (b'"anyOf"', b'"oneOf"'))
         try:
@@ -30,17 +31,17 @@ class Schema:
             message = f"This is not a valid JSON Schema: {_fault(error)}"
             raise Invalid(Problem("schema", message, tuple(error.instance_path))) from None
 
-    def problems(self, value: Json, path: Path = ()) -> list[Problem]:
+    def problems(self, value: Json, path: Path = (), meter: Meter | None = None) -> list[Problem]:
         try:
-            return self._problems(value, path, Meter())
+            return self._problems(value, path, meter or Meter())
         except TooCostly:
             return [_too_costly(path)]
 
-    def accept(self, value: Json, path: Path = ()) -> Json:
+    def accept(self, value: Json, path: Path = (), meter: Meter | None = None) -> Json:
         """The value with its defaults filled in and its numbers typed, if it then fits."""
         if self.document in ({}, {"type": "object"}) and isinstance(value, dict):
             return dict(value)
-        meter = Meter()
+        meter = meter or Meter()
         filling = Filling(self.resolve, self._cost.per_byte, meter)
         try:
             value = filling.filled(value, [self.document])
@@ -79,7 +80,9 @@ class Schema:
         if self._validator.is_valid(value):
             return []
         if to_list_all <= limits.COST.value:
-            return [_problem(error, path) for error in islice(self._validator.iter_errors(value), _MOST_PROBLEMS)]
+            errors = self._validator.iter_errors(value)
+            found = islice(_narrowed(errors) if self._narrow else errors, _MOST_PROBLEMS)
+            return [_problem(error, path) for error in found]
         try:
             if not self._has_alternatives:  # whose one error holds those of every alternative
                 self._validator.validate(value)
@@ -88,6 +91,21 @@ class Schema:
         return [
             Problem("too_costly", f"It does not fit its schema, and to say where needs more than {limits.COST}.", path)
         ]
+
+
+def _narrowed(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[jsonschema_rs.ValidationError]:
+    """An alternative is ruled out by its type, or by a constant among its properties."""
+    for error in errors:
+        cases: list[list[jsonschema_rs.ValidationError]] = getattr(error.kind, "context", [])
+        depth = len(error.instance_path)
+        for codes, below in ((("type",), 0), (("const", "enum"), 1)):
+            cases = [
+                case
+                for case in cases
+                if not any(each.kind.name in codes and len(each.instance_path) == depth + below for each in case)
+            ] or cases
+        shared = set.intersection(*({each.message for each in case} for case in cases)) if cases else set()
+        yield from _narrowed(each for each in cases[0] if each.message in shared) if shared else [error]
 
 
 def _too_costly(path: Path) -> Problem:

@@ -15,11 +15,13 @@ from workflows.language.validation import (
     effort,
     expressions,
     flow,
+    keywords,
     names,
     numbers,
     shape,
     warnings,
 )
+from workflows.language.validation.literals import Literals
 from workflows.language.validation.names import Catalog
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
@@ -71,7 +73,11 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
         mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses)]
         divisions = numbers.integer_divisions(outline, uses)
         mistakes += numbers.errors(outline, uses, divisions)
-        advice = [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
+        misspelt, unknown = keywords.check(outline)
+        literals = Literals(outline, catalog)
+        mistakes += [*misspelt, *literals.errors()]
+        advice = [*unknown, *literals.warnings()]
+        advice += [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
     document = None if errors or mistakes else canonical(Definition.model_validate(source.data), bool(divisions))
     return Report(_in_order(errors + mistakes, source), _in_order(advice, source), document, runnable=not errors)
 

@@ -1,11 +1,23 @@
 """The tools, connections, workflows and calendars that a definition names."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
 
-from workflows.language.model import AgentTool, Call, EventTrigger, StartsRun
+from workflows.language.data import Json, JsonObject
+from workflows.language.model import EventTrigger, StartsRun
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
+
+
+class Signature(Protocol):
+    """What a tool needs."""
+
+    @property
+    def connector(self) -> str | None: ...
+
+    @property
+    def misfits(self) -> Callable[[Json, str | None], Iterable[Problem]]: ...
 
 
 @dataclass(frozen=True)
@@ -16,24 +28,23 @@ class Catalog:
     connections: Collection[str] | None = None
     workflows: Collection[str] | None = None
     calendars: Collection[str] | None = None
+    signatures: Mapping[str, Signature] = field(default_factory=dict)  # by tool
+    connectors: Mapping[str, str] = field(default_factory=dict)  # by connection
+    input_schema: Callable[[str, int | None], JsonObject | None] = lambda workflow, version: None
 
 
 def errors(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
-    for path, call in _calls(outline):
+    for path, call in outline.calls():
         if call.tool and catalog.tools is not None and call.tool not in catalog.tools:
             hint = outline.suggest(call.tool, catalog.tools) or " A Python tool's module must be in STEPWELL_MODULES."
             yield Problem("unknown_tool", f"There is no tool `{call.tool}`.{hint}", (*path, "tool"))
-
-
-def _calls(outline: Outline) -> list[tuple[Path, Call | AgentTool]]:
-    return [*((path, step) for path, step in outline.placed if isinstance(step, Call)), *outline.agent_tools()]
 
 
 def warnings(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
     named: list[tuple[str, str | None, Collection[str] | None, Path]] = [
         ("calendar", outline.header.calendar, catalog.calendars, ())
     ]
-    for path, call in _calls(outline):
+    for path, call in outline.calls():
         named.append(("connection", call.connection, catalog.connections, path))
     for agent_id, agent in outline.agents.items():
         named.append(("connection", agent.connection, catalog.connections, ("agents", agent_id)))

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from workflows.language import forks
-from workflows.language.model import AgentProfile, AgentTool, Header, Step, Trigger
+from workflows.language.data import JsonObject
+from workflows.language.model import AgentProfile, AgentTool, Call, Header, Step, Task, TaskFields, Trigger
 from workflows.language.problems import Path, Problem, did_you_mean
+from workflows.language.release import task_fields
 
 _MOST_SUGGESTIONS = 25  # each one compares a name with every known one
 
@@ -45,6 +47,26 @@ class Outline:
         for name, agent in self.agents.items():
             for called, tool in agent.tools.items():
                 yield ("agents", name, "tools", called), tool
+
+    def calls(self) -> list[tuple[Path, Call | AgentTool]]:
+        return [*((path, step) for path, step in self.placed if isinstance(step, Call)), *self.agent_tools()]
+
+    def tasks(self) -> Iterator[tuple[Path, TaskFields]]:
+        for path, step in self.placed:
+            if task := task_fields(step):
+                yield path if isinstance(step, Task) else (*path, "approval"), task
+
+    def schemas(self) -> list[tuple[Path, JsonObject]]:
+        found: list[tuple[Path, JsonObject | None]] = [
+            (("input_schema",), self.header.input_schema),
+            (("output_schema",), self.header.output_schema),
+        ]
+        found += [((*path, "parameters"), tool.parameters) for path, tool in self.agent_tools()]
+        found += [((*path, "output_schema"), getattr(step, "output_schema", None)) for path, step in self.placed]
+        for path, task in self.tasks():
+            found.append(((*path, "form"), task.form))
+            found += [((*path, "outcome_forms", outcome), form) for outcome, form in task.outcome_forms.items()]
+        return [(path, schema) for path, schema in found if schema]
 
     def suggest(self, name: str, known: Iterable[str]) -> str:
         self._suggestions += 1
