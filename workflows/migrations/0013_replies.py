@@ -5,7 +5,7 @@ import workflows.models.base
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workflows", "0011_dismissals"),
+        ("workflows", "0012_calls_in_doubt"),
     ]
 
     operations = [
