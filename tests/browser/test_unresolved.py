@@ -21,7 +21,7 @@ def figure(page, name):
     return page.get_by_role("link", name=name)
 
 
-def test_an_operator_clears_the_overview(api, service, page, shot, clock):
+def test_an_operator_clears_the_overview(api, service, site, visit, shot, clock):
     clock.set("2030-01-01T00:10:00Z")
     live(api, HOURLY)
     api.post("/signals", {"name": "paid", "key": "order-4", "payload": {"sum": 5}, "ttl": "1h"})
@@ -30,7 +30,7 @@ def test_an_operator_clears_the_overview(api, service, page, shot, clock):
     api.run(QUICK)
     work()
     clock.advance("1s")
-    page.goto("/admin/")
+    page = visit(site.url, api.member("admin", access="admin").name)
     shot(page, "overview-unresolved")
 
     figure(page, "Skipped instants").click()

@@ -2,7 +2,7 @@ import pytest
 
 from tests.language.helpers import scope
 from workflows.language.expressions import ExpressionError
-from workflows.language.values import holds, render, render_request
+from workflows.language.values import holds, render
 
 
 @pytest.mark.parametrize("value", [5, 5.0, True, None, [1, "a"], {"a": {"b": 1.5}}, "text"])
@@ -71,17 +71,3 @@ def test_a_condition_must_give_a_boolean(value):
 
 def test_a_missing_condition_holds():
     assert [holds(condition, scope()) for condition in (None, "1 < 2", "1 > 2")] == [True, True, False]
-
-
-@pytest.mark.parametrize(
-    ("field", "template", "expected"),
-    [
-        ("path", "/users/${ input.x }", "/users/a%2Fb%3F%20%C3%A9"),
-        ("path", "${ input.x }/orders", "a%2Fb%3F%20%C3%A9/orders"),
-        ("path", "${ input.x }", "a/b? é"),
-        ("url", "${ input.base }/users/${ input.x }", "https://bank.example/v1/users/a%2Fb%3F%20%C3%A9"),
-        ("json", "see ${ input.x }", "see a/b? é"),
-    ],
-)
-def test_data_cannot_change_the_shape_of_an_address(field, template, expected):
-    assert render_request({field: template}, scope(x="a/b? é", base="https://bank.example/v1")) == {field: expected}

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from workflows.language import forks
+from workflows.language import escaping, forks
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Agent, Call, Definition, Step, Task, TaskFields
@@ -20,7 +20,8 @@ def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
     It has the oldest format that gives it its meaning, so that a new format changes the hash only with the meaning.
     """
     fields = definition.model_dump(mode="json", exclude_defaults=True, exclude={"format"})
-    document = {"format": 2 if divides_integers else 1, **fields}
+    computes_markup = any(map(escaping.computes_markup, definition.calls()))
+    document = {"format": 2 if divides_integers or computes_markup else 1, **fields}
     for step, written in zip(document["steps"], definition.steps, strict=True):
         if isinstance(written, Call | Agent) and (approval := written.approval):
             # Always spelt out: where a stored version leaves it out it is false, and where a text does it is true.

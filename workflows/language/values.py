@@ -1,8 +1,7 @@
 """Values: JSON in which any string may hold `${ expression }`."""
 
 import re
-from collections.abc import Callable, Iterator
-from urllib.parse import quote
+from collections.abc import Iterator
 
 from workflows.language.cache import SizedCache
 from workflows.language.data import Json, as_text, type_name
@@ -68,7 +67,7 @@ def templates(value: Json, path: Path) -> Iterator[tuple[Path, str]]:
 
 def render(value: Json, scope: Scope) -> Json:
     if isinstance(value, str):
-        return _render_text(value, scope, lambda text, _: text) if "${" in value else value
+        return _render_text(value, scope) if "${" in value else value
     if isinstance(value, list):
         return [render(item, scope) for item in value]
     if isinstance(value, dict):
@@ -76,29 +75,12 @@ def render(value: Json, scope: Scope) -> Json:
     return value
 
 
-def render_request(value: Json, scope: Scope) -> Json:
-    """The input of `http.request`, where data put into a longer `url` or `path` cannot change the address's shape."""
-    if not isinstance(value, dict):
-        return render(value, scope)
-    encoders: dict[str, Callable[[str, bool], str]] = {
-        "url": lambda text, begins: text if begins else quote(text, safe=""),
-        "path": lambda text, _: quote(text, safe=""),
-    }
-    return {
-        key: _render_text(item, scope, encoders[key])
-        if key in encoders and isinstance(item, str)
-        else render(item, scope)
-        for key, item in value.items()
-    }
-
-
-def _render_text(text: str, scope: Scope, encode: Callable[[str, bool], str]) -> Json:
+def _render_text(text: str, scope: Scope) -> Json:
     if (source := sole_expression(text)) is not None:
         return compile_expression(source).evaluate(scope)
-    parts = split(text)
     return "".join(
-        encode(as_text(compile_expression(part).evaluate(scope)), place == 1 and not parts[0]) if place % 2 else part
-        for place, part in enumerate(parts)
+        as_text(compile_expression(part).evaluate(scope)) if place % 2 else part
+        for place, part in enumerate(split(text))
     )
 
 

@@ -16,7 +16,7 @@ from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
 from workflows.engine.outcomes import Fault
 from workflows.engine.snapshot import Conversation, Execution, Failure, Stage
-from workflows.language import action_classes, fields
+from workflows.language import action_classes, escaping, fields
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError
 from workflows.language.model import Agent, AgentProfile
@@ -91,7 +91,8 @@ def _take_up_tool_call(m: Machine, execution: Execution, asked: JsonObject) -> N
     except Invalid as misfit:
         _reply(m, execution, "refused", texts.bad_arguments(misfit))
         return
-    request = Evaluator(m, execution, args=arguments).data("input", tool.request, call.renderer(tool.tool))
+    render = escaping.renderer(tool.tool, m.definition.format)
+    request = Evaluator(m, execution, args=arguments).data("input", tool.request, render)
     action_class = action_classes.of(tool.tool, request, tool.action_class)
     exact = {"tool": tool.tool, "connection": tool.connection, "input": request}
     digest = keys.digest([talk.pending[0], exact])  # the same call, asked for again, needs an approval of its own

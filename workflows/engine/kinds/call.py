@@ -1,6 +1,5 @@
 """`call`: its input, its approval, and its attempts."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from uuid import UUID
 
@@ -10,10 +9,9 @@ from workflows.engine.events import CallEnded, CallReturned
 from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Stage, Wait
-from workflows.language import values
-from workflows.language.data import Json, JsonObject, timestamp_text
+from workflows.language import escaping
+from workflows.language.data import JsonObject, timestamp_text
 from workflows.language.durations import parse_plain_duration
-from workflows.language.expressions import Scope
 from workflows.language.model import Agent, Call, Retry
 
 _MOST_LOSSES = 5  # a tool that kills its worker must not do so for ever
@@ -28,7 +26,7 @@ def start(m: Machine, execution: Execution, step: Call) -> None:
         return
     was_refused = execution.attempts and not execution.doubt and not withdrawal.is_unheard(m, execution.id)
     refused = m.ask(effects.ReadStepRun(execution.id))["input"] if was_refused else None
-    request = Evaluator(m, execution).data("input", step.input, renderer(step.tool))
+    request = Evaluator(m, execution).data("input", step.input, escaping.renderer(step.tool, m.definition.format))
     if was_refused and keys.digest(request) != keys.digest(refused):
         execution.key = keys.derived(keys.of(execution), "changed")
     if step.approval and (exact := keys.digest(request)) != execution.approved:  # a retry may change what was approved
@@ -38,10 +36,6 @@ def start(m: Machine, execution: Execution, step: Call) -> None:
     else:
         records.save(m, execution, "running", input=request)
         m.goto(execution, Stage.ATTEMPT)
-
-
-def renderer(tool: str) -> Callable[[Json, Scope], Json]:
-    return values.render_request if tool == "http.request" else values.render
 
 
 def attempt(m: Machine, execution: Execution) -> None:

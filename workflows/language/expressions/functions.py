@@ -1,5 +1,6 @@
 """The functions that Stepwell adds to CEL, and those that users register."""
 
+import html
 import inspect
 import re
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from workflows.language import python_data
-from workflows.language.data import Json, JsonObject, type_name
+from workflows.language.data import Json, JsonObject, as_text, type_name
 from workflows.language.expressions import dates
 
 NATIVE_ARITIES = {"coalesce": (2, 3, 4, 5), "first": (1,)}
@@ -37,12 +38,18 @@ DATES: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (dates.date_of, dates.days_between, dates.start_of_month, dates.end_of_month)
 }
-FUNCTIONS: dict[str, Callable[..., Any]] = {"merge": _merge, "blank": _blank}
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "merge": _merge,
+    "blank": _blank,
+    "escape_html": lambda value: html.escape(as_text(value)),
+    "unescaped": lambda value: value,  # it marks a `${ }` that `escaping` leaves alone
+}
 REGISTERED: dict[str, Callable[..., Any]] = {}  # by users
 ARITIES = {"merge": (2,), "blank": (1,), "sum": (1,), "round": (1, 2, 3), "add_time": (2,), **NATIVE_ARITIES}
 _RESERVED = _CEL_NAMES | set(ARITIES)
 # A user's function of one of these names takes its place.
 ARITIES |= {"div": (2,), "split_amount": (2, 3), **dict.fromkeys(DATES, (1,)), "days_between": (2,)}
+ARITIES |= {"escape_html": (1,), "unescaped": (1,)}
 
 
 def register_function(name: str, function: Callable[..., Any]) -> None:

@@ -15,6 +15,7 @@ from workflows.language.validation import (
     effort,
     expressions,
     flow,
+    injection,
     keywords,
     names,
     numbers,
@@ -70,7 +71,7 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
         uses = effort.of_expressions(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
         errors += agents.errors(outline)
-        mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses)]
+        mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses), *injection.errors(outline)]
         divisions = numbers.integer_divisions(outline, uses)
         mistakes += numbers.errors(outline, uses, divisions)
         misspelt, unknown = keywords.check(outline)

@@ -1,0 +1,67 @@
+"""Places where no escaping can keep data from steering a call: a GraphQL query, and the host that a model reads."""
+
+import re
+from collections.abc import Iterator
+
+from workflows.language import escaping, values
+from workflows.language.data import Json
+from workflows.language.expressions import ExpressionError, compile_expression
+from workflows.language.model import AgentTool, Call
+from workflows.language.problems import Path, Problem
+from workflows.language.validation.outline import Outline
+
+_IN_QUERY = (
+    "Data inside a GraphQL `query` could add fields to it. Write the query out, like "
+    "`query($id: ID!) { order(id: $id) { total } }`, and give the data in `variables`."
+)
+_CHOSEN_HOST = (
+    "The model could choose this request's host, and so send the run's data anywhere. Write the host out, like "
+    "`url: https://example.com/items/${ args.id }`, or name a `connection`, or give the tool `action_class: write` "
+    "so that each call needs approval."
+)
+
+
+def errors(outline: Outline) -> Iterator[Problem]:
+    if outline.dropped & {"input", "connection", "action_class"}:
+        return
+    steps = ((path, step) for path, step in outline.placed if isinstance(step, Call))
+    for path, call in (*steps, *outline.agent_tools()):
+        try:
+            yield from _of_call(call, (*path, "input"))
+        except ExpressionError:  # which is reported where it stands
+            continue
+
+
+def _of_call(call: Call | AgentTool, path: Path) -> Iterator[Problem]:
+    given = escaping.input_of(call)
+    if call.tool == "graphql.query":
+        query, place = _field(given, "query", path)
+        if not all(map(escaping.is_unescaped, values.split(query)[1::2])):
+            yield Problem("data_in_query", _IN_QUERY, place)
+    elif call.tool == "http.request" and isinstance(call, AgentTool) and not call.connection and _may_be_read(call):
+        url, place = _field(given, "url", path)
+        if _model_chooses_host(url):
+            yield Problem("model_chooses_host", _CHOSEN_HOST, place)
+
+
+def _field(input: Json, name: str, path: Path) -> tuple[str, Path]:
+    """The text that gives this field, which may be an expression for the whole input."""
+    given, place = (input.get(name), (*path, name)) if isinstance(input, dict) else (input, path)
+    return given if isinstance(given, str) else "", place
+
+
+def _may_be_read(tool: AgentTool) -> bool:
+    """A method that is computed may turn out to be GET, and that call then runs without approval."""
+    if tool.action_class:
+        return tool.action_class == "read"
+    method = tool.request.get("method", "GET") if isinstance(tool.request, dict) else "GET"
+    return values.is_template(method) or str(method).upper() == "GET"
+
+
+def _model_chooses_host(url: str) -> bool:
+    before = ""
+    for number, part in enumerate(values.split(url)):
+        if number % 2 and any(read.variable == "args" for read in compile_expression(part).reads):
+            return not re.match(r"[^/?#]+[/?#]", before.split("://", 1)[-1].lstrip()) or before.endswith(":/")
+        before += "x" if number % 2 else part
+    return False
