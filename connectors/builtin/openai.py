@@ -78,7 +78,7 @@ def _send(method: str, path: str, body: bytes | None, server: _Server, context: 
     url = requests.below(server.config.base_url, path).url
     reply = client.send(method, url, requests.merged(headers, server.config.headers, key), body, context)
     try:
-        return replies.result(reply, f"{method} {url}", server.hidden)
+        return replies.result(reply, f"{method} {url}", server.hidden, completions.parse)
     except ToolError as error:
         if error.code == "http_error":
             error.message = f"{error.message} {completions.complaint(error.details['body']) or ''}".strip()

@@ -7,12 +7,17 @@ import hashlib
 
 from connectors import secrets
 from connectors.http import replies
-from workflows.language import data
+from workflows.language import data, numbers
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, printable
 from workflows.tools import ToolError
 
 _MOST_CALLS = 128
+
+
+def parse(text: str) -> Json:
+    """Servers add timings and scores that nothing reads. One with too many digits stays text, and fails no turn."""
+    return data.parse(text, lambda digits: kept if isinstance(kept := numbers.read(digits), float) else digits)
 
 
 def turn(result: JsonObject, key: str, hidden: list[str]) -> JsonObject:
@@ -60,7 +65,7 @@ def _unusable(result: JsonObject, why: str, hidden: list[str]) -> ToolError:
 def _object(value: Json) -> JsonObject:
     """Also from JSON that came as plain text."""
     try:
-        value = data.parse(value) if isinstance(value, str) else value
+        value = parse(value) if isinstance(value, str) else value
     except Invalid:
         return {}
     return value if isinstance(value, dict) else {}

@@ -1,6 +1,7 @@
 """A reply as a step's result, or as its error."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -16,14 +17,14 @@ _SEE_OTHER = 303  # the service has acted, and `Location` says where the outcome
 _COOKIES = ("set-cookie", "set-cookie2")
 
 
-def result(reply: client.Reply, what: str, hidden: list[str]) -> JsonObject:
+def result(reply: client.Reply, what: str, hidden: list[str], parse: Callable[[str], Json] = data.parse) -> JsonObject:
     """`{status, headers, body}` of a 2xx or a 303, without cookies. Any other status raises."""
     status = reply.status
     if not 200 <= status < 300 and status != _SEE_OTHER:
         raise _refusal(reply, what, hidden)
     headers = {name: value for name, value in reply.headers.items() if name not in _COOKIES}
     try:
-        body = _remark(reply, hidden) if status == _SEE_OTHER else _content(reply)
+        body = _remark(reply, hidden) if status == _SEE_OTHER else _content(reply, parse)
         whole = {"status": status, "headers": headers, "body": body}
         data.check(whole)
         data.check_size(whole, "The reply")
@@ -55,13 +56,13 @@ def redirected_to(reply: client.Reply, hidden: list[str]) -> str:
     return printable(secrets.redact(reply.headers.get("location", ""), hidden)) if 300 <= reply.status < 400 else ""
 
 
-def _content(reply: client.Reply) -> Json:
+def _content(reply: client.Reply, parse: Callable[[str], Json] = data.parse) -> Json:
     if reply.body is None:
         raise Invalid(Problem("too_large", f"It is larger than {limits.DATA_BYTES}, or cannot be decompressed."))
     decoded = text.decode(reply.body, reply.content_type)
     if not text.is_json(reply.content_type):
         return decoded
-    return data.parse(decoded) if decoded.strip() else None
+    return parse(decoded) if decoded.strip() else None
 
 
 def _remark(reply: client.Reply, hidden: list[str]) -> Json:

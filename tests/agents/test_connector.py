@@ -78,6 +78,15 @@ def test_a_terse_server_is_enough(api, model):
     assert (api.output(run)["answer"], api.steps(run, "ask")[0]["usage"]) == ("Done.", None)
 
 
+def test_a_long_number_is_refused_in_arguments_and_harmless_beside_them(api, model):
+    long = "0.1234567890123456789"
+    paying = call("pay") | {"function": {"name": "pay", "arguments": f'{{"amount": {long}}}'}}
+    timed = f'{{"choices": [{{"message": {{"content": "Done."}}}}], "timings": {{"ms": {long}}}}}'
+    model.script(says(None, paying), Answer(body=timed.encode()))
+    assert api.output(api.run(definition()))["answer"] == "Done."
+    assert "amount: The number has too many digits" in model.last_message()["content"]
+
+
 def test_a_reply_that_was_cut_off_is_neither_an_answer_nor_a_call(api, model):
     cut_call = says(None, call("pay", amount=5), finish_reason="length")
     model.script(says("Do pay", finish_reason="length"), cut_call, says("Do not pay."))

@@ -116,6 +116,15 @@ def test_a_models_keys_are_written_as_pydantic_writes_them():
     assert run.output == {"result": {"2030-01-31": 0.1}}
 
 
+def test_a_mock_gets_what_it_is_annotated_with_too():
+    def doubled(input: Charge, context):
+        return input.amount * 2
+
+    box = Sandbox(CALL)
+    box.mock("typed", doubled)
+    assert box.start("w", {"amount": 19.99}).output == {"result": 39.98}
+
+
 def test_a_decimal_with_too_many_digits_is_not_rounded():
     run, _ = call(Charge, {"amount": 1}, lambda charge: {"shares": [charge.amount / 3]})
     assert "shares[0]: The number has too many digits" in str(run.incident().error)

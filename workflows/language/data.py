@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -20,10 +21,10 @@ _TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+]?[0-9]+)|[0-
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
-def parse(text: bytes | str) -> Json:
+def parse(text: bytes | str, number: Callable[[str], object] = numbers.read) -> Json:
     """JSON text as data that passed `check`."""
     try:
-        value = json.loads(text, parse_int=parse_integer, parse_float=numbers.read)
+        value = json.loads(text, parse_int=parse_integer, parse_float=number)
     except RecursionError:
         raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}.")) from None
     except ValueError as error:

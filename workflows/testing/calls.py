@@ -164,7 +164,7 @@ class Call:
 def _perform(outcome: object, input: Json, context: tools.Context) -> object:
     if isinstance(outcome, Exception) or (isinstance(outcome, type) and issubclass(outcome, Exception)):
         raise outcome
-    return outcome(input, context) if callable(outcome) else outcome
+    return tools.with_checked_input(outcome)(input, context) if callable(outcome) else outcome
 
 
 def schedule(effect: effects.Call, world: World, run: RunRows) -> None:
