@@ -45,7 +45,6 @@ DEFAULT_FROM_EMAIL = (
 )
 
 INSTALLED_APPS = [
-    "config",
     "workflows",
     "connectors",
     "tasks_inbox",
@@ -61,6 +60,7 @@ INSTALLED_APPS = [
     "django_ace",
     "django_celery_beat",
     "drf_spectacular_sidecar",
+    "config",  # last, because it loads STEPWELL_MODULES
 ]
 
 TEMPLATES = [

@@ -1,4 +1,4 @@
-"""Registers the handlers of wakeups and effects, and imports the users' modules, when Django starts."""
+"""Registers the handlers of wakeups and effects when Django starts."""
 
 from importlib import import_module
 
@@ -20,10 +20,5 @@ class WorkflowsConfig(AppConfig):
     name = "workflows"
 
     def ready(self) -> None:
-        from workflows import modules
-        from workflows.telemetry import setup
-
         for name in _REGISTERING:
             import_module(f"workflows.{name}")
-        modules.load()
-        setup.install()

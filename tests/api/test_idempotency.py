@@ -1,14 +1,17 @@
 """`Idempotency-Key` on the POSTs that store their reply."""
 
 import json
+from dataclasses import dataclass, field
 
+import pytest
 from django.db import transaction
 
 from tests.stored import tables
 from tests.support.waiting import in_thread, until_blocked
 from tests.tasks_inbox.helpers import events, one_task
+from workflows.errors import Refused
 from workflows.models import Run
-from workflows.runtime import retention
+from workflows.runtime import retention, start
 
 KEY = {"Idempotency-Key": "k"}
 FLOW = "id: flow\nsteps: [{id: ask, kind: task}]"
@@ -89,3 +92,16 @@ def test_a_stored_reply_goes_with_its_run(api):
     with transaction.atomic():
         retention.delete_runs(api.tenant, [run])
     assert word not in json.dumps(tables.dump().get("workflows_idempotencykey"))
+
+
+def test_a_field_that_is_added_to_the_start_later_counts_only_when_it_is_set(api):
+    @dataclass(frozen=True)
+    class Later(start.Request):
+        queue: str | None = None
+        tags: list = field(default_factory=list)
+
+    api.publish(FLOW)
+    first = start.start(api.tenant, start.Request("flow", {}), idempotency_key="k")
+    assert start.start(api.tenant, Later("flow", {}), idempotency_key="k").id == first.id
+    with pytest.raises(Refused, match="different request"):
+        start.start(api.tenant, Later("flow", {}, queue="slow"), idempotency_key="k")

@@ -61,6 +61,41 @@ def test_a_real_run_with_people_timers_retries_a_repair_signals_and_a_child_beco
         execute(code.replace("> 1000", "> 9000"))
 
 
+PRIVATE = """
+id: private
+business_reference: {key: "${ input.policy }"}
+input_schema:
+  properties: {email: {format: email}, born: {format: date}, policy: {pattern: "^[A-Z]{2}-[0-9]{6}$"},
+               name: {}, amount: {}, card: {}, zip: {}, limits: {}}
+steps:
+  - {id: route, kind: decision, next: [{to: review, when: "input.amount > 4000 && input.zip % 97 == 9"}, done]}
+  - {id: review, kind: task, set: {note: "${ result.data.note }", by: "${ result.completed_by }"}, next: pay}
+  - {id: pay, kind: call, tool: http.request, input: {url: SERVICE/pay}, set: {paid: "${ result.body }"}, next: hear}
+  - {id: hear, kind: signal, signal: booked, key: "for-${ input.policy }", set: {booked: "${ result }"}, next: done}
+  - {id: done, kind: end, output: {state: "${ state }", limit: "${ input.limits[input.name] }"}}
+"""
+
+
+def test_an_exported_test_passes_and_holds_no_real_value_but_those_that_it_names(api, service, clock):
+    service.answer("/pay", Answer(503, {"about": "Overdrawn"}), Answer(body={"iban": "DE89370400440532013000"}))
+    person = {"name": "Žofie", "email": "zofie@nowak.example", "born": "1961-03-17", "policy": "QX-771204"}
+    numbers = {"amount": 4321.57, "card": 4556737586899855, "zip": 97 * 700 + 9, "limits": {"Žofie": 98765}}
+    run, clerk = api.run(PRIVATE, **person, **numbers), api.member("wanda")
+    clerk.finish(run, "review", note="Diagnosed with asthma")
+    work()
+    clock.advance("1m")
+    work()
+    api.post("/signals", {"name": "booked", "key": "for-QX-771204", "payload": {"zofie@nowak.example": "Bratislava"}})
+    assert api.output(run)["limit"] == 98765
+
+    code = exported(api, run)
+    execute(code)
+    real = "Žofie zofie nowak 1961-03-17 771204 4321.57 4556737586899855 98765 wanda"
+    real += " asthma Overdrawn 0532013000 Bratislava"
+    assert [value for value in [*real.split(), api.name] if value.lower() in code.lower()] == [], code
+    assert "so they are not masked: 67909." in code
+
+
 def test_a_migrated_run_is_exported_with_both_versions_and_a_restarted_one_is_refused(api):
     steps = "{id: w, steps: [{id: one, kind: task, set: {by: '${ result.completed_by }'}}]}"
     run = api.run(steps)

@@ -189,7 +189,7 @@ def test_the_deadline_cuts_off_a_reply_that_never_ends(api, service):
     service.answer("/a", Answer(wire=lambda wire: (wire.write(b"HTTP/1.1 200 OK\r\n\r\nx"), gate.wait())))
     run, worker = call(api, {"url": "SERVICE/a"}), in_thread(work)
     eventually(lambda: service.received)
-    keeper.run_once(time.monotonic() + 31)
+    keeper.enforce_deadlines(time.monotonic() + 31)
     worker.result(30)
     gate.set()
     error = api.incident(run)["error"]

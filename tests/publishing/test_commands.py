@@ -82,6 +82,21 @@ def test_what_export_writes_pushes_back_unchanged(api, stepwell, tmp_path, monke
     assert (tmp_path / "a.yaml").read_bytes() == (ONE % "a").encode()
 
 
+def test_export_replaces_an_older_version_and_refuses_to_overwrite_local_edits(api, stepwell, tmp_path):
+    first, second = (f"name: {name}\n{ONE % 'a'}" for name in ("First", "Second"))
+    for source in (first, second, ONE % "b"):
+        api.post("/workflows", source)
+    (file := tmp_path / "a.yaml").write_text(edited := f"{first}\n# Ask about this.")
+    assert "local edits, which no version on the server holds: a.yaml. Nothing" in stepwell("export")[0]
+    assert (file.read_bytes().decode(), (tmp_path / "b.yaml").exists()) == (edited, False)
+    assert (stepwell("export", "--force"), file.read_bytes()) == (
+        ["b.yaml: version 1", "a.yaml: version 2"],
+        second.encode(),
+    )
+    file.write_text("\r\n".join(first.splitlines()), "utf-8-sig")
+    assert ("a.yaml: version 2" in stepwell("export"), file.read_bytes()) == (True, second.encode())
+
+
 def test_push_saves_nothing_if_one_of_its_workflows_is_deleted_on_the_server(api, stepwell, tmp_path):
     for name in ("a", "b"):
         (tmp_path / f"{name}.yaml").write_text(f"id: {name}\nsteps: [{{id: done, kind: end}}]")

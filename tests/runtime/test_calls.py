@@ -138,7 +138,7 @@ def test_a_wakeup_delivered_again_while_its_call_runs_starts_no_second_call(api,
     eventually(lambda: service.received)
     for _ in range(3):  # well past the first lease
         clock.advance("6s")
-        keeper.run_once(time.monotonic() + 5 * (_ + 1))
+        keeper.renew_leases(time.monotonic() + 5 * (_ + 1))
         assert work(bus.CALLS) == 0
     gate.set()
     worker.result()
@@ -232,7 +232,7 @@ def test_a_tool_past_its_deadline_is_timed_out_and_its_late_result_kept(api, too
     run = api.run(PYTHON % "retry: {max_attempts: 1, attempt_timeout: 1h}")
     worker = in_thread(work, bus.CALLS)
     running.wait()
-    keeper.run_once(time.monotonic() + 3601)
+    keeper.enforce_deadlines(time.monotonic() + 3601)
     (incident,) = eventually(lambda: api.list(f"/incidents?run={run}"))
     assert incident["error"]["code"] == "attempt_timeout"
     free.set()

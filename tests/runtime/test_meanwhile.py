@@ -48,7 +48,7 @@ def test_a_deadline_that_passes_while_a_tool_asks_whether_it_is_cancelled_is_not
     run = api.run(PYTHON % "retry: {max_attempts: 1, attempt_timeout: 1h}")
     worker = in_thread(work, bus.CALLS)
     assert asking.wait(60)
-    keeper.run_once(time.monotonic() + 3601)
+    keeper.enforce_deadlines(time.monotonic() + 3601)
     assert eventually(lambda: api.list(f"/incidents?run={run}"))[0]["error"]["code"] == "attempt_timeout"
     aborted.set()
     worker.result(60)

@@ -7,7 +7,7 @@ from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 
-IDEMPOTENCY_KEY = OpenApiParameter(
+_IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key", str, "header", description="Repeating a request with the same key does its work only once."
 )
 
@@ -30,7 +30,7 @@ class Problem(serializers.Serializer[Any]):
 
 class Schema(AutoSchema):
     def get_override_parameters(self) -> list[Any]:
-        return [IDEMPOTENCY_KEY] if self.method == "POST" else []
+        return [_IDEMPOTENCY_KEY] if self.method == "POST" else []
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation = super().get_operation(*args, **kwargs)

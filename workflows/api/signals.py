@@ -10,7 +10,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.api.dismissing import Dismissed, Dismissing
-from workflows.api.openapi import IDEMPOTENCY_KEY
 from workflows.api.parsing import Body, Reason, name_field
 from workflows.finding.signals import SignalFilter
 from workflows.language.durations import parse_plain_duration
@@ -51,8 +50,9 @@ class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Signa
     queryset = Signal.objects.order_by("-id")
     serializer_class = SignalSerializer
     filterset_class = SignalFilter
+    own_keys = ("create",)
 
-    @extend_schema(request=KeyedSignal, parameters=[IDEMPOTENCY_KEY], responses={202: SignalSerializer})
+    @extend_schema(request=KeyedSignal, responses={202: SignalSerializer})
     def create(self, request: Request) -> Response:
         """Goes to the step that has waited longest for this name and key, or is kept until one does."""
         key = request.headers.get("Idempotency-Key")

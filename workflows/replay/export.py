@@ -12,12 +12,15 @@ from workflows.language import model
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
+from workflows.replay.masking import Mask
 from workflows.replay.original import Heard, Original
 from workflows.replay.recording import Recording
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations
 from workflows.testing import ToolCall, ToolError
 
 _MOST_EVENTS = 2_000
+_MOST_TRIALS, _MOST_REPLAYED = 400, 20_000  # in the search for what can be masked. Fifty words count as an event.
+_PATH = ("status", "path")
 
 
 def as_test(recording: Recording, source: Callable[[int], str]) -> str:
@@ -28,23 +31,39 @@ def as_test(recording: Recording, source: Callable[[int], str]) -> str:
     if restart := original.started.restart:
         raise Refused("cannot_export", f"A test begins at the first step, and this run restarts the run {restart.of}.")
     real, rows = _expectations(original), original.rows
-    tries = [_Writer(original, source, exact=True)]
-    if rows.ending and not original.migrations:
-        tries.insert(0, _Writer(original, source, exact=False))
-    for writer in tries:
-        if not (fault := writer.write()) and (found := expectations(writer.script.run)) == real:
+    versions = [recording.first_release.version, *(event.version for event in original.migrations)]
+    texts, run = {version: source(version) for version in versions}, rows.identity.id
+    mask = Mask([*texts.values(), str(run)])
+    for exact in (False, True) if rows.ending and not original.migrations else (True,):
+        writer = _Writer(original, texts, mask, exact=exact)
+        if not (fault := writer.write()) and expectations(writer.script.run) == real:
             break
-    remarks, expected = [], real
-    if fault or any(found[what] != real[what] for what in ("status", "path")):
+    trials = iter(range(min(_MOST_TRIALS, _MOST_REPLAYED // (len(recording.events) + len(mask) // 50))))
+
+    def repeats() -> bool:
+        next(trials)
+        trial = _Writer(original, texts, mask, exact=exact)
+        return _takes_the_path(trial, trial.write(), real)
+
+    try:
+        mask.hide(repeats if _takes_the_path(writer, fault, real) else lambda: True)
+    except StopIteration:  # a test that fails is better than one that tells
+        mask.hide(lambda: True)
+    writer = _Writer(original, texts, mask, exact=exact)
+    if _takes_the_path(writer, fault := writer.write(), real):
+        expected, remarks = expectations(writer.script.run), []
+    else:
+        expected = {what: value if what in _PATH else mask(value) for what, value in real.items()}
         remarks = [f"The sandbox does not repeat this run, so the test needs your hand. {fault or ''}".strip()]
-    elif found != real:
-        remarks = [
-            "The real run's data differed from this in what only it had, such as a child's id or a worker's delay."
-        ]
-        expected = found
-    workflow, run = rows.release.graph.definition.id, rows.identity.id
-    name = f"{workflow} {rows.snapshot.reference.key or run.hex[-8:]}"
-    return writer.script.as_test(name, f"The run {run} of `{workflow}`, as it happened.", expected, remarks)
+    if mask.kept:
+        remarks.append(f"The path depends on these real values, so they are not masked: {', '.join(mask.kept)}.")
+    workflow = rows.release.graph.definition.id
+    about = f"The run {run} of `{workflow}`, as it happened, with its data masked."
+    return writer.script.as_test(f"{workflow} {run.hex[-8:]}", about, expected, remarks)
+
+
+def _takes_the_path(writer: "_Writer", fault: str | None, real: Mapping[str, object]) -> bool:
+    return not fault and all(getattr(writer.script.run, what) == real[what] for what in _PATH)
 
 
 def _expectations(original: Original) -> dict[str, object]:
@@ -60,23 +79,24 @@ def _expectations(original: Original) -> dict[str, object]:
     }
 
 
-def _outcome(event: events.CallEnded) -> object:
+def _outcome(event: events.CallEnded, mask: Mask) -> object:
     if not (error := event.error):
-        return event.result
+        return mask(event.result)
     flags = {"transient": event.transient, "unknown": event.unknown}
-    return ToolError(error.code, error.message, error.details, retry_after=event.retry_after, **flags)
+    return ToolError(error.code, mask(error.message), mask(error.details), retry_after=event.retry_after, **flags)
 
 
-def _reply(turn: Json) -> object:
-    calls = [ToolCall(call["name"], call["arguments"], turn["content"]) for call in turn["tool_calls"]]
-    return calls or turn["content"]
+def _reply(turn: Json, mask: Mask) -> object:
+    content = mask(turn["content"])
+    calls = [ToolCall(call["name"], mask(call["arguments"]), content) for call in turn["tool_calls"]]
+    return calls or content
 
 
 class _Writer:
     """Mocks that answer at once read best. The exact way holds each call, and ends it at its recorded time."""
 
-    def __init__(self, original: Original, source: Callable[[int], str], *, exact: bool) -> None:
-        self.original, self.source, self.exact = original, source, exact
+    def __init__(self, original: Original, texts: Mapping[int, str], mask: Mask, *, exact: bool) -> None:
+        self.original, self.texts, self.mask, self.exact = original, texts, mask, exact
         self.recording = recording = original.recording
         releases = [recording.first_release, *(recording.release(event.version) for event in original.migrations)]
         calendars: Mapping[str, Calendar] = {
@@ -92,7 +112,9 @@ class _Writer:
         early = defaultdict(list)
         for question, answer, place in self.original.answers:
             if isinstance(question, effects.ReadKeyedSignal) and answer and answer["signal"] != str(question.buffered):
-                early[place].append(BOX.signal(question.name, answer["payload"], key=question.key))
+                early[place].append(
+                    BOX.signal(question.name, self.mask(answer["payload"]), key=self.mask(question.key))
+                )
         try:
             self._start()
             for place, heard in enumerate([None, *self.original.heard]):
@@ -105,12 +127,12 @@ class _Writer:
 
     def _start(self) -> None:
         script, started = self.script, self.original.started
-        script.publish(self.source(self.recording.first_release.version), self.graph)
+        script.publish(self.texts[self.recording.first_release.version], self.graph)
         script.hold_everything(self.graph, but_steps=not self.exact)
         outcomes = defaultdict(list)
         for event, *_ in self.original.heard:
             if isinstance(event, events.CallEnded) and self._is_mocked(event) and not (event.late or event.lost):
-                outcomes[event.step].append(_outcome(event))
+                outcomes[event.step].append(_outcome(event, self.mask))
         for connection in sorted(self._deduplicating()):
             script.do(BOX.deduplicate(connection))
         for name, given in outcomes.items():
@@ -118,10 +140,16 @@ class _Writer:
             assert isinstance(step, model.Call)
             script.do(BOX.mock(step.tool, *given, step=name))
         key = started.business_key or (started.inherited.key if started.inherited else None)
-        options = {"by": started.run.started_by, "business_key": key, "start_at": started.start_at}
-        script.do(BOX.start(self.graph.definition.id, started.input, **options, id=str(started.run.id)), "run")
+        options = {
+            "by": self.mask(started.run.started_by),
+            "business_key": self.mask(key),
+            "start_at": started.start_at,
+        }
+        script.do(
+            BOX.start(self.graph.definition.id, self.mask(started.input), **options, id=str(started.run.id)), "run"
+        )
         for signal in started.signals:
-            script.do(RUN.signal(signal.name, self.recording.payloads[signal.id]))
+            script.do(RUN.signal(signal.name, self.mask(self.recording.payloads[signal.id])))
 
     def _deduplicating(self) -> set[str]:
         """The connections to which the run has, or might have, sent a request in doubt again."""
@@ -154,18 +182,20 @@ class _Writer:
             case events.TaskCompleted():
                 return self._complete(event)
             case events.SignalReceived() if event.step_run and heard.asked:
-                return BOX.signal(event.name, event.payload, key=heard.asked[1]["key"])
+                return BOX.signal(event.name, self.mask(event.payload), key=self.mask(heard.asked[1]["key"]))
             case events.SignalReceived():
-                return RUN.signal(event.name, event.payload)
+                return RUN.signal(event.name, self.mask(event.payload))
             case events.ChildEnded():
                 return self._end_child(event)
             case events.Repair():
                 return self._repair(event)
             case events.Migrated():
                 self.graph = self.recording.release(event.version).graph
-                self.script.publish(self.source(event.version), self.graph)
+                self.script.publish(self.texts[event.version], self.graph)
                 self.script.hold_everything(self.graph)
-                return RUN.migrate(steps=event.steps or None, state=event.state or None, confirm_overdue=True)
+                return RUN.migrate(
+                    steps=event.steps or None, state=self.mask(event.state) or None, confirm_overdue=True
+                )
             case events.Cancel() | events.Terminate() | events.Pause() | events.Resume():
                 order: Line = getattr(RUN, type(event).__name__.lower())
                 return order()
@@ -187,15 +217,18 @@ class _Writer:
         ):
             return None  # the sandbox has timed it out by itself
         return self.script.naming(call).finish(
-            _reply(event.result) if call._agent and not event.error else _outcome(event)
+            _reply(event.result, self.mask) if call._agent and not event.error else _outcome(event, self.mask)
         )
 
     def _complete(self, event: events.TaskCompleted) -> Line:
-        (step, index), result = self._where(event.step_run), event.result
+        (step, index), result = (
+            self._where(event.step_run),
+            {key: self.mask(item) for key, item in event.result.items()},
+        )
         task, person = RUN.task(step, index=index), result["on_behalf_of"] or result["completed_by"]
         if self.script.run.task(step, index).assignee not in (None, person):
             self.script.do(task.assign(person))
-        arguments = [result["outcome"], *([result["data"]] if result["data"] else [])]
+        arguments = [event.result["outcome"], *([result["data"]] if result["data"] else [])]
         return task.complete(*arguments, by=result["completed_by"], on_behalf_of=result["on_behalf_of"])
 
     def _end_child(self, event: events.ChildEnded) -> Line | None:
@@ -203,9 +236,9 @@ class _Writer:
             return None  # it was withdrawn, and has been cancelled
         child = RUN.children[place]
         if event.status == "completed":
-            return child.signal("completed", event.output)
+            return child.signal("completed", self.mask(event.output))
         if event.status == "failed" and event.error:
-            return child.signal("failed", {name: event.error[name] for name in ("code", "message")})
+            return child.signal("failed", {"code": event.error["code"], "message": self.mask(event.error["message"])})
         return child.cancel() if event.status == "cancelled" else child.terminate()
 
     def _repair(self, event: events.Repair) -> Line:
@@ -214,9 +247,11 @@ class _Writer:
         step, index = self._where(opened.step_run) if opened.step_run else (opened.step, None)
         incident = RUN.incident(step, index=index)
         if isinstance(event, events.Retry):
-            return incident.retry(state=event.state or None)
+            return incident.retry(state=self.mask(event.state) or None)
         if isinstance(event, events.Skip):
-            return incident.skip(*([] if event.result is UNSET else [event.result]))
+            return incident.skip(*([] if event.result is UNSET else [self.mask(event.result)]))
         if isinstance(event, events.ItHappened):
-            return incident.happened(*([] if event.result is UNSET else [event.result]), keep=event.keep or None)
+            return incident.happened(
+                *([] if event.result is UNSET else [self.mask(event.result)]), keep=event.keep or None
+            )
         return incident.did_not_happen() if isinstance(event, events.ItDidNotHappen) else incident.fail()

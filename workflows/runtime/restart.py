@@ -36,7 +36,8 @@ def restart(
     if original.ended_at is None:
         raise Refused("run_open", f"Only a run that has ended can be restarted, and this one is {original.status}.")
     operation, tenant = f"restart {original.id}", original.tenant_id
-    return idempotency.once(tenant, operation, idempotency_key, vars(request), lambda: _begin(original, request, actor))
+    asked = idempotency.fields(request, always=6)
+    return idempotency.once(tenant, operation, idempotency_key, asked, lambda: _begin(original, request, actor))
 
 
 @transaction.atomic

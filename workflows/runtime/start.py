@@ -71,7 +71,7 @@ def start(tenant: str, request: Request, cause: Cause | None = None, idempotency
         begun.append(_begin(tenant, request, cause or Cause()))
         return begun[0].run.id
 
-    run_id, created = idempotency.once(tenant, "start", idempotency_key, vars(request), create)
+    run_id, created = idempotency.once(tenant, "start", idempotency_key, idempotency.fields(request, always=6), create)
     status = begun[0].status if created else Run.objects.of(tenant).values_list("status", flat=True).get(id=run_id)
     return Started(run_id, status, created, *begun)
 

@@ -2,11 +2,15 @@
 
 import re
 from argparse import ArgumentParser
+from codecs import BOM_UTF8
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from django.core.management import CommandError
 
+from workflows.language.data import JsonObject
 from workflows.language.fields import ID_PATTERN
 from workflows.publishing import remote, text
 
@@ -18,17 +22,41 @@ class Command(remote.Command):
         super().add_arguments(parser)
         parser.add_argument("folder", nargs="?", type=Path, default=Path(), help="Default: the current one.")
         parser.add_argument("--published", action="store_true", help="The published versions, and not the latest.")
+        parser.add_argument("--force", action="store_true", help="Overwrite files that have local edits.")
 
-    def handle(self, *args: Any, folder: Path, url: str, published: bool, **options: Any) -> None:
-        server = remote.Server(url)
+    def handle(self, *args: Any, folder: Path, url: str, published: bool, force: bool, **options: Any) -> None:
+        server, wanted, edited = remote.Server(url), {}, []
         for workflow in server.each("/workflows?status=published" if published else "/workflows"):
             name, number = workflow["id"], workflow["published_version" if published else "version"]
             if not re.fullmatch(ID_PATTERN, name):
                 raise CommandError(f"The server names a workflow {name!r}, which is no id.")
-            version = server.get(f"/workflows/{name}/versions/{number}")
             file = folder / f"{name}.yaml"
-            _write(file, text.as_yaml(version["definition"]) if version["from_class"] else version["source"])
-            self.stdout.write(f"{file}: version {number}")
+            wanted[file] = version = server.get(f"/workflows/{name}/versions/{number}")
+            if not force and _is_edited(file, chain([version], server.each(f"/workflows/{name}/versions"))):
+                edited.append(str(file))
+        if edited:
+            raise CommandError(
+                f"These have local edits, which no version on the server holds: {', '.join(edited)}. Nothing was "
+                "written. Push them, export to another folder, or add --force to overwrite them."
+            )
+        for file, version in wanted.items():
+            _write(file, _source(version))
+            self.stdout.write(f"{file}: version {version['version']}")
+
+
+def _source(version: JsonObject) -> str:
+    return text.as_yaml(version["definition"]) if version["from_class"] else str(version["source"])
+
+
+def _is_edited(file: Path, versions: Iterable[JsonObject]) -> bool:
+    """Line ends and a byte order mark are no edit: Git and editors change them unasked."""
+    try:
+        lines = file.read_bytes().removeprefix(BOM_UTF8).splitlines()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
+    return all(lines != _source(version).encode().removeprefix(BOM_UTF8).splitlines() for version in versions)
 
 
 def _write(file: Path, source: str) -> None:

@@ -1,0 +1,14 @@
+"""Imports the users' modules once every app has registered its handlers, since a module may start a run on import."""
+
+from django.apps import AppConfig
+
+
+class LastConfig(AppConfig):
+    name = "config"
+
+    def ready(self) -> None:
+        from workflows import modules
+        from workflows.telemetry import setup
+
+        modules.load()
+        setup.install()
