@@ -17,9 +17,9 @@ from workflows import database, prepared
 from workflows.engine import events
 from workflows.errors import Forbidden, Invalid, invalid
 from workflows.language import data as json_data
+from workflows.language import task_data
 from workflows.language.data import JsonObject
-from workflows.language.problems import Problem, did_you_mean
-from workflows.language.schemas import Schema
+from workflows.language.problems import did_you_mean
 from workflows.models import Access, Member, Run
 from workflows.prepared import Given, Query, among
 from workflows.runtime.store import Cause
@@ -84,23 +84,16 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
     return Completed(task, person, opened)
 
 
-def accept(task: Task, outcome: str | None, data: JsonObject) -> tuple[str, JsonObject]:
-    """The outcome and the data as they would be stored. The problems with both forms are reported at once."""
+def accept(task: Task, outcome: str | None, data: JsonObject, *, narrow: bool = False) -> tuple[str, JsonObject]:
+    """The outcome and the data as they would be stored."""
     if outcome is None and len(task.outcomes) == 1:
         outcome = task.outcomes[0]
     if outcome is None or outcome not in task.outcomes:
         hint = did_you_mean(outcome or "", task.outcomes)
         raise invalid("outcome", f"It must be one of: {', '.join(task.outcomes)}.{hint}", "unknown_outcome")
     json_data.check(data, ("data",))
-    problems: list[Problem] = []
-    for form in filter(None, (task.form, task.outcome_forms.get(outcome))):
-        try:
-            data = Schema(form).accept(data, ("data",))
-        except Invalid as error:
-            problems += error.problems
-    if problems:
-        raise Invalid(*dict.fromkeys(problems))
-    return outcome, data
+    forms = (task.form, task.outcome_forms.get(outcome))
+    return outcome, task_data.accept(forms, task.defaults, data, narrow=narrow)
 
 
 def _repeats(task: Task, outcome: str | None, data: JsonObject) -> bool:

@@ -82,5 +82,7 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
 
 def _typed(request: HttpRequest) -> list[str]:
     """A task can be taken out of someone's sight while they work on it. They still get their own words back."""
-    own = (name for name in request.POST if name.startswith(("data", "comment")) and not name.endswith(":row"))
+    own = (
+        name for name in request.POST if name.startswith(("data", "comment")) and not name.endswith((":row", ":was"))
+    )
     return [text for name in own for text in request.POST.getlist(name) if text.strip()]

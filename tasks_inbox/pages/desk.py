@@ -29,7 +29,8 @@ class Desk:
         self._drafts = Draft.objects.of(self.person.tenant).filter(task=self.task, member=self.person.member)
         self.draft, self.comment = self._drafts.first(), ""
         if self.draft:
-            self.form.typed, self.comment = self.draft.typed["form"], self.draft.typed["comment"]
+            self.form.take_draft(self.draft.typed)
+            self.comment = self.draft.typed["comment"]
 
     def keep(self) -> None:
         """Stores what is typed. It is kept on a task that someone else has closed, so that it can be copied."""
@@ -37,7 +38,7 @@ class Desk:
             self._drafts.delete()
             self.draft = None
             return
-        typed = {"form": self.form.typed, "comment": self.comment}
+        typed = {**self.form.as_draft(), "comment": self.comment}
         self.draft, _ = Draft.objects.update_or_create(
             {"typed": typed, "saved_at": self.person.now},
             tenant_id=self.person.tenant,
@@ -67,7 +68,7 @@ class Desk:
             exact_input=task.approves and exact.html(task.approves["input"]),
             arguments=task.approves and task.approves.get("arguments") and exact.html(task.approves["arguments"]),
             exact_json=task.approves and spelled_out(json_text(task.approves["input"], indent=2)),
-            data=task.data and Layout(numbers, self.form.labels()).html(task.data),
+            data=self._entered(task),
             unsent=not may_complete and self.form.typed != self.form.untouched and Layout().html(self.form.readable()),
             decisions=self._decisions(),
             events=task.events.order_by("id"),
@@ -103,4 +104,7 @@ class Desk:
 
     def _entered(self, task: Task) -> str:
         numbers = self.visit.numbers
-        return Layout(numbers, TaskForm(task, numbers).labels()).html(task.data) if task.data else ""
+        if not task.data:
+            return ""
+        form = TaskForm(task, numbers)
+        return Layout(numbers, form.labels()).html(form.titled(task.data))

@@ -125,7 +125,8 @@ def test_a_pydantic_models_schema_is_drawn_through_its_references():
         to: Address | None = None
 
     schema = Move.model_json_schema()
-    assert form_for(sent={"data.kind": '"home"'}, **schema).data_for("yes") == {"kind": "home", "on": None}
+    blank = {"on": None, "boxes": None, "to": None}
+    assert form_for(sent={"data.kind": '"home"'}, **schema).data_for("yes") == {"kind": "home", **blank}
     form = form_for(sent={"data.kind": '"home"', "data.boxes": "0", "data.to.town": "X"}, **schema)
     assert form.data_for("yes") is None
     assert form.errors == {"data.boxes": "Enter 1 or more.", "data.to.town": "Enter at least 2 characters."}

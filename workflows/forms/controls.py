@@ -6,11 +6,13 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from workflows.forms.fields import Field, allows_null, outcome_label
+from workflows.forms import times
+from workflows.forms.fields import Field, outcome_label
 from workflows.forms.typed import Typed, inner_name, option_text
+from workflows.language.schema_cases import allows_null, types
 
 _MOST_RADIO_BUTTONS = 4
-_INPUT_TYPES = {"email": "email", "date": "date", "moment": "datetime-local"}
+_INPUT_TYPES = {"email": "email", "date": "date", "moment": "datetime-local", "time": "time"}
 
 
 def element_id(name: str) -> str:
@@ -24,6 +26,7 @@ class Control:
     label: str
     typed: Typed
     errors: Mapping[str, str]
+    around: tuple[str, ...] = ()  # the labels of the groups and rows that it is in
 
     @property
     def id(self) -> str:
@@ -37,11 +40,27 @@ class Control:
     def help(self) -> str:
         outcomes = ", ".join(f"“{outcome_label(outcome)}”" for outcome in self.field.needed_for)
         needed = _("Required for %(outcomes)s.") % {"outcomes": outcomes} if outcomes else ""
-        return f"{self.field.rules.get('description', '')} {needed}".strip()
+        return " ".join(filter(None, (self.field.rules.get("description"), self.field.only_if, needed)))
+
+    @property
+    def full_label(self) -> str:
+        return ", ".join(filter(None, (*self.around, self.label)))
+
+    @property
+    def is_time(self) -> bool:
+        return self.field.kind in times.KINDS
+
+    @property
+    def text(self) -> str:
+        return times.shown(self.field.kind, self.typed) if self.is_time else str(self.typed)
+
+    @property
+    def no_choice(self) -> str:
+        return _("Unknown") if "boolean" in types(self.field.rules) and allows_null(self.field.rules) else "—"
 
     @property
     def required(self) -> bool:
-        return self.field.required and not allows_null(self.field)
+        return self.field.required and not (allows_null(self.field.rules) or self.field.read_only)
 
     @property
     def described_by(self) -> str:
@@ -73,8 +92,15 @@ class Control:
         return [(option_text(value), label, option_text(value) in chosen) for value, label in self.field.options]
 
     @property
+    def unsent(self) -> list[str]:
+        """A browser does not send a disabled control, and a row is known by its fixed values."""
+        if not (self.field.read_only and self.field.in_row and self.widget in ("select", "options", "checkbox")):
+            return []
+        return list(self.typed) if self.field.kind == "choices" else [self.typed]
+
+    @property
     def has_room(self) -> bool:
-        return bool(len(self.typed) < self.field.rules.get("maxItems", float("inf")))
+        return not self.field.read_only and bool(len(self.typed) < self.field.rules.get("maxItems", float("inf")))
 
     @cached_property
     def children(self) -> list["Control"]:
@@ -90,4 +116,5 @@ class Control:
             yield from child.faulty()
 
     def _inner(self, field: Field, key: str | int, label: str) -> "Control":
-        return Control(field, inner_name(self.name, key), label, self.typed[key], self.errors)
+        around = self.around if self.field.kind == "rows" and field.label else (*self.around, self.label)
+        return Control(field, inner_name(self.name, key), label, self.typed[key], self.errors, around)

@@ -1,25 +1,33 @@
 """The fields that a schema draws. What has no control of its own is entered as JSON, so every schema has a form."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
+from msgspec import UNSET
 
 from workflows.language.data import Json, JsonObject, as_text
+from workflows.language.schema_cases import NULL, Condition, Merger, Variant, allows_null, alternatives, types
 from workflows.language.schemas import Schema
+from workflows.language.task_data import member, starting_value
 
 Kind = Literal[
-    "text", "long_text", "email", "date", "moment", "number", "integer", "checkbox",
+    "text", "long_text", "email", "date", "moment", "time", "number", "integer", "checkbox",
     "choice", "choices", "group", "rows", "json",
 ]  # fmt: skip
-NULL = {"type": "null"}
 _DEEPEST, _MOST_FIELDS = 6, 1_000
-_MOST_WORK = 500_000  # keywords and properties that are looked at. After that, references are no longer followed.
-_FORMATS: dict[str, Kind] = {"email": "email", "date": "date", "date-time": "moment", "textarea": "long_text"}
+_FORMATS: dict[str, Kind] = {
+    "email": "email",
+    "date": "date",
+    "date-time": "moment",
+    "time": "time",
+    "textarea": "long_text",
+}
 _PROSE = re.compile(r"(?:^|_)(?:note|comment|reason|remark|description|explanation|justification)s?$", re.IGNORECASE)
 _LONGEST_LINE = 200
+_IN_ONE_LINE = ("text", "long_text", "email", "date", "number", "integer", "choice")
 
 
 @dataclass
@@ -32,6 +40,12 @@ class Field:
     needed_for: list[str] = field(default_factory=list)  # the outcomes that require it, if not all do
     options: list[tuple[Json, str]] = field(default_factory=list)
     children: list["Field"] = field(default_factory=list)  # a group's fields, or the one field that each row is
+    start: Json = UNSET  # its first value. A row's fields have only the schema's.
+    read_only: bool = False
+    in_row: bool = False
+    cases: list[tuple[Condition, ...]] = field(default_factory=list)  # it applies in any of these, or else always
+    only_if: str = ""  # the cases in words
+    forms: list["Field"] = field(default_factory=list)  # what it is in each case, where that differs in kind
 
     @property
     def row(self) -> "Field":
@@ -48,83 +62,114 @@ def outcome_label(outcome: str) -> str:
     return str(capfirst(outcome.replace("_", " ")))
 
 
-def draw(document: JsonObject | None) -> Field:
-    as_group = {"allOf": [document], "properties": {}}
-    return _Drawing(Schema(document or {})).field("", as_group, required=True, depth=0)
+def draw(document: JsonObject | None, defaults: JsonObject | None = None) -> Field:
+    as_group = {"allOf": [document], "properties": {}, "readOnly": False}
+    return _Drawing(Schema(document or {})).field("", as_group, _Place(required=True, given=defaults or {}))
+
+
+@dataclass(frozen=True)
+class _Place:
+    required: bool
+    given: Json
+    depth: int = 0
+    read_only: bool = False
+    in_row: bool = False
+    in_given_list: bool = False
 
 
 class _Drawing:
     def __init__(self, schema: Schema) -> None:
-        self.schema, self.count, self.work = schema, 0, 0
+        self.merger, self.count = Merger(schema), 0
 
-    def field(self, key: str, schema: Json, *, required: bool, depth: int) -> Field:
+    def field(self, key: str, schema: Json, place: _Place) -> Field:
         self.count += 1
-        rules = self._merged(schema)
-        label = rules.get("title") or humanize(key)
-        kind = _kind(key, rules, required=required) if depth else "group"
-        drawn = Field(key, kind, label, required, rules, options=_options(rules))
-        if drawn.kind in ("group", "rows") and (depth >= _DEEPEST or self.count > _MOST_FIELDS):
+        merged = self.merger.merged(schema)
+        rules, start = merged.rules, starting_value(merged.rules, place.given)
+        kind = _kind(key, rules, required=place.required) if place.depth else "group"
+        is_open = not key or (start is UNSET and place.required and not place.in_given_list)
+        read_only = place.read_only or bool(rules.get("readOnly") and not is_open)
+        drawn = Field(key, kind, rules.get("title") or humanize(key), place.required, rules, options=_options(rules))
+        drawn.start, drawn.read_only, drawn.in_row = start, read_only, place.in_row
+        inside = replace(place, depth=place.depth + 1, read_only=read_only)
+        if drawn.kind in ("group", "rows") and (place.depth >= _DEEPEST or self.count > _MOST_FIELDS):
             drawn.kind = "json"
         elif drawn.kind == "group":
-            only_named = {name: True for name in rules["required"] if name not in rules["properties"]}
-            drawn.children = [
-                self.field(name, inner, required=name in rules["required"], depth=depth + 1)
-                for name, inner in (rules["properties"] | only_named).items()
-                if inner is not False
-            ]
+            only_named = {name: [Variant(True, ())] for name in rules["required"] if name not in merged.properties}
+            for name, variants in (merged.properties | only_named).items():
+                if allowed := [each for each in variants if each.schema is not False]:
+                    within = replace(inside, required=name in rules["required"], given=member(start, name))
+                    drawn.children.append(self._property(name, allowed, within))
+            siblings = {child.key: child for child in drawn.children}
+            for child in drawn.children:
+                child.only_if = _in_words(child.cases, siblings)
         elif drawn.kind == "rows":
-            row = self.field("", rules.get("items"), required=True, depth=depth + 1)
+            within = replace(inside, required=True, given=UNSET, in_row=True, in_given_list=bool(start))
+            row = self.field("", rules.get("items"), within)
             if row.options and row.kind == "choice":
                 drawn.kind, drawn.options = "choices", row.options
             else:
                 drawn.children = [row]
         return drawn
 
-    def _merged(self, schema: Json) -> JsonObject:
-        """One schema from its parts. A property that only some cases have is drawn too, and is not required."""
-        merged: JsonObject = {"required": []}
-        seen, queue = set(), [(schema, True)]
-        for part, certain in queue:
-            if not isinstance(part, dict) or id(part) in seen:
-                continue
-            seen.add(id(part))
-            if "properties" in part:
-                known = merged.setdefault("properties", {})
-                known.update({name: inner for name, inner in part["properties"].items() if name not in known})
-            if certain:
-                merged = part | merged | {"required": merged["required"] + part.get("required", [])}
-            cases = [case for case in _alternatives(part) if case != NULL]
-            self.work += len(merged) + len(merged["required"]) + len(part.get("properties", ())) + len(cases)
-            if self.work > _MOST_WORK:
-                break
-            merged["nullable"] = merged.get("nullable") or len(cases) < len(_alternatives(part))
-            queue += [(inner, certain) for inner in (self.schema.resolve(part.get("$ref", "")), *part.get("allOf", []))]
-            queue += [(case, certain and len(cases) == 1) for case in cases]
-            conditional = (part.get("then"), part.get("else"), *part.get("dependentSchemas", {}).values())
-            queue += [(inner, False) for inner in conditional]
-        self.work += len(queue)
-        return merged
+    def _property(self, name: str, variants: list[Variant], place: _Place) -> Field:
+        """One control for all its cases."""
+        always = [each.schema for each in variants if not each.conditions]
+        if always:
+            return self.field(name, {"allOf": always}, place)
+        forms = [self.field(name, each.schema, place) for each in variants]
+        for form, variant in zip(forms, variants, strict=True):
+            form.cases = [variant.conditions]
+        first, kinds = forms[0], {"choice" if form.kind == "checkbox" else form.kind for form in forms}
+        if len(forms) == 1:
+            return first
+        if kinds == {"group"}:
+            drawn = self.field(name, {"anyOf": [each.schema for each in variants]}, place)
+        elif len(kinds) == 1:
+            options = {as_text([value]): (value, label) for form in forms for value, label in form.options}
+            kind = first.kind if all(form.rules.get("const") is not False for form in forms) else "choice"
+            drawn = replace(first, kind=kind, options=list(options.values()))
+        else:
+            drawn = replace(first, kind="text" if kinds <= set(_IN_ONE_LINE) else "json", children=[], options=[])
+        drawn.label, drawn.cases = first.label, [each.conditions for each in variants]
+        drawn.read_only = all(form.read_only for form in forms)
+        drawn.forms = forms if drawn.kind not in ("group", "rows", "choice", "choices", "checkbox", "json") else []
+        if any(form.start != first.start for form in forms):
+            drawn.start, drawn.rules = UNSET, drawn.rules | {"default": None}
+        return drawn
 
 
-def _alternatives(rules: JsonObject) -> list[Json]:
-    return [*rules.get("anyOf", []), *rules.get("oneOf", [])]
+def _in_words(cases: list[tuple[Condition, ...]], siblings: dict[str, Field]) -> str:
+    """Nothing for a field that every case has."""
+    choices = {conditions[0].choice if len(conditions) == 1 else None for conditions in cases}
+    if not cases or (len(choices) == 1 and (choice := choices.pop()) and len(cases) >= choice[1]):
+        return ""
+    worded = [[_condition_in_words(each, siblings) for each in conditions] for conditions in cases]
+    if not all(map(all, worded)):
+        return _("Only some cases have this.")
+    return _("Only if %(cases)s.") % {"cases": _(", or ").join(map(_(" and ").join, worded))}
 
 
-def _types(rules: JsonObject) -> list[str]:
-    types = rules.get("type", [])
-    return [types] if isinstance(types, str) else types
-
-
-def allows_null(drawn: Field) -> bool:
-    return bool(drawn.rules.get("nullable")) or "null" in _types(drawn.rules) or None in drawn.rules.get("enum", [])
+def _condition_in_words(condition: Condition, siblings: dict[str, Field]) -> str:
+    test = condition.test if isinstance(condition.test, dict) else {}
+    names = {*test.get("properties", ()), *test.get("required", ())}
+    if test.keys() - {"properties", "required"} or len(names) != 1 or not (other := siblings.get(*names)):
+        return ""
+    rule = test.get("properties", {}).get(other.key, {})
+    if rule == {}:
+        return (_("%(field)s is given") if condition.fits else _("%(field)s is empty")) % {"field": other.label}
+    if not isinstance(rule, dict) or not (values := [value for value, _label in _options(rule)]):
+        return ""
+    labels = [label for value, label in other.options if value in values] or map(_option_label, values)
+    words = _("%(field)s is %(values)s") if condition.fits else _("%(field)s is not %(values)s")
+    return words % {"field": other.label, "values": _(" or ").join(labels)}
 
 
 def _options(rules: JsonObject) -> list[tuple[Json, str]]:
-    cases = [case for case in _alternatives(rules) if case != NULL]
+    cases = [case for case in alternatives(rules) if case != NULL]
     if cases and all(isinstance(case, dict) and "const" in case for case in cases):
         return [(case["const"], case.get("title") or _option_label(case["const"])) for case in cases]
     values = rules.get("enum") or ([rules["const"]] if "const" in rules else [])
-    if not values and "boolean" in _types(rules):
+    if not values and "boolean" in types(rules):
         values = [True, False]
     return [(value, _option_label(value)) for value in values if value is not None]
 
@@ -137,18 +182,18 @@ def _option_label(value: Json) -> str:
 
 
 def _kind(key: str, rules: JsonObject, *, required: bool) -> Kind:
-    types = set(_types(rules)) - {"null"}
-    if rules.get("const") is True or (types == {"boolean"} and not required):
-        return "checkbox"  # a required one is a choice, so that "no" is an answer and not an oversight
+    named = set(types(rules)) - {"null"}
+    if rules.get("const") is True or (named == {"boolean"} and not required and not allows_null(rules)):
+        return "checkbox"  # any other is a choice, so that "no" is an answer, and neither an oversight nor "unknown"
     if _options(rules):
         return "choice"
-    if "properties" in rules and types <= {"object"}:
+    if "properties" in rules and named <= {"object"}:
         return "group"
-    if types == {"array"} and "prefixItems" not in rules:
+    if named == {"array"} and "prefixItems" not in rules:
         return "rows"
-    if types and types <= {"number", "integer"}:
-        return "number" if "number" in types else "integer"
-    if "string" in types or not (types or _alternatives(rules)):
+    if named and named <= {"number", "integer"}:
+        return "number" if "number" in named else "integer"
+    if "string" in named or not (named or alternatives(rules)):
         is_prose = rules.get("maxLength", _LONGEST_LINE + 1 if _PROSE.search(key) else 0) > _LONGEST_LINE
         return _FORMATS.get(rules.get("format", ""), "long_text" if is_prose else "text")
     return "json"

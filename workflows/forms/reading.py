@@ -1,19 +1,31 @@
 """Turns what was typed into a task's data, and remembers which control each part came from."""
 
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date
 
-from django.core.exceptions import ValidationError
-from django.forms.utils import from_current_timezone
 from django.utils.translation import gettext as _
 from msgspec import UNSET
 
-from workflows.forms.fields import Field, allows_null
+from workflows.forms import times, wording
+from workflows.forms.fields import Field
 from workflows.forms.numbers import NumberStyle
-from workflows.forms.typed import Typed, inner_name, is_blank, option_text
+from workflows.forms.typed import (
+    Typed,
+    first_value,
+    inner_name,
+    is_blank,
+    is_empty_row,
+    is_untouched,
+    option_text,
+    prefilled,
+)
 from workflows.language import data
-from workflows.language.data import Json
+from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem
+from workflows.language.schema_cases import Condition, allows_null
+from workflows.language.task_data import member
+
+_MOST_ROUNDS = 10  # of a case that depends on a field that only another case has
 
 
 class Reading:
@@ -22,21 +34,31 @@ class Reading:
         self.errors: dict[str, str] = {}  # by the control's name
         self._sources: dict[Path, tuple[str, Field]] = {}
 
-    def value(self, field: Field, typed: Typed, name: str, path: Path) -> Json:
-        """UNSET for a field that is left out."""
+    def whole(self, field: Field, typed: Typed, name: str, path: Path, beside: JsonObject) -> JsonObject:
+        """`beside` is what the rest of the form gave, on which a case may depend."""
         self._sources.setdefault(path, (name, field))
-        if is_blank(typed) and (blank := _when_blank(field)) is not _READ_ANYWAY:
+        return self._group(field, typed, name, path, field.start, beside)
+
+    def place(self, problem: Problem) -> None:
+        """Puts a problem that the schema found beside its control, or beside the nearest one around it."""
+        path = problem.path
+        while path not in self._sources:
+            path = path[:-1] or next(iter(self._sources))
+        name, field = self._sources[path]
+        self.errors.setdefault(name, wording.of(problem, field, problem.path[len(path) :], self.numbers))
+
+    def _value(self, field: Field, typed: Typed, name: str, path: Path, given: Json) -> Json:
+        """UNSET for a field that is left out."""
+        self._sources[path] = (name, field)
+        first = first_value(field, given)
+        if field.read_only and not field.in_row:
+            return first
+        if self._is_empty(field, typed, first) and (blank := _when_blank(field, first)) is not _READ_ANYWAY:
             return blank
         if field.kind == "group":
-            values = {
-                child.key: self.value(child, typed[child.key], inner_name(name, child.key), (*path, child.key))
-                for child in field.children
-            }
-            return {key: value for key, value in values.items() if value is not UNSET}
+            return self._group(field, typed, name, path, first, {})
         if field.kind == "rows":
-            filled = [(inner_name(name, index), row) for index, row in enumerate(typed) if not is_blank(row)]
-            rows = [self.value(field.row, row, row_name, (*path, at)) for at, (row_name, row) in enumerate(filled)]
-            return [None if row is UNSET else row for row in rows]
+            return self._rows(field.row, typed, name, path, first if isinstance(first, list) else [])
         try:
             value = self._single(field, typed)
             data.check(value)
@@ -45,52 +67,104 @@ class Reading:
             return UNSET
         return value
 
-    def place(self, problem: Problem) -> None:
-        """Puts a problem that the schema found beside its control, or beside the nearest one around it."""
-        path = problem.path
-        while path and path not in self._sources:
-            path = path[:-1]
-        name, field = self._sources.get(path) or self._sources[("data",)]
-        if path == problem.path:
-            self.errors.setdefault(name, _words(problem, field, self.numbers))
-        else:
-            self.errors.setdefault(name, str(Problem(problem.code, problem.message, problem.path[len(path) :])))
+    def _is_empty(self, field: Field, typed: Typed, first: Json) -> bool:
+        """The defaults of its fields do not make a group or a list be there."""
+        if field.kind in ("group", "rows") and (first is UNSET or first is None):
+            return is_untouched(field, typed, self.numbers)
+        return is_blank(typed) and not (
+            field.kind == "group" and first and typed == prefilled(field, self.numbers, first)
+        )
+
+    def _rows(self, row: Field, typed: Typed, name: str, path: Path, given: list[Json]) -> list[Json]:
+        rows: list[Json] = []
+        for index, each in enumerate(typed):
+            first = given[index] if index < len(given) else UNSET
+            as_given = first is not UNSET and not is_blank(each) and each == prefilled(row, self.numbers, first)
+            if as_given or not is_empty_row(row, each, self.numbers):
+                value = self._value(row, each, inner_name(name, index), (*path, len(rows)), first)
+                rows.append(None if value is UNSET else value)
+        return rows
+
+    def _group(self, field: Field, typed: Typed, name: str, path: Path, first: Json, beside: JsonObject) -> JsonObject:
+        """A field of a case that does not apply is left out, with its errors."""
+
+        def read(child: Field) -> Json:
+            inner = inner_name(name, child.key)
+            self._forget(inner)
+            return self._value(child, typed[child.key], inner, (*path, child.key), member(first, child.key))
+
+        def present(keys: set[str]) -> JsonObject:
+            return {key: value for key, value in values.items() if key in keys and value is not UNSET}
+
+        values = {child.key: read(child) for child in field.children}
+        always = {child.key for child in field.children if not child.cases}
+        sometimes = [child for child in field.children if child.cases]
+        touched = {child.key for child in sometimes if not is_untouched(child, typed[child.key], self.numbers)}
+        kept, meant = always | touched, touched | present(always).keys()
+        for _round in range(_MOST_ROUNDS):
+            known, before = beside | present(kept), kept
+            kept = always | {
+                child.key for child in sometimes if any(_applies(case, known, meant) for case in child.cases)
+            }
+            if kept == before:
+                break
+        for child in sometimes:
+            if child.key not in kept:
+                self._forget(inner_name(name, child.key))
+            elif form := next((form for form in child.forms if _applies(form.cases[0], known, meant)), None):
+                values[child.key] = read(form)
+        return present(kept)
+
+    def _forget(self, name: str) -> None:
+        for each in [each for each in self.errors if f"{each}.".startswith(f"{name}.")]:
+            del self.errors[each]
 
     def _single(self, field: Field, typed: Typed) -> Json:
         if field.kind == "choices":
             return [_option(field, text) for text in typed]
+        if field.kind in times.KINDS:
+            return times.read(field.kind, typed.strip())
         readers: dict[str, Callable[[str], Json]] = {
             "number": self.numbers.read_float,
             "integer": self.numbers.read_integer,
             "checkbox": bool,
             "choice": lambda text: _option(field, text),
             "date": _date,
-            "moment": _moment,
             "json": data.parse,
         }
-        return readers.get(field.kind, str)(typed.strip())
+        return readers.get(field.kind, str)(typed if field.read_only else typed.strip())
+
+
+def _applies(case: tuple[Condition, ...], value: JsonObject, meant: set[str]) -> bool:
+    return all(each.holds(value) and not (each.own and each.own.isdisjoint(meant)) for each in case)
 
 
 _READ_ANYWAY = object()
 
 
-def _when_blank(field: Field) -> Json:
+def _when_blank(field: Field, first: Json) -> Json:
     """A field with a default is not simply left out when it is emptied, because the default would come back."""
     insists = field.required or field.rules.get("default") is not None
     if field.kind == "checkbox":
-        return False if field.required or "const" not in field.rules else UNSET
+        is_answer = "const" not in field.rules and not (field.read_only and first is UNSET)
+        return False if field.required or is_answer else UNSET
+    if first is None and allows_null(field.rules):
+        return None
+    if not field.required and ((first, field.kind) in (("", "text"), ("", "long_text")) or first == []):
+        return first
     if not insists:
         return UNSET
     if field.kind in ("group", "rows", "choices"):
         return _READ_ANYWAY
-    if allows_null(field):
+    if allows_null(field.rules):
         return None
     return "" if field.kind in ("text", "long_text") and not field.required else UNSET
 
 
 def _option(field: Field, text: str) -> Json:
-    for value, _label in field.options:
-        if option_text(value) == text:
+    """It is typed where another case of the field takes any text."""
+    for value, label in field.options:
+        if option_text(value) == text or (field.cases and text in (value, label)):
             return value
     raise ValueError(_("Choose one of the options."))
 
@@ -100,38 +174,3 @@ def _date(text: str) -> str:
         return date.fromisoformat(text).isoformat()
     except ValueError:
         raise ValueError(_("Enter a date, like 2030-01-31.")) from None
-
-
-def _moment(text: str) -> str:
-    try:
-        return data.timestamp_text(from_current_timezone(datetime.fromisoformat(text)))
-    except ValidationError:
-        raise ValueError(_("The clocks change then, so this time comes twice or never. Choose another.")) from None
-    except (ValueError, OverflowError):
-        raise ValueError(_("Enter a date and a time, like 2030-01-31 09:00.")) from None
-
-
-def _words(problem: Problem, field: Field, numbers: NumberStyle) -> str:
-    """The validator's own words are for programmers."""
-    bound = field.rules.get(problem.code)
-    bounded = {
-        "minimum": _("Enter %(bound)s or more."),
-        "maximum": _("Enter %(bound)s or less."),
-        "exclusiveMinimum": _("Enter more than %(bound)s."),
-        "exclusiveMaximum": _("Enter less than %(bound)s."),
-        "multipleOf": _("Enter a multiple of %(bound)s."),
-        "minLength": _("Enter at least %(bound)s characters."),
-        "maxLength": _("Enter at most %(bound)s characters."),
-        "minItems": _("Give at least %(bound)s."),
-        "maxItems": _("Give at most %(bound)s."),
-    }
-    if problem.code in bounded and isinstance(bound, int | float):
-        return bounded[problem.code] % {"bound": numbers.write(bound)}
-    words = {
-        ("format", "email"): _("Enter an e-mail address, like name@example.com."),
-        ("const", "checkbox"): _("Tick this box to go on."),
-        ("required", field.kind): _("This field is required."),
-        ("pattern", field.kind): _("This is not in the expected format."),
-        ("uniqueItems", field.kind): _("Each entry can appear only once."),
-    }
-    return words.get((problem.code, field.kind), problem.message)

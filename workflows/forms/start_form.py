@@ -19,15 +19,19 @@ class StartForm:
         self, schema: JsonObject, posted: QueryDict | None, name: str = "data", defaults: JsonObject | None = None
     ) -> None:
         self.name = name
-        self.schema, self.field, self.reading = Schema(schema), fields.draw(schema), Reading(_NUMBERS)
+        self.schema, self.field, self.reading = (
+            Schema(schema, narrow=True),
+            fields.draw(schema, defaults),
+            Reading(_NUMBERS),
+        )
         if posted is None:
-            self.typed = typed.prefilled(self.field, defaults, _NUMBERS)
+            self.typed = typed.prefilled(self.field, _NUMBERS)
         else:
             self.typed = typed.posted(self.field, self.name, posted, _NUMBERS)
 
     def read(self) -> JsonObject | None:
         """What was entered. None if it is refused, and `html` then shows why."""
-        data = self.reading.value(self.field, self.typed, self.name, (self.name,)) or {}
+        data = self.reading.whole(self.field, self.typed, self.name, (self.name,), {})
         try:
             self.schema.accept(data, (self.name,))
         except Invalid as error:

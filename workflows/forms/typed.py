@@ -5,12 +5,14 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from django.http import QueryDict
-from django.utils import timezone
+from msgspec import UNSET
 
+from workflows.forms import times
 from workflows.forms.fields import Field
 from workflows.forms.numbers import NumberStyle
 from workflows.language.data import Json, as_text, for_service, json_text
-from workflows.language.durations import parse_timestamp
+from workflows.language.schema_cases import allows_null
+from workflows.language.task_data import member
 
 Typed = Json
 
@@ -24,18 +26,23 @@ def option_text(value: Json) -> str:
     return json.dumps(for_service(value), sort_keys=True)
 
 
-def prefilled(field: Field, value: Json, numbers: NumberStyle) -> Typed:
+def first_value(field: Field, given: Json) -> Json:
+    """`given` is what the task's `defaults` have for a row, or for a field in one."""
+    return field.start if given is UNSET or (given is None and not allows_null(field.rules)) else given
+
+
+def prefilled(field: Field, numbers: NumberStyle, given: Json = UNSET) -> Typed:
     """A new form, with the task's `defaults`, or else the schema's own."""
-    value = field.rules.get("default") if value is None else value
+    value = first_value(field, given)
+    items = value if isinstance(value, list) else []
     if field.kind == "group":
-        given = value if isinstance(value, dict) else {}
-        return {child.key: prefilled(child, given.get(child.key), numbers) for child in field.children}
+        return {child.key: prefilled(child, numbers, member(value, child.key)) for child in field.children}
     if field.kind == "rows":
-        rows = [prefilled(field.row, item, numbers) for item in (value if isinstance(value, list) else [])]
-        return rows or ([prefilled(field.row, None, numbers)] if field.required else [])
+        rows = [prefilled(field.row, numbers, item) for item in items]
+        return rows or ([prefilled(field.row, numbers)] if field.required and value is UNSET else [])
     if field.kind == "choices":
-        return [option_text(item) for item in (value if isinstance(value, list) else [])]
-    return "" if value is None else _text(field, value, numbers)
+        return [option_text(item) for item in items]
+    return "" if value is None or value is UNSET else _text(field, value, numbers)
 
 
 def _text(field: Field, value: Json, numbers: NumberStyle) -> str:
@@ -47,24 +54,66 @@ def _text(field: Field, value: Json, numbers: NumberStyle) -> str:
         return json_text(value, indent=2)
     if field.kind in ("number", "integer") and type(value) in (int, float):
         return numbers.write(value)
-    if field.kind == "moment":
-        with suppress(ValueError, OverflowError):
-            local = timezone.localtime(parse_timestamp(value)).replace(tzinfo=None)
-            return local.isoformat(timespec="seconds" if local.second else "minutes")
     return as_text(value)
 
 
 def posted(field: Field, name: str, post: QueryDict, numbers: NumberStyle) -> Typed:
     """What the browser sent, with the row added or removed whose button was pressed."""
+    if field.read_only and not field.in_row:
+        return prefilled(field, numbers)
     if field.kind == "group":
         return {child.key: posted(child, inner_name(name, child.key), post, numbers) for child in field.children}
     if field.kind == "rows":
         names = [inner_name(name, index) for index in range(len(post.getlist(name + ":row")))]
         rows = [posted(field.row, row, post, numbers) for row in names if row != post.get("remove_row")]
-        return [*rows, prefilled(field.row, None, numbers)] if post.get("add_row") == name else rows
+        return [*rows, prefilled(field.row, numbers)] if post.get("add_row") == name else rows
     if field.kind == "choices":
         return post.getlist(name)
-    return str(post.get(name, "")).replace("\r\n", "\n")
+    text = str(post.get(name, "")).replace("\r\n", "\n")
+    return times.entered(field.kind, text, str(post.get(name + ":was", ""))) if field.kind in times.KINDS else text
+
+
+def carried(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle) -> Typed:
+    """What was typed earlier, when the form may have had other fields, and the person another way to write numbers."""
+    shape = {"group": dict, "rows": list, "choices": list}.get(field.kind, str)
+    if not isinstance(old, shape) or (field.read_only and not field.in_row):
+        return prefilled(field, numbers)
+    return _carried_over(field, old, before, numbers)
+
+
+def _carried_over(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle) -> Typed:
+    if field.kind == "group":
+        return {child.key: carried(child, old.get(child.key), before, numbers) for child in field.children}
+    if field.kind == "rows":
+        return [carried(field.row, row, before, numbers) for row in old]
+    if field.kind == "choices":
+        return [text for text in old if isinstance(text, str)]
+    if field.kind in ("number", "integer") and before != numbers:
+        with suppress(ValueError):
+            return f"{before.read(old):f}".replace(".", numbers.decimal)
+    if field.kind == "choice" and old == "on":  # it was a checkbox
+        return option_text(True)
+    return "" if field.kind == "checkbox" and old == option_text(False) else old
+
+
+def is_untouched(field: Field, typed: Typed, numbers: NumberStyle) -> bool:
+    """Whether it holds nothing but what it would start with."""
+    if field.kind == "group":
+        return all(is_untouched(child, typed[child.key], numbers) for child in field.children)
+    if typed == prefilled(field, numbers):
+        return True
+    if field.kind == "rows":
+        return all(is_empty_row(field.row, row, numbers) for row in typed)
+    return field.kind != "checkbox" and is_blank(typed)
+
+
+def is_empty_row(field: Field, typed: Typed, numbers: NumberStyle) -> bool:
+    """A row whose every field has a default is complete as it comes."""
+    if field.kind != "group":
+        return is_blank(typed)
+    return is_untouched(field, typed, numbers) and any(
+        is_blank(typed[child.key]) and child.start is UNSET for child in field.children
+    )
 
 
 def is_blank(typed: Typed) -> bool:
@@ -83,4 +132,14 @@ def readable(field: Field, typed: Typed) -> Json:
     if field.kind in ("choice", "choices"):
         chosen = typed if field.kind == "choices" else [typed]
         return ", ".join(label for value, label in field.options if option_text(value) in chosen)
+    if field.kind in times.KINDS:
+        return times.shown(field.kind, typed)
     return True if field.kind == "checkbox" else typed
+
+
+def titled(field: Field, value: Json) -> Json:
+    if field.kind == "group" and isinstance(value, dict):
+        return value | {child.key: titled(child, value[child.key]) for child in field.children if child.key in value}
+    if field.kind in ("rows", "choices") and isinstance(value, list):
+        return [titled(field.row if field.kind == "rows" else field, item) for item in value]
+    return next((label for option, label in field.options if option_text(option) == option_text(value)), value)

@@ -16,10 +16,10 @@ from workflows.engine import Refused, effects, events
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.snapshot import Alarm
+from workflows.language import task_data
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
 from workflows.language.release import Release
-from workflows.language.schemas import Schema
 from workflows.replay import restart
 from workflows.replay.original import Heard, Original, subject
 from workflows.replay.playback import Playback, Ticket, alike
@@ -185,8 +185,7 @@ def _answer_to(ours: effects.OpenTask, theirs: effects.OpenTask, event: events.T
     if (ours.form, ours.outcome_forms) == (theirs.form, theirs.outcome_forms):
         return event
     try:
-        for form in filter(None, (ours.form, ours.outcome_forms.get(outcome))):
-            data = Schema(form).accept(data)
+        data = task_data.accept((ours.form, ours.outcome_forms.get(outcome)), ours.defaults, data)
     except Invalid:
         return None
     return replace(event, result=event.result | {"data": data})

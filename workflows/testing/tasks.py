@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 from workflows.engine import Refused, effects, events
 from workflows.engine.snapshot import Failure
+from workflows.language import task_data
 from workflows.language.data import Json, JsonObject, type_name
 from workflows.language.problems import Invalid, Problem, did_you_mean
 from workflows.language.python_data import as_json
-from workflows.language.schemas import Schema
 from workflows.testing.rows import RunRows
 
 if TYPE_CHECKING:
@@ -106,9 +106,8 @@ class Task:
         data = as_json(data, ("data",))
         if not isinstance(data, dict):
             raise Invalid(Problem("type", f"A task's data is an object, not {type_name(data)}.", ("data",)))
-        for form in (self._opened.form, self._opened.outcome_forms.get(outcome)):
-            data = Schema(form).accept(data, ("data",)) if form else data
-        return copy.deepcopy(data)
+        forms = (self._opened.form, self._opened.outcome_forms.get(outcome))
+        return copy.deepcopy(task_data.accept(forms, self._opened.defaults, data))
 
 
 def open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:

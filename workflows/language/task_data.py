@@ -1,0 +1,102 @@
+"""What a task's forms make of its data. The inbox, the API and the test kit all ask here."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import UNSET
+
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, Path, Problem
+from workflows.language.schema_cases import Merged, Merger, allows_null
+from workflows.language.schemas import Schema
+
+
+def accept(
+    forms: Iterable[JsonObject | None], defaults: JsonObject, value: JsonObject, *, narrow: bool = False
+) -> JsonObject:
+    """The data as it is stored. The problems with all the forms are reported at once."""
+    problems: list[Problem] = []
+    for form in filter(None, forms):
+        schema = Schema(form, narrow=narrow)
+        if b'"readOnly"' in data.encode(form):
+            value = _ReadOnly(schema, problems).kept(form, value, defaults, ("data",), False)
+        try:
+            value = schema.accept(value, ("data",))
+        except Invalid as error:
+            problems += error.problems
+    if problems:
+        raise Invalid(*dict.fromkeys(problems))
+    return value
+
+
+def starting_value(rules: JsonObject, given: Json) -> Json:
+    """The task's default, or else the schema's, or else UNSET. Null is a value only where the field allows it."""
+    if given is UNSET or (given is None and not allows_null(rules)):
+        return rules.get("default", UNSET)
+    return given
+
+
+def member(value: Json, key: str) -> Json:
+    return value.get(key, UNSET) if isinstance(value, dict) else UNSET
+
+
+def _text(value: Json) -> str:
+    return json.dumps(data.for_service(value), sort_keys=True)
+
+
+class _ReadOnly:
+    """A `readOnly` field has its starting value. One that is required and has none is open, or no data could fit."""
+
+    def __init__(self, schema: Schema, problems: list[Problem]) -> None:
+        self._merger, self._problems = Merger(schema), problems
+        self._known: dict[tuple[int, ...], Merged] = {}
+
+    def _merged(self, schemas: list[Json]) -> Merged:
+        if (key := tuple(map(id, schemas))) not in self._known:
+            self._known[key] = self._merger.merged({"allOf": schemas})
+        return self._known[key]
+
+    def kept(self, schema: Json, value: Json, start: Json, path: Path, in_given_list: bool) -> Json:
+        return self._within(self._merged([schema]), value, start, path, in_given_list)
+
+    def _within(self, merged: Merged, value: Json, start: Json, path: Path, in_given_list: bool) -> Json:
+        if isinstance(value, list):
+            return self._rows(self._merged([merged.rules.get("items")]), value, start, path)
+        if not isinstance(value, dict):
+            return value
+        kept = dict(value)
+        for name, variants in merged.properties.items():
+            applying = [each.schema for each in variants if all(part.holds(value) for part in each.conditions)]
+            inner = self._merged(applying or [each.schema for each in variants])
+            first = starting_value(inner.rules, member(start, name))
+            is_open = first is UNSET and name in merged.rules["required"] and not in_given_list
+            if is_open or not inner.rules.get("readOnly"):
+                if name in value:
+                    kept[name] = self._within(inner, value[name], first, (*path, name), in_given_list)
+            elif name in value and (first is UNSET or _text(first) != _text(value[name])):
+                self._problems.append(Problem("read_only", "This field cannot be changed.", (*path, name)))
+            elif first is not UNSET and applying:
+                kept[name] = first
+        return kept
+
+    def _rows(self, row: Merged, rows: list[Json], start: Json, path: Path) -> list[Json]:
+        """Rows can be added and removed, so each is known by its fixed fields."""
+        fixed = {
+            name: rules
+            for name, variants in row.properties.items()
+            if (rules := self._merged([each.schema for each in variants]).rules).get("readOnly")
+        }
+
+        def identity(item: Json) -> str:
+            found = {name: starting_value(rules, member(item, name)) for name, rules in fixed.items()}
+            return _text({name: each for name, each in found.items() if each is not UNSET})
+
+        given, unused = start if isinstance(start, list) else [], defaultdict(list)
+        for item in reversed(given):
+            unused[identity(item)].append(item)
+        return [
+            self._within(row, item, (unused[identity(item)] or [UNSET]).pop(), (*path, index), bool(given))
+            for index, item in enumerate(rows)
+        ]
