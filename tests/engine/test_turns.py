@@ -38,7 +38,11 @@ def test_each_item_starts_one_child_however_costly_its_input(wait):
 def course(seed):
     """All that the runs of a random family do, when a worker goes on at once with a turn that has ended."""
     random = Random(seed)
-    box = Checked(*graphs.family(random, depth=random.choice([1, 2, 2]))[0])
+    (top, *others), _ = graphs.family(random, depth=random.choice([1, 2, 2]))
+    for step in top["steps"]:
+        if step["kind"] == "subworkflow":  # whose items ask a question where a turn can end
+            step |= {"each": {"items": [1, 2, 3], "concurrency": 2}, "input": {"n": "${ item }"}}
+    box = Checked(top, *others)
     world, apply = box._world, box._world.apply
 
     def apply_to_the_next_wait(rows, event):

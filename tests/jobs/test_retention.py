@@ -3,6 +3,7 @@ from django.db import transaction
 
 from tests.publishing.helpers import HOURLY, live
 from tests.support.bus import work
+from tests.support.service import Answer
 from tests.support.waiting import in_thread, until_blocked
 from workflows.jobs import policies, retention
 
@@ -151,3 +152,19 @@ def test_policies_and_holds_are_checked_and_for_admins(api):
         204,
         [],
     )
+
+
+def test_a_run_that_has_ended_with_a_call_in_doubt_stays_until_that_is_settled(api, service, clock, run_job):
+    service.answer("/wire", Answer(500))
+    run = api.run("""
+id: wire
+steps:
+  - {id: wire, kind: call, tool: http.request, action_class: irreversible, input: {method: POST, url: SERVICE/wire},
+     failure_policy: continue}
+""")
+    incident = api.incident(run)["id"]
+    keep(api, 1)
+    clock.advance("3d")
+    assert run_job("retention") == {"trees_still_open": 1}
+    api.post(f"/incidents/{incident}/did-not-happen")
+    assert run_job("retention") == {"trees_deleted": 1, "runs_deleted": 1}

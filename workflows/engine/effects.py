@@ -230,7 +230,7 @@ class ReadNextUndo(Question, frozen=True):
 
 
 class ReadStepRun(Question, frozen=True):
-    """Answer: its `{status, key, input, output}`."""
+    """Answer: its `{status, key, input, output}`, and `entry`: the `{result}` of its compensation entry, or null."""
 
     id: UUID
 

@@ -39,9 +39,10 @@ def _new_in(m: Machine, news: Doubt, step_run: JsonObject, *, is_agent: bool) ->
         return None if has_result else news
     if str(news.key) != step_run["key"] and (has_result or execution or isinstance(m.step_that_was(news.step), Call)):
         return replace(news, second=True)  # an operator has since had another request made, or another child started
-    if has_result or (step_run["output"] is not None and step_run["status"] != "skipped"):
-        return None if news.error else doubts.second_effect(m, news, step_run["output"])
-    return news
+    if entry := step_run["entry"]:
+        return None if news.error else doubts.second_effect(m, news, entry["result"])
+    is_shown = step_run["output"] is not None and (step_run["status"] != "skipped" or not doubts.undo_step(m, news))
+    return None if has_result or is_shown else news
 
 
 def account(m: Machine) -> None:
@@ -55,7 +56,8 @@ def account(m: Machine) -> None:
 
 
 def _update(m: Machine, old: Doubt, end: Doubt) -> None:
-    if end.error is None and not m.snapshot.ended and register_undo(m, end) and _is_undoing(m):
+    is_undoing = m.snapshot.closing and m.snapshot.closing.status != "completed"
+    if end.error is None and not m.snapshot.ended and register_undo(m, end) and is_undoing:
         remove(m, old)
         return
     end = replace(end, incident=end.incident or m.named_id(f"{end.key} {end.second} {keys.digest(end.result)}"))
@@ -71,13 +73,6 @@ def register_undo(m: Machine, end: Doubt) -> bool:
     m.snapshot.owes = True
     m.emit(effects.RegisterUndo(end.step_run, m.snapshot.renamed.get(end.step, end.step), undo, end.result))
     return True
-
-
-def _is_undoing(m: Machine) -> bool:
-    if how := m.snapshot.closing:
-        return how.status != "completed"
-    waiter = next((execution for execution in m.live() if execution.wait and execution.wait.reason == "undo"), None)
-    return waiter is not None and m.step(waiter).kind == "compensate"
 
 
 def resolve_undone(m: Machine, step_run: UUID) -> None:

@@ -42,7 +42,7 @@ def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
     pending = CompensationEntry.objects.of(t.run.tenant).filter(run=t.run.id, status="pending").order_by("-order")
     if (entry := pending.first()) is None:
         return None
-    original = entry.inherited or _read_step_run(t, effects.ReadStepRun(entry.step_run_id))
+    original = entry.inherited or {"key": str(entry.step_run.key), "input": entry.step_run.input}
     own = {"entry": str(entry.step_run_id), "compensation_step": entry.compensation_step, "result": entry.result}
     return own | {"key": original["key"], "input": original["input"]}
 
@@ -50,7 +50,8 @@ def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
 @on(effects.ReadStepRun)
 def _read_step_run(t: Transition, question: effects.ReadStepRun) -> Json:
     row = StepRun.objects.of(t.run.tenant).get(id=question.id)
-    return {"status": row.status, "key": str(row.key), "input": row.input, "output": row.output}
+    entry = CompensationEntry.objects.of(t.run.tenant).filter(pk=question.id).values("result").first()
+    return {"status": row.status, "key": str(row.key), "input": row.input, "output": row.output, "entry": entry}
 
 
 @on(effects.RecallCalls)

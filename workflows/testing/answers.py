@@ -36,8 +36,9 @@ def _results(question: effects.ReadResults, _: World, run: RunRows) -> Json:
 
 
 def _step_run(question: effects.ReadStepRun, _: World, run: RunRows) -> Json:
-    row = run.steps[question.id]
-    return {"status": row.status, "key": str(row._key), "input": row.input, "output": row.output}
+    row, entry = run.steps[question.id], run.compensations.get(question.id)
+    own = {"status": row.status, "key": str(row._key), "input": row.input, "output": row.output}
+    return own | {"entry": entry and {"result": entry._result}}
 
 
 def _next_undo(_: effects.ReadNextUndo, world: World, run: RunRows) -> Json:
