@@ -70,8 +70,7 @@ class TaskForm:
         try:
             complete.accept(self.task, outcome, data, narrow=True)
         except Invalid as error:
-            for problem in error.problems:
-                reading.place(problem)
+            reading.place(error.problems)
         self.errors = reading.errors
         return None if self.errors else data
 

@@ -29,6 +29,7 @@ def form(schema, more=""):
         ("{properties: {n: {nullable: true}}}", "properties.n.nullable", "Allow null"),
         ("{properties: {n: {format: datetime}}}", "properties.n.format", "`date-time`"),
         ("{properties: {n: {format: iban}}}", "properties.n.format", "`pattern`"),
+        ("{required: [n], properties: {n: {readOnly: true}}}", "properties.n.readOnly", "`defaults`"),
         ("{properties: {n: {minimum: 2, maximum: 1}}}", "properties.n.minimum", "No value"),
         ("{required: [m], properties: {n: {}}, additionalProperties: false}", "required[0]", "`m` is required"),
         ("{properties: {n: {type: integer, default: '1'}}}", "properties.n.default", "not of type"),

@@ -86,6 +86,23 @@ def test_only_the_case_that_applies_is_sent(schema, typed, result):
     assert submit(schema, typed) == result
 
 
+def test_an_alternative_that_the_task_prefills_is_meant():
+    assert submit(EITHER, defaults={"iban": "DE1"}) == {"iban": "DE1"}
+
+
+def test_a_case_can_add_a_field_to_a_group_that_every_case_has():
+    owner = {"properties": {"owner": {"properties": {"name": {"type": "string"}}}, **VEHICLE["properties"]}}
+    schema = owner | case("kind", "Van", {"owner": {"required": ["vat"], "properties": {"vat": {"type": "string"}}}})
+    typed = {"data.kind": '"Van"', "data.owner.name": "Al"}
+    assert submit(schema, typed) == {"data.owner.vat": "This field is required."}
+    assert submit(schema, typed | {"data.owner.vat": "1"})["owner"] == {"name": "Al", "vat": "1"}
+
+
+def test_a_wrong_choice_in_a_closed_form_is_one_error():
+    closed = PARTS | {"unevaluatedProperties": False}
+    assert list(submit(closed, {"data.kind": '"Bike"', "data.part": '"Door"'})) == ["data.part"]
+
+
 def test_the_page_offers_every_cases_choices_and_says_when_a_field_applies():
     assert all(f">{part}<" in html(form_for(**PARTS)) for part in ("Door", "Chain"))
     assert "Only if" not in html(form_for(**PARTS))

@@ -14,7 +14,7 @@ from workflows.admin.access import require
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin
 from workflows.errors import Invalid, Refused, invalid
-from workflows.forms.start_form import StartForm
+from workflows.forms.start_form import StartForm, has_fields
 from workflows.language import data
 from workflows.language.data import Json, JsonObject, timestamp_text
 from workflows.models import Access
@@ -107,7 +107,7 @@ class _Bench:
 
     def _input(self, schema: JsonObject) -> JsonObject | None:
         typed = self.posted if "typed" in self.posted else None
-        drawn = StartForm(schema, typed) if schema.keys() & {"properties", "$ref", "allOf"} else None
+        drawn = StartForm(schema, typed) if has_fields(schema) else None
         self.context |= {"asking": True, "drawn": drawn, "typed": self.posted.get("input", "")}
         if "start" not in self.posted:
             return None

@@ -12,7 +12,7 @@ from workflows.admin.access import require
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin
 from workflows.errors import Invalid, Refused
-from workflows.forms.start_form import StartForm
+from workflows.forms.start_form import StartForm, has_fields
 from workflows.language.fields import LONGEST_NAME
 from workflows.models import Access, Member, Workflow
 from workflows.runtime import start
@@ -43,7 +43,7 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpRe
         return redirect(admin.after_action(workflow))
     posted = request.POST if request.method == "POST" else None
     schema, form = release.input_schema or {}, _Start(posted)
-    drawn = StartForm(schema, posted) if schema.keys() & {"properties", "$ref", "allOf"} else None
+    drawn = StartForm(schema, posted) if has_fields(schema) else None
     if drawn:
         del form.fields["input"]
     if (release.version.definition.get("business_reference") or {}).get("key"):

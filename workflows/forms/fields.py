@@ -115,7 +115,8 @@ class _Drawing:
         """One control for all its cases."""
         always = [each.schema for each in variants if not each.conditions]
         if always:
-            return self.field(name, {"allOf": always}, place)
+            more = [each.schema for each in variants if each.conditions and member(each.schema, "properties")]
+            return self.field(name, {"allOf": always} | ({"anyOf": [*more, {}]} if more else {}), place)
         forms = [self.field(name, each.schema, place) for each in variants]
         for form, variant in zip(forms, variants, strict=True):
             form.cases = [variant.conditions]

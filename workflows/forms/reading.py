@@ -1,6 +1,6 @@
 """Turns what was typed into a task's data, and remembers which control each part came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
 
 from django.utils.translation import gettext as _
@@ -39,8 +39,13 @@ class Reading:
         self._sources.setdefault(path, (name, field))
         return self._group(field, typed, name, path, field.start, beside)
 
-    def place(self, problem: Problem) -> None:
-        """Puts a problem that the schema found beside its control, or beside the nearest one around it."""
+    def place(self, problems: Sequence[Problem]) -> None:
+        """Puts each problem that the schema found beside its control, or beside the nearest one around it."""
+        causes = [problem for problem in problems if problem.code != "unevaluatedProperties"]
+        for problem in causes or problems:  # a case that does not fit leaves all its fields unevaluated
+            self._place(problem)
+
+    def _place(self, problem: Problem) -> None:
         path = problem.path
         while path not in self._sources:
             path = path[:-1] or next(iter(self._sources))
@@ -100,6 +105,7 @@ class Reading:
         always = {child.key for child in field.children if not child.cases}
         sometimes = [child for child in field.children if child.cases]
         touched = {child.key for child in sometimes if not is_untouched(child, typed[child.key], self.numbers)}
+        touched |= {child.key for child in sometimes if member(first, child.key) is not UNSET}
         kept, meant = always | touched, touched | present(always).keys()
         for _round in range(_MOST_ROUNDS):
             known, before = beside | present(kept), kept

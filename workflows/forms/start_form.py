@@ -14,6 +14,10 @@ from workflows.language.schemas import Schema
 _NUMBERS = NumberStyle()
 
 
+def has_fields(schema: JsonObject) -> bool:
+    return bool(schema.keys() & {"properties", "$ref", "allOf", "oneOf", "anyOf"} and fields.draw(schema).children)
+
+
 class StartForm:
     def __init__(
         self, schema: JsonObject, posted: QueryDict | None, name: str = "data", defaults: JsonObject | None = None
@@ -35,8 +39,7 @@ class StartForm:
         try:
             self.schema.accept(data, (self.name,))
         except Invalid as error:
-            for problem in error.problems:
-                self.reading.place(problem)
+            self.reading.place(error.problems)
         return None if self.reading.errors else data
 
     def html(self) -> str:

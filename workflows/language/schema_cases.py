@@ -28,7 +28,7 @@ class Condition:
 
     @cached_property
     def _schema(self) -> Schema | None:
-        referred = {key: self.document[key] for key in ("$defs", "definitions") if key in self.document}
+        referred: JsonObject = {key: self.document[key] for key in ("$defs", "definitions") if key in self.document}
         try:
             return Schema({**referred, "allOf": [self.test]})
         except Invalid:  # it refers to another part of the document

@@ -36,6 +36,7 @@ class Literals:
         yield from self._calls()
         for path, task in self.outline.tasks():
             yield from _closed_forms(task, path)
+            yield from _fixed_at_nothing(task, path)
         with suppress(TooCostly):
             for path, schema in self.outline.schemas():
                 yield from self._schemas_defaults(schema, path)
@@ -170,6 +171,16 @@ def _closed_forms(task: TaskFields, path: Path) -> Iterator[Problem]:
                     f"and {which} allows only its own `properties`. List it there too."
                 )
                 yield Problem("schema", message, (*path, "outcome_forms", outcome))
+
+
+def _fixed_at_nothing(task: TaskFields, path: Path) -> Iterator[Problem]:
+    form, defaults = task.form or {}, task.defaults or {}
+    for name in form.get("required", ()) if isinstance(defaults, dict) else ():
+        rules = form.get("properties", {}).get(name)
+        has_value = name in defaults or not isinstance(rules, dict) or rules.keys() & {"default", "$ref", "allOf"}
+        if not has_value and rules.get("readOnly"):
+            message = f"`{printable(name, 80)}` is required and `readOnly`, so it needs a value in `defaults`."
+            yield Problem("schema", message, (*path, "form", "properties", name, "readOnly"))
 
 
 def _has_default(schema: Json) -> bool:
