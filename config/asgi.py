@@ -131,6 +131,7 @@ def _environ(scope: dict[str, Any], body: IO[bytes]) -> _Environ:
 async def _in_thread(function: Callable[..., _T], *arguments: Any) -> _T:
     """While it takes long, the database is asked whether it is still there."""
     loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
 
     def suspect() -> None:
         nonlocal timer

@@ -11,13 +11,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 
+from workflows import repeats
 from workflows.admin.access import require
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
 from workflows.admin.site import member_of
 from workflows.errors import Invalid, Refused
 from workflows.models import Access
-from workflows.web import once
 
 _SHOWN_ONCE = (
     "That form had already issued its token, which is shown only once. If you have not copied it, revoke it and issue "
@@ -99,4 +99,4 @@ class AccessAdmin(FormAdmin):
         """In the reply itself. A redirect would have to store it somewhere."""
         back = self._address("changelist")
         page = self.render(request, "portal/new_token.html", None, secret=secret, back=back, **context)
-        return once.acted(page, back, _SHOWN_ONCE)
+        return repeats.acted(page, back, _SHOWN_ONCE)

@@ -7,7 +7,7 @@ shown again, with its errors or a preview, has not acted.
 
 import hashlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -18,20 +18,7 @@ from workflows.language.data import Json
 from workflows.runtime import idempotency
 from workflows.web.base import FOR_PROGRAMS, Middleware, is_outage, unavailable
 
-_View = TypeVar("_View", bound=Callable[..., Any])
 FIELD = "once"
-
-
-def repeatable(view: _View) -> _View:
-    """For a form that only reads, and needs a transaction of its own."""
-    vars(view)["repeatable"] = True
-    return view
-
-
-def acted(response: HttpResponse, go_to: str, warning: str) -> HttpResponse:
-    """For an answer that cannot be a redirect, because it shows a secret. A repeat gets the warning instead."""
-    vars(response)["on_repeat"] = {"location": go_to, "warning": warning}
-    return response
 
 
 class Once(Middleware):
@@ -46,7 +33,7 @@ class Once(Middleware):
             with idempotency.reply(member, request.get_full_path(), _key(request), None) as stored:
                 if stored.reply:
                     return _repeated(request, **stored.reply)
-                earlier = len(messages.get_messages(request))  # type: ignore[arg-type]
+                earlier = len(messages.get_messages(request))
                 response = view(request, *args, **kwargs)
                 stored.reply = None if _has_failed(request, earlier) else _on_repeat(response)
                 return response
