@@ -67,10 +67,11 @@ def history() -> AbstractContextManager[None]:
 def load(bank_url: str) -> None:
     """Adds only what is missing, so that what a user has changed in the demo stays."""
     bank = Connection.objects.of(_TENANT).filter(name="bank").first()
+    bank_config = {"base_url": bank_url, "idempotency_lifetime": "24h"}
     if bank is None:
-        connections.create(_TENANT, "bank", "http", {"base_url": bank_url}, {}, None)
+        connections.create(_TENANT, "bank", "http", bank_config, {}, None)
     elif str(bank.config.get("base_url")).startswith("http://127.0.0.1:"):
-        connections.change(bank, bank.config | {"base_url": bank_url}, {}, None)
+        connections.change(bank, bank.config | bank_config, {}, None)
     webhook_demo.load(_TENANT)
     demo_agent.load(_TENANT)
     if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():

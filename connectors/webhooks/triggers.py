@@ -1,7 +1,7 @@
 """What an event trigger does with an event: filter it, map it, and start a run, signal one, or both."""
 
 from dataclasses import dataclass
-from uuid import UUID
+from uuid import UUID, uuid5
 
 from django.db import transaction
 from django.db.models import F, TextField
@@ -54,7 +54,8 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     if not values.holds(trigger.when, scope):
         return Outcome({"filtered_by": "when"})
     cause = Cause(text=f"trigger {trigger.id}, delivery {delivery.id}")
-    return _Firing(tenant, published.graph.definition.id, version, trigger, scope, cause).act(payload)
+    origin = uuid5(delivery.id, f"attempt {delivery.attempts}")  # the same after a restore, but not for a replay
+    return _Firing(tenant, published.graph.definition.id, version, trigger, scope, cause, origin).act(payload)
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class _Firing:
     trigger: EventTrigger
     scope: Scope
     cause: Cause
+    origin: UUID
 
     def act(self, payload: Json) -> Outcome:
         trigger, signal = self.trigger, self.trigger.signal
@@ -92,7 +94,8 @@ class _Firing:
         return Outcome({"started": True, "signal": name if signalled else None, "key": key}, run)
 
     def _start(self, data: Json, key: str | None = None) -> UUID:
-        return start.start(self.tenant, start.Request(self.workflow, data, self.version, key), self.cause).id
+        request = start.Request(self.workflow, data, self.version, key, origin=self.origin)
+        return start.start(self.tenant, request, self.cause).id
 
     def _signal_open_run(self, name: str, key: str, payload: Json) -> UUID | None:
         """A run may end while this waits for its lock. Then a successor may have the key."""

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.bus import work
+from tests.support.service import Answer
 
 ORDER = """
 id: order
@@ -123,3 +124,73 @@ def test_what_cannot_be_restarted_is_refused_and_a_repeat_starts_one_run(api, fa
     assert (again, len(api.list("/runs"))) == (new, 2)
     assert api.refusal("POST", path, {"step": "check"}) == (409, "duplicate_business_key")
     assert api.refusal("POST", f"/runs/{new}/restart", {"step": "check"}) == (409, "run_open")
+
+
+PAID = """
+id: paid
+steps:
+  - {id: charge, kind: call, tool: http.request, input: {method: POST, url: SERVICE/charge, json: {id: ch_1}},
+     compensation: refund, next: look}
+  - {id: look, kind: call, tool: http.request, input: {url: SERVICE/look}, next: book}
+  - {id: book, kind: call, tool: http.request, input: {method: POST, url: SERVICE/book}, next: ship}
+  - {id: ship, kind: task}
+  - {id: refund, kind: call, tool: http.request,
+     input: {method: POST, url: SERVICE/refund, json: ["${ original.input.method }", "${ original.result.body.id }"]}}
+"""
+
+
+def ended(api, run, how):
+    work()
+    api.post(f"/runs/{run}/{how}")
+    work()
+    return run
+
+
+def test_each_write_that_a_restart_repeats_must_be_confirmed(api, service):
+    run = ended(api, api.run(PAID), "terminate")
+    path = f"/runs/{run}/restart"
+    for repeat in ([], ["charge"]):
+        refused = api.send("POST", path, {"step": "charge", "repeat": repeat}).json()
+        assert (refused["code"], "at `charge`, `book`, and" in refused["detail"]) == ("repeats_writes", True)
+    assert len(api.list("/runs")) == 1
+    restart(api, run, step="charge", repeat=["charge", "book"])
+    work()
+    assert len({request.headers["Idempotency-Key"] for request in service.requests("/charge")}) == 2
+
+
+def test_a_write_that_was_refused_needs_no_confirmation_and_one_in_doubt_does(api, service):
+    service.answer("/book", Answer(403), Answer(500))
+    refused, doubtful = ended(api, api.run(PAID), "terminate"), ended(api, api.start("paid"), "terminate")
+    assert restart(api, refused, step="look")["status"] == "running"
+    assert api.refusal("POST", f"/runs/{doubtful}/restart", {"step": "look"}) == (409, "repeats_writes")
+
+
+def test_a_restart_takes_over_the_undos_of_earlier_work_and_only_one_restart_does(api, service):
+    first = ended(api, api.run(PAID), "terminate")
+    second = ended(api, restart(api, first, step="ship")["id"], "terminate")
+    third, other = (restart(api, run, step="ship")["id"] for run in (second, first))
+    assert [[entry["step"] for entry in api.list(f"/runs/{run}/compensations")] for run in (third, other)] == [
+        ["charge"],
+        [],
+    ]
+    api.publish(PAID.replace("refund, ", "repay, "))
+    api.post(f"/runs/{third}/migrate")
+    assert "repay" in api.pages().get(f"/admin/workflows/run/{third}/change/").text
+    for run in (third, other):
+        assert api.get(f"/runs/{ended(api, run, 'cancel')}")["status"] == "cancelled"
+    assert [request.json for request in service.requests("/refund")] == [["POST", "ch_1"]]
+
+
+def test_work_that_the_old_run_has_undone_is_not_undone_again(api, service):
+    run = ended(api, api.run(PAID), "cancel")
+    ended(api, restart(api, run, step="ship")["id"], "cancel")
+    assert len(service.requests("/refund")) == 1
+
+
+def test_the_portal_asks_about_each_write_before_it_restarts(api):
+    run, pages = ended(api, api.run(PAID), "terminate"), api.pages()
+    address, form = f"/admin/workflows/run/{run}/restart/", {"step": "look:1", "version": 1, "reason": "Again."}
+    assert 'name="repeat"' not in pages.get(address).text
+    assert 'name="repeat" value="book"' in pages.post(address, form).text
+    assert len(api.list("/runs")) == 1
+    assert pages.post(address, form | {"repeat": "book"}).status_code == 302

@@ -12,6 +12,7 @@ from tests.chaos.cases import KINDS
 # Each gives one column, and no row once all is done.
 UNFINISHED = {
     "run": "SELECT concat_ws(' ', business_key, id, status, waiting_on) FROM workflows_run WHERE ended_at IS NULL",
+    "incident": "SELECT concat_ws(' ', code, 'of', run_id) FROM workflows_incident WHERE resolved_at IS NULL",
     "wakeup": "SELECT concat_ws(' ', kind, id, 'due', due_at) FROM workflows_wakeup WHERE kind <> 'schedule'",
     "delivery": "SELECT id::text FROM connectors_delivery WHERE status = 'pending'",
     "publication": "SELECT id::text FROM workflows_publication WHERE status IN ('pending', 'in_progress')",
@@ -56,22 +57,6 @@ class Evidence:
         for entry in self.entries:
             found[entry.ref][entry.effect].setdefault(entry.key, entry.amount)
         return found
-
-    @cached_property
-    def unknown(self):
-        """The keys of calls that were in flight at a cancel, and whose success their run never heard of in time."""
-        return {
-            key
-            for (key,) in self.rows(
-                """
-                SELECT id::text FROM workflows_steprun AS step WHERE status = 'withdrawn'
-                  AND EXISTS (SELECT FROM workflows_attempt WHERE step_run_id = step.id)
-                  AND NOT EXISTS (
-                    SELECT FROM workflows_attempt WHERE step_run_id = step.id AND status = 'succeeded'
-                      AND ended_at <= (SELECT ended_at FROM workflows_run WHERE id = step.run_id))
-                """
-            )
-        }
 
 
 def problems(evidence):
@@ -233,8 +218,8 @@ def keys(evidence):
 @_check
 def balance(evidence):
     for case in evidence.journal.cases:
-        moved = [pair for by_key in evidence.booked[case.ref].values() for pair in by_key.items()]
-        total, owed = sum(amount for key, amount in moved if key not in evidence.unknown), KINDS[case.kind].owed
+        total = sum(amount for by_key in evidence.booked[case.ref].values() for amount in by_key.values())
+        owed = KINDS[case.kind].owed
         if total != owed(case.amount):
             yield f"{case.ref} has paid {total}, and owes {owed(case.amount)}"
 

@@ -51,6 +51,11 @@ class Ledger(ThreadingHTTPServer):
                 self._holders.remove(chosen)
                 self._changed.notify_all()
 
+    def look_up(self, key):
+        """What it answers to a call with this key, if it has booked one."""
+        found = next((entry for entry in self.entries if entry.key == key), None)
+        return found and {"ref": found.ref, "effect": found.effect, "amount": found.amount}
+
     def is_alone(self, entry):
         """Whether it is the only request with its key so far."""
         return len(self._times[entry.key]) == 1

@@ -15,6 +15,7 @@ def table(seed, evidence, faults, replies, seconds):
         "SELECT count(*) FILTER (WHERE status = 'lost'), count(*) FILTER (WHERE late) FROM workflows_attempt WHERE true"
     )
     ((instants,),) = evidence.rows("SELECT count(*) FROM workflows_firing WHERE outcome = 'started'")
+    settled = Counter(kind for (kind,) in evidence.rows("SELECT type FROM workflows_event WHERE type ~ 'happen'"))
     moved = {entry.key: entry.amount for entry in entries}
     acknowledged = {
         "starts": len(set(journal.starts)),
@@ -33,7 +34,8 @@ def table(seed, evidence, faults, replies, seconds):
         "Requests to the ledger": f"{len(entries):,}, for {len(moved):,} effects",
         "Attempts": f"{lost:,} lost, {late:,} late",
         "Money": f"{sum(each > 0 for each in moved.values()):,} charges, {sum(each < 0 for each in moved.values()):,}"
-        f" refunds; {len(evidence.unknown & set(moved))} charges were cancelled with their outcome unknown",
+        " refunds",
+        "Calls in doubt": f"{settled['incident.happened']} had happened, {settled['incident.did_not_happen']} had not",
         "A killed worker's calls": _takeovers(journal.takeovers),
     }
     return "\n".join(["", "| | |", "|---|---|", *(f"| {name} | {value} |" for name, value in rows.items())])

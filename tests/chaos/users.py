@@ -39,7 +39,7 @@ class Users:
     def __init__(self, send, journal):
         self.send, self.journal, self.sleep = send, journal, time.sleep
         self.tokens, self.hooks = {"admin": "superuser-token"}, {}  # a tenant's admin has the tenant's name
-        self._seen = set()
+        self._seen, self._ledger = set(), None
 
     def post(self, user, path, body=None, key=None, allowed=()):
         headers = {"Authorization": f"Bearer {self.tokens[user]}"} | ({"Idempotency-Key": key} if key else {})
@@ -48,6 +48,7 @@ class Users:
         return reply
 
     def set_up(self, tenant, ledger, workflows=tuple(DEFINITIONS), *, subscribed=True):
+        self._ledger = ledger
         self.tokens[tenant] = self.post("admin", "/tenants", {"id": tenant, "admin": tenant})["token"]
         for name in self.approvers(tenant):
             self.post(tenant, "/members", {"username": name, "roles": ["approvers"]})
@@ -145,6 +146,12 @@ class Users:
         allowed = ["run_ended", "incident_closed"]
         self.post(tenant, f"/incidents/{incident}/retry", {"reason": "The ledger is well."}, allowed=allowed)
 
+    def settle(self, tenant, incident, key):
+        """As an operator does, who looks the key up at the service. A late result may settle it first."""
+        booked = self._ledger.look_up(str(key))
+        answer, body = ("happened", {"result": {"body": booked}}) if booked else ("did-not-happen", {})
+        self.post(tenant, f"/incidents/{incident}/{answer}", body, allowed=["run_ended", "incident_closed"])
+
     def chores(self, query):
         """What is new for people to do. Nothing is offered twice, so a completion that was lost stays lost."""
         tenants = list(self.tokens)
@@ -152,11 +159,16 @@ class Users:
         incidents = """
             SELECT id, tenant_id, (SELECT max(number) FROM workflows_attempt WHERE step_run_id = incident.step_run_id)
             FROM workflows_incident AS incident WHERE tenant_id = ANY(%s) AND status = 'open'
-              AND (code = 'outcome_unknown' OR step = 'wire')
+              AND halts AND (code = 'outcome_unknown' OR step = 'wire')
+        """
+        loose_ends = """
+            SELECT tenant_id, id, idempotency_key FROM workflows_incident
+            WHERE tenant_id = ANY(%s) AND status = 'open' AND NOT halts
         """
         found = [(self.approve, user, task) for task, of in query(tasks, [tenants]) for user in self.approvers(of)]
         chores = {chore: chore for chore in found}
         chores |= {row: (self.retry, row[1], row[0]) for row in query(incidents, [tenants])}
+        chores |= {row: (self.settle, *row) for row in query(loose_ends, [tenants])}
         new = [chore for name, chore in chores.items() if name not in self._seen]
         self._seen.update(chores)
         return new

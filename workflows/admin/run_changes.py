@@ -39,7 +39,14 @@ class _RestartForm(ReasonForm):
         required=False, label="Renamed steps", help_text='Optional, for another version. Like {"review": "check"}.'
     )
 
-    field_order = ["step", "version", "state", "steps", "reason"]
+    repeat = forms.MultipleChoiceField(
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        label="Do these again",
+        help_text="Each has, or may have, taken effect already. It is made again under a new idempotency key.",
+    )
+
+    field_order = ["step", "version", "repeat", "state", "steps", "reason"]
 
 
 def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponseBase:
@@ -55,16 +62,25 @@ def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse
         (number, f"Version {number}") for number in dict.fromkeys([run.version, *migrating.published_versions(run)])
     ]
     form.fields["step"].choices, form.fields["version"].choices = entries, versions  # type: ignore[attr-defined]
+    repeat: Any = form.fields["repeat"]
+    repeat.choices = [(step, step) for step in request.POST.getlist("repeat") if step in graph.steps]
     if form.is_valid():
         given = form.cleaned_data
         step, iteration = given["step"].split(":")
         steps = {old: str(new) for old, new in given["steps"].items()}
-        wanted = restart.Request(step, int(iteration), given["version"], steps, given["state"], given["reason"])
+        wanted = restart.Request(
+            step, int(iteration), given["version"], steps, given["state"], given["reason"], given["repeat"]
+        )
         try:
             new, _ = restart.restart(run, wanted, member.username)
             return redirect("admin:workflows_run_change", new)
+        except restart.RepeatsWrites as writes:
+            repeat.choices = [(step, graph.steps[step].name or step) for step in writes.steps]
+            form.add_error(None, "Nothing was started. The restart would repeat work: tick each step to confirm that.")
         except (Invalid, Refused) as refusal:
             form.add_error(None, str(refusal))
+    if not repeat.choices:
+        del form.fields["repeat"]
     undone = run.compensations.filter(status="completed").values_list("step", flat=True).order_by("step").distinct()
     return admin.render(
         request, "portal/change/restart.html", run, form=form, undone=undone, back=admin.after_action(run)

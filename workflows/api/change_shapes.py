@@ -59,6 +59,9 @@ class Restart(Reason):
     version = _number(help_text="Any that was published. Default: the run's own.")
     steps = _object(child=id_field(), help_text="For another version: old step ids to new ones.")
     state = _object(help_text="Keys to merge into the state that the run had there.")
+    repeat = serializers.ListField(
+        child=id_field(), required=False, help_text="The steps whose writes may be made again, under new keys."
+    )
 
 
 class PreviewRequest(Body):

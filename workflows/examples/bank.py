@@ -60,7 +60,7 @@ class Bank(ThreadingHTTPServer):
             return self._create(path, body, idempotency_key)
 
     def _create(self, path: str, body: JsonObject, key: str | None) -> Reply:
-        """A refusal is not remembered, so an operator can mend the request and retry it under the same key."""
+        """It acts once for a key. A refusal is not remembered."""
         if key and (path, key) in self._created:
             return self._created[path, key]
         if body.get("account") == "closed":

@@ -3,7 +3,7 @@
 import time
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
-from uuid import UUID
+from uuid import NAMESPACE_URL, UUID, uuid5
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -104,7 +104,10 @@ def start_run(
     scope = Scope({"scheduled_at": instant, "now": now}, loaded.calendar, truncates=loaded.graph.definition.truncates)
     data = values.render(trigger.input, scope)
     cause = Cause(actor, f"trigger {trigger.id}, planned for {timestamp_text(instant)}")
-    return start.start(tenant, start.Request(workflow.slug, data, release.number), cause).id
+    # The workflow's age tells it from one of the same name in another installation, which may call the same service.
+    planned = f"{tenant}/{workflow.slug}/{timestamp_text(workflow.created_at)}/{trigger.id}/{timestamp_text(instant)}"
+    request = start.Request(workflow.slug, data, release.number, origin=uuid5(NAMESPACE_URL, planned))
+    return start.start(tenant, request, cause).id
 
 
 def _open_run(action: ScheduledAction) -> UUID | None:

@@ -53,6 +53,7 @@ class Playback:
         self.next: dict[UUID, list[str]] = {}  # by step run that has ended: the steps that it led to
         self.timeline: list[tuple[UUID, bool]] = []  # each step run as it began, and as it ended
         self.alarms: dict[UUID, effects.SetTimer] = {}  # those that are pending
+        self.undos: dict[UUID, str] = {}  # by compensation entry that was taken up: how it stands
         self._counts: Counter[tuple[UUID | str, str]] = Counter()
 
     def ask(self, question: Question) -> Json:
@@ -99,6 +100,8 @@ class Playback:
         else:
             if isinstance(effect, effects.SaveIncident) and effect.id not in self.rows.incidents:
                 self._issue(effect.id, effect.step_run or effect.step, "incident", effect)
+            if isinstance(effect, effects.SaveUndo):
+                self.undos[effect.entry] = effect.status
             handlers.handle(effect, self.world, self.rows)
 
     def _save_step(self, effect: effects.SaveStep) -> None:

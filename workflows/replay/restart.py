@@ -14,6 +14,7 @@ from workflows.language import data
 from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid
 from workflows.language.release import Graph, Release
+from workflows.replay import repeats
 from workflows.replay.original import Original, unreplayable
 from workflows.replay.recording import Recording, composed
 
@@ -27,8 +28,8 @@ def at_step(
     steps: Mapping[str, str],
     state: JsonObject,
     now: datetime,
-) -> events.Started:
-    """`steps` maps ids of the old run's last version to those of `release`."""
+) -> tuple[events.Started, list[str]]:
+    """Also gives the steps whose writes it repeats. `steps` maps the old run's last version's ids to `release`'s."""
     seen: list[tuple[events.Started, Graph, int, bool]] = []
 
     def watch(snapshot: Snapshot, execution: Execution) -> None:
@@ -39,7 +40,7 @@ def at_step(
             started = events.Started(identity, snapshot.input, restart=_standing(original, snapshot, execution))
             seen.append((started, original.rows.release.graph, len(original.migrations), bool(snapshot.entries)))
 
-    original = Original(recording, watch)
+    original = repeats.Replay(recording, watch, step_run)
     try:
         original.replay()
     except _Undoes as undoes:
@@ -48,7 +49,11 @@ def at_step(
         raise unreplayable("It does not lead to that step. A calendar or a function may have changed since.")
     started, origin, migrated, has_entered = seen[-1]
     mapping = composed([*(event.steps for event in original.migrations[migrated:]), steps])
-    return on_version(started, origin, release, mapping, now, begun=has_entered or began_midway(recording), state=state)
+    begun = has_entered or began_midway(recording)
+    started = on_version(started, origin, release, mapping, now, begun=begun, state=state)
+    assert started.restart
+    undos = repeats.undos(original, run, release.graph, steps)
+    return replace(started, restart=replace(started.restart, undos=undos)), repeats.writes(original)
 
 
 def began_midway(recording: Recording) -> bool:
@@ -115,5 +120,12 @@ def on_version(
     actors: defaultdict[str, list[str]] = defaultdict(list)
     for step, names in restart.actors.items():
         actors[mapping.get(step, step)] += names
-    restart = replace(restart, places=tuple(places), state=after.state, forks=after.forks, actors=dict(actors))
+    renamed = (
+        replace(undo, compensation_step=mapping.get(undo.compensation_step, undo.compensation_step))
+        for undo in restart.undos
+    )
+    undos = tuple(undo for undo in renamed if undo.compensation_step in release.graph.steps)
+    restart = replace(
+        restart, places=tuple(places), state=after.state, forks=after.forks, actors=dict(actors), undos=undos
+    )
     return replace(started, input=after.input, restart=restart)

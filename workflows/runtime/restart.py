@@ -10,10 +10,10 @@ from workflows.access import audit
 from workflows.errors import Refused, invalid
 from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean, printable
-from workflows.models import Run
+from workflows.models import CompensationEntry, Run
 from workflows.replay import restart as replay
 from workflows.runtime import idempotency, recordings, start
-from workflows.runtime.orders import require_state_keys
+from workflows.runtime.orders import hold, require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 
@@ -26,6 +26,15 @@ class Request:
     steps: dict[str, str] = field(default_factory=dict)
     state: JsonObject = field(default_factory=dict)
     reason: str | None = None
+    repeat: list[str] = field(default_factory=list)  # the steps whose writes may be made again
+
+
+class RepeatsWrites(Refused):
+    def __init__(self, steps: list[str]) -> None:
+        names = ", ".join(f"`{step}`" for step in steps)
+        message = f"The run has, or may have, taken effect at {names}, and a restart would do that again."
+        super().__init__("repeats_writes", f"{message} To confirm it, name each of those steps in `repeat`.")
+        self.steps = steps
 
 
 def restart(
@@ -50,15 +59,35 @@ def _begin(original: Run, request: Request, actor: str | None) -> UUID:
     for old, new in request.steps.items():
         if old not in last.steps or new not in t.release.graph.steps:
             raise invalid("steps", f"`{printable(old, 128)}` and `{new}` are not steps of the two versions.")
-    started = replay.at_step(
+    started, writes = replay.at_step(
         recording, step_run, run=run.id, release=t.release, steps=request.steps, state=request.state, now=now
     )
+    if set(writes) - set(request.repeat):
+        raise RepeatsWrites(writes)
     assert started.restart
-    t.apply(replace(started, restart=replace(started.restart, reason=request.reason)))
+    taken = _taken_over(original)
+    undos = tuple(undo for undo in started.restart.undos if str(undo.key) not in taken)
+    t.apply(
+        replace(started, restart=replace(started.restart, reason=request.reason, undos=undos, repeat=tuple(writes)))
+    )
     Run.objects.of(tenant).filter(id=run.id).update(restarted_from=original.id)
     said = {"reason": request.reason, "step": request.step, "as_run": str(run.id)}
     audit.record(tenant, actor, "run.restarted", f"run {original.id}", **said)
     return run.id
+
+
+def _taken_over(original: Run) -> set[str]:
+    """The keys of the work that another restart of the same case has undone, or still may."""
+    runs, first = Run.objects.of(original.tenant_id), original
+    while first.restarted_from and (earlier := runs.filter(id=first.restarted_from).first()):
+        first = earlier
+    hold(original.tenant_id, first.id)  # so that two restarts at once do not both take an entry
+    family, level = [], [first.id]
+    while level := list(runs.filter(restarted_from__in=level).values_list("id", flat=True)):
+        family += level
+    entries = CompensationEntry.objects.of(original.tenant_id).filter(run__in=family, inherited__isnull=False)
+    unfailed = entries.filter(status__in=("pending", "running", "completed"))
+    return {inherited["key"] for inherited in unfailed.values_list("inherited", flat=True) if inherited}
 
 
 def _step_run(original: Run, request: Request) -> UUID:

@@ -29,6 +29,7 @@ class Request:
     business_key: str | None = None
     project: str | None = None
     start_at: datetime | None = None
+    origin: UUID | None = None  # for a start that a restored database would make again: what it is the start of
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,8 @@ def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
             raise invalid("project", f"There is no project `{request.project}`.")
         run.project = request.project
     t = Transition(run, now, cause)
-    started = events.Started(Identity(run.id, cause.actor), request.input, request.business_key, request.start_at)
+    identity = Identity(run.id, cause.actor, origin=request.origin)
+    started = events.Started(identity, request.input, request.business_key, request.start_at)
     if not database.in_transaction() and (proposed := t.propose(started)) and unlocked.write(proposed[1]):
         return proposed[0]
     with transaction.atomic():

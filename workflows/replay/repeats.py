@@ -1,0 +1,72 @@
+"""What a restart owes to the run that it restarts: the undos that it takes over, and the writes that it repeats."""
+
+from collections.abc import Mapping
+from uuid import UUID, uuid5
+
+from workflows.engine import Refused, effects, events
+from workflows.engine.interpreter import Watch
+from workflows.language import action_classes, model
+from workflows.language.release import Graph
+from workflows.replay.original import Original
+from workflows.replay.recording import Recording
+
+
+class Replay(Original):
+    """Notes how the old run's work stood as it entered the step run from which the new one goes on."""
+
+    def __init__(self, recording: Recording, watch: Watch, step_run: UUID) -> None:
+        super().__init__(recording, watch)
+        self._step_run = step_run
+        self.finished: set[UUID] = set()  # the step runs that are not done again
+        self.pending: list[UUID] = []  # the compensation entries, oldest first
+
+    def issue(self, id: UUID, owner: UUID | str, kind: str, number: int, effect: effects.Effect) -> None:
+        super().issue(id, owner, kind, number, effect)
+        if id == self._step_run:
+            steps = self.rows.steps
+            live = {(row.step, row.iteration) for row in steps.values() if row._ended_at is None}
+            self.finished = {key for key, row in steps.items() if (row.step, row.iteration) not in live}
+            self.pending = [key for key, entry in self.rows.compensations.items() if entry.status == "pending"]
+
+
+def undos(original: Replay, run: UUID, graph: Graph, steps: Mapping[str, str]) -> tuple[events.InheritedUndo, ...]:
+    """Those entries that the old run has not worked off since. `steps` maps its last version's ids to `graph`'s."""
+    inherited = []
+    for key in original.pending:
+        if original.undos.get(key, "failed") == "failed":
+            entry, row = original.rows.compensations[key], original.rows.steps.get(key)
+            step = graph.steps.get(name := steps.get(entry.step, entry.step))
+            undo = (step and step.compensation) or steps.get(entry.compensation_step, entry.compensation_step)
+            if undo not in graph.steps or undo in graph.forks.nesting:
+                raise Refused("cannot_restart", f"That version has no step `{undo}` to undo the work of `{name}`.")
+            work = {"key": row._key, "input": row.input} if row else entry._inherited or {}
+            its_key = UUID(str(work["key"]))
+            inherited.append(
+                events.InheritedUndo(uuid5(run, str(key)), name, undo, its_key, work["input"], entry._result)
+            )
+    return tuple(inherited)
+
+
+def writes(original: Replay) -> list[str]:
+    """The steps from there on that have, or may have, changed something outside."""
+    graph, acted = original.rows.release.graph, set()
+    for event, *_ in original.heard:
+        if isinstance(event, events.CallEnded) and (event.error is None or event.unknown):
+            acted.add(event.step_run)
+    for question, answer, _ in original.answers:
+        if isinstance(question, effects.StartRun) and "run" in answer:
+            acted.add(question.step_run)
+    again = (key for key in original.rows.steps if key in acted and key not in original.finished)
+    places = ((key, graph.steps.get(original.place(key).step)) for key in again)
+    return list(dict.fromkeys(step.id for key, step in places if step and _changes(original, key, step)))
+
+
+def _changes(original: Original, step_run: UUID, step: model.Step) -> bool:
+    if step.id not in original.rows.release.graph.forks.nesting:  # an undo
+        return False
+    if isinstance(step, model.Agent):
+        messages = original.rows.conversations[step_run]
+        return any(message.attempt and message.action_class in ("write", "irreversible") for message in messages)
+    if isinstance(step, model.Call) and not step.compensation:
+        return action_classes.of(step.tool, original.rows.steps[step_run].input, step.action_class) != "read"
+    return True
