@@ -17,7 +17,7 @@ from workflows.access import audit
 from workflows.errors import Invalid
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
-from workflows.language.problems import printable
+from workflows.language.problems import Problem, did_you_mean, printable
 from workflows.tools import Context, Repetition, Tool, ToolError
 
 TEST_SECONDS = 10
@@ -41,7 +41,32 @@ def tool(
             return shown(function(wanted, connection, context), connection.hidden)
 
     options.setdefault("repetition", Repetition(harmless=False))
-    return Tool(call, **options)
+
+    def misfits(input: Json, connection: str | None) -> Iterator[Problem]:
+        if connection is None:
+            yield Problem("required", f"The tool needs a `connection` of the connector `{connector}`.", ("connection",))
+        yield from misfits_of(shape, input)
+
+    return Tool(call, connector=connector, misfits=misfits, **options)
+
+
+def misfits_of(shape: type[Shape], input: Json) -> Iterator[Problem]:
+    """Of its keys and types, in words for a definition's author. A field's own validators wait for the run."""
+    try:
+        shape.model_validate(input)
+    except ValidationError as error:
+        known = [field.alias or name for name, field in shape.model_fields.items()]
+        for problem in connections.problems_of(error, "input"):
+            if problem.code == "value_error" and problem.path[1:]:
+                continue
+            name = printable(str(problem.path[-1]), 80)
+            words = {
+                "extra_forbidden": f"It has no `{name}`."
+                + (did_you_mean(name, known) or f" It has: {', '.join(known)}."),
+                "missing": f"`{name}` is missing.",
+                "model_type": "It must be an object.",
+            }
+            yield Problem(problem.code, words.get(problem.code, problem.message.rstrip(".") + "."), problem.path[1:])
 
 
 def open_for(context: Context, connector: str) -> Opened[Any, Any]:

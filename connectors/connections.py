@@ -66,6 +66,11 @@ def release_database() -> None:
         pooled.close()
 
 
+def connectors(tenant: str) -> Iterable[tuple[str, str]]:
+    """Of each connection, by its name."""
+    return Connection.objects.of(tenant).values_list("name", "connector")
+
+
 def names(tenant: str) -> Iterable[str]:
     return Connection.objects.of(tenant).values_list("name", flat=True)
 

@@ -112,6 +112,6 @@ def install() -> None:
     for connector in installed().values():
         for name, tool in connector.tools.items():
             register(name, replace(tool, retry=connector.retry_profile))
-    catalog.connection_sources.append(connections.names)
+    catalog.connection_sources.append(connections.connectors)
     gate.install(throttle)
     post_migrate.connect(descriptors.after_migrate)

@@ -30,4 +30,4 @@ def _send(input: Json, context: Context) -> JsonObject:
     return {"id": str(sent)}
 
 
-SEND = Tool(_send)
+SEND = Tool(_send, misfits=lambda given, connection: calling.misfits_of(_Input, given))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 from uuid import UUID
 
@@ -93,7 +94,8 @@ def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool],
         raise TypeError('A tool needs a name: write `@tool("billing.charge")`.')
 
     def register(decorated: _Tool) -> _Tool:
-        tools.register(name, tools.Tool(tools.with_checked_input(decorated), action_class, from_user=True))
+        checked, misfits = tools.with_checked_input(decorated), partial(tools.annotation_misfits, decorated)
+        tools.register(name, tools.Tool(checked, action_class, from_user=True, misfits=misfits))
         return decorated
 
     return register

@@ -1,7 +1,7 @@
 """Tools: what a `call` step runs. Pure, so that workers and the test kit read a tool's outcome the same way."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -15,7 +15,7 @@ from workflows.engine.snapshot import Failure
 from workflows.language import action_classes, data, model, python_data
 from workflows.language.data import Json, JsonObject
 from workflows.language.fields import ActionClass as ActionClass
-from workflows.language.problems import Invalid, printable
+from workflows.language.problems import Invalid, Problem, printable
 
 
 class ToolError(Exception):
@@ -96,6 +96,9 @@ class Tool:
     error_details: JsonObject = field(default_factory=dict)  # what every error of this tool has, at the least
     retry: JsonObject = field(default_factory=dict)  # its connector's profile
     repetition: Repeats = Repetition(harmless=True)
+    connector: str | None = None  # of the connections that it can use
+    # What is wrong with a step's input, as it is written, and with the name of its connection. Asked on saving.
+    misfits: Callable[[Json, str | None], Iterable[Problem]] = lambda given, connection: ()
 
 
 TOOLS: dict[str, Tool] = {}
@@ -111,6 +114,21 @@ def register(name: str, tool: Tool) -> None:
 
 def _origin(tool: Tool) -> str:
     return f"{tool.function.__module__}.{getattr(tool.function, '__qualname__', '')}"
+
+
+def annotation_misfits(function: ToolFunction, input: Json, connection: str | None) -> list[Problem]:
+    """Only those of its types. What its own validators say, or the clock, may be otherwise in a run."""
+    try:
+        python_data.as_annotated(input, python_data.annotation(function, 0))
+    except Invalid as misfit:
+        return [
+            each
+            for each in misfit.problems
+            if not each.code.endswith(("_error", "_past", "_future")) or each.code == "literal_error"
+        ]
+    except Exception:  # from a validator that cannot run here
+        return []
+    return []
 
 
 def with_checked_input(function: ToolFunction) -> ToolFunction:

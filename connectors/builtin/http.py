@@ -9,6 +9,7 @@ from connectors.http import requests, shapes
 from connectors.http.requests import Body, Request
 from connectors.registry import Connector, Sample, Shape
 from workflows.language.data import Json
+from workflows.language.problems import Problem
 from workflows.tools import Context, Tool, ToolError
 
 
@@ -59,13 +60,25 @@ def request(input: Json, context: Context) -> Json:
 
 _REPETITION = requests.repetition("http", lambda given, _: calling.read(_Input, given).method)
 
+
+def _misfits(input: Json, connection: str | None) -> list[Problem]:
+    found = list(calling.misfits_of(_Input, input))
+    if not found and connection is None and isinstance(input, dict) and "url" not in input:
+        return [Problem("required", "It needs a `url`, or a `path` and the step's `connection`.", ("url",))]
+    return found
+
+
 CONNECTOR = Connector(
     id="http",
     provider="HTTP",
     config=shapes.Config,
     secrets=shapes.Secrets,
     check=shapes.check_credentials,
-    tools={"http.request": Tool(request, error_details=requests.ERROR_DETAILS, repetition=_REPETITION)},
+    tools={
+        "http.request": Tool(
+            request, connector="http", misfits=_misfits, error_details=requests.ERROR_DETAILS, repetition=_REPETITION
+        )
+    },
     test=requests.probe,
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}"},

@@ -210,9 +210,9 @@ def test_an_irreversible_call_is_retried_only_if_it_surely_never_left(api, servi
     ("request_", "step", "cause"),
     [
         ({"url": "SERVICE/a", "headers": {"X": "a\r\nB: c"}}, {}, "line break"),
-        ({"url": "SERVICE/a", "body": "x", "json": 1}, {}, "only one of"),
+        ({"url": "SERVICE/a", "body": "${ 'x' }", "json": 1}, {}, "only one of"),
         ({"url": "SERVICE/a", "body": "ň", "headers": {"content-type": "text/csv; charset=ascii"}}, {}, "charset"),
-        ({"path": "/a"}, {}, "needs a `url`"),
+        ({"path": "/a", "url": "${ null }"}, {}, "needs a `url`"),
         ({"path": "/a"}, {"connection": "missing"}, "no `http` connection named `missing`"),
     ],
 )

@@ -21,7 +21,7 @@ class Greeting(Workflow):
 
 
 def test_validate_needs_no_database_and_names_file_line_and_column(processes, tmp_path):
-    (tmp_path / "good.yaml").write_text("id: a\nsteps: [{id: b, kind: call, tool: http.request}]")
+    (tmp_path / "good.yaml").write_text("id: a\nsteps: [{id: b, kind: call, tool: http.request, input: {url: u}}]")
     (tmp_path / "bad.yaml").write_text("id: a\nsteps:\n  - id: b\n    kind: call\n    tool: http.reqest\n")
     nowhere = {"STEPWELL_DATA_DIR": tmp_path / "data", "STEPWELL_SECRET_KEY": None}
     assert processes.finish("validate", "good.yaml", **nowhere) == (0, "")

@@ -25,7 +25,7 @@ class Command(BaseCommand):
 
     def _check(self, name: str) -> bool:
         try:
-            report = validate(Path(name).read_bytes(), Catalog(tools=TOOLS))
+            report = validate(Path(name).read_bytes(), Catalog(tools=TOOLS, signatures=TOOLS))
         except OSError as error:
             self.stdout.write(f"{name}:1:1: unreadable: {error.strerror}.")
             return False
