@@ -16,6 +16,7 @@ _NAME = re.compile(
     r"|(?<!idempotency-)(?<!partition-)(?<!routing-)key",
     re.IGNORECASE,
 )
+_ABOUT_ONE = re.compile(r"(version|method|type|scheme|mode|algorithm|user|name|email|(key|user)-id)$", re.IGNORECASE)
 _VALUE = re.compile(r"\s*(basic|bearer|token) +\S", re.IGNORECASE)
 
 
@@ -23,7 +24,7 @@ def split(config: JsonObject) -> tuple[JsonObject, dict[str, str]]:
     """The config to show, and the secrets that were taken out of it."""
     headers = _headers(config)
     given = {name: trimmed(data.as_text(value)) for name, value in headers.items() if value not in (None, HIDDEN)}
-    found = {name: value for name, value in given.items() if value and (_NAME.search(name) or _VALUE.match(value))}
+    found = {name: value for name, value in given.items() if value and _is_credential(name, value)}
     if not found:
         return config, {}
     shown = config | {"headers": headers | dict.fromkeys(found, HIDDEN)}
@@ -46,6 +47,10 @@ def parts(secrets: Mapping[str, str]) -> Iterator[str]:
     for value in (value for name, value in secrets.items() if name.startswith(_PREFIX)):
         yield value.rpartition(" ")[2]
         yield from re.findall(r'=\s*"?([^\s;,"=]{8,})', value)
+
+
+def _is_credential(name: str, value: str) -> bool:
+    return bool(_VALUE.match(value) or (_NAME.search(name) and not _ABOUT_ONE.search(name)))
 
 
 def _headers(config: JsonObject) -> JsonObject:

@@ -12,7 +12,7 @@ from workflows.models import Firing, Signal
 @transaction.atomic
 def one(row: Firing | Signal, actor: str, reason: str | None = None) -> None:
     """One that is dismissed already stays as it is."""
-    own, kind = type(row).objects.of(row.tenant_id).filter(pk=row.pk), row._meta.model_name
+    own, kind = type(row).objects.of(row.tenant_id).filter(pk=str(row.pk)), row._meta.model_name
     if _dismiss(own, actor):
         audit.record(row.tenant_id, actor, f"{kind}.dismissed", f"{kind} {row.pk}", **audit.why(reason))
     elif not own.filter(dismissed_at__isnull=False).exists():

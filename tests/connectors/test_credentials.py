@@ -12,7 +12,7 @@ from tests.connectors.support import SECRET, connect, error, refused_paths, resu
 from tests.support.service import Answer
 
 GET = "http.request", {"path": "a"}
-PUBLIC = {"X-Branch": "north", "X-Author": "ada", "Idempotency-Key": "fixed"}
+PUBLIC = {"X-Branch": "north", "X-Author": "ada", "X-Key-Version": "v2", "Idempotency-Key": "fixed"}
 
 
 def check_sealed(api, service, header, value):

@@ -47,7 +47,8 @@ class SignalAdmin(DismissingAdmin, RecordAdmin):
     expires = time_column("expires_at", "Expires")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Signal]:
-        return super().get_queryset(request).defer("payload").annotate(now=Now())
+        rows: QuerySet[Signal] = super().get_queryset(request).defer("payload").annotate(now=Now())
+        return rows
 
     @admin.display(description="Status")
     def state(self, row: Signal) -> str:

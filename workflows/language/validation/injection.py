@@ -24,8 +24,7 @@ _CHOSEN_HOST = (
 def errors(outline: Outline) -> Iterator[Problem]:
     if outline.dropped & {"input", "connection", "action_class"}:
         return
-    steps = ((path, step) for path, step in outline.placed if isinstance(step, Call))
-    for path, call in (*steps, *outline.agent_tools()):
+    for path, call in outline.calls():
         try:
             yield from _of_call(call, (*path, "input"))
         except ExpressionError:  # which is reported where it stands
