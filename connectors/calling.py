@@ -21,6 +21,7 @@ from workflows.language.problems import Problem, did_you_mean, printable
 from workflows.tools import Context, Repetition, Tool, ToolError
 
 TEST_SECONDS = 10
+_MOST_MISFITS = 20
 
 _I = TypeVar("_I", bound=Shape)
 
@@ -56,7 +57,7 @@ def misfits_of(shape: type[Shape], input: Json) -> Iterator[Problem]:
         shape.model_validate(input)
     except ValidationError as error:
         known = [field.alias or name for name, field in shape.model_fields.items()]
-        for problem in connections.problems_of(error, "input"):
+        for problem in connections.problems_of(error, "input")[:_MOST_MISFITS]:
             if problem.code == "value_error" and problem.path[1:]:
                 continue
             name = printable(str(problem.path[-1]), 80)

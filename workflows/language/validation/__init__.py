@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 from workflows.language import reading
 from workflows.language.data import JsonObject
@@ -76,7 +77,7 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
         mistakes += numbers.errors(outline, uses, divisions)
         misspelt, unknown = keywords.check(outline)
         literals = Literals(outline, catalog)
-        mistakes += [*misspelt, *literals.errors()]
+        mistakes += [*misspelt, *islice(literals.errors(), _MOST)]
         advice = [*unknown, *literals.warnings()]
         advice += [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
     document = None if errors or mistakes else canonical(Definition.model_validate(source.data), bool(divisions))
