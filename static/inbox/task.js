@@ -31,23 +31,34 @@ desk.addEventListener("input", ({ target }) => {
   }, PAUSE_MS);
 });
 
+// The server would refuse the whole form, with all that is typed in it.
+function droppedLargeFiles() {
+  const picker = desk.elements.file;
+  const files = [...(picker?.files ?? [])];
+  if (!files.length || files.reduce((sum, file) => sum + file.size, 0) <= picker.dataset.limit) return false;
+  const notice = document.getElementById("too-large");
+  notice.textContent = files.length > 1 ? notice.dataset.many : `${files[0].name} ${notice.dataset.one}`;
+  notice.hidden = false;
+  picker.value = "";
+  picker.focus();
+  return true;
+}
+
 desk.addEventListener("submit", (event) => {
-  // A browser sends a half-typed date as an empty one, and files that are too large would have the whole form refused.
-  const unfinished = [...desk.elements].find((control) => control.validity?.badInput || control.validity?.customError);
+  // A browser sends a half-typed date as an empty one.
+  const unfinished = [...desk.elements].find((control) => control.validity?.badInput);
   if (unfinished) {
     event.preventDefault();
     unfinished.reportValidity();
     return;
   }
+  if (droppedLargeFiles()) {
+    event.preventDefault();
+    return;
+  }
   if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
   else sentAt = event.timeStamp;
   stopWaiting();
-});
-
-desk.elements.file?.addEventListener("change", ({ target }) => {
-  const size = [...target.files].reduce((sum, file) => sum + file.size, 0);
-  target.setCustomValidity(size > target.dataset.limit ? document.getElementById("size-limit").textContent : "");
-  target.reportValidity();
 });
 
 addEventListener("pagehide", () => timer && save({ leaving: true }));

@@ -216,3 +216,28 @@ def test_an_operator_moves_a_stuck_task_and_adds_a_calendar_in_the_portal(api, s
     press(page, "Save")
     shot(page, "portal-calendars")
     assert api.get("/calendars/office")["hours"]["fri"] == ["09:00-17:00"]
+
+
+def test_a_file_that_is_too_large_is_turned_away_and_the_typing_stays(api, site, visit, clerk, tasks, shot):
+    page = visit(f"{site.url}/inbox/tasks/{tasks[0]}/", clerk.name)
+    page.get_by_label("Amount to pay").fill("1,000")
+    film = {"name": "film.mp4", "mimeType": "video/mp4", "buffer": b"x" * (15 << 20)}
+    page.get_by_label("Files to attach").set_input_files(film)
+    page.get_by_role("button", name="Attach", exact=True).click()
+    expect(page.get_by_role("alert")).to_contain_text("film.mp4 is larger than 10.0")
+    shot(page, "inbox-too-large")
+    press(page, "Save draft")
+    expect(page.get_by_label("Amount to pay")).to_have_value("1,000")
+
+
+def test_a_form_that_a_browser_without_scripts_sends_twice_comments_once(api, site, visit, clerk, tasks, shot):
+    page = visit(f"{site.url}/inbox/tasks/{tasks[0]}/", clerk.name, java_script_enabled=False)
+    page.locator("[name=comment]").fill("Seen")
+    with page.expect_request(lambda request: request.method == "POST") as first:
+        press(page, "Add comment")
+    sent = first.value
+    page.request.post(sent.url, data=sent.post_data_buffer, headers=sent.headers, max_redirects=0)
+    page.reload()
+    expect(page.get_by_text("The form was sent twice")).to_be_visible()
+    shot(page, "inbox-sent-twice")
+    assert [event["type"] for event in api.list(f"/tasks/{tasks[0]}/events")].count("commented") == 1

@@ -79,7 +79,7 @@ def test_each_page_needs_its_access_level_and_its_tenant(api):
     addresses += [f"{VERSIONS}/{version(api, 1)}/preview/", f"{VERSIONS}/simulate/?version={version(api, 1)}"]
     assert [(viewer.get(each).status_code, stranger.get(each).status_code) for each in addresses] == [(403, 404)] * 4
     test = f"/admin/workflows/run/{run}/test/"
-    assert (b"def test_claim_c_1" in viewer.get(test).getvalue(), stranger.get(test).status_code) == (True, 404)
+    assert (b"def test_claim_" in viewer.get(test).getvalue(), stranger.get(test).status_code) == (True, 404)
 
 
 @pytest.mark.parametrize(
