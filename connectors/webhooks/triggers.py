@@ -1,7 +1,7 @@
 """What an event trigger does with an event: filter it, map it, and start a run, signal one, or both."""
 
 from dataclasses import dataclass
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import F, TextField
@@ -10,6 +10,7 @@ from connectors.models import Delivery
 from connectors.models.subscriptions import matches
 from connectors.webhooks import periods
 from workflows import database
+from workflows.engine import keys
 from workflows.errors import Refused
 from workflows.language import fields, values
 from workflows.language.data import Json, JsonObject
@@ -54,7 +55,7 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     if not values.holds(trigger.when, scope):
         return Outcome({"filtered_by": "when"})
     cause = Cause(text=f"trigger {trigger.id}, delivery {delivery.id}")
-    origin = uuid5(delivery.id, f"attempt {delivery.attempts}")  # the same after a restore, but not for a replay
+    origin = keys.derived(delivery.id, f"attempt {delivery.attempts}")  # the same after a restore, but not for a replay
     return _Firing(tenant, published.graph.definition.id, version, trigger, scope, cause, origin).act(payload)
 
 

@@ -173,7 +173,7 @@ def test_a_restart_takes_over_the_undos_of_earlier_work_and_only_one_restart_doe
         ["charge"],
         [],
     ]
-    api.publish(PAID.replace("refund, ", "repay, "))
+    api.publish(PAID.replace(": refund, ", ": repay, "))
     api.post(f"/runs/{third}/migrate")
     assert "repay" in api.pages().get(f"/admin/workflows/run/{third}/change/").text
     for run in (third, other):

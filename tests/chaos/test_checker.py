@@ -123,6 +123,7 @@ PLANTED = {
     },
     "stuck": {
         "an open run": sql("UPDATE workflows_run SET status = 'running', ended_at = NULL WHERE MINE"),
+        "an incident": sql("UPDATE workflows_incident SET status = 'open', resolved_at = NULL WHERE MINE"),
         "an open step": sql("UPDATE workflows_steprun SET status = 'running', ended_at = NULL WHERE MINE"),
         "a timer": sql("UPDATE workflows_timer SET status = 'pending', ended_at = NULL WHERE MINE"),
         "a delivery": sql("UPDATE connectors_delivery SET status = 'pending', settled_at = NULL WHERE MINE"),

@@ -18,6 +18,7 @@ def test_a_run_is_found_by_whatever_someone_on_call_may_have_at_hand(api, servic
         waiting[:23]: [waiting],
         f"…{waiting[-8:]}": [waiting],
         api.steps(stopped, "pay")[0]["id"]: [stopped],
+        api.steps(stopped, "pay")[0]["idempotency_key"]: [stopped],
         api.incident(stopped)["id"]: [stopped],
         "C-2": [waiting],
         "c-": [stopped, waiting, completed],

@@ -105,3 +105,35 @@ def test_what_cannot_be_backed_up_or_restored_is_refused_with_its_cause(clock, t
     monkeypatch.setitem(settings.DATABASES["default"], "EMBEDDED", False)
     refused("Use pg_dump", "backup", tmp_path / "other.zip")
     assert text.read_text() == "Not a backup"
+
+
+@pytest.mark.servers
+def test_calls_that_were_made_after_the_backup_come_again_with_the_same_keys(processes, service):
+    def pay(path):
+        return f"kind: call, tool: http.request, input: {{method: POST, url: '{service.url}/{path}'}}"
+
+    def go_on(node):
+        node.api("POST", f"/runs/{run}/signals", {"name": "go"})
+        node.until(run, "completed")
+        node.stop()
+
+    old, new = ({"STEPWELL_DATA_DIR": processes.data_folder()} for _ in range(2))
+    first = processes.serve("up", **old)
+    first.api("POST", "/workflows", f"id: child\nsteps: [{{id: pay, {pay('child')}}}]")
+    first.api("POST", "/workflows/child/publish")
+    run = first.run(f"""
+id: parent
+steps:
+  - {{id: wait, kind: signal, signal: go, next: pay}}
+  - {{id: pay, {pay("parent")}, next: child}}
+  - {{id: child, kind: subworkflow, workflow: child}}
+""")
+    assert processes.finish("backup", "before.zip", **old)[0] == 0
+    go_on(first)
+    assert processes.finish("restore", "before.zip", **new)[0] == 0
+    second = processes.serve("up", **new)
+    second.api("POST", "/installation/resume", {"reason": "The bank honours keys."})
+    go_on(second)
+    sent = [(request.path, request.headers["Idempotency-Key"]) for request in service.received]
+    assert sent == sent[:2] * 2
+    assert len({key for _, key in sent}) == 2

@@ -86,6 +86,7 @@ def test_what_the_release_stored_opens_whole_and_finishes(upgraded, service, clo
     stored, api = upgraded
     check_desk(api, **stored["desk"])
     check_repeats(api, **stored["repeats"])
+    check_doubts(api, stored["keys"])
     check_ending(stored, api, clock)
     assert ending.keys_of_begun_calls(service) == stored["keys"]
     assert {request.headers["Authorization"] for request in service.requests("/cents")} == {"Key in-the-config"}
@@ -112,6 +113,13 @@ def check_desk(api, task, tokens):
     (file,) = member.list(f"/tasks/{task}/attachments")
     content = member.send("GET", f"/tasks/{task}/attachments/{file['id']}").content
     assert (file["name"], content) == ("photo.jpg", ending.ATTACHMENT)
+
+
+def check_doubts(api, keys):
+    """Of the calls that had failed, one was answered with 503, and the other was refused."""
+    snapshots = (api.get(f"/runs/{run['id']}/snapshot") for run in api.list("/runs?workflow=pay"))
+    executions = (each for snapshot in snapshots for each in snapshot.get("executions", {}).values())
+    assert [each["doubt"]["key"] for each in executions if "doubt" in each] == keys["/retry"]
 
 
 def check_repeats(api, requests, deliveries):

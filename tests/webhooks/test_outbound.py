@@ -260,14 +260,18 @@ def test_a_step_sends_a_signed_delivery_that_outlasts_an_outage(api, service, cl
     assert first.headers["webhook-id"] != second.headers["webhook-id"] == third.headers["webhook-id"]
 
 
-def test_a_refusal_fails_the_step_and_its_retry_is_the_same_delivery(api, service):
+def test_a_refusal_fails_the_step_and_its_retry_is_the_same_delivery_until_the_data_changes(api, service):
     subscribe(api, "run.failed")
-    service.answer("/erp", Answer(422))
+    service.answer("/erp", Answer(422), Answer(422))
     incident = api.incident(api.run(SEND))
     assert (incident["error"]["code"], incident["error"]["details"]["status"]) == ("http_error", 422)
+    api.post(f"/incidents/{incident['id']}/retry")
+    assert (only(api)["status"], only(api)["attempts"]) == ("failed", 2)
     api.post(f"/incidents/{incident['id']}/retry", {"state": {"n": 2}})
-    assert (only(api)["status"], only(api)["attempts"]) == ("delivered", 2)
-    assert json.loads(service.received[1].body)["data"] == {"n": 2}
+    work()
+    assert [each["status"] for each in api.list("/deliveries")] == ["delivered", "failed"]
+    assert json.loads(service.received[2].body)["data"] == {"n": 2}
+    assert service.received[2].headers["webhook-id"] != service.received[1].headers["webhook-id"]
 
 
 def test_a_refusal_fails_the_step_even_if_the_lanes_are_full(api, service, monkeypatch):

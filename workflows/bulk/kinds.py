@@ -59,6 +59,10 @@ class Kind:
     access: Access = Access.OPERATOR
     dangerous: bool = False
 
+    @property
+    def label(self) -> str:
+        return self.name.replace("-", " ").capitalize()
+
     def require_parameters(self, given: JsonObject) -> None:
         known = {parameter.name: parameter for parameter in self.parameters}
         faults = {

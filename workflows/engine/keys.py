@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from uuid import UUID, uuid5
+from uuid import UUID
 
-from workflows.engine.machine import Machine
+from workflows.engine.machine import Machine, version_7
 from workflows.engine.snapshot import Execution
 from workflows.language.data import Json
 
@@ -24,7 +24,9 @@ def of(execution: Execution) -> UUID:
 
 
 def derived(key: UUID, name: str) -> UUID:
-    return uuid5(key, name)
+    """It begins as `key` does, with its run's time, so that an index of keys grows at its end."""
+    noise = hashlib.blake2b(name.encode(), key=key.bytes, digest_size=10).digest()
+    return version_7(key.bytes[:6] + noise)
 
 
 def digest(value: Json) -> str:

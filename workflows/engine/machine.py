@@ -115,5 +115,8 @@ class Machine:
 
 
 def time_ordered_id(moment: datetime, noise: bytes) -> UUID:
-    value = int(moment.timestamp() * 1000) << 80 | int.from_bytes(noise[:10])
-    return UUID(int=value & ~(0xF << 76 | 0b11 << 62) | 7 << 76 | 0b10 << 62)
+    return version_7(int(moment.timestamp() * 1000).to_bytes(6) + noise[:10])
+
+
+def version_7(raw: bytes) -> UUID:
+    return UUID(int=int.from_bytes(raw) & ~(0xF << 76 | 0b11 << 62) | 7 << 76 | 0b10 << 62)

@@ -29,7 +29,7 @@ _PARTS_VALUES = Func(
     "business_parts", template="jsonb_path_query_array(%(expressions)s, '$.*')::text", output_field=TextField()
 )
 _PARTS_OF_RUNS: dict[Any, str] = {
-    StepRun: "a step run's id, which is its calls' idempotency key",
+    StepRun: "a step run's id",
     Incident: "an incident's id",
     Timer: "a timer's id",
     Signal: "a signal's id",
@@ -108,6 +108,8 @@ def _by_id(tenant: str, term: Term) -> Iterator[_Way]:
         yield "its id", runs.filter(id__in=ids), None
         for model, matched in _PARTS_OF_RUNS.items():
             yield matched, runs.filter(id__in=model.objects.of(tenant).filter(id__in=ids).values("run_id")), None
+        keyed = StepRun.objects.of(tenant).filter(idempotency_key__in=ids)
+        yield "a call's idempotency key", runs.filter(id__in=keyed.values("run_id")), None
     elif _ID_START.fullmatch(term.text.lower()) and len(digits := term.text.replace("-", "")) <= 32:
         yield "the start of its id", runs.filter(id__range=[UUID(digits.ljust(32, fill)) for fill in "0f"]), None
     yield "the end of its id", term.id_ends(runs), None

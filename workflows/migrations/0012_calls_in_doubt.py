@@ -65,6 +65,12 @@ class Migration(migrations.Migration):
         migrations.AddField("incident", "halts", models.BooleanField(db_default=True)),
         migrations.AddField("incident", "idempotency_key", models.UUIDField(null=True)),
         migrations.AddField("steprun", "idempotency_key", models.UUIDField(null=True)),
+        migrations.AddIndex(
+            "steprun",
+            models.Index(
+                name="step_run_by_key", fields=["idempotency_key"], condition=models.Q(idempotency_key__isnull=False)
+            ),
+        ),
         migrations.AlterField(
             "compensationentry",
             "step_run",

@@ -37,7 +37,10 @@ class BulkAction(TenantRow):
 
     def __str__(self) -> str:
         rows = self.target.replace("-", " ")
-        return f"{self.action.capitalize()} {self.total:,} {rows.removesuffix('s') if self.total == 1 else rows}"
+        counted = f"{self.total:,} {rows.removesuffix('s') if self.total == 1 else rows}"
+        if "happen" in self.action:
+            return f"Settle {counted} as “{self.action.replace('-', ' ')}”"
+        return f"{self.action.capitalize()} {counted}"
 
     @property
     def pending(self) -> int:

@@ -38,6 +38,11 @@ class StepRun(HotRow):
             ),
             one_of("step_run_status", "status", STEP_STATUSES),
         ]
+        indexes = [
+            models.Index(
+                name="step_run_by_key", fields=["idempotency_key"], condition=models.Q(idempotency_key__isnull=False)
+            )
+        ]
 
     @property
     def key(self) -> UUID:

@@ -3,12 +3,14 @@
 import time
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
-from uuid import NAMESPACE_URL, UUID, uuid5
+from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from workflows import bus, database
+from workflows.engine import keys
+from workflows.engine.machine import time_ordered_id
 from workflows.errors import Invalid, Refused
 from workflows.language import values
 from workflows.language.cron import Cron
@@ -105,8 +107,9 @@ def start_run(
     data = values.render(trigger.input, scope)
     cause = Cause(actor, f"trigger {trigger.id}, planned for {timestamp_text(instant)}")
     # The workflow's age tells it from one of the same name in another installation, which may call the same service.
-    planned = f"{tenant}/{workflow.slug}/{timestamp_text(workflow.created_at)}/{trigger.id}/{timestamp_text(instant)}"
-    request = start.Request(workflow.slug, data, release.number, origin=uuid5(NAMESPACE_URL, planned))
+    planned = f"{tenant}/{workflow.slug}/{timestamp_text(workflow.created_at)}/{trigger.id}"
+    origin = keys.derived(time_ordered_id(instant, bytes(10)), planned)
+    request = start.Request(workflow.slug, data, release.number, origin=origin)
     return start.start(tenant, request, cause).id
 
 
