@@ -1,11 +1,14 @@
 """Who a name means, and what still opens an account after a change."""
 
 import uuid
+from importlib import import_module
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import User
 from django.test import Client
 
+from tasks_inbox.models import Task
 from tests.support.api import PASSWORD, Api
 from tests.tasks_inbox.helpers import one_task
 from workflows.models import Member
@@ -82,6 +85,13 @@ def test_exclude_bars_a_name_in_another_case_even_of_a_later_member(api):
         run.task().complete(by="clerk-a")
 
 
+def test_the_upgrade_bars_whom_an_open_task_names_in_another_case(api):
+    ann, task = api.member("ann"), one_task(api)
+    Task.objects.filter(id=task).update(excluded=[ann.name.upper()])
+    import_module("tasks_inbox.migrations.0003_exclude_in_any_case")._respell(apps, None)
+    assert ann.name in api.get(f"/tasks/{task}")["excluded"]
+
+
 def test_two_names_that_already_differ_only_in_case_stay_apart(api):
     ann = api.member("ann")
     other = twin(api, ann.name.upper())
@@ -94,6 +104,7 @@ def test_a_persons_token_expires_unless_it_is_asked_not_to(api, clock):
     ann, robot = api.member("ann"), api.post("/members", {"username": f"robot-{api.tenant}"})["username"]
     assert api.post("/tokens", {"username": robot})["expires_at"] is None
     assert api.post("/tokens", {"username": ann.name, "expires_at": None})["expires_at"] is None
+    ann.token = api.post("/tokens", {"username": ann.name})["token"]
     clock.advance("89d")
     assert ann.send("GET", "/me").status_code == 200
     clock.advance("2d")

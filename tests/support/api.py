@@ -30,7 +30,8 @@ class Api:
     def member(self, label, *roles, access="member", **more):
         name = f"{label}-{uuid.uuid4().hex[:8]}"
         self.post("/members", {"username": name, "roles": roles, "access": access, "password": PASSWORD, **more})
-        return Api(self.post("/tokens", {"username": name})["token"], name, self.tenant, self.service)
+        token = self.post("/tokens", {"username": name, "expires_at": None})["token"]  # tests move the clock by years
+        return Api(token, name, self.tenant, self.service)
 
     def pages(self):
         """A client for the pages, signed in as this member."""
