@@ -43,7 +43,7 @@ def test_an_unknown_agent_gets_a_suggestion():
         ({"tool": "http.request", "input": {"method": "POST"}, "action_class": "read"}, False),
         ({"tool": "http.request", "input": {"method": "GET"}, "action_class": "write"}, True),
         ({"tool": "http.request", "input": {"method": "${ args.method }"}}, True),
-        ({"tool": "http.request", "input": "${ args }"}, True),
+        ({"tool": "http.request", "input": "${ args }", "connection": "bank"}, True),
         ({"tool": "own"}, True),
     ],
 )
