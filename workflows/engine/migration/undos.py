@@ -38,7 +38,8 @@ def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
 def _successor(move: Move, entry: Entry) -> Entry | None:
     """The work of a step that is gone can still be undone, as long as its compensation step is there."""
     _, after = _versions(move, entry.step)
-    if after and (row := move.rows.get(entry.step_run)) and after.kind == row.kind:  # an inherited entry has no row
+    row = move.rows.get(entry.step_run)  # an inherited entry has none
+    if after and (row is None or after.kind == row.kind):
         return replace(entry, step=after.id, compensation_step=after.compensation) if after.compensation else None
     undo = move.to(entry.compensation_step)
     is_there = undo in move.new.steps and undo not in move.new.forks.nesting
