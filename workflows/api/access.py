@@ -46,7 +46,7 @@ class NewTenant(Reason):
 class FoundedTenant(Body):
     id = serializers.CharField()
     admin = serializers.CharField()
-    token = serializers.CharField(help_text="The admin's, shown this once.")
+    token = serializers.CharField(allow_null=True, help_text="The admin's, shown this once: null in a repeat.")
 
 
 class Tenants(mixins.ListModelMixin, Resource[Tenant]):

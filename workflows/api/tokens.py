@@ -25,7 +25,7 @@ class TokenSerializer(serializers.ModelSerializer[Token]):
 
 
 class IssuedToken(TokenSerializer):
-    token = serializers.CharField(help_text="Shown this once.")
+    token = serializers.CharField(allow_null=True, help_text="Shown this once: null in a repeat.")
 
     class Meta(TokenSerializer.Meta):
         fields = [*TokenSerializer.Meta.fields, "token"]
