@@ -4,8 +4,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django_filters import rest_framework as filters
+from drf_spectacular.utils import extend_schema_field
 
 
+@extend_schema_field(str)
 class UnresolvedFilter(filters.TypedChoiceFilter):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         super().__init__(choices=[("true", "true"), ("false", "false")], **options)
