@@ -151,6 +151,24 @@ def test_a_charge_that_succeeds_after_its_run_has_ended_is_refunded_on_an_operat
     assert (api.output(run), service.requests("/refund")[0].json) == ({}, {"charge": "ch_1"})
 
 
+def test_a_bulk_action_takes_each_charges_own_result_and_leaves_the_others_in_doubt(api, order, service, clock):
+    runs = [order("failure_policy: fail", Answer(500)) for _ in range(3)]
+    results = {api.incident(run)["idempotency_key"]: {"body": {"id": run}} for run in runs[:2]}
+    api.post(
+        "/bulk-actions",
+        {
+            "target": "incidents",
+            "action": "happened",
+            "filter": {},
+            "parameters": {"results": results},
+            "reason": "Checked.",
+        },
+    )
+    pause(clock)
+    assert [api.get(f"/runs/{run}")["status"] for run in runs] == ["failed", "failed", "incident"]
+    assert sorted(request.json["charge"] for request in service.requests("/refund")) == runs[:2]
+
+
 @pytest.mark.parametrize(("action", "refunded"), [("happened", 3), ("did-not-happen", 0)])
 def test_doubts_are_settled_in_bulk(api, order, service, clock, action, refunded):
     runs = [order("failure_policy: fail", Answer(500)) for _ in range(3)]

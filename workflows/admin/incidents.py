@@ -28,7 +28,7 @@ _MOST_GROUPS, _MOST_UNDER_WAY = 20, 5
 class IncidentAdmin(TenantAdmin):
     menu = Menu(WORK, 20, "report")
     ordering = ["-id"]
-    list_display = ["run", "step", "cause", "state", "opened"]
+    list_display = ["run", "step", "cause", "key", "state", "opened"]
     list_select_related = ["run"]
     list_before_template = "portal/incident_groups.html"
     filterset = IncidentFilter
@@ -59,6 +59,10 @@ class IncidentAdmin(TenantAdmin):
     @admin.display(description="Error")
     def cause(self, incident: Incident) -> str:
         return printable(f"{incident.code}: {incident.error['message']}", 120)
+
+    @admin.display(description="Key to look up")
+    def key(self, incident: Incident) -> str:
+        return str(incident.idempotency_key or "")
 
     @admin.display(description="Status")
     def state(self, incident: Incident) -> str:

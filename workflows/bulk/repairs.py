@@ -8,6 +8,8 @@ from django.db.models import Q
 from workflows.bulk import kinds, outcomes
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.engine import events
+from workflows.errors import invalid
+from workflows.models import Incident
 from workflows.models.bulk import BulkAction
 from workflows.models.runs import ENDED, RUN_STATUSES
 from workflows.runtime import orders, signals
@@ -34,6 +36,22 @@ def _repair(order: type[events.Repair]) -> _Perform:
     return lambda bulk, incident: orders.repair(
         bulk.tenant_id, order(incident, reason=bulk.reason, **bulk.parameters), bulk.created_by, _cause(bulk)
     )
+
+
+def _happened(bulk: BulkAction, incident: UUID) -> bool:
+    given = dict(bulk.parameters)
+    if (results := given.pop("results", None)) is not None:
+        key = str(Incident.objects.of(bulk.tenant_id).values_list("idempotency_key", flat=True).get(id=incident))
+        if key not in results:
+            return False
+        given["result"] = results[key]
+    order = events.ItHappened(incident, reason=bulk.reason, **given)
+    return orders.repair(bulk.tenant_id, order, bulk.created_by, _cause(bulk))
+
+
+def _require_one_way(bulk: BulkAction) -> None:
+    if {"result", "results"} <= bulk.parameters.keys():
+        raise invalid("parameters", "Give `results` or `result`, not both.")
 
 
 def _signal(bulk: BulkAction, run: UUID) -> bool:
@@ -79,12 +97,16 @@ kinds.register(
         "incidents",
         "happened",
         "Each call in doubt took effect. A step that waits for it goes on, and one that is over is undone.",
-        _repair(events.ItHappened),
+        _happened,
         _UNSETTLED,
         (
-            Parameter("result", "json", "The result of every call. Without it, the one that its service reported."),
+            Parameter(
+                "results", "object", "Each call's result, by its idempotency key. Other calls are left in doubt."
+            ),
+            Parameter("result", "json", "Or one result for all. Without either, the one that a service has reported."),
             Parameter("keep", "boolean", "The effects stay, and are never undone."),
         ),
+        check=_require_one_way,
         dangerous=True,
     ),
     Kind(

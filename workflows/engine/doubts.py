@@ -120,11 +120,11 @@ def as_incident(execution: Execution, error: Failure) -> Failure:
 def described(doubt: Doubt, cause: Failure | None = None) -> Failure:
     key = {"idempotency_key": str(doubt.key)}
     if doubt.error is None:
-        message = f"`{doubt.step}` succeeded after the run had stopped waiting for it."
+        message = "The call succeeded after the run had stopped waiting for it."
         return Failure("late_success", message, key | {"result": doubt.result}, doubt.step)
     cause = cause or doubt.error
     details = cause.details | key | {"cause": cause.code} | ({"result": doubt.result} if doubt.second else {})
-    message = cause.message if doubt.second else f"Nobody knows whether `{doubt.step}` took effect. {cause.message}"
+    message = cause.message if doubt.second else f"Nobody knows whether the call took effect. {cause.message}"
     return Failure("outcome_unknown", message, details, doubt.step)
 
 

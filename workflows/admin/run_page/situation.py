@@ -34,7 +34,8 @@ def sentence(reading: Reading, incidents: Sequence[Incident], letters: Sequence[
     if run.status == "incident" and incidents:
         others = " There are more incidents below." if len(incidents) > 1 else ""
         where, why = reading.name(incidents[0].step), _why(incidents[0].error)
-        return format_html("It is stopped at “{}” until an operator acts: {}{}", where, why, others)
+        fate = format_html(" It {}", _fate(reading, snapshot.closing.status)) if snapshot.closing else ""
+        return format_html("It is stopped at “{}” until an operator acts: {}{}{}", where, why, others, fate)
     wakeups = _wakeups(reading)
     if snapshot.start_at:
         return format_html("It starts on {}.{}", moment(snapshot.start_at), _delay(reading, wakeups))
