@@ -132,7 +132,7 @@ def test_an_operator_starts_a_run_from_the_input_schema(api, site, visit, shot):
 
 
 def test_an_admin_sets_a_policy_and_sees_what_a_dry_run_would_delete(api, site, visit, shot, clock):
-    api.run(EXPENSE, amount=5, lines=[])
+    api.run("id: brief\nsteps: [{id: done, kind: end}]")
     clock.advance("40d")
     work()
     page = visit(f"{site.url}/admin/workflows/retentionpolicy/add/", api.member("root", access="admin").name)
