@@ -269,3 +269,40 @@ def test_a_list_starts_no_more_items_while_too_many_are_in_doubt(monkeypatch):
     while run.incidents:
         run.incidents[0].did_not_happen()
     assert (open_tasks(run), called(run).count("charge")) == (["then"], 5)
+
+
+def test_a_late_success_whose_undo_is_overtaken_by_a_terminate_opens_an_incident():
+    _, run = order(HOLD)
+    run.cancel()
+    run.pause()
+    run.held().finish({"id": "ch_1"})
+    assert run.incidents == []
+    run.terminate()
+    assert run.incident().error["code"] == "late_success"
+    run.incident().happened()
+    assert (run.incidents, refunds(run)) == ([], ["ch_1"])
+
+
+def test_a_skip_with_a_result_refunds_nothing_once_the_step_is_over():
+    _, run = order(CUT_OFF, charge=f"{ONCE}, on_failure: then")
+    assert (refusal(run.incident().skip, {"id": "ch_1"}), refunds(run)) == ("outcome_required", [])
+
+
+def test_the_retry_of_a_whole_list_asks_first_about_an_item_whose_key_may_be_forgotten():
+    box, run = order(CUT_OFF, {"id": "ch_2"}, charge="each: {items: [1]}, timeout: 5s, retry: {delay: 1m}")
+    box.advance("25h")
+    run.incident().retry()
+    assert (called(run), run.incident("charge", 0).error["code"]) == (["reserve", "charge"], "outcome_unknown")
+    run.incident().happened({"id": "ch_1"})
+    run.cancel()
+    assert (run.status, refunds(run)) == ("cancelled", ["ch_1"])
+
+
+def test_a_run_with_a_charge_in_doubt_does_not_move_to_a_version_that_could_not_refund_it():
+    box, run = order(CUT_OFF, charge=f"{ONCE}, on_failure: then")
+    box.publish({"id": "w", "steps": [{"id": "then", "kind": "task"}]})
+    with pytest.raises(Refused, match="`charge` may yet have to be undone"):
+        run.migrate()
+    run.incident().did_not_happen()
+    run.migrate()
+    assert open_tasks(run) == ["then"]

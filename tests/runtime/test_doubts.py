@@ -237,3 +237,21 @@ def test_a_call_that_waited_in_vain_for_the_database_is_not_taken_for_a_lost_one
         dispatch.deliver(*claim(bus.CALLS))
     pause(clock, 3)
     assert (api.output(run), service.paths()) == ({}, ["/charge"])
+
+
+def test_a_restart_does_not_take_over_an_undo_that_the_old_runs_incident_still_offers(api, service, clock):
+    api.post("/connections", {"name": "bank", "connector": "http", "config": {"base_url": service.url}})
+    text = ORDER % ("POST", "timeout: 5s, on_timeout: pack")
+    run = api.run(text + "  - {id: pack, kind: task, next: ship}\n  - {id: ship, kind: task, next: done}\n")
+    answer = in_flight(service, **CHARGE)
+    clock.advance("6s")
+    work(bus.ENGINE)
+    answer()
+    api.finish(run, "pack")
+    api.post(f"/runs/{run}/terminate")
+    again = api.post(f"/runs/{run}/restart", {"step": "ship"})["id"]
+    api.post(f"/runs/{again}/cancel")
+    (incident,) = api.list("/incidents?status=open")
+    api.post(f"/incidents/{incident['id']}/happened")
+    work()
+    assert len(service.requests("/refund")) == 1

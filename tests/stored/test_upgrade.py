@@ -16,7 +16,10 @@ from config import node
 from config.database.embedded import Postgres
 from tests.stored import ending, tables
 from tests.support.api import PASSWORD, Api
+from tests.support.bus import work
 from tests.support.clock import Clock
+from tests.support.service import Answer
+from workflows.models import Event
 
 pytestmark = pytest.mark.servers
 HERE = Path(__file__).parent
@@ -38,11 +41,13 @@ def using(**settings):
 
 
 @contextmanager
-def loaded(stored):
+def loaded(stored, *changes):
     connection.cursor().execute("CREATE DATABASE stored TEMPLATE template0")
     try:
         with using(NAME="stored"):
             tables.load(stored["migrations"], stored["tables"])
+            for change in changes:
+                connection.cursor().execute(change)
             call_command("migrate", verbosity=0, stdout=io.StringIO())
             yield
     finally:
@@ -92,6 +97,28 @@ def test_what_the_release_stored_opens_whole_and_finishes(upgraded, service, clo
     assert {request.headers["Authorization"] for request in service.requests("/cents")} == {"Key in-the-config"}
     check_ended_runs(api, stored["ended"])
     check_unpublished_versions(api)
+
+
+@pytest.mark.parametrize("upgraded", ["5d99580.json"], indirect=True)
+def test_a_run_whose_doubt_the_upgrade_found_can_be_settled_and_restarted(upgraded, service, clock):
+    stored, api = upgraded
+    api.patch("/connections/bank", {"config": api.get("/connections/bank")["config"] | {"base_url": service.url}})
+    service.answer("/retry", Answer(403))
+    clock.advance("2h")
+    work()
+    (incident,) = (one for one in api.list("/incidents") if one["idempotency_key"] in stored["keys"]["/retry"])
+    api.post(f"/incidents/{incident['id']}/did-not-happen")
+    api.post(f"/incidents/{incident['id']}/fail")
+    path = f"/runs/{incident['run']}/restart"
+    assert api.refusal("POST", path, {"step": "pay"}) == (409, "repeats_writes")
+    assert api.post(path, {"step": "pay", "repeat": ["pay"]})["restarted_from"] == incident["run"]
+
+
+def test_the_upgrade_finds_the_doubt_of_a_call_that_was_skipped_without_a_result(clock):
+    stored = json.loads((HERE / "5d99580.json").read_text())
+    (key,) = stored["keys"]["/retry"]
+    with loaded(stored, f"UPDATE workflows_steprun SET status = 'skipped' WHERE id = '{key}'"):
+        assert [event.data["step_run"] for event in Event.objects.filter(type="call.doubt_found")] == [key]
 
 
 def check_ending(stored, api, clock):

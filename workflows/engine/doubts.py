@@ -96,7 +96,7 @@ def second_effect(m: Machine, success: Doubt, kept: Json) -> Doubt | None:
     """Two successes with one key are one effect, unless their results differ and there is something to undo."""
     if not undo_step(m, success) or _substance(success.result) == _substance(kept):
         return None
-    message = "Two attempts with one key succeeded with different results, so the service may have acted twice."
+    message = "One key has had two different results, so the service may have acted twice. Did a second one happen?"
     return replace(success, error=Failure("results_differ", message), second=True)
 
 

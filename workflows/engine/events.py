@@ -87,6 +87,16 @@ class CallEnded(Event, frozen=True, tag="call.ended"):
     key_lifetime: float | None = None  # for how many seconds its service remembers a key, if it has said so
 
 
+class DoubtFound(Event, frozen=True, tag="call.doubt_found"):
+    """The upgrade from format 1 put this doubt into the snapshot. It is in the history so that a replay does too."""
+
+    step_run: UUID
+    step: str
+    since: datetime
+    error: Failure
+    irreversible: bool
+
+
 class CallReturned(Event, frozen=True, tag="call.returned"):
     """A worker has put back, unbegun, a call that could not be recalled while it held the claim."""
 

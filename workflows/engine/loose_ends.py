@@ -59,6 +59,7 @@ def _update(m: Machine, old: Doubt, end: Doubt) -> None:
     is_undoing = m.snapshot.closing and m.snapshot.closing.status != "completed"
     if end.error is None and not m.snapshot.ended and register_undo(m, end) and is_undoing:
         remove(m, old)
+        m.snapshot.loose_ends += (replace(end, incident=None),)  # until its undo begins: the run may yet be terminated
         return
     end = replace(end, incident=end.incident or m.named_id(f"{end.key} {end.second} {keys.digest(end.result)}"))
     others = (other for other in m.snapshot.loose_ends if other is not old and other.incident != end.incident)

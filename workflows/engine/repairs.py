@@ -41,7 +41,8 @@ def _resume(m: Machine, execution: Execution, incident: Incident) -> None:
 
 def skip(m: Machine, event: Skip) -> None:
     """Goes on with the operator's result. Without one, the step's `set` is left out, as for any skipped step."""
-    if event.result is not UNSET and (doubt := _doubt_of(m, event)) and doubts.undo_step(m, doubt):
+    halted = _halted_by(m, event)
+    if event.result is not UNSET and halted and halted.doubt and doubts.undo_step(m, halted.doubt):
         it_happened(m, ItHappened(event.incident, event.result))  # a result says so, and the undo must know
         return
     execution, _ = _stopped_by(m, event)

@@ -5,13 +5,14 @@ from django.db import migrations, models
 
 import workflows.models.base
 
-# The failed attempts of open runs' calls that have had no success, oldest first.
+# The failed attempts of open runs' calls that have had no success, nor a result from an operator, oldest first.
 FAILED_ATTEMPTS = """
     SELECT step_run.run_id, step_run.id, step_run.step, step_run.input, run.release_id, event.at, event.data
     FROM workflows_run AS run
     JOIN workflows_event AS event ON event.run_id = run.id AND event.type = 'call.ended'
     JOIN workflows_steprun AS step_run ON step_run.id = (event.data ->> 'step_run')::uuid
-    WHERE run.ended_at IS NULL AND step_run.kind = 'call' AND step_run.status NOT IN ('completed', 'skipped')
+    WHERE run.ended_at IS NULL AND step_run.kind = 'call' AND step_run.status <> 'completed'
+      AND (step_run.status <> 'skipped' OR coalesce(step_run.output::text, 'null') = 'null')
       AND NOT EXISTS (SELECT FROM workflows_attempt WHERE step_run_id = step_run.id AND status = 'succeeded')
     ORDER BY event.run_id, event.sequence
 """
@@ -19,9 +20,8 @@ FAILED_ATTEMPTS = """
 
 def note_doubts(apps: Any, editor: Any) -> None:
     """Snapshots of format 1 do not say which calls are in doubt, but their histories do."""
-    snapshots, incidents, versions = (
-        apps.get_model("workflows", name).objects for name in ("RunSnapshot", "Incident", "WorkflowVersion")
-    )
+    names = ("Run", "Event", "RunSnapshot", "Incident", "WorkflowVersion")
+    runs, events, snapshots, incidents, versions = (apps.get_model("workflows", name).objects for name in names)
     noted = set()
     with editor.connection.cursor() as cursor:
         cursor.execute(FAILED_ATTEMPTS)
@@ -36,14 +36,19 @@ def note_doubts(apps: Any, editor: Any) -> None:
             continue
         control = snapshots.values_list("control", flat=True).get(run=run)
         irreversible = step["action_class"] == "irreversible" if "action_class" in step else ended.get("irreversible")
-        doubt = {"step_run": str(step_run), "step": name, "key": str(step_run), "since": at.isoformat()}
-        doubt |= {"error": ended["error"] | {"details": {}}, "irreversible": bool(irreversible)}
+        found = {"step_run": str(step_run), "step": name, "since": at.isoformat()}
+        found |= {"error": ended["error"] | {"details": {}}, "irreversible": bool(irreversible)}
+        doubt = found | {"key": str(step_run)}
         if execution := control.get("executions", {}).get(str(step_run)):
             execution["doubt"] = doubt
             incidents.filter(run=run, step_run=step_run, resolved_at=None).update(idempotency_key=step_run)
         else:
             control.setdefault("loose_ends", []).append(doubt)
         snapshots.filter(run=run).update(control=control | {"format": 2})
+        tenant, last, moved_at = runs.values_list("tenant_id", "last_sequence", "updated_at").get(id=run)
+        line = {"type": "call.doubt_found", "step": name, "data": found, "cause": "an upgrade", "given": True}
+        events.create(tenant_id=tenant, run_id=run, sequence=last + 1, at=moved_at, node="", **line)
+        runs.filter(id=run).update(last_sequence=last + 1)
 
 
 def _is_unclear(ended: dict[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid
 from workflows.replay.masking import Mask
 from workflows.replay.original import Heard, Original
-from workflows.replay.recording import Recording
+from workflows.replay.recording import Recording, is_unclear
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations
 from workflows.testing import ToolCall, ToolError
 
@@ -82,7 +82,7 @@ def _expectations(original: Original) -> dict[str, object]:
 def _outcome(event: events.CallEnded, mask: Mask) -> object:
     if not (error := event.error):
         return mask(event.result)
-    flags = {"transient": event.transient, "unknown": event.unknown}
+    flags = {"transient": event.transient, "unknown": is_unclear(event)}
     return ToolError(error.code, mask(error.message), mask(error.details), retry_after=event.retry_after, **flags)
 
 
@@ -154,7 +154,7 @@ class _Writer:
     def _deduplicating(self) -> set[str]:
         """The connections to which the run has, or might have, sent a request in doubt again."""
         ended = (event for event, *_ in self.original.heard if isinstance(event, events.CallEnded))
-        steps = (self.graph.steps.get(event.step) for event in ended if event.unknown and event.repeatable)
+        steps = (self.graph.steps.get(event.step) for event in ended if is_unclear(event) and event.repeatable)
         return {step.connection for step in steps if isinstance(step, model.Call) and step.connection}
 
     def _is_mocked(self, event: events.CallEnded) -> bool:
@@ -162,7 +162,7 @@ class _Writer:
 
     def _line(self, heard: Heard) -> Line | None:
         event, at = heard.event, heard.at
-        if isinstance(event, events.Continued | events.CallReturned):
+        if isinstance(event, events.Continued | events.CallReturned | events.DoubtFound):
             return None
         if isinstance(event, events.CallEnded) and ((event.lost and event.repeatable) or self._is_mocked(event)):
             return None

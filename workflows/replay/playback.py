@@ -10,6 +10,7 @@ from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.interpreter import Watch
 from workflows.engine.migration import ReviseTask
+from workflows.engine.snapshot import Doubt
 from workflows.language import model
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Graph, Release
@@ -73,6 +74,11 @@ class Playback:
         rows, self.world.now = self.rows, now
         if isinstance(event, events.SignalReceived):
             self.world.signals.payloads[event.signal] = event.payload
+        if isinstance(event, events.DoubtFound):
+            self._note_doubt(event)
+            return
+        if isinstance(event, events.CallEnded) and event.key == event.step_run:
+            self._use_id_as_key(event.step_run)
         while True:
             before = None if isinstance(event, events.Started) else rows.snapshot
             rows.snapshot, done = advance(rows.release, before, event, now, self._watch)
@@ -84,6 +90,21 @@ class Playback:
                 return
             answer = self.ask(question) if question.OUTSIDE else answers.answer(question, self.world, rows)
             event = events.Answered(type(question).__name__, answer)
+
+    def _note_doubt(self, found: events.DoubtFound) -> None:
+        key, snapshot = found.step_run, self.rows.snapshot
+        self._use_id_as_key(key)
+        doubt = Doubt(key, found.step, key, found.since, found.error, irreversible=found.irreversible)
+        if execution := snapshot.executions.get(key):
+            execution.doubt = doubt
+        else:
+            snapshot.loose_ends += (doubt,)
+
+    def _use_id_as_key(self, step_run: UUID) -> None:
+        """As a step run does that began in format 1."""
+        self.rows.steps[step_run]._key = step_run
+        if execution := self.rows.snapshot.executions.get(step_run):
+            execution.key = step_run
 
     def _take(self, effect: Effect) -> None:
         if isinstance(effect, effects.SaveStep):

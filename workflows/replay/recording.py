@@ -8,7 +8,7 @@ from uuid import UUID
 
 import msgspec
 
-from workflows.engine.events import Event, Migrated
+from workflows.engine.events import CallEnded, Event, Migrated
 from workflows.language.data import Json
 from workflows.language.release import Release
 
@@ -42,6 +42,14 @@ _DECODERS: dict[Any, msgspec.json.Decoder[Event]] = {
 
 def decode(type: str, data: str) -> Event:
     return _DECODERS[type].decode(data)
+
+
+def is_unclear(ended: CallEnded) -> bool:
+    """Whether the service may have acted. Events of format 1 have no key, and do not say so of each such reply."""
+    if ended.unknown or ended.key or not (error := ended.error):
+        return ended.unknown
+    status = error.details.get("status") if error.code == "http_error" else None
+    return error.code == "bad_response" or (isinstance(status, int) and status >= 500)
 
 
 def composed(mappings: Sequence[Mapping[str, str]]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from workflows.engine.interpreter import Watch
 from workflows.language import action_classes, model
 from workflows.language.release import Graph
 from workflows.replay.original import Original
-from workflows.replay.recording import Recording
+from workflows.replay.recording import Recording, is_unclear
 
 
 class Replay(Original):
@@ -30,10 +30,15 @@ class Replay(Original):
 
 
 def undos(original: Replay, run: UUID, graph: Graph, steps: Mapping[str, str]) -> tuple[events.InheritedUndo, ...]:
-    """Those entries that the old run has not worked off since. `steps` maps its last version's ids to `graph`'s."""
-    inherited = []
+    """Those entries that the old run has not worked off since, and for which it has no incident open.
+
+    `steps` maps its last version's ids to `graph`'s.
+    """
+    inherited, snapshot = [], original.rows.snapshot
+    its_own = {end.step_run for end in snapshot.loose_ends if not end.second}
+    its_own |= {each.undo.entry for each in snapshot.executions.values() if each.undo and each.undo.entry}
     for key in original.pending:
-        if original.undos.get(key, "failed") == "failed":
+        if original.undos.get(key, "failed") == "failed" and key not in its_own:
             entry, row = original.rows.compensations[key], original.rows.steps.get(key)
             step = graph.steps.get(name := steps.get(entry.step, entry.step))
             undo = (step and step.compensation) or steps.get(entry.compensation_step, entry.compensation_step)
@@ -51,7 +56,7 @@ def writes(original: Replay) -> list[str]:
     """The steps from there on that have, or may have, changed something outside."""
     graph, acted = original.rows.release.graph, set()
     for event, *_ in original.heard:
-        if isinstance(event, events.CallEnded) and (event.error is None or event.unknown):
+        if isinstance(event, events.CallEnded) and (event.error is None or is_unclear(event)):
             acted.add(event.step_run)
     for question, answer, _ in original.answers:
         if isinstance(question, effects.StartRun) and "run" in answer:

@@ -130,6 +130,8 @@ class Rerun(Playback):
         if "step_run" not in ids:
             return event
         step_run = ids["step_run"]
+        if isinstance(heard.event, events.CallEnded) and heard.event.key == heard.event.step_run:  # as in format 1
+            event = replace(event, key=step_run)
         if isinstance(heard.event, events.TaskCompleted | events.TaskRefused):
             theirs, ours = self.original.effects[heard.event.task], self._effects[ids["task"]]
             assert isinstance(theirs, effects.OpenTask)

@@ -53,6 +53,7 @@ _WORDS: dict[str, str | Callable[[JsonObject], str]] = {
     "call.scheduled": lambda data: f"Attempt {data['attempt']} was queued",
     "call.ended": _call_ended,
     "call.retrying": "The next attempt was set for",
+    "call.doubt_found": "An upgrade found the call in doubt",
     "call.returned": "The call was put back unbegun",
     "timer.started": "A timer was set for",
     "timer.fired": "A timer fired",

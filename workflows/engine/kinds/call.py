@@ -8,7 +8,7 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import CallEnded, CallReturned
 from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
-from workflows.engine.snapshot import Execution, Stage, Wait
+from workflows.engine.snapshot import Doubt, Execution, Stage, Wait
 from workflows.language import escaping
 from workflows.language.data import JsonObject, timestamp_text
 from workflows.language.durations import parse_plain_duration
@@ -24,6 +24,8 @@ def start(m: Machine, execution: Execution, step: Call) -> None:
     if (late := execution.doubt) and late.error is None:
         outcomes.succeed(m, execution, late.result)
         return
+    if execution.doubt:  # the retry of a whole list has not looked at its items
+        _require_unexpired(m, execution, execution.doubt)
     was_refused = execution.attempts and not execution.doubt and not withdrawal.is_unheard(m, execution.id)
     refused = m.ask(effects.ReadStepRun(execution.id))["input"] if was_refused else None
     request = Evaluator(m, execution).data("input", step.input, escaping.renderer(step.tool, m.definition.format))
@@ -38,10 +40,15 @@ def start(m: Machine, execution: Execution, step: Call) -> None:
         m.goto(execution, Stage.ATTEMPT)
 
 
-def attempt(m: Machine, execution: Execution) -> None:
-    if (doubt := execution.doubt) and doubt.key_lifetime and (expiry := doubts.expiry(doubt, m.now)):
+def _require_unexpired(m: Machine, execution: Execution, doubt: Doubt) -> None:
+    if expiry := doubts.expiry(doubt, m.now):
         execution.stage = Stage.WORK
         raise outcomes.Fault("outcome_unknown", expiry, idempotency_key=str(doubt.key))
+
+
+def attempt(m: Machine, execution: Execution) -> None:
+    if execution.doubt and execution.doubt.key_lifetime:
+        _require_unexpired(m, execution, execution.doubt)
     execution.attempts += 1
     call = m.new_id()
     waits.begin(m, execution, Wait("call", m.now, call))

@@ -6,7 +6,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from workflows.engine.migration.plan import Move, cannot
-from workflows.engine.snapshot import Branch, Execution, Stage, Stray
+from workflows.engine.snapshot import Branch, Doubt, Execution, Stage, Stray
 from workflows.language.model import Join, Repeatable, Step
 from workflows.language.problems import did_you_mean
 
@@ -24,6 +24,16 @@ def relocate(move: Move) -> None:
     _Forks(move).carry()
     for stray in snapshot.strays.values():
         _require_place_for(move, stray)
+    for end in (*snapshot.loose_ends, *snapshot.to_undo):
+        _require_undo_for(move, end)
+
+
+def _require_undo_for(move: Move, end: Doubt) -> None:
+    """Otherwise "it happened" would close its incident, and undo nothing."""
+    before = move.old.steps.get(end.step) or move.old.steps.get(move.m.snapshot.renamed.get(end.step, end.step))
+    after = before and move.new.steps.get(move.to(before.id))
+    if before and before.compensation and not (after and after.kind == before.kind and after.compensation):
+        raise cannot(f"The work of `{before.id}` may yet have to be undone, and it has no `compensation` for that.")
 
 
 def _require_place_for(move: Move, stray: Stray) -> None:
