@@ -53,6 +53,10 @@ TOO_LONG = ["0.1234567890123456789", "12345678901234567.89", "9007199254740993.0
         ("100 / 3 * 3 == 100", True),
         ("round(0.01 / 3 * 1.5, 2)", 0.01),
         ("input.third == 100 / 3", True),
+        ("input.third * 3", 100.0),
+        ("sum([input.third, input.third, input.third]) == 100", True),
+        ("round(sum([1234567.89, 7654321.17].map(x, x * 1.083457 * 1.0825)), 2)", 10425264.22),
+        ("9234567.89 * 1.083457 * 1.0825", 10830690.943243377),
         ("input.third * 1.19", 39.66666666666667),
         ("[10, 9.99, 7 / 2, 6 / 2].sort()", [3, 3.5, 9.99, 10]),
         ("[7, 4, 6].sortBy(n, n / 2)", [4, 6, 7]),
@@ -84,7 +88,7 @@ def test_an_expression_gives_what_paper_does(source, expected):
 @pytest.mark.parametrize(
     ("source", "cause"),
     [
-        ("0.1234567891 * 0.1234567891", "too many digits"),
+        ("99999999.99 * 99999.99", "too many digits"),
         ("1e15 + 0.01", "too many digits"),
         ("sum([9007199254740993, 0.5])", "too many digits"),
         ("1e16 / 3", "too many digits"),
@@ -118,8 +122,21 @@ def test_tax_is_right_on_each_of_the_first_ten_thousand_amounts():
     assert [Decimal(repr(tax)) for tax in taxes] == expected
 
 
+@pytest.mark.parametrize(("parts", "taken"), [(3, 3), (12, 6), (365, 73)])
+@pytest.mark.parametrize("mode", MODES)
+def test_a_stored_quotient_gives_the_cent_that_paper_does(parts, taken, mode):
+    amounts = [cents * CENT for start in (-100, 10_000, 123_456_700) for cents in range(start, start + 200)]
+    stored = evaluate(f"input.all.map(a, a / {parts})", all=[float(amount) for amount in amounts])
+    found = evaluate(f"input.all.map(q, round(q * {taken}, 2, '{mode}'))", all=stored)
+    assert [Decimal(repr(each)) for each in found] == [(a * taken / parts).quantize(CENT, MODES[mode]) for a in amounts]
+
+
 def _number(rng, digits):
     return Decimal(rng.randrange(-(10**digits), 10**digits)).scaleb(-rng.randrange(5))
+
+
+def _digits(number):
+    return len(number.normalize().as_tuple().digits)
 
 
 def _as_given(number):
@@ -143,10 +160,14 @@ def test_arithmetic_agrees_with_pythons_decimal_or_is_refused():
                 (f"round(input.a / input.b, 2, '{mode}')", (values["a"] / values["b"]).quantize(CENT, MODES[mode])),
             ):
                 try:
-                    assert Decimal(repr(evaluate(written, **given))) == expected, (written, given)
+                    found = evaluate(written, **given)
+                    if _digits(expected) > 15 and expected.normalize().as_tuple().exponent < -4:
+                        assert found == float(expected), (written, given)
+                    else:
+                        assert Decimal(repr(found)) == expected, (written, given)
                 except ExpressionError:
                     refused += 1
-                    assert len(f"{expected.normalize():f}".replace(".", "").strip("-0")) > 15, (written, given)
+                    assert _digits(expected) > 15, (written, given)
             shown = values["a"].quantize(CENT, decimal.ROUND_HALF_UP)
             assert evaluate("'%.2f'.format([input.a])", **given) == f"{shown:zf}"
     assert 0 < refused < 200

@@ -18,7 +18,10 @@ Number = int | Fraction  # as an integer and a double are in CEL
 _OPERAND, _OPERATION = 100, 250  # units of cost
 _MOST_BITS = 4_400  # enough for the product of any four doubles
 _NEGLIGIBLE = Fraction(1, 1_000)
+_DRIFT = Fraction(1, 2**51)  # the most that storing two factors changes their product, relative to its size
+_AMOUNT = Context(prec=13)  # no other number of 15 digits lies within `_DRIFT` of one this short
 _UNROUNDED = Context(prec=700)  # the digits of all doubles lie within so many places
+_AMOUNT_PLACES = 4  # the most that a currency has
 _HALF = Fraction(1, 2)
 _MODES: dict[str, Callable[[Fraction], int]] = {  # each is given the magnitude
     "half_up": lambda magnitude: math.floor(magnitude + _HALF),
@@ -39,7 +42,8 @@ COMPARISONS = {
 class Calculation:
     def __init__(self, meter: Meter, *, truncates: bool = False) -> None:
         self._meter, self._truncates = meter, truncates
-        self._may_round = False  # since it divided, or read what an earlier division had rounded
+        self._may_round = False  # since it divided, multiplied to more places than an amount has, or drifted
+        self._drifted = False  # since it read what an earlier formula had rounded
 
     def run(self, formula: str, operands: list[Any]) -> Any:
         """The formula is postfix. `.` takes the next operand, and `name:count` applies an operation."""
@@ -69,7 +73,14 @@ class Calculation:
                 raise ValueError(f"{name}(): {error}") from None
             types = ", ".join(map(type_name, values))
             raise ValueError(f"the types do not fit: {name.strip('_')}({types})") from None
-        return self._bounded(result)
+        result = self._bounded(result)
+        return self._without_drift(result) if self._drifted and type(result) is Fraction else result
+
+    def _without_drift(self, value: Fraction) -> Fraction:
+        """A stored third, times three, is whole again. A hair less would be rounded to the wrong cent."""
+        self._meter.spend(_OPERATION)
+        short = Fraction(_AMOUNT.divide(value.numerator, value.denominator))
+        return short if abs(short - value) <= min(abs(value) * _DRIFT, _NEGLIGIBLE) else value
 
     def number(self, value: Any) -> Number:
         if type(value) is int or type(value) is Fraction:
@@ -83,7 +94,8 @@ class Calculation:
         if not math.isfinite(double):
             raise ValueError("NaN and infinities are not JSON numbers")
         decimal = Decimal(written := repr(double))
-        self._may_round = self._may_round or (len(written) > 13 and _looks_rounded(decimal))
+        if len(written) > 13 and _looks_rounded(decimal):
+            self._may_round = self._drifted = True
         return decimal
 
     def kept(self, value: Any) -> Any:
@@ -94,6 +106,8 @@ class Calculation:
             double = float(value)
         except OverflowError:
             raise ValueError("the result is too large to be a number") from None
+        if value and not double:
+            raise ValueError("the result is too small: it has too many digits to be kept")
         ratio = numbers.exact(double).as_integer_ratio()
         if ratio == value.as_integer_ratio() or (self._may_round and abs(Fraction(*ratio) - value) < _NEGLIGIBLE):
             return double
@@ -125,6 +139,11 @@ class Calculation:
         if self._may_round and abs(left - right) < _NEGLIGIBLE and max(abs(left), abs(right)) < 2**53:
             left, right = float(left), float(right)  # so that a quotient equals itself as it was stored
         return bool(COMPARISONS[name](left, right))
+
+    def multiply(self, left: Any, right: Any) -> Number:
+        product = self.number(left) * self.number(right)
+        self._may_round = self._may_round or 10**_AMOUNT_PLACES % product.denominator != 0
+        return product
 
     def divide(self, left: Any, right: Any) -> Number:
         left, right = self.number(left), self.number(right)
@@ -194,7 +213,7 @@ def _places(value: Any) -> int:
 def _looks_rounded(number: Decimal) -> bool:
     """A stored quotient, or a square root. No amount has so many digits and so many places."""
     _, digits, exponent = number.as_tuple()
-    return len(digits) >= 13 and int(exponent) < -4
+    return len(digits) >= 13 and int(exponent) < -_AMOUNT_PLACES
 
 
 def _like(number: Number, whole: int) -> Number:
@@ -204,12 +223,12 @@ def _like(number: Number, whole: int) -> Number:
 _OWN_OPERATIONS: dict[str, Callable[..., Number]] = {
     "sum": Calculation.sum,
     "round": Calculation.round,
+    "_*_": Calculation.multiply,
     "_/_": Calculation.divide,
 }
 _OPERATIONS: dict[str, Callable[..., Number]] = {
     "_+_": operator.add,
     "_-_": operator.sub,
-    "_*_": operator.mul,
     "_%_": lambda left, right: left - right * int(Fraction(left, right)),
     "-_": operator.neg,
     "div": lambda left, right: int(Fraction(left, right)),
