@@ -2,13 +2,15 @@
 
 import inspect
 import sys
+from types import ModuleType
 
 import pytest
 
 from workflows import sdk
 from workflows.errors import Refused
+from workflows.language.classes import check
 from workflows.language.validation import Report
-from workflows.publishing import classes, releases, versions
+from workflows.publishing import catalog, classes, releases, versions
 
 TEXT = "id: lax\nsteps: [{id: ask, kind: task, outcomes: [approve, reject], next: done}, {id: done, kind: end}]"
 ASK = {"id": "ask", "kind": "task", "outcomes": ["approve", "reject"], "next": [{"to": "done"}]}
@@ -42,3 +44,20 @@ def test_an_unchanged_class_does_not_keep_a_node_from_starting(api, caplog):
     classes.publish_changed(api.tenant, modules)
     assert "unread_outcome" in caplog.text
     assert api.get("/workflows/lax")["version"] == 1
+
+
+class Halves(sdk.Workflow):
+    id = "halves"
+    steps = (sdk.End("done", output="${ input.n / 2 }"),)
+
+
+@pytest.mark.parametrize(("edit", "half"), [("", 3), ("# edited since", 3.5)])
+def test_a_class_divides_as_it_did_until_it_is_edited(api, caplog, edit, half):
+    module = ModuleType(__name__)
+    module.Halves = Halves
+    document = check(Halves, catalog.of(api.tenant))[1].accepted() | {"format": 1}
+    versions.store(api.tenant, Report([], [], document), inspect.getsource(Halves) + edit, "(python)", from_class=True)
+    releases.publish(api.tenant, "halves", None, "(python)")
+    classes.publish_changed(api.tenant, [module])
+    assert api.output(api.start("halves", n=7)) == half
+    assert ("stays in format 1" in caplog.text) == (not edit)

@@ -15,6 +15,10 @@ from workflows.models import Workflow, WorkflowVersion
 from workflows.publishing import catalog, releases, versions
 
 _ACTOR = "(python)"  # no username can look like this
+_KEEPS_ITS_FORMAT = (
+    "The class of `%s` is unchanged, so it stays in format 1, where a `/` between integers drops the remainder and "
+    "computed markup is not escaped. Any edit ends that: write `div(a, b)` or `unescaped(...)` where it is wanted."
+)
 
 logger = logging.getLogger(__name__)
 
@@ -47,9 +51,15 @@ def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
         if Workflow.objects.of(tenant).filter(slug=document["id"], deleted_at__isnull=False).exists():
             logger.warning("The workflow `%s` is deleted, so its class is left unpublished.", document["id"])
             continue
-        if _last_saved(tenant, document["id"], "graph_hash") != graph_hash(document):
-            versions.store(tenant, report, inspect.getsource(workflow_class), _ACTOR, from_class=True)
-            releases.publish(tenant, document["id"], None, _ACTOR)
+        saved = _last_saved(tenant, document["id"], "graph_hash")
+        if saved == graph_hash(document):
+            continue
+        source = inspect.getsource(workflow_class)
+        if saved == graph_hash(document | {"format": 1}) and _last_saved(tenant, document["id"], "source") == source:
+            logger.warning(_KEEPS_ITS_FORMAT, document["id"])
+            continue
+        versions.store(tenant, report, source, _ACTOR, from_class=True)
+        releases.publish(tenant, document["id"], None, _ACTOR)
 
 
 def _last_saved(tenant: str, slug: str, field: str) -> str | None:
