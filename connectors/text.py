@@ -21,8 +21,8 @@ def decode(content: bytes, content_type: str) -> str:
     """Decodes as the byte order mark, the charset or the XML declaration says, and otherwise as UTF-8."""
     if content and _NEVER_TEXT.fullmatch(kind := media_type(content_type)):
         raise Invalid(Problem("malformed", f"It is `{printable(kind, 100)}`, which is not text."))
-    if is_json(content_type):
-        content_type += "; charset=utf-8"  # an XML declaration in one of its strings says nothing about the JSON
+    if not content.lstrip().startswith(b"<"):
+        content_type += "; charset=utf-8"  # markup inside a JSON string or a CSV cell says nothing about the whole
     try:
         encoding, text = html_to_unicode(content_type, content)
         content.decode(encoding)  # the library replaces the bytes that do not fit

@@ -26,6 +26,7 @@ def connection(api, service):
         ("application/octet-stream", "stored as \ufffd".encode(), "stored as \ufffd"),
         ("application/json", '["é"]'.encode("utf-16"), ["é"]),
         ("application/json", """["<?xml encoding='latin-1'?>é"]""".encode(), ["<?xml encoding='latin-1'?>é"]),
+        ("text/csv", '1,<meta charset="latin1">,é'.encode(), '1,<meta charset="latin1">,é'),
         ("application/pdf", b"", ""),
     ],
 )

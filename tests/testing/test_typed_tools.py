@@ -130,6 +130,12 @@ def test_a_decimal_with_too_many_digits_is_not_rounded():
     assert "shares[0]: The number has too many digits" in str(run.incident().error)
 
 
+@pytest.mark.parametrize(("kind", "number"), [(float, 1234567890123456789), (int, 1.23456789012345e18)])
+def test_a_long_number_is_not_changed_to_fit_its_annotation(kind, number):
+    run, _ = call(dict[str, list[kind]], {"ids": [10**18, number]}, lambda given: given)
+    assert "ids[1]: The number has too many digits" in str(run.incident().error)
+
+
 def output_of(expression):
     return Sandbox(f"id: w\nsteps: [{{id: a, kind: end, output: '${{ {expression} }}'}}]").start("w").output
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -17,6 +18,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid, Path, Problem, printable
 
 _MOST_PROBLEMS = 100
+_LONG_NUMBER = re.compile(rb"(?:[0-9]{16}|[0-9]e\+?[0-9]{2,3})(?:[.,\]}]|$)")
 
 
 def as_json(value: object, path: Path = ()) -> Json:
@@ -89,7 +91,7 @@ def as_annotated(value: Json, kind: Any, path: Path = ()) -> Any:
     if kind is Any or (kind is dict and isinstance(value, dict)):
         return value
     try:
-        return _adapter(kind).validate_json(data.encode(value))
+        built = _adapter(kind).validate_json(text := data.encode(value))
     except ValidationError as error:
         errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
         raise Invalid(
@@ -98,6 +100,24 @@ def as_annotated(value: Json, kind: Any, path: Path = ()) -> Any:
                 for each in errors
             )
         ) from None
+    if _LONG_NUMBER.search(text):
+        _check_unchanged(value, _adapter(kind).dump_python(built, by_alias=True, warnings=False), path)
+    return built
+
+
+def _check_unchanged(given: Json, built: Any, path: Path) -> None:
+    """Pydantic goes between `int` and `float` in binary, which changes a long number's last digits."""
+    if isinstance(given, dict) and isinstance(built, dict):
+        for key in (key for key in given if key in built):
+            _check_unchanged(given[key], built[key], (*path, key))
+    elif isinstance(given, list) and isinstance(built, list | tuple):
+        for at, pair in enumerate(zip(given, built, strict=False)):
+            _check_unchanged(*pair, (*path, at))
+    elif {type(given), type(built)} == {int, float}:
+        converted = type(built)(given) == built  # and not replaced by a validator
+        if converted and numbers.exact(given) != numbers.exact(built):
+            message = f"The number has too many digits to be kept exactly as `{type(built).__name__}`. Use `Decimal`."
+            raise Invalid(Problem("too_many_digits", message, path))
 
 
 @lru_cache(maxsize=1_000)
