@@ -3,8 +3,8 @@
 import pytest
 
 from tests.engine.harness import CUT_OFF, DECLINED, called, entries, open_tasks, sandbox
-from workflows.engine import doubts
-from workflows.testing import HOLD, Invalid, PermanentError, Refused, ToolError
+from workflows.engine import doubts, effects
+from workflows.testing import HOLD, Invalid, PermanentError, Refused, ToolError, handlers
 
 ONCE = "retry: {max_attempts: 1}"
 STILL_AT_WORK = PermanentError("http_error", "Still in progress.", {"status": 409})
@@ -306,3 +306,38 @@ def test_a_run_with_a_charge_in_doubt_does_not_move_to_a_version_that_could_not_
     run.incident().did_not_happen()
     run.migrate()
     assert open_tasks(run) == ["then"]
+
+
+@pytest.fixture
+def outrun(monkeypatch):
+    """A run whose step has timed out, and whose child will complete before the cancel reaches it."""
+    monkeypatch.setitem(handlers._HANDLERS, effects.StopChild, lambda *_: None)
+    steps = """
+    - {id: pay, kind: subworkflow, workflow: c, timeout: 5s, compensation: refund, next: then}
+    - {id: then, kind: task}
+    - {id: refund, kind: call, tool: echo, input: "${ original.result }"}
+    """
+    box = sandbox(steps, "", "{id: c, steps: [{id: go, kind: signal, signal: go, set: {id: '${ result }'}}]}")
+    run = box.start("w")
+    box.advance("5s")
+    return run
+
+
+@pytest.mark.parametrize("answer", ["retry", "happened", "fail"])
+def test_a_child_that_completes_after_its_timeout_is_not_started_again_and_can_be_undone(outrun, answer):
+    outrun.children[0].signal("go", 1)
+    assert outrun.incident().error["code"] == "late_success"
+    getattr(outrun.incident(), answer)()
+    if answer != "fail":
+        outrun.cancel()
+    assert (len(outrun.children), outrun.incidents, refunds(outrun)) == (1, [], [{"id": 1}])
+
+
+@pytest.mark.parametrize("finishing", [(0, 1), (1, 0)])
+def test_two_children_of_one_step_that_both_complete_are_both_undone(outrun, finishing):
+    outrun.incident().retry()
+    for place in finishing:
+        outrun.children[place].signal("go", place)
+    outrun.incident().happened()
+    outrun.cancel()
+    assert (outrun.status, refunds(outrun)) == ("cancelled", [{"id": 0}, {"id": 1}])

@@ -59,7 +59,7 @@ def hear(m: Machine, event: CallEnded) -> None:
     elif execution is None or execution.ending == "completed" or not _is_current(execution, event):
         m.snapshot.reports += (news,)
     else:
-        _tell(m, execution, news)
+        tell(m, execution, news)
 
 
 def _is_current(execution: Execution, event: CallEnded) -> bool:
@@ -70,7 +70,8 @@ def _is_current(execution: Execution, event: CallEnded) -> bool:
     return event.key == keys.of(execution)
 
 
-def _tell(m: Machine, execution: Execution, news: Doubt) -> None:
+def tell(m: Machine, execution: Execution, news: Doubt) -> None:
+    """For a step that is live, and still has no result."""
     if news.error is None:
         m.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
     if (known := execution.doubt) and known.error is None:

@@ -2,7 +2,9 @@
 
 from uuid import UUID
 
-from workflows.engine import effects, keys, outcomes, records, waits
+from msgspec.structs import replace
+
+from workflows.engine import doubts, effects, keys, outcomes, records, waits
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import ChildEnded
 from workflows.engine.machine import Machine
@@ -14,6 +16,9 @@ from workflows.language.problems import Invalid
 
 
 def start(m: Machine, execution: Execution, step: Subworkflow) -> None:
+    if late := execution.doubt:  # an operator's retry, when the child that was given up has completed after all
+        outcomes.succeed(m, execution, late.result)
+        return
     evaluator = Evaluator(m, execution)
     request = effects.StartRun(
         relation="child" if step.wait else "detached",
@@ -49,6 +54,8 @@ def on_ended(m: Machine, event: ChildEnded) -> None:
     if execution := waits.waiting_for(m, event.step_run, event.child):
         m.accept(event.step)
         if event.status == "completed":
+            if earlier := execution.doubt:
+                m.snapshot.loose_ends += (replace(earlier, second=True),)
             outcomes.succeed(m, execution, event.output)
         else:
             cause = f": {event.error['message']}" if event.error else "."
@@ -64,10 +71,13 @@ def on_ended(m: Machine, event: ChildEnded) -> None:
 
 def _keep_late_output(m: Machine, event: ChildEnded) -> None:
     step, execution = m.step_that_was(event.step), m.snapshot.executions.get(event.step_run)
-    if step and step.compensation and execution is None:
-        m.snapshot.reports += (Doubt(event.step_run, event.step, event.child, m.now, result=event.output),)
-    else:
+    news = Doubt(event.step_run, event.step, event.child, m.now, result=event.output)
+    if not (step and step.compensation):
         outcomes.keep_late_result(m, event.step_run, event.step, event.output)
+    elif execution and execution.ending != "completed" and not execution.doubt:
+        doubts.tell(m, execution, news)
+    else:
+        m.snapshot.reports += (news,)
 
 
 def _bounded(error: JsonObject) -> JsonObject:
