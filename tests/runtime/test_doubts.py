@@ -255,3 +255,40 @@ def test_a_restart_does_not_take_over_an_undo_that_the_old_runs_incident_still_o
     api.post(f"/incidents/{incident['id']}/happened")
     work()
     assert len(service.requests("/refund")) == 1
+
+
+def test_one_result_for_many_does_not_replace_the_one_that_a_service_has_reported(api, order, service, clock):
+    order("timeout: 5s, on_timeout: done")
+    answer = in_flight(service, **CHARGE)
+    clock.advance("6s")
+    work(bus.ENGINE)
+    answer()
+    action = {"target": "incidents", "action": "happened", "filter": {}, "reason": "All are booked."}
+    api.post("/bulk-actions", action | {"parameters": {"result": {"body": {"id": "any"}}}})
+    pause(clock)
+    assert [request.json for request in service.requests("/refund")] == [{"charge": "ch_1"}]
+
+
+@pytest.mark.parametrize("undo", ["kind: task", "kind: subworkflow, workflow: by-hand"])
+def test_an_undo_after_the_end_may_be_a_task_or_a_child_and_may_time_out(api, service, clock, undo):
+    api.publish("{id: by-hand, steps: [{id: repay, kind: task}]}")
+    service.answer("/charge", Answer(500))
+    run = api.run(f"""
+id: order
+steps:
+  - {{id: charge, kind: call, tool: http.request, input: {{method: POST, url: SERVICE/charge}},
+     compensation: refund, failure_policy: continue}}
+  - {{id: refund, {undo}, timeout: 1h}}
+""")
+    for answer in ("happened", "retry"):
+        work()
+        clock.advance("2h")
+        work()
+        (incident,) = api.list("/incidents?status=open")
+        api.post(f"/incidents/{incident['id']}/{answer}")
+    work()
+    (task,) = api.list("/tasks?status=open")
+    api.post(f"/tasks/{task['id']}/complete", {"outcome": "done"})
+    work()
+    assert [entry["status"] for entry in api.list(f"/runs/{run}/compensations")] == ["completed"]
+    assert api.post("/workflows/order/versions/1/preview", {})["unchanged"] == 1

@@ -40,11 +40,13 @@ def _repair(order: type[events.Repair]) -> _Perform:
 
 def _happened(bulk: BulkAction, incident: UUID) -> bool:
     given = dict(bulk.parameters)
+    key, error = Incident.objects.of(bulk.tenant_id).values_list("idempotency_key", "error").get(id=incident)
+    if error["code"] == "late_success" or error["details"].get("cause") == "results_differ":
+        given.pop("result", None)  # one for all must not replace the service's own, or the undo would miss its mark
     if (results := given.pop("results", None)) is not None:
-        key = str(Incident.objects.of(bulk.tenant_id).values_list("idempotency_key", flat=True).get(id=incident))
-        if key not in results:
+        if str(key) not in results:
             return False
-        given["result"] = results[key]
+        given["result"] = results[str(key)]
     order = events.ItHappened(incident, reason=bulk.reason, **given)
     return orders.repair(bulk.tenant_id, order, bulk.created_by, _cause(bulk))
 
@@ -103,7 +105,7 @@ kinds.register(
             Parameter(
                 "results", "object", "Each call's result, by its idempotency key. Other calls are left in doubt."
             ),
-            Parameter("result", "json", "Or one result for all. Without either, the one that a service has reported."),
+            Parameter("result", "json", "Or one result for all the calls whose service has reported none."),
             Parameter("keep", "boolean", "The effects stay, and are never undone."),
         ),
         check=_require_one_way,
