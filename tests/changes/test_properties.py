@@ -153,7 +153,7 @@ def test_a_run_that_is_restarted_at_any_step_ends_and_replays(seed):
         [pair for pair in old.steps.items() if pair[1].index is None and pair[1].step != "undo"]
     )
     wanted = {"run": uuid4(), "release": old.release, "steps": {}, "state": {}, "now": world.now}
-    started = restart.at_step(recording(storm.box, storm.run), step_run, **wanted)
+    started, _ = restart.at_step(recording(storm.box, storm.run), step_run, **wanted)
     world.start(RunRows(started.run, old.release, world.now), started)
     (new,) = [run for run in storm.box.runs if run.id == str(started.run.id)]
     storm.calm()
