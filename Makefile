@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: up test test-browser test-packaging test-servers chaos lint check bench
+.PHONY: up test test-browser test-packaging test-servers chaos lint check bench docs
 
 up: .venv/runtime
 	@exec $(BIN)/stepwell up --demo --port $(PORT)
@@ -33,6 +33,9 @@ check: lint test test-browser test-servers chaos test-packaging
 
 bench: .venv/bench
 	$(BIN)/python -m tests.bench $(ONLY)
+
+docs: .venv/dev
+	$(BIN)/python -m tests.docs.reference
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Stepwell needs Python 3.11 or later. Name one: make PYTHON=python3.13")'

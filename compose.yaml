@@ -1,4 +1,4 @@
-# Stepwell on one machine, with a PostgreSQL of its own. See docs/production.md.
+# Stepwell on one machine, with a PostgreSQL of its own. See docs/operators/production.md.
 name: stepwell
 
 x-node: &node

@@ -33,7 +33,7 @@ def _rate_limits() -> dict[str, int]:
 
 
 def _provider() -> tuple[str, str, str]:
-    names = [f"STEPWELL_OIDC_{name}" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET")]
+    names = ("STEPWELL_OIDC_ISSUER", "STEPWELL_OIDC_CLIENT_ID", "STEPWELL_OIDC_CLIENT_SECRET")
     issuer, client, secret = given = [os.environ.get(name, "").strip() for name in names]
     if any(given) and not all(given):
         raise ImproperlyConfigured(f"Single sign-on also needs {names[given.index('')]}.")

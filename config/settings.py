@@ -1,4 +1,4 @@
-"""Django's settings. What a deployment may change comes from the environment: see `docs/operations.md`."""
+"""Django's settings. What a deployment may change comes from the environment: see `docs/operators/settings.md`."""
 
 import os
 from pathlib import Path

@@ -101,7 +101,9 @@ def test_a_cookie_opens_no_api_route_and_a_token_no_page(api):
 
 
 def test_the_docs_give_the_real_limits(monkeypatch):
-    rows = re.findall(r"^\| `(\w+)` \|.*\| ([0-9]+) \|$", (ROOT / "docs/security.md").read_text(), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w+)` \|.*\| ([0-9]+) \|$", (ROOT / "docs/operators/security.md").read_text(), re.MULTILINE
+    )
     assert {name: int(rate) for name, rate in rows} == security(monkeypatch)["STEPWELL_RATE_LIMITS"]
     changed = security(monkeypatch, STEPWELL_RATE_LIMITS="token=200,stranger=20")["STEPWELL_RATE_LIMITS"]
     assert (changed["token"], changed["stranger"], changed["session"]) == (200, 20, 100)

@@ -1,4 +1,4 @@
-"""Every route of the API, found in the URL configuration, against the table in `docs/access.md`."""
+"""Every route of the API, found in the URL configuration, against the table in `docs/operators/access.md`."""
 
 import re
 
@@ -30,7 +30,9 @@ def operations():
 
 def documented():
     """What each resource needs for reading and for writing; and under a whole route, what that one needs."""
-    table = (ROOT / "docs/access.md").read_text().partition("## Who may use which route")[2].partition("\n## ")[0]
+    table = (
+        (ROOT / "docs/operators/access.md").read_text().partition("## Who may use which route")[2].partition("\n## ")[0]
+    )
     rows = (line.split("|")[1:4] for line in table.splitlines() if line.startswith("| `"))
     return {name: (read.strip(), write.strip()) for names, read, write in rows for name in re.findall("`(.*?)`", names)}
 
@@ -38,7 +40,7 @@ def documented():
 def needed(method, shape, table):
     row = table.get(shape) or table.get(shape.split("/")[1])
     level = row and row[method != "GET"]
-    assert level in (*LEVELS, "superuser"), f"Say in docs/access.md who may {method} {shape}."
+    assert level in (*LEVELS, "superuser"), f"Say in docs/operators/access.md who may {method} {shape}."
     return level
 
 

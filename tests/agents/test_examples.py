@@ -1,4 +1,4 @@
-"""The shipped example and those in `docs/agents.md` are true."""
+"""The shipped example and those in `docs/authors/agents.md` are true."""
 
 import json
 import re
@@ -7,11 +7,10 @@ from pathlib import Path
 from config import demo_agent
 from tests.examples.demo import sandbox
 from workflows.examples import TRIAGE
-from workflows.language import model as format_model
 from workflows.language.validation import Catalog, validate
 from workflows.testing import Sandbox, ToolCall
 
-PAGE = (Path(__file__).parents[2] / "docs/agents.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/authors/agents.md").read_text(encoding="utf-8")
 CLAIM = {"claim_id": "C-1", "amount": 480, "incident": "Broken shop window"}
 CHECKS = [ToolCall("check_policy", {"amount": 480}), ToolCall("check_fraud")]
 PAY = ToolCall("pay", {"amount": 480, "reason": "It is covered, and the risk is low."})
@@ -67,9 +66,3 @@ def test_the_pages_python_runs(tmp_path, monkeypatch):
     box = Sandbox(examples["Annotate"])
     box.script("writer", ToolCall("add_note", {"text": "Called back."}))
     assert box.start("annotate", {"mail": "Hello"}).task().approves["input"] == {"text": "Called back."}
-
-
-def test_the_page_names_every_field():
-    own = format_model.Agent.model_fields.keys() - format_model.Repeatable.model_fields.keys()
-    names = {*own, *format_model.AgentProfile.model_fields, *format_model.AgentTool.model_fields}
-    assert {name for name in names if f"`{name}`" not in PAGE} == set()

@@ -1,4 +1,4 @@
-"""The examples in `docs/changing.md` are true."""
+"""The examples in `docs/authors/changing.md` are true."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.bus import work
 
-PAGE = (Path(__file__).parents[2] / "docs/changing.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/authors/changing.md").read_text(encoding="utf-8")
 
 
 def narrowed(reply, shown):

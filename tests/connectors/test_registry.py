@@ -75,7 +75,7 @@ def _patient_peer(request, monkeypatch):
 
 
 def example():
-    return re.search(r"```python\n(.*?)```", (ROOT / "docs/writing-a-connector.md").read_text(), re.S)[1]
+    return re.search(r"```python\n(.*?)```", (ROOT / "docs/integrators/writing-a-connector.md").read_text(), re.S)[1]
 
 
 def described(api, connector):

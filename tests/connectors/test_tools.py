@@ -81,6 +81,6 @@ def test_the_documented_workflow_runs(api, service):
     connect(api, "slack", {"base_url": service.url}, {"bot_token": SECRET}, name="chat")
     service.answer("/gql", Answer(body={"data": {"customer": {"name": "Ada"}}}))
     service.answer("/chat.postMessage", Answer(body={"ok": True}))
-    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/connectors.md").read_text(), re.S)
+    (example,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/integrators/connectors.md").read_text(), re.S)
     api.output(api.run(example, customer="7"))
     assert service.received[1].json["text"] == "Ada has signed."

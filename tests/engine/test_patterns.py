@@ -1,4 +1,4 @@
-"""The workflow control-flow patterns that `docs/patterns.md` calls supported, or partly so."""
+"""The workflow control-flow patterns that `docs/authors/patterns.md` calls supported, or partly so."""
 
 import re
 from pathlib import Path
@@ -281,12 +281,11 @@ def test_explicit_termination():
 
 
 def test_the_table_has_all_43_and_links_each_claim_to_a_test_here():
-    page = (Path(__file__).parents[2] / "docs/patterns.md").read_text()
-    rows = re.findall(r"^\| (\d+) \| [^|]+ \| (\w+) \|(.*)$", page, re.MULTILINE)
-    links = {number: re.findall(r"\[(\w+)\]\(\.\./tests/engine/test_patterns\.py\)", rest) for number, _, rest in rows}
-    assert sorted(int(number) for number, _, _ in rows) == list(range(1, 44))
-    assert {(support, len(links[number])) for number, support, _ in rows} == {("yes", 1), ("partly", 1), ("no", 0)}
-    tests = {name for name in globals() if name.startswith("test_") and "the_table" not in name}
-    assert {name for names in links.values() for name in names} == tests
-    yes, partly, no = (sum(support == word for _, support, _ in rows) for word in ("yes", "partly", "no"))
-    assert f"{yes} are supported, {partly} partly, and {no} not" in " ".join(page.split())
+    page = (Path(__file__).parents[2] / "docs/authors/patterns.md").read_text()
+    _, *sections = page.split("\n## ")
+    yes, partly, no = numbers = [re.findall(r"\((\d+)\)", section) for section in sections]
+    assert sorted(int(number) for each in numbers for number in each) == list(range(1, 44))
+    named = dict(re.findall(r"\((\d+)\) \|.*\| `(test_\w+)` \|$", page, re.MULTILINE))
+    assert list(named) == yes + partly
+    assert set(named.values()) == {name for name in globals() if name.startswith("test_") and "the_table" not in name}
+    assert f"{len(yes)} are supported, {len(partly)} partly, and {len(no)} not" in " ".join(page.split())

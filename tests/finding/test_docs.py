@@ -3,15 +3,16 @@ from pathlib import Path
 
 from django.urls import resolve
 
-PAGE = Path(__file__).parents[2] / "docs/portal.md"
+PAGE = Path(__file__).parents[2] / "docs/operators/portal.md"
 
 
-def test_the_table_of_lists_names_each_routes_filters():
-    rows = re.findall(r"\| `(/[a-z-]+)` \| (.*) \|", PAGE.read_text())
-    assert len(rows) > 10
-    for route, filters in rows:
-        declared = resolve(f"/api/v1{route}").func.cls.filterset_class.base_filters
-        assert set(re.findall(r"`(\w+)`", filters)) == set(declared), route
+def test_the_api_reference_names_each_lists_filters(api):
+    paths = api.get("/openapi.json")["paths"]
+    lists = {path: resolve(path).func.cls for path in paths if re.fullmatch("/api/v1/[a-z-]+", path)}
+    filters = {path: view.filterset_class for path, view in lists.items() if getattr(view, "filterset_class", None)}
+    assert len(filters) > 20
+    for path, declared in filters.items():
+        assert set(declared.base_filters) <= {each["name"] for each in paths[path]["get"]["parameters"]}, path
 
 
 def test_the_requests_on_the_page_are_answered(api):

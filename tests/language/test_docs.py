@@ -9,7 +9,6 @@ import pytest
 
 from tests.language.helpers import scope
 from workflows import tools
-from workflows.language import limits, model
 from workflows.language.classes import check, discover
 from workflows.language.validation import Catalog, validate
 from workflows.language.values import render
@@ -17,7 +16,7 @@ from workflows.testing import Sandbox
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
-    name: (ROOT / "docs" / f"{name}.md").read_text(encoding="utf-8")
+    name: (ROOT / "docs/authors" / f"{name}.md").read_text(encoding="utf-8")
     for name in ("tutorial", "definitions", "expressions", "python")
 }
 CATALOG = Catalog(tools=["http.request", "billing.issue"], connections=["bank"], workflows=["invoice"])
@@ -81,19 +80,3 @@ def test_the_python_pages_workflow_uses_its_tool_and_function(python_page):
     large.task("check").complete("send")
     assert (small.output["gross"], small.output["number"][:4]) == (240, "INV-")
     assert large.task().step == "issue_by_hand"
-
-
-def test_the_reference_names_every_field_and_problem_code():
-    fields = {name for part in model.json_schema()["$defs"].values() for name in part["properties"]}
-    validator = "".join(
-        path.read_text(encoding="utf-8") for path in (ROOT / "workflows/language/validation").glob("*.py")
-    )
-    codes = set(re.findall(r'Problem\(\s*"(\w+)"', validator))
-    assert "endless_loop" in codes
-    names = fields | set(model.Definition.model_fields) | codes
-    assert {name for name in names if not re.search(rf"`{name}[`:]|\n[ -]+{name}:", PAGES["definitions"])} == set()
-
-
-def test_the_reference_gives_each_limit():
-    for limit in (value for value in vars(limits).values() if isinstance(value, limits.Limit)):
-        assert f"| `{limit.setting}` | {limit.value:,} |" in PAGES["definitions"]

@@ -24,7 +24,7 @@ def test_the_image_is_built_from_all_that_the_wheel_needs():
 
 
 def test_each_container_has_a_command_that_parses_settings_that_exist_and_time_to_drain():
-    documented = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    documented = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     default = json.loads(re.search(r"^CMD (.*)", DOCKERFILE, re.MULTILINE)[1])
     for name, *arguments in (default, *(node["command"] for node in NODES)):
         load_command_class("config", name).create_parser("stepwell", name).parse_args(arguments)

@@ -1,4 +1,4 @@
-"""`docs/production.md` and `docs/runbook.md` are true."""
+"""`docs/operators/production.md` and `docs/operators/runbook.md` are true."""
 
 import io
 import re
@@ -12,7 +12,7 @@ from workflows.bus import pause
 
 
 def test_the_commands_parse_and_those_for_the_pause_work(clock):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/operators/production.md").read_text(), re.DOTALL)
     paused = []
     for _, name, *arguments in map(shlex.split, "".join(blocks).splitlines()):
         load_command_class("config", name).create_parser("stepwell", name).parse_args(arguments)
@@ -23,5 +23,5 @@ def test_the_commands_parse_and_those_for_the_pause_work(clock):
 
 
 def test_the_runbook_lists_every_check():
-    opening = (ROOT / "docs/runbook.md").read_text().split("\n## ")[0]
+    opening = (ROOT / "docs/operators/runbook.md").read_text().split("\n## ")[0]
     assert re.findall(r"^\| `(\w+)` \|", opening, re.MULTILINE) == list(doctor.CHECKS)

@@ -29,8 +29,8 @@ def test_make_up_and_the_docs_shell_examples_work_as_written(processes, tmp_path
     demo = processes.start("up", kind=Server, STEPWELL_DATA_DIR=processes.data_folder(), **defaults)
     demo.url = f"http://127.0.0.1:{port}"
     token = eventually(lambda: demo.popen.poll() or re.search(r"STEPWELL_TOKEN=(\S+)", demo.output), 900)[1]
-    _, set_up, *tutorial = blocks(copy / "docs/tutorial.md")
-    (copy / "expense.yaml").write_text(blocks(copy / "docs/tutorial.md", "yaml")[0])
+    _, set_up, *tutorial = blocks(copy / "docs/authors/tutorial.md")
+    (copy / "expense.yaml").write_text(blocks(copy / "docs/authors/tutorial.md", "yaml")[0])
 
     def first(path):
         return eventually(lambda: demo.api("GET", path)["results"])[0]["id"]
@@ -52,7 +52,7 @@ def test_make_up_and_the_docs_shell_examples_work_as_written(processes, tmp_path
     assert type_in(blocks(copy / "README.md")[1], token)[0]["workflow"] == "claim"
     assert [type_in(commands, token) for commands in tutorial][-1][0]["output"]["payment"]
     for page in ("api.md", "connectors.md"):
-        assert all(type_in(commands, "superuser-token") for commands in blocks(copy / "docs" / page))
+        assert all(type_in(commands, "superuser-token") for commands in blocks(copy / "docs/integrators" / page))
 
     family = demo.family()
     demo.signal_group(signal.SIGINT)

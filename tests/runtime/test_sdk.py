@@ -53,7 +53,7 @@ def test_a_signal_with_a_tenant_cannot_reach_anothers_run(api):
 
 
 def test_the_guides_start_and_signal_example_runs(clock, processes, tmp_path):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/authors/python.md").read_text(), re.DOTALL)
     (tmp_path / "guide.py").write_text("\n".join(block for block in blocks if "start(" not in block))
     (example,) = (block for block in blocks if "start(" in block)
     web = processes.serve("web", STEPWELL_MODULES="guide")

@@ -98,7 +98,7 @@ class PgBouncer(_Database):
             f"[databases]\npostgres = host=127.0.0.1 port={self.database.port}\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
             "auth_type = trust\nauth_file = users\nserver_round_robin = 1\nmin_pool_size = 3\n"
-            + re.search(r"```ini\n(.*?)```", (ROOT / "docs/production.md").read_text(), re.DOTALL)[1]
+            + re.search(r"```ini\n(.*?)```", (ROOT / "docs/operators/production.md").read_text(), re.DOTALL)[1]
         )
         return [_program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]
 

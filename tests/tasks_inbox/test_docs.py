@@ -1,4 +1,4 @@
-"""The examples in `docs/tasks.md` are true."""
+"""The examples in the pages about tasks and the inbox are true."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from pathlib import Path
 from tests.forms.test_numbers import read
 from tests.tasks_inbox.helpers import try_to
 
-PAGE = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE, INBOX = ((DOCS / name).read_text(encoding="utf-8") for name in ("authors/tasks.md", "operators/inbox.md"))
 REFUND, BOARD, CALENDAR = re.findall(r"^```\w+\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
 
 
@@ -30,7 +31,7 @@ def test_two_of_the_board_decide(api):
 
 
 def test_numbers_are_read_as_the_table_says():
-    rows = re.findall(r"^\| `([0-9., ]+)` \| (\S+) \| (\S+) \| (\S+) \|$", PAGE, re.MULTILINE)
+    rows = re.findall(r"^\| `([0-9., ]+)` \| (\S+) \| (\S+) \| (\S+) \|$", INBOX, re.MULTILINE)
     assert len(rows) == 6
     for typed, *said in rows:
         expected = [None if cell == "refused" else float(cell) for cell in said]

@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 from workflows import bus
 from workflows.bus import presence
 
-DOCS = Path(__file__).parents[2] / "docs" / "monitoring.md"
+DOCS = Path(__file__).parents[2] / "docs/operators/monitoring.md"
 
 
 def scrape():

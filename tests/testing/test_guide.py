@@ -1,4 +1,4 @@
-"""`docs/testing.md` is true: its examples pass, and it names all that is public."""
+"""`docs/authors/testing.md` is true: its examples pass, and it names all that is public."""
 
 import dataclasses
 import re
@@ -11,7 +11,7 @@ import pytest
 from workflows import testing
 
 ROOT = Path(__file__).parents[2]
-GUIDE = (ROOT / "docs/testing.md").read_text()
+GUIDE = (ROOT / "docs/authors/testing.md").read_text()
 
 
 def blocks(language):

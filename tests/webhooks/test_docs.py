@@ -1,4 +1,4 @@
-"""`docs/webhooks.md` is true: its examples work, and it names every event."""
+"""`docs/integrators/webhooks.md` is true: its examples work, and it names every event."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,7 @@ from connectors.webhooks import outbox
 from tests.support.bus import work
 from tests.webhooks.helpers import github_headers
 
-PAGE = (Path(__file__).parents[2] / "docs/webhooks.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/integrators/webhooks.md").read_text()
 
 
 def test_the_examples_work_in_their_order(api, service):

@@ -1,4 +1,4 @@
-"""Tests a workflow on the pure interpreter, with no database, broker or sleep. `docs/testing.md` is the guide.
+"""Tests a workflow on the pure interpreter, with no database, broker or sleep. `docs/authors/testing.md` is the guide.
 
     box = Sandbox(Path("claim.yaml"))
     box.mock("bank.pay", {"id": "P-1"})
