@@ -46,7 +46,7 @@ class RunChanges(Resource[Run]):
 
     @extend_schema(responses={(200, "text/x-python"): OpenApiTypes.STR})
     def as_test(self, request: Request, id: str) -> HttpResponse:
-        """The run as a `workflows.testing` test, with its data."""
+        """The run as a `workflows.testing` test, with stand-ins for its data."""
         return HttpResponse(trials.as_test(self.get_object()), content_type="text/x-python; charset=utf-8")
 
 

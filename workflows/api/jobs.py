@@ -55,6 +55,8 @@ def _shown(job: catalog.Job) -> dict[str, Any]:
 
 
 class Jobs(Resource[JobRun]):
+    """The hosted jobs, with their schedules."""
+
     serializer_class = JobSerializer
     filter_backends = ()
 
