@@ -7,7 +7,7 @@ class LastConfig(AppConfig):
     name = "config"
 
     def ready(self) -> None:
-        from workflows import modules
+        from workflows.calls import modules
         from workflows.telemetry import setup
 
         modules.load()

@@ -21,10 +21,10 @@ from django.urls import get_resolver
 from config import request_bodies
 from config.database import silence
 from config.request_bodies import Receive
-from workflows import disk
-from workflows.api.problems import TooLarge
+from workflows.db import disk
 from workflows.web.base import refusal, unavailable
 from workflows.web.policy import ContentSecurityPolicy
+from workflows.web.problems import TooLarge
 
 _T = TypeVar("_T")
 _Send = Callable[[dict[str, Any]], Awaitable[None]]

@@ -10,14 +10,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
-from config import data_folder, lifeline
-from workflows import disk
+from config import data_folder
+from config.processes import parent_watch
+from workflows.db import disk
 
 _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
 
 
 def main() -> None:
-    lifeline.follow_supervisor()
+    parent_watch.follow_supervisor()
     gc.set_threshold(50_000)  # at Python's own 700, collecting takes a third of the time of a large definition
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     arguments = sys.argv[1:]

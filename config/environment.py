@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from psycopg.conninfo import conninfo_to_dict
 
 from config import data_folder
-from workflows.loopback import is_loopback
+from workflows.web.loopback import is_loopback
 
 EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}

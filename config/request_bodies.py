@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import IO, Any
 
-from tasks_inbox import notes
-from workflows.api.problems import TooLarge
+from tasks_inbox.tasks import notes
 from workflows.language import limits
 from workflows.language.limits import Limit
+from workflows.web.problems import TooLarge
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 

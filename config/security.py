@@ -46,7 +46,7 @@ def _provider() -> tuple[str, str, str]:
 _public = urlsplit(environment.public_url())
 ALLOWED_HOSTS = [str(_public.hostname), *_LOOPBACK]
 CSRF_TRUSTED_ORIGINS = [environment.public_url()]
-CSRF_FAILURE_VIEW = "workflows.api.middleware.forged"
+CSRF_FAILURE_VIEW = "workflows.web.failures.forged"
 STEPWELL_TRUSTED_PROXIES = _trusted_proxies()
 STEPWELL_RATE_LIMITS = _rate_limits()
 
@@ -69,14 +69,14 @@ OIDC_USE_PKCE = True
 OIDC_TIMEOUT = 10
 
 MIDDLEWARE = [
-    "workflows.api.middleware.Probes",
+    "workflows.web.failures.Probes",
     "workflows.web.proxy.Proxy",
     "workflows.web.policy.ContentSecurityPolicy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "workflows.telemetry.middleware.Tracing",
+    "workflows.web.tracing.Tracing",
     "workflows.web.rate_limits.RateLimits",
-    "workflows.api.middleware.Addresses",
+    "workflows.web.failures.Addresses",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -94,7 +94,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "workflows.api.paging.Cursor",
     "DEFAULT_SCHEMA_CLASS": "workflows.api.openapi.Schema",
     "DEFAULT_METADATA_CLASS": None,
-    "EXCEPTION_HANDLER": "workflows.api.problems.handle",
+    "EXCEPTION_HANDLER": "workflows.web.problems.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
 

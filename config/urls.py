@@ -1,4 +1,4 @@
-"""Every route. `/healthz` and `/readyz` are answered earlier, by `workflows.api.middleware`."""
+"""Every route. `/healthz` and `/readyz` are answered earlier, by `workflows.web.failures`."""
 
 from django.urls import include, path, re_path
 
@@ -6,8 +6,10 @@ from connectors import admin as connectors_admin  # noqa: F401  it adds its page
 from connectors import api as connectors_api
 from connectors.webhooks import ingress
 from tasks_inbox.api import routes as task_routes
-from workflows.admin import installation, site
-from workflows.api import metrics, routes
+from workflows.admin import site
+from workflows.admin.operations import installation
+from workflows.api import routes
+from workflows.api.operations import metrics
 
 urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
@@ -19,7 +21,7 @@ urlpatterns = [
     path("inbox/", include("tasks_inbox.urls")),
 ]
 
-handler400 = "workflows.api.middleware.bad_request"
-handler403 = "workflows.api.middleware.forbidden"
-handler404 = "workflows.api.middleware.not_found"
-handler500 = "workflows.api.middleware.server_error"
+handler400 = "workflows.web.failures.bad_request"
+handler403 = "workflows.web.failures.forbidden"
+handler404 = "workflows.web.failures.not_found"
+handler500 = "workflows.web.failures.server_error"

@@ -12,8 +12,8 @@ from connectors import connections, secrets
 from connectors.connections import Opened
 from connectors.models import Connection
 from connectors.registry import Shape
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import Invalid
 from workflows.language import data
 from workflows.language.data import Json, JsonObject

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ValidationError
 
 from connectors import credential_headers, registry, secrets, throttle
 from connectors.models import Connection, Delivery, Direction
-from workflows import database
 from workflows.access import audit, installation
 from workflows.bus import store
+from workflows.db import database
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Problem, printable

@@ -105,13 +105,13 @@ def install() -> None:
     from django.db.models.signals import post_migrate
 
     from connectors import connections, descriptors, signals, throttle
+    from workflows.calls import connection_limits
     from workflows.publishing import catalog
-    from workflows.runtime import gate
 
     register("signal.send", signals.SEND)
     for connector in installed().values():
         for name, tool in connector.tools.items():
             register(name, replace(tool, retry=connector.retry_profile))
     catalog.connection_sources.append(connections.connectors)
-    gate.install(throttle)
+    connection_limits.install(throttle)
     post_migrate.connect(descriptors.after_migrate)

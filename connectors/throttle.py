@@ -15,10 +15,11 @@ from django.db.models import Exists, OuterRef
 
 from connectors import registry
 from connectors.models import Connection, Ticket
-from workflows import bus, database
+from workflows import bus
 from workflows.bus import store
+from workflows.calls.connection_limits import Entry
+from workflows.db import database
 from workflows.models import Wakeup
-from workflows.runtime.gate import Entry
 
 _MOST_AT_ONCE = 500  # each of these calls more when it enters
 _SOON = 0.1

@@ -10,5 +10,13 @@ class TasksInboxConfig(AppConfig):
     verbose_name = "Tasks"
 
     def ready(self) -> None:
-        for module in ("effects", "staffing", "mail", "case_parts", "approvals", "metrics", "admin"):
+        for module in (
+            "tasks.effects",
+            "staffing.members",
+            "tasks.mail",
+            "tasks.case_parts",
+            "tasks.approvals",
+            "tasks.metrics",
+            "admin",
+        ):
             import_module(f"tasks_inbox.{module}")

@@ -6,7 +6,8 @@ from django.apps import AppConfig
 
 _REGISTERING = (
     "access.case_parts",
-    *(f"runtime.{name}" for name in ("answers", "calls", "children", "incident_log", "signals", "timers")),
+    *(f"runtime.{name}" for name in ("answers", "children", "incident_log", "signals", "timers")),
+    "calls.attempts",
     "publishing.applier",
     "publishing.firing",
     "jobs.runs",

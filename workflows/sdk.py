@@ -117,7 +117,7 @@ def start(
     workflow: str, input: JsonObject | BaseModel, *, tenant: str = "default", idempotency_key: str | None = None
 ) -> Run:
     """Starts a run of the published version, in the caller's transaction. Raises `Invalid` or `Refused`."""
-    from workflows import database
+    from workflows.db import database
     from workflows.runtime import start as operation
 
     given = python_data.as_json(input, ("input",))
@@ -128,7 +128,7 @@ def start(
 
 def signal(run_id: str | UUID, name: str, payload: Json = None, *, tenant: str | None = None) -> None:
     """Sends a signal to a run, in the caller's transaction. With `tenant`, the run must be that tenant's."""
-    from workflows import database
+    from workflows.db import database
     from workflows.runtime import signals
 
     with database.borrowed():

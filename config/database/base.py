@@ -13,7 +13,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
 from config.database import silence
-from workflows import frozen, poolers
+from workflows.db import idle_timeout, poolers
 
 _FIRST_WAIT, _WAIT = 1.0, 0.25
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
@@ -57,7 +57,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _guard(self, pool: ConnectionPool[psycopg.Connection[Any]], connection: psycopg.Connection[Any]) -> None:
         if not self._is_for_tools():
             try:
-                frozen.guard(connection)
+                idle_timeout.guard(connection)
             except psycopg.Error:
                 pool.putconn(connection)
                 raise
@@ -66,14 +66,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super()._set_autocommit(autocommit)  # type: ignore[misc]
         if not autocommit and not self._is_for_tools():
             with self.wrap_database_errors:
-                frozen.guard_transaction(self.connection)
+                idle_timeout.guard_transaction(self.connection)
 
     def _is_for_tools(self) -> bool:
         return "_connection_pools" in vars(self)
 
     @cached_property
-    def wrap_database_errors(self) -> frozen.Errors:
-        return frozen.Errors(self)
+    def wrap_database_errors(self) -> idle_timeout.Errors:
+        return idle_timeout.Errors(self)
 
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         silence.register(connection)

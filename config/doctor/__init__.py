@@ -6,7 +6,7 @@ from django.db import DatabaseError
 
 from config.doctor import node, server, work
 from config.doctor.findings import Check, Finding, Level, failure
-from workflows import database, disk
+from workflows.db import database, disk
 
 CHECKS: dict[str, Check] = {
     "database": server.check_database,

@@ -10,9 +10,9 @@ from django.core.exceptions import ImproperlyConfigured
 from config.doctor.findings import Finding, failure, fine, some, warning
 from connectors import secrets
 from connectors.models import Connection
-from workflows import database
 from workflows.access import installation
 from workflows.bus import hints
+from workflows.db import database
 from workflows.errors import Refused
 from workflows.models import Run
 

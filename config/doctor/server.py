@@ -7,8 +7,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 from config import data_folder
 from config.doctor.findings import Finding, failure, fine, some, warning
-from workflows import database, poolers
 from workflows.bus import store
+from workflows.db import database, poolers
 
 MAKE_ROOM = "Free some space on it, or enlarge it. No node needs a restart."
 _OLD_TRANSACTION = 3600

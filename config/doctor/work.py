@@ -8,8 +8,8 @@ from django.db.models import Count, Min
 
 from config.doctor import stuck
 from config.doctor.findings import Finding, failure, fine, some, warning
-from workflows import database
 from workflows.bus import pause, presence
+from workflows.db import database
 from workflows.language.data import JsonObject
 from workflows.models import DeadLetter, Run, Wakeup, WorkflowVersion
 from workflows.models.runs import ENDED, RUN_STATUSES

@@ -12,15 +12,15 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from connectors import connections
-from connectors.finding import DeliveryFilter
 from connectors.models import Delivery, Subscription
+from connectors.queries import DeliveryFilter
 from connectors.webhooks import replay
-from workflows import database
 from workflows.admin import panels
 from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import choices_filter
 from workflows.admin.list_action import ListWithAction
 from workflows.admin.site import WORK, Menu, member_of, site
+from workflows.db import database
 from workflows.errors import Invalid
 from workflows.language import data
 from workflows.language.durations import parse_timestamp

@@ -15,8 +15,8 @@ from workflows.admin.actions import Action
 from workflows.admin.base import Tab
 from workflows.admin.list_action import ListWithAction
 from workflows.admin.site import member_of, site
-from workflows.finding.dashboard import Count
 from workflows.models import Access, Member
+from workflows.queries.dashboard import Count
 from workflows.templatetags.portal import badge, moment
 
 _LIST = "admin:connectors_subscription_changelist"

@@ -10,8 +10,8 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors.finding import DeliveryFilter
 from connectors.models import Delivery, Direction
+from connectors.queries import DeliveryFilter
 from connectors.webhooks import replay as replays
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp

@@ -18,8 +18,8 @@ from workflows.errors import Invalid
 from workflows.language import data, fields, limits
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_plain_duration
-from workflows.loopback import is_loopback
 from workflows.tools import Context, Repetition, ToolError
+from workflows.web.loopback import is_loopback
 
 _PERSISTENT = 2
 _NO_ROUTE = 312

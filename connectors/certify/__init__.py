@@ -6,7 +6,7 @@ from functools import partial
 from connectors import descriptors, registry
 from connectors.certify import calls, description
 from connectors.certify.description import Broken
-from workflows import database
+from workflows.db import database
 from workflows.language.data import JsonObject, timestamp_text
 from workflows.language.problems import printable
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from connectors import descriptors
 from connectors.registry import Connector
 from connectors.webhooks.scheme import Request, Unverified
-from workflows import database
+from workflows.db import database
 from workflows.language import fields
 
 

@@ -18,7 +18,7 @@ from connectors import client, connections, secrets
 from connectors.connections import Opened
 from connectors.http import replies, shapes
 from connectors.models import Connection
-from workflows import database
+from workflows.db import database
 from workflows.language.data import Json, JsonObject
 from workflows.models.base import Now
 from workflows.tools import Context, ToolError

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, QuerySet
 
 from connectors.models import Delivery
-from workflows import database
+from workflows.db import database
 from workflows.models import Run, Signal
 from workflows.runtime import retention
 

@@ -7,9 +7,9 @@ from connectors import secrets
 from connectors.webhooks import intake, quarantine, store
 from connectors.webhooks.scheme import Request, Unverified
 from workflows.api import parsing
-from workflows.api.problems import TooLarge, problem
 from workflows.errors import Refused
 from workflows.language import limits
+from workflows.web.problems import TooLarge, problem
 
 
 @csrf_exempt

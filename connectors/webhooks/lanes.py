@@ -8,7 +8,8 @@ from datetime import datetime
 
 from connectors.models import Delivery, Direction
 from connectors.webhooks import outbox
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 
 LANES = 8
 TENANT_LANES = 32  # past this, each of a tenant's connections has one lane

@@ -8,11 +8,12 @@ from django.db.models import BigIntegerField, TextField, UUIDField
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import intake, triggers
-from workflows import bus, database, prepared
+from workflows import bus
+from workflows.db import database, prepared
+from workflows.db.prepared import Given, Query
 from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.expressions import ExpressionError
-from workflows.prepared import Given, Query
 
 logger = logging.getLogger(__name__)
 

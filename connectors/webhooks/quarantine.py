@@ -8,7 +8,7 @@ from connectors.models import Connection, Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import intake, store
 from connectors.webhooks.scheme import Request, Unverified
-from workflows import database
+from workflows.db import database
 from workflows.errors import Refused
 
 MOST_REQUESTS, MOST_BYTES = 100, 32 << 20  # for each subscription

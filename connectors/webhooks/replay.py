@@ -10,9 +10,10 @@ from django.db import transaction
 
 from connectors.models import Delivery, Direction
 from connectors.webhooks import intake, lanes, outbox, quarantine
-from workflows import bus, database
+from workflows import bus
 from workflows.access import audit
 from workflows.bus.store import recall
+from workflows.db import database
 from workflows.errors import NotFound, Refused, invalid
 from workflows.language.data import timestamp_text
 

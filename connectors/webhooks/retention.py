@@ -12,10 +12,11 @@ from django.db.models.functions import Coalesce
 from connectors.models import Delivery
 from connectors.webhooks import erasing, periods
 from connectors.webhooks.replay import audit_target
-from workflows import database
-from workflows.jobs import catalog, policies, runs
-from workflows.jobs.progress import Progress
+from workflows.db import database
+from workflows.jobs import catalog, runs
 from workflows.models import AuditEntry, JobRun, LegalHold, Run, Signal, Tenant
+from workflows.models.jobs import Progress
+from workflows.privacy import policies
 from workflows.runtime.ids import new_id
 
 _BATCH = 1_000

@@ -13,7 +13,8 @@ from connectors.http import requests
 from connectors.models import Delivery
 from connectors.registry import Shape
 from connectors.webhooks import attempt, lanes, outbox, sending
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 from workflows.language.data import JsonObject
 from workflows.tools import Context, Repetition
 

@@ -10,9 +10,10 @@ from connectors import throttle
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import attempt, health, lanes, outbox
-from workflows import bus, database
+from workflows import bus
 from workflows.bus.store import park, recall
-from workflows.runtime.gate import Entry
+from workflows.calls.connection_limits import Entry
+from workflows.db import database
 
 _HOUR = 3_600
 DELAYS = (1, 4, 15, 60, 300, 900, 1_800, _HOUR, 2 * _HOUR, 4 * _HOUR, *[8 * _HOUR] * 12)  # over 4 days in all

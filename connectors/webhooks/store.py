@@ -7,9 +7,9 @@ from uuid import UUID
 import msgspec
 
 from connectors.models import Delivery
-from workflows import database
 from workflows.bus import Wakeup
 from workflows.bus import store as bus
+from workflows.db import database
 from workflows.language import data
 from workflows.language.data import JsonObject
 

@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 from connectors.models import Connection, Delivery, Direction, Subscription
 from connectors.models.subscriptions import matches
 from connectors.webhooks import lanes, outbox
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import NotFound, Refused, invalid
 from workflows.language.problems import did_you_mean
 

@@ -9,7 +9,8 @@ from django.db.models import F, TextField
 from connectors.models import Delivery
 from connectors.models.subscriptions import matches
 from connectors.webhooks import periods
-from workflows import database
+from workflows.db import database
+from workflows.db.prepared import Given, Query
 from workflows.engine import keys
 from workflows.errors import Refused
 from workflows.language import fields, values
@@ -17,7 +18,6 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import EventTrigger
 from workflows.models import Run, Workflow
-from workflows.prepared import Given, Query
 from workflows.runtime import releases, signals, start
 from workflows.runtime.store import Cause
 

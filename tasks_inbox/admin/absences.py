@@ -6,10 +6,10 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from tasks_inbox import absences
 from tasks_inbox.admin.editing import EditedAdmin
-from tasks_inbox.eligibility import active_members
 from tasks_inbox.models import Absence
+from tasks_inbox.staffing import absences
+from tasks_inbox.tasks.eligibility import active_members
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab
 from workflows.admin.site import member_of, site

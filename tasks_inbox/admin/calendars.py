@@ -7,8 +7,8 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 
-from tasks_inbox import calendars
 from tasks_inbox.admin.editing import EditedAdmin
+from tasks_inbox.staffing import calendars
 from workflows.admin.base import Tab
 from workflows.admin.site import member_of, site
 from workflows.language.fields import ID_PATTERN

@@ -3,11 +3,11 @@
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
-from tasks_inbox import eligibility
 from tasks_inbox.models import Task
-from workflows import database
+from tasks_inbox.tasks import eligibility
 from workflows.admin import panels
 from workflows.admin.site import WORK, Menu, site
+from workflows.db import database
 from workflows.models import Run
 
 _MOST_SHOWN = 50

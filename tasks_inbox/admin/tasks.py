@@ -9,13 +9,13 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.text import Truncator
 
-from tasks_inbox import assignment, eligibility
-from tasks_inbox.api.task_shapes import TaskFilter
+from tasks_inbox.api.serializers import TaskFilter
 from tasks_inbox.models import Task
-from workflows import database
+from tasks_inbox.tasks import assignment, eligibility
 from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu, member_of, site
+from workflows.db import database
 from workflows.language.fields import LONGEST_NAME
 from workflows.templatetags.portal import badge, moment
 

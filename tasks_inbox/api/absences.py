@@ -9,12 +9,12 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from tasks_inbox import absences
 from tasks_inbox.models import Absence
+from tasks_inbox.staffing import absences
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Timestamp, name_field
-from workflows.finding.filters import UsernameFilter
 from workflows.models import Access
+from workflows.queries.filters import UsernameFilter
 
 
 class _Edge(Timestamp):

@@ -10,10 +10,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from tasks_inbox import calendars
-from workflows import database
+from tasks_inbox.staffing import calendars
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, id_field
+from workflows.db import database
 from workflows.errors import NotFound, invalid
 from workflows.language.business_time import MissingCalendar, add_time
 from workflows.language.durations import parse_moment

@@ -14,10 +14,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from tasks_inbox import assignment, eligibility, notes
-from tasks_inbox.api import task_shapes as shapes
-from tasks_inbox.complete import complete
+from tasks_inbox.api import serializers as shapes
 from tasks_inbox.models import Task
+from tasks_inbox.tasks import assignment, eligibility, notes
+from tasks_inbox.tasks.complete import complete
 from workflows.api.base import Resource, represent
 from workflows.api.parsing import Reason, read
 from workflows.models import Access

@@ -17,9 +17,9 @@ from django.utils import timezone, translation
 from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.decorators.cache import never_cache
 
-from tasks_inbox.calendars import time_zones
-from tasks_inbox.eligibility import Person
 from tasks_inbox.models import Preferences, Task
+from tasks_inbox.staffing.calendars import time_zones
+from tasks_inbox.tasks.eligibility import Person
 from workflows.access import sessions
 from workflows.errors import NotFound
 from workflows.forms.numbers import NumberStyle

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.http import HttpResponse
 
-from tasks_inbox import notes
-from tasks_inbox.eligibility import candidates
 from tasks_inbox.models import Draft, Task
 from tasks_inbox.pages.base import Visit
 from tasks_inbox.pages.layout import Layout, spelled_out
 from tasks_inbox.pages.selection import Selection
-from tasks_inbox.task_form import TaskForm
+from tasks_inbox.tasks import notes
+from tasks_inbox.tasks.eligibility import candidates
+from tasks_inbox.tasks.task_form import TaskForm
 from workflows.language.data import json_text
 from workflows.models import Run, Workflow
 

@@ -10,10 +10,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
 
-from tasks_inbox import absences
-from tasks_inbox.calendars import time_zones
-from tasks_inbox.eligibility import active_members
 from tasks_inbox.pages.base import NUMBER_STYLES, Visit, page
+from tasks_inbox.staffing import absences
+from tasks_inbox.staffing.calendars import time_zones
+from tasks_inbox.tasks.eligibility import active_members
 from workflows.errors import Invalid
 
 

@@ -11,8 +11,8 @@ from django.http import QueryDict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from tasks_inbox.eligibility import Person, overdue
 from tasks_inbox.models import IS_ACTIVE, Task
+from tasks_inbox.tasks.eligibility import Person, overdue
 
 HIGH_PRIORITY = 70
 MOST_COUNTED = 999  # an exact count of a huge queue would cost more than the page, and tell nobody more

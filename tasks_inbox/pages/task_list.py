@@ -10,11 +10,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from tasks_inbox import assignment
 from tasks_inbox.models import Draft
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.selection import MOST_COUNTED, TABS, Selection
 from tasks_inbox.pages.wording import refusal
+from tasks_inbox.tasks import assignment
 from workflows.errors import Refused
 from workflows.models import Run, Workflow
 from workflows.models.definitions import WorkflowStatus

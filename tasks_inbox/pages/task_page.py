@@ -12,11 +12,11 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
-from tasks_inbox import assignment, notes
-from tasks_inbox.complete import complete
-from tasks_inbox.locking import require_active
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.desk import GO_ON, Desk
+from tasks_inbox.tasks import assignment, notes
+from tasks_inbox.tasks.complete import complete
+from tasks_inbox.tasks.locking import require_active
 from workflows.errors import Invalid, Refused, invalid
 from workflows.forms.controls import element_id
 from workflows.forms.fields import outcome_label

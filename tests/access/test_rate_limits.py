@@ -4,7 +4,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.api import Api
-from workflows import database
+from workflows.db import database
 from workflows.web import rate_limits
 
 BURST = rate_limits.BURST_SECONDS

@@ -6,7 +6,8 @@ from tests.support.api import PASSWORD, Api
 from tests.support.bus import work
 from tests.support.service import Answer
 from tests.webhooks.helpers import WHSEC, Hook, connect
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 
 LEVELS = ["member", "viewer", "operator", "author", "admin"]
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -4,9 +4,9 @@ import json
 import re
 from pathlib import Path
 
-from config import demo_agent
-from tests.examples.demo import sandbox
-from workflows.examples import TRIAGE
+from config.demo import agent
+from config.demo.examples import TRIAGE
+from tests.demo.demo import sandbox
 from workflows.language.validation import Catalog, validate
 from workflows.testing import Sandbox, ToolCall
 
@@ -47,13 +47,13 @@ def test_a_referred_claim_goes_to_a_clerk_with_the_summary():
 
 
 def test_the_demo_publishes_the_example_only_once_it_has_a_model(api):
-    demo_agent.load(api.tenant)
-    assert (api.get("/workflows/triage")["status"], "`model`" in demo_agent.instructions(api.tenant)) == ("draft", True)
+    agent.load(api.tenant)
+    assert (api.get("/workflows/triage")["status"], "`model`" in agent.instructions(api.tenant)) == ("draft", True)
     api.post("/connections", json.loads(blocks("json")[0]))
-    demo_agent.load(api.tenant)
-    assert (api.get("/workflows/triage")["status"], demo_agent.instructions(api.tenant)) == ("published", "")
+    agent.load(api.tenant)
+    assert (api.get("/workflows/triage")["status"], agent.instructions(api.tenant)) == ("published", "")
     api.post("/workflows/triage/unpublish")
-    demo_agent.load(api.tenant)
+    agent.load(api.tenant)
     assert api.get("/workflows/triage")["status"] == "unpublished"
 
 

@@ -13,8 +13,8 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually
 from workflows import bus
 from workflows.bus import dispatch
+from workflows.calls import conversations
 from workflows.models import Message
-from workflows.runtime import conversations
 from workflows.runtime.retention import delete_runs
 
 LOOKUP, PAY = says(None, call("lookup", id="C-1")), says("The policy <b>covers</b> it.", call("pay", amount=500))

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.support.bus import work
-from workflows import heatmap
 from workflows.models import Workflow
+from workflows.queries import heatmap
 
 CASE = """
 id: case

@@ -36,7 +36,7 @@ def _measure(name):
         }
         django.setup()
         server = processes.serve("up", "--workers", "0")
-        processes.callback(importlib.import_module("config.node").release_connections)
+        processes.callback(importlib.import_module("config.processes.node").release_connections)
         server.processes = processes
         server.worker = importlib.import_module("tests.bench.figures").start_worker(processes)
         missed = False

@@ -11,7 +11,8 @@ from django.conf import settings
 from tests.bench.figures import CLIENTS, THREE_STEPS, completed, publish, start_worker
 from tests.support.processes import Process
 from tests.support.waiting import eventually
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 from workflows.models import Timer
 
 HEAR = """

@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 
 from tests.bench.figures import THREE_STEPS, Figure, publish, three_step_rate
-from workflows import database
+from workflows.db import database
 
 COUNT = 5_000
 _USED = """

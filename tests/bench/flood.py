@@ -5,7 +5,8 @@ import time
 from datetime import timedelta
 
 from tests.bench.figures import Figure, by_clients, completed, publish
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 from workflows.models import Run, Wakeup
 
 COUNT = 100_000

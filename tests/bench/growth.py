@@ -5,7 +5,8 @@ import statistics
 from django.db import connection, transaction
 
 from tests.bench.figures import THREE_STEPS, Figure, completed, publish, three_step_rate
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 from workflows.models import Attempt, Event, Run, RunSnapshot, StepRun, Timer, Wakeup
 
 FINISHED, PENDING = 1_000_000, 100_000

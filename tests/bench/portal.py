@@ -17,10 +17,11 @@ from django.urls import reverse
 
 from tests.bench import history
 from tests.bench.figures import Figure, completed
-from workflows import database, sdk
+from workflows import sdk
 from workflows.access import members, tokens
 from workflows.admin import site
 from workflows.admin.base import TenantAdmin
+from workflows.db import database
 from workflows.language.data import timestamp_text
 from workflows.models import Run, StepRun, Tenant, Workflow
 from workflows.publishing import releases, versions

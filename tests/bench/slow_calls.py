@@ -4,7 +4,8 @@ import time
 from itertools import accumulate
 
 from tests.bench.figures import Figure, by_clients, completed, publish, span
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 
 SLOW = 'id: slow\nsteps: [{id: wait, kind: call, tool: test.slow, set: {times: "${ result }"}}]'
 CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'"

@@ -4,7 +4,7 @@ import statistics
 import time
 
 from tests.bench.figures import THREE_STEPS, Figure, megabytes, publish, three_step_rate
-from workflows import database
+from workflows.db import database
 
 MINUTES = 10
 

@@ -1,10 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from config.demo.examples import TRIAGE
 from tests.agents.server import Model, call, says
 from tests.support.bus import work
 from tests.support.service import Answer
-from workflows.examples import TRIAGE
 
 pytestmark = pytest.mark.browser
 

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_authoring import press, retype
-from tests.changes.test_export import execute
+from tests.replay.test_export import execute
 from tests.support.bus import work
 
 pytestmark = pytest.mark.browser

@@ -3,8 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.processes.test_up import claim_from_the_readme
 from tests.support.waiting import eventually
-from tests.system.test_up import claim_from_the_readme
 
 pytestmark = pytest.mark.browser
 

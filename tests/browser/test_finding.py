@@ -5,7 +5,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.finding.helpers import QUICK, three_cases
+from tests.queries.helpers import QUICK, three_cases
 
 pytestmark = pytest.mark.browser
 

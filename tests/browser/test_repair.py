@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.repair.helpers import begin, stopped, waiting
+from tests.bulk.helpers import begin, stopped, waiting
 from tests.support.bus import work
 from tests.support.service import Answer
 from tests.support.waiting import eventually

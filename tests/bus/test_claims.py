@@ -7,8 +7,9 @@ from django.db import connection, transaction
 
 from tests.support.api import Api
 from tests.support.bus import claim, work
-from workflows import bus, database
+from workflows import bus
 from workflows.bus import dispatch, store
+from workflows.db import database
 from workflows.models import BusCounter, Wakeup
 
 NAP = "id: nap\nsteps: [{id: nap, kind: timer, duration: 1m}]"

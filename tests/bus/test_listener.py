@@ -8,8 +8,9 @@ from django.db import transaction
 from tests.bus.test_claims import schedule
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually, in_thread
-from workflows import bus, database
+from workflows import bus
 from workflows.bus.listener import Listener
+from workflows.db import database
 from workflows.models import BusCounter, Wakeup
 
 

@@ -11,7 +11,7 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread, until_blocked
 from workflows import bus
 from workflows.bus import dispatch
-from workflows.runtime.gate import Entry
+from workflows.calls.connection_limits import Entry
 
 CALL = definition("http.request", {"path": "/a", "query": {"n": "${ input.n }"}})
 

@@ -25,8 +25,9 @@ from tests.support.waiting import in_thread
 from tests.webhooks import helpers as webhooks
 from tests.webhooks.test_schemes import SENDERS, hook_for
 from tests.webhooks.test_triggers import UPSERT
-from workflows import bus, database, sdk
+from workflows import bus, sdk
 from workflows.bus import dispatch
+from workflows.db import database
 from workflows.models import Run
 
 _BLOCKED = "SELECT FROM pg_locks WHERE NOT granted"

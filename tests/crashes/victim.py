@@ -114,7 +114,8 @@ def _serve():
     from django.test import Client
 
     from tests.support.bus import work
-    from workflows import database, modules
+    from workflows.calls import modules
+    from workflows.db import database
 
     modules.load()
     client = Client(SERVER_NAME="localhost", raise_request_exception=False)

@@ -4,8 +4,8 @@ import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
-from config import node
 from config.celery import app
+from config.processes import node
 from tests.publishing.helpers import HOURLY, live, publication
 from tests.support.api import Api
 from tests.support.proxy import Proxy

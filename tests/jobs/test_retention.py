@@ -5,7 +5,7 @@ from tests.publishing.helpers import HOURLY, live
 from tests.support.bus import work
 from tests.support.service import Answer
 from tests.support.waiting import in_thread, until_blocked
-from workflows.jobs import policies, retention
+from workflows.privacy import policies, retention
 
 QUICK = "id: %s\nbusiness_reference: {key: '${ input.?key.orValue(\"K\") }'}\nsteps: [{id: done, kind: end}]"
 ASK = "id: ask\nsteps: [{id: ask, kind: task}]"

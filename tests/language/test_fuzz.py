@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from config.demo.examples import DEFINITIONS
 from tests.language.helpers import CATALOG
-from workflows.examples import DEFINITIONS
 from workflows.language import data
 from workflows.language.reading import read
 from workflows.language.release import Graph, canonical, graph_hash

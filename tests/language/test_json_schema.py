@@ -3,9 +3,9 @@ from pathlib import Path
 import jsonschema_rs
 import pytest
 
+from config.demo.examples import DEFINITIONS
+from config.demo.examples.onboarding import AccountSetup, Onboarding
 from tests.language.helpers import CATALOG
-from workflows.examples import DEFINITIONS
-from workflows.examples.onboarding import AccountSetup, Onboarding
 from workflows.language.model import json_schema
 from workflows.language.reading import read
 from workflows.language.validation import validate

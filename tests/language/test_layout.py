@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from workflows.language import diagram, layout
-from workflows.language.marks import Badge, Mark, Marks
+from workflows.language.diagram_overlay import Badge, Mark, Marks
 from workflows.language.release import Graph
 
 

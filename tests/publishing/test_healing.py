@@ -1,12 +1,13 @@
 import pytest
 from django.db import transaction
 
-from config import node
+from config.processes import node
 from tests.publishing.helpers import HOURLY, flow, live, planned, publication
 from tests.support.bus import work
 from tests.support.waiting import in_thread, until_blocked
 from workflows.models import Publication, ScheduledAction, TriggerRule, Wakeup, Workflow
-from workflows.publishing import activators, healing, releases
+from workflows.publishing import activators, releases
+from workflows.publishing import reconcile as healing
 
 
 @transaction.atomic

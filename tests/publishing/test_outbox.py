@@ -7,7 +7,8 @@ from django.db import DatabaseError, IntegrityError, transaction
 from tests.publishing.helpers import HOOK, HOURLY, flow, live, publication
 from tests.support.bus import claim, work
 from tests.support.waiting import in_thread
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 from workflows.errors import Refused
 from workflows.models import Publication, ScheduledAction, Wakeup
 from workflows.publishing import activators, applier, releases

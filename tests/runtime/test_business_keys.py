@@ -1,7 +1,8 @@
 from django.db import transaction
 
 from tests.support.waiting import in_thread, until_blocked
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 
 UNIQUE = """
 id: case

@@ -10,7 +10,7 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch
-from workflows.runtime import gate
+from workflows.calls import connection_limits as gate
 
 ORDER = """
 id: order

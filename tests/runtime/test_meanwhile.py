@@ -8,15 +8,16 @@ from datetime import timedelta
 import pytest
 from django.db import OperationalError, connection, transaction
 
-from config import node
+from config.processes import node
 from tests.runtime.test_branches import INSTALMENTS
 from tests.runtime.test_calls import PAY, PYTHON, in_flight
 from tests.support.bus import claim, work
 from tests.support.waiting import eventually, in_thread
 from tests.webhooks.helpers import subscribe
-from workflows import bus, database, frozen, sdk
+from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.bus.keeper import keeper
+from workflows.db import database, idle_timeout
 
 REVIEWS = """
 id: reviews
@@ -108,7 +109,7 @@ def test_a_subscriber_who_came_during_the_last_call_hears_of_the_runs_end(api, s
 @pytest.fixture
 def impatient(clock, monkeypatch):
     """As in a node, with a shorter limit."""
-    monkeypatch.setattr(frozen, "_limit", timedelta(milliseconds=500))
+    monkeypatch.setattr(idle_timeout, "_limit", timedelta(milliseconds=500))
     node.release_connections()
     yield
     node.release_connections()

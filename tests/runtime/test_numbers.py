@@ -7,8 +7,8 @@ import pytest
 from tests.support.service import Answer
 from tests.webhooks.helpers import Hook, connect
 from workflows import sdk
-from workflows.finding import spreadsheet
 from workflows.models import WorkflowVersion
+from workflows.queries import spreadsheet
 from workflows.runtime import releases
 from workflows.templatetags.portal import pretty
 from workflows.testing import Sandbox

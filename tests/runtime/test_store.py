@@ -7,7 +7,8 @@ from django.db import connection
 
 from tests.runtime.test_branches import BOTH, INSTALMENTS
 from tests.support.bus import work
-from workflows import database, sdk
+from workflows import sdk
+from workflows.db import database
 from workflows.engine import advance, effects, events
 from workflows.models import Event, Run
 from workflows.runtime import releases, writes

@@ -8,8 +8,9 @@ from django.db import connection
 
 from tests.support.bus import claim, work
 from tests.support.waiting import eventually
-from workflows import bus, database, sdk
+from workflows import bus, sdk
 from workflows.bus import dispatch
+from workflows.db import database
 from workflows.engine import events
 from workflows.models import Run
 from workflows.runtime import store, unlocked

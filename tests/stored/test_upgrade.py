@@ -12,8 +12,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from config import node
 from config.database.embedded import Postgres
+from config.processes import node
 from tests.stored import ending, tables
 from tests.support.api import PASSWORD, Api
 from tests.support.bus import work

@@ -2,7 +2,7 @@ from datetime import datetime
 
 from django.db import connection
 
-from workflows import database
+from workflows.db import database
 from workflows.language.durations import parse_plain_duration, parse_timestamp
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from django.db import connection
 
-from workflows import database
+from workflows.db import database
 
 
 def eventually(probe, seconds=60):

@@ -2,8 +2,8 @@
 
 from itertools import product
 
-from tasks_inbox import eligibility
 from tasks_inbox.models import Task
+from tasks_inbox.tasks import eligibility
 from tests.tasks_inbox.helpers import one_task
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from tasks_inbox.models import Task
 from tasks_inbox.pages.base import NUMBER_STYLES
-from tasks_inbox.task_form import TaskForm
+from tasks_inbox.tasks.task_form import TaskForm
 
 
 def form_for(properties, sent=None, *, defaults=None, outcome_forms=None, **schema):

@@ -1,7 +1,7 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
-from tasks_inbox import notes
+from tasks_inbox.tasks import notes
 from tests.tasks_inbox.helpers import events, one_task, try_to
 
 

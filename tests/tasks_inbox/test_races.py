@@ -3,7 +3,7 @@
 import pytest
 from django.db import transaction
 
-from tasks_inbox.locking import lock_run
+from tasks_inbox.tasks.locking import lock_run
 from tests.support.bus import work
 from tests.support.waiting import in_thread, until_blocked
 from tests.tasks_inbox.helpers import BOTH_AT_ONCE, events, one_task, start, try_to

@@ -4,7 +4,7 @@ from pathlib import Path
 from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.repair.helpers import stopped, waiting
+from tests.bulk.helpers import stopped, waiting
 from tests.support.waiting import eventually
 from workflows import bus
 from workflows.bus import presence

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import pytest
 from django.core.management import CommandError, call_command
 
-from connectors.webhooks import demo
+from config.demo import webhooks
 from tests.support.api import Api
 from tests.support.bus import work
 from tests.support.processes import free_port
@@ -16,7 +16,7 @@ DISPUTE = {"dispute": "DP-1", "amount": 20, "customer": "Marlpit Cycles"}
 
 def test_a_dispute_is_answered_unless_the_customer_withdraws_it():
     coverage = Coverage()
-    answered, withdrawn = (Sandbox(demo.DEFINITION, coverage=coverage).start("dispute", DISPUTE) for _ in range(2))
+    answered, withdrawn = (Sandbox(webhooks.DEFINITION, coverage=coverage).start("dispute", DISPUTE) for _ in range(2))
     answered.signal("news", {"type": "dispute.created"})
     answered.task().complete("contest")
     withdrawn.signal("news", {"type": "dispute.withdrawn"})
@@ -25,15 +25,15 @@ def test_a_dispute_is_answered_unless_the_customer_withdraws_it():
         {"response": "none"},
         [],
     )
-    report = validate(demo.DEFINITION.read_bytes(), Catalog(connections=["payments"]))
+    report = validate(webhooks.DEFINITION.read_bytes(), Catalog(connections=["payments"]))
     assert report.errors + report.warnings == []
 
 
 def test_the_sample_command_starts_a_dispute(clock, processes):
     with pytest.raises(CommandError, match="up --demo"):
         call_command("sample")
-    demo.load("default")
-    demo.load("default")
+    webhooks.load("default")
+    webhooks.load("default")
     work()
     with pytest.raises(CommandError, match="Nothing answers"):
         call_command("sample", f"http://127.0.0.1:{free_port()}")

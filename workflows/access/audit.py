@@ -3,7 +3,7 @@
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from workflows import prepared
+from workflows.db import prepared
 from workflows.language.data import Json
 from workflows.models import AuditEntry
 

@@ -19,8 +19,8 @@ from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 from django.http import FileResponse
 
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import NotFound
 from workflows.language.data import timestamp_text
 from workflows.models import AuditEntry, Member, Run

@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import Q
 from django.dispatch import Signal
 
-from workflows import database
 from workflows.access import audit, logins, projects, sessions, usernames
+from workflows.db import database
 from workflows.errors import Forbidden, Refused, invalid
 from workflows.models import Access, Member, Tenant
 

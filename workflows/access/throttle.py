@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils.crypto import salted_hmac
 
-from workflows import database
+from workflows.db import database
 from workflows.models.access import SignInAttempt
 
 WINDOW = timedelta(minutes=15)

@@ -9,14 +9,14 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, TextField
 
-from workflows import database
 from workflows.access import audit, logins, members
-from workflows.access import scopes as scoping
+from workflows.access import token_scopes as scoping
+from workflows.db import database
+from workflows.db.prepared import Given, Query
 from workflows.errors import Forbidden, NotFound
 from workflows.language.data import timestamp_text
 from workflows.models import Member, Token
 from workflows.models.base import Now
-from workflows.prepared import Given, Query
 
 _live = Query(
     lambda: (

@@ -1,25 +1,10 @@
 """The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
 
-from workflows.admin import (
-    audit,
-    bulk,
-    conversations,
-    dead_letters,
-    incidents,
-    jobs,
-    members,
-    releases,
-    retention,
-    run_parts,
-    runs,
-    schedules,
-    signals,
-    tenants,
-    timetable,
-    tokens,
-    versions,
-    workflows,
-)
+from workflows.admin.access import audit, members, tenants, tokens
+from workflows.admin.definitions import releases, schedules, versions, workflows
+from workflows.admin.operations import bulk, dead_letters, incidents, jobs, retention, timetable
+from workflows.admin.runs import conversations, run_parts, signals
+from workflows.admin.runs import views as runs
 from workflows.admin.site import site
 
 __all__ = [

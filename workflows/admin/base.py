@@ -17,7 +17,7 @@ from workflows.admin.listing import CURSOR, Listing
 from workflows.admin.listing import workflow_ids as workflow_ids
 from workflows.admin.site import Menu, member_of
 from workflows.errors import Invalid
-from workflows.finding import spreadsheet
+from workflows.queries import spreadsheet
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpRequest, QueryDict
 
-from workflows import database, dismissal
 from workflows.admin import pills
 from workflows.admin.actions import Action
 from workflows.admin.list_action import ListWithAction
+from workflows.db import database
 from workflows.errors import invalid
 from workflows.language.data import timestamp_text
 from workflows.models import Member
+from workflows.runtime import dismissal
 
 DISMISS = Action(
     "dismiss",

@@ -17,11 +17,11 @@ from django.utils.html import strip_tags
 from django.utils.safestring import SafeString
 from django.utils.text import capfirst, slugify
 
-from workflows import database
 from workflows.admin import pills
 from workflows.admin.site import member_of
-from workflows.finding import paging, spreadsheet
+from workflows.db import database
 from workflows.models import Project, Workflow
+from workflows.queries import paging, spreadsheet
 
 CURSOR = "cursor"
 _TIME = re.compile(r'<time datetime="([^"]*)">[^<]*</time>')

@@ -10,8 +10,8 @@ from django.utils.html import format_html
 from django.utils.text import capfirst
 from django_filters import ChoiceFilter, MultipleChoiceFilter, TypedChoiceFilter
 
-from workflows.finding.filters import TimeFilter
 from workflows.language.data import timestamp_text
+from workflows.queries.filters import TimeFilter
 from workflows.templatetags.portal import moment
 
 _LATELY = {"hour": timedelta(hours=1), "24 hours": timedelta(days=1), "7 days": timedelta(days=7)}

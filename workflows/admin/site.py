@@ -13,7 +13,8 @@ from django.utils.text import capfirst
 from unfold.sites import UnfoldAdminSite
 
 from workflows.access import sessions
-from workflows.admin import assets, overview, searching
+from workflows.admin import assets
+from workflows.admin.operations import overview, searching
 from workflows.models import Access, Member
 
 WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")

@@ -11,7 +11,7 @@ from django.core.exceptions import BadRequest
 from django.http import HttpRequest
 
 from workflows.models import Incident, Run
-from workflows.runtime import orders
+from workflows.runtime import operator_actions
 
 _MOST_EVENTS = 8
 
@@ -38,7 +38,7 @@ class Watch:
         """A run that never stands still, such as one in a loop, can be acted on `anyway` after the first refusal."""
         if self._run is None:
             return nullcontext()
-        return orders.unmoved(self._run.tenant_id, self._run.id, None if self._anyway else self._seen)
+        return operator_actions.unmoved(self._run.tenant_id, self._run.id, None if self._anyway else self._seen)
 
     def context(self, row: Any, applies: Callable[[Any], bool]) -> dict[str, Any]:
         """The form shows what has happened since, so sending it again is an informed act."""

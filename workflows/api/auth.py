@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
-from workflows.access import audit, scopes, tokens
+from workflows.access import audit, token_scopes, tokens
 from workflows.errors import Forbidden
 from workflows.models import Token
 
@@ -38,7 +38,7 @@ class AccessLevel(permissions.BasePermission):
             raise Forbidden(
                 f"This needs the access level `{needed}`, and `{token.member}` has `{token.member.access}`."
             )
-        if not scopes.allow(token.scopes, view.basename, writes=writes):
+        if not token_scopes.allow(token.scopes, view.basename, writes=writes):
             raise Forbidden(
                 f"This needs the scope `{view.basename}:{'write' if writes else 'read'}`, which the token lacks."
             )

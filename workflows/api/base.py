@@ -13,10 +13,10 @@ from rest_framework import routers, serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows import database
 from workflows.api import query
 from workflows.api.paging import as_spreadsheet, page_of_list, wants_spreadsheet
 from workflows.api.parsing import Body
+from workflows.db import database
 from workflows.language.data import Json
 from workflows.models import Access, Member, Token
 from workflows.runtime import idempotency

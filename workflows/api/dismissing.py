@@ -8,10 +8,10 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows import dismissal
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason
 from workflows.models import Access, Firing, Signal
+from workflows.runtime import dismissal
 
 _M = TypeVar("_M", Firing, Signal)
 

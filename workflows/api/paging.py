@@ -17,7 +17,7 @@ from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
 from workflows.errors import Invalid, invalid
-from workflows.finding import paging, spreadsheet
+from workflows.queries import paging, spreadsheet
 
 _FORMAT = {
     "name": spreadsheet.FORMAT,

@@ -9,9 +9,9 @@ from django.http import HttpRequest, HttpResponseBase, QueryDict
 from django.urls import URLPattern
 from drf_spectacular.generators import SchemaGenerator
 
-from workflows.api.problems import problem
 from workflows.errors import Invalid
 from workflows.language.problems import Problem, did_you_mean, printable
+from workflows.web.problems import problem
 
 _Schema = Mapping[str, Any]
 _MAY_BE_EMPTY = ("cursor", "reason")  # for the first page, and for no reason

@@ -5,35 +5,23 @@ from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
-from workflows.api import (
-    access_routes,
-    bulk,
-    changes,
-    definitions,
-    finding,
-    incidents,
-    insight,
-    installation,
-    jobs,
-    messages,
-    releases,
-    retention,
-    run_parts,
-    runs,
-    signals,
-    triggers,
-)
+from workflows.api.access import routes
 from workflows.api.base import route
+from workflows.api.definitions import releases, triggers
+from workflows.api.definitions import views as definitions
+from workflows.api.operations import bulk, incidents, insight, installation, jobs, retention, search
 from workflows.api.query import without_query
+from workflows.api.runs import changes, messages, parts, signals
+from workflows.api.runs import views as runs
 
 urls = [
     *route(
         {
             "runs": runs.Runs,
-            "step-runs": run_parts.StepRuns,
-            "timers": run_parts.Timers,
-            "compensations": run_parts.Compensations,
-            "wakeups": run_parts.Wakeups,
+            "step-runs": parts.StepRuns,
+            "timers": parts.Timers,
+            "compensations": parts.Compensations,
+            "wakeups": parts.Wakeups,
             "signals": signals.Signals,
             "incidents": incidents.Incidents,
             "dead-letters": incidents.DeadLetters,
@@ -54,11 +42,11 @@ urls = [
         }
     ),
     *installation.urls,
-    path("search", finding.Finding.as_view({"get": "search"}, basename="search")),
-    path("dashboard", finding.Finding.as_view({"get": "dashboard"}, basename="dashboard")),
+    path("search", search.Finding.as_view({"get": "search"}, basename="search")),
+    path("dashboard", search.Finding.as_view({"get": "dashboard"}, basename="dashboard")),
     path("runs/<str:id>/mishaps", insight.RunMishaps.as_view({"get": "mishaps"}, basename="runs")),
     path("workflows/<str:id>/heatmap", insight.WorkflowHeatmap.as_view({"get": "heatmap"}, basename="workflows")),
-    *access_routes.urls,
+    *routes.urls,
     *changes.urls,
     path("runs/<str:id>/messages", messages.Messages.as_view({"get": "list"}, basename="runs")),
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),

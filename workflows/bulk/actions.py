@@ -5,10 +5,10 @@ from uuid import UUID
 
 from django.db import transaction
 
-from workflows import database
 from workflows.access import audit
 from workflows.bulk import items, kinds, turns
 from workflows.bulk.targets import Filter
+from workflows.db import database
 from workflows.errors import Forbidden, NotFound, Refused
 from workflows.language import data
 from workflows.language.data import JsonObject

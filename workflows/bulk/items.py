@@ -7,14 +7,14 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
-from workflows import database
 from workflows.bulk import kinds
 from workflows.bulk.kinds import Outcome
 from workflows.bulk.targets import TARGETS
+from workflows.db import database
 from workflows.errors import Invalid, NotFound, Refused
 from workflows.language.problems import printable
 from workflows.models.bulk import BulkAction, BulkItem
-from workflows.runtime import orders
+from workflows.runtime import operator_actions
 
 _MOVED_ON = Outcome("skipped", "moved_on", "It no longer matches the filter.")
 _UNCHANGED = Outcome("skipped", "unchanged", "There was nothing to do.")
@@ -72,7 +72,7 @@ def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
 def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome:
     kind = kinds.find(bulk.target, bulk.action)
     if item.run_id:
-        item.sequence = orders.hold(bulk.tenant_id, item.run_id)
+        item.sequence = operator_actions.hold(bulk.tenant_id, item.run_id)
     if not wanted.filter(id=item.subject).exists():
         return _MOVED_ON
     if not (done := kind.perform(bulk, item.subject)):

@@ -9,10 +9,10 @@ from workflows.bulk import kinds
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.engine.migration import Plan
 from workflows.errors import Refused, invalid
-from workflows.finding.runs import OPEN
 from workflows.models import Run
 from workflows.models.bulk import BulkAction
-from workflows.runtime import migration, orders, releases
+from workflows.queries.runs import OPEN
+from workflows.runtime import migration, operator_actions, releases
 
 
 def _migrate(bulk: BulkAction, run_id: UUID) -> bool | str:
@@ -51,7 +51,7 @@ def _check(bulk: BulkAction) -> None:
     for new in given.get("steps", {}).values():
         if not isinstance(new, str) or new not in steps:
             raise invalid("steps", f"Version {target.number} has no step `{new}`.", "unknown_step")
-    orders.require_state_keys(given.get("state", {}))
+    operator_actions.require_state_keys(given.get("state", {}))
 
 
 kinds.register(

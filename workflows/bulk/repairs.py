@@ -12,7 +12,7 @@ from workflows.errors import invalid
 from workflows.models import Incident
 from workflows.models.bulk import BulkAction
 from workflows.models.runs import ENDED, RUN_STATUSES
-from workflows.runtime import orders, signals
+from workflows.runtime import operator_actions, signals
 
 _Perform = Callable[[BulkAction, UUID], bool]
 _OPEN_INCIDENT = Q(status="open", halts=True)
@@ -29,11 +29,13 @@ def _cause(bulk: BulkAction) -> str:
 
 
 def _order(order: type[events.Order]) -> _Perform:
-    return lambda bulk, run: orders.give(bulk.tenant_id, run, order(reason=bulk.reason), bulk.created_by, _cause(bulk))
+    return lambda bulk, run: operator_actions.give(
+        bulk.tenant_id, run, order(reason=bulk.reason), bulk.created_by, _cause(bulk)
+    )
 
 
 def _repair(order: type[events.Repair]) -> _Perform:
-    return lambda bulk, incident: orders.repair(
+    return lambda bulk, incident: operator_actions.repair(
         bulk.tenant_id, order(incident, reason=bulk.reason, **bulk.parameters), bulk.created_by, _cause(bulk)
     )
 
@@ -48,7 +50,7 @@ def _happened(bulk: BulkAction, incident: UUID) -> bool:
             return False
         given["result"] = results[str(key)]
     order = events.ItHappened(incident, reason=bulk.reason, **given)
-    return orders.repair(bulk.tenant_id, order, bulk.created_by, _cause(bulk))
+    return operator_actions.repair(bulk.tenant_id, order, bulk.created_by, _cause(bulk))
 
 
 def _require_one_way(bulk: BulkAction) -> None:
@@ -58,12 +60,12 @@ def _require_one_way(bulk: BulkAction) -> None:
 
 def _signal(bulk: BulkAction, run: UUID) -> bool:
     name, payload = bulk.parameters["name"], bulk.parameters.get("payload")
-    orders.signal(bulk.tenant_id, run, name, payload, bulk.created_by, bulk.reason, _cause(bulk))
+    operator_actions.signal(bulk.tenant_id, run, name, payload, bulk.created_by, bulk.reason, _cause(bulk))
     return True
 
 
 def _replay(bulk: BulkAction, letter: UUID) -> bool:
-    orders.replay(bulk.tenant_id, letter, bulk.created_by, bulk.reason)
+    operator_actions.replay(bulk.tenant_id, letter, bulk.created_by, bulk.reason)
     return True
 
 
@@ -75,7 +77,7 @@ kinds.register(
         _repair(events.Retry),
         _OPEN_INCIDENT,
         (Parameter("state", "object", 'State keys to set in every run first, like {"region": "west"}.'),),
-        check=lambda bulk: orders.require_state_keys(bulk.parameters.get("state", {})),
+        check=lambda bulk: operator_actions.require_state_keys(bulk.parameters.get("state", {})),
         follow=outcomes.of_retries,
     ),
     Kind(

@@ -9,10 +9,10 @@ from django.http import QueryDict
 from django_filters import FilterSet, MultipleChoiceFilter
 
 from workflows.errors import Invalid
-from workflows.finding.incidents import DeadLetterFilter, IncidentFilter
-from workflows.finding.runs import RunFilter
 from workflows.language.problems import Problem, did_you_mean, printable
 from workflows.models import DeadLetter, Incident, Run
+from workflows.queries.incidents import DeadLetterFilter, IncidentFilter
+from workflows.queries.runs import RunFilter
 
 Filter = dict[str, list[str]]  # as in a query string
 

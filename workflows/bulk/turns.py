@@ -7,9 +7,10 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from workflows import bus, database
+from workflows import bus
 from workflows.access import audit
 from workflows.bulk import items
+from workflows.db import database
 from workflows.models.bulk import BulkAction, BulkItem
 
 _MOST_IN_A_TURN = 25  # so that timers, which share the queue, never wait long

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from workflows.bus import mishaps, store
+from workflows.bus import store, wakeup_log
 from workflows.bus.messages import Claim, Wakeup
 from workflows.errors import NotFound
 from workflows.language.problems import printable
@@ -20,7 +20,7 @@ def add(claim: Claim, error: str) -> None:
     DeadLetter.objects.create(
         **{name: getattr(claim, name) for name in _KEPT}, deliveries=claim.deliveries, error=printable(error)
     )
-    mishaps.note(claim, "dead_lettered", error)
+    wakeup_log.note(claim, "dead_lettered", error)
 
 
 @transaction.atomic
@@ -31,6 +31,6 @@ def replay(tenant: str, letter_id: UUID) -> DeadLetter:
     # If it counts as delivered before, a call that it stands for may have been sent.
     wakeup = Wakeup(**{name: getattr(letter, name) for name in _KEPT}, deliveries=min(letter.deliveries, 1))
     store.schedule(wakeup)
-    mishaps.note(wakeup, "replayed")
+    wakeup_log.note(wakeup, "replayed")
     DeadLetter.objects.of(tenant).filter(id=letter_id).delete()
     return letter

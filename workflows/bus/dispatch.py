@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from django.db import connection, transaction
 
-from workflows import database, disk, telemetry
-from workflows.bus import dead_letters, mishaps, store
+from workflows import telemetry
+from workflows.bus import dead_letters, store, wakeup_log
 from workflows.bus.messages import Claim
+from workflows.db import database, disk
 
 MOST_FAILURES = 5
 _MOST_DELIVERIES = 25  # of one that never reports anything, because it takes its worker down
@@ -96,13 +97,13 @@ def _guarded(claim: Claim, handler: Callable[[Claim], object]) -> None:
             _bury(claim, f"{type(error).__name__}: {error}")
         else:
             store.postpone(claim, timedelta(seconds=2**claim.failures))
-            mishaps.note(claim, "retried", f"{type(error).__name__}: {error}")
+            wakeup_log.note(claim, "retried", f"{type(error).__name__}: {error}")
 
 
 def note_stale(claim: Claim) -> None:
     logger.info("The %s was stale, and changed nothing.", claim)
     store.count("stale")
-    mishaps.note(claim, "stale")
+    wakeup_log.note(claim, "stale")
 
 
 def _bury(claim: Claim, error: str) -> None:

@@ -13,10 +13,10 @@ from uuid import UUID
 
 import psycopg
 
-from workflows import database
 from workflows.bus import store
 from workflows.bus.messages import LEASE, Claim
 from workflows.bus.ticker import Ticker
+from workflows.db import database
 
 _RENEW_AFTER = LEASE.total_seconds() / 4
 

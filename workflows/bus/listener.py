@@ -13,9 +13,9 @@ import psycopg
 from django.db import connection as pooled
 from psycopg import sql
 
-from workflows import database, poolers
 from workflows.bus import store
 from workflows.bus.messages import LEASE, Claim
+from workflows.db import database, poolers
 
 _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
 _POLL = 1.0

@@ -15,8 +15,8 @@ from datetime import datetime, timedelta
 
 import psycopg
 
-from workflows import database, poolers
 from workflows.bus.messages import CALLS, ENGINE
+from workflows.db import database, poolers
 
 BEAT = "beat"
 CHANNEL = "stepwell_nodes"

@@ -8,10 +8,10 @@ from uuid import UUID
 import msgspec
 import psycopg
 
-from workflows import database
 from workflows.bus import hints
 from workflows.bus.messages import CALLS, LEASE, Claim, Wakeup
-from workflows.database import Row
+from workflows.db import database
+from workflows.db.database import Row
 
 BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)

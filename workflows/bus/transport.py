@@ -12,12 +12,12 @@ from django.conf import settings
 from django.db import connection
 from kombu.transport import virtual
 
-from workflows import database
 from workflows.bus import dispatch, store
 from workflows.bus.hinted import HintedListener
 from workflows.bus.keeper import keeper
 from workflows.bus.listener import Listener
 from workflows.bus.messages import Claim, Wakeup
+from workflows.db import database
 
 WAKE_TASK = "workflows.wake"
 _CELERY = "celery"

@@ -94,7 +94,7 @@ class Call(Effect, frozen=True):
 
 
 class SaveMessage(Effect, frozen=True):
-    """Adds a message to an agent's conversation, or changes these fields of it. `workflows.chat.Message` has them."""
+    """Adds a message to an agent's conversation, or changes these fields of it. `chat.Message` has them."""
 
     step_run: UUID
     number: int

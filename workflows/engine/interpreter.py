@@ -17,7 +17,7 @@ from workflows.engine import (
     kinds,
     loose_ends,
     opening,
-    orders,
+    operator_actions,
     repairs,
 )
 from workflows.engine.effects import Effect
@@ -54,10 +54,10 @@ _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.TaskRefused: task.on_refused,
     events.SignalReceived: signal.on_received,
     events.ChildEnded: subworkflow.on_ended,
-    events.Cancel: orders.cancel,
-    events.Terminate: orders.terminate,
-    events.Pause: orders.pause,
-    events.Resume: orders.resume,
+    events.Cancel: operator_actions.cancel,
+    events.Terminate: operator_actions.terminate,
+    events.Pause: operator_actions.pause,
+    events.Resume: operator_actions.resume,
     events.Migrated: migrate,
     events.Retry: repairs.retry,
     events.Skip: repairs.skip,

@@ -8,7 +8,7 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import GiveUp, ItDidNotHappen, ItHappened, Repair, Retry, Skip
 from workflows.engine.kinds import agent, exits
 from workflows.engine.machine import Machine, Refused
-from workflows.engine.orders import require_open
+from workflows.engine.operator_actions import require_open
 from workflows.engine.snapshot import Doubt, Execution, Incident, Stage
 from workflows.language import data, values
 from workflows.language.data import Json

@@ -17,7 +17,7 @@ from django_celery_beat.schedulers import ModelEntry
 from workflows.jobs import leadership
 from workflows.models import Publication
 from workflows.models.base import Now
-from workflows.publishing import healing, locks
+from workflows.publishing import locks, reconcile
 from workflows.runtime.store import node
 
 logger = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class Beat:
             entries = PeriodicTask.objects.enabled().select_related("interval", "crontab").annotate(now=Now())
             sent = [task.name for task in entries if self._send_if_due(task, task.now)]
         if self._owes_healing:
-            healing.run(Publication.Reason.TAKEOVER)
+            reconcile.run(Publication.Reason.TAKEOVER)
             self._owes_healing = False
         return sent
 

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from workflows.errors import NotFound
-from workflows.jobs import clean_up, retention
-from workflows.jobs.progress import Progress
+from workflows.jobs import clean_up
 from workflows.models import JobRun, Publication, Workflow
-from workflows.publishing import healing
+from workflows.models.jobs import Progress
+from workflows.privacy import retention
+from workflows.publishing import reconcile
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Job:
 
 
 def _reconcile(run: JobRun) -> Progress:
-    batch = healing.run_once(Workflow.objects.of(run.tenant_id), Publication.Reason.RECONCILE, int(run.cursor or 0))
+    batch = reconcile.run_once(Workflow.objects.of(run.tenant_id), Publication.Reason.RECONCILE, int(run.cursor or 0))
     return Progress(Counter(workflows_repaired=batch.repaired), None if batch.last is None else str(batch.last))
 
 

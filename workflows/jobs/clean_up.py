@@ -6,9 +6,9 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
-from workflows import database
-from workflows.jobs.progress import Progress
+from workflows.db import database
 from workflows.models import BulkAction, BulkItem, Firing, IdempotencyKey, JobRun, Publication, Run, Signal
+from workflows.models.jobs import Progress
 
 IDEMPOTENCY_KEYS_LAST = timedelta(days=30)
 _RECORDS_LAST = timedelta(days=90)

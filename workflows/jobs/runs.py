@@ -5,8 +5,9 @@ from collections import Counter
 
 from django.db import transaction
 
-from workflows import bus, database
+from workflows import bus
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import invalid
 from workflows.jobs import catalog
 from workflows.models import JobRun, Wakeup

@@ -4,8 +4,8 @@ from celery.schedules import ParseException, crontab
 from django.db import transaction
 from django_celery_beat.models import CrontabSchedule, IntervalSchedule, PeriodicTask
 
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import invalid
 from workflows.jobs.catalog import JOBS, Job
 

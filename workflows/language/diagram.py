@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import graphviz
 
 from workflows.language import layout
-from workflows.language.marks import FAINT, FONT, INK, LINE, SVG, Mark, Marks, paint_edge, paint_step, texts
+from workflows.language.diagram_overlay import FAINT, FONT, INK, LINE, SVG, Mark, Marks, paint_edge, paint_step, texts
 from workflows.language.model import Call, Edge, Repeatable, StartsRun, Step
 from workflows.language.release import Graph
 

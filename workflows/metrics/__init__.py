@@ -11,7 +11,7 @@ from django.db.models import Count, QuerySet
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from workflows import database
+from workflows.db import database
 from workflows.models import Tenant
 
 

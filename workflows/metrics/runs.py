@@ -8,12 +8,12 @@ from datetime import timedelta
 from django.db.models import Min
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from workflows import database
-from workflows.finding.filters import first_id
-from workflows.finding.runs import OPEN
+from workflows.db import database
 from workflows.metrics import Scrape, gauge, source
 from workflows.models import Attempt, Incident, Run, StepRun, Timer
 from workflows.models.bulk import BulkAction
+from workflows.queries.filters import first_id
+from workflows.queries.runs import OPEN
 
 RECENT = timedelta(minutes=5)
 MOST_SAMPLED = 2_000

@@ -8,11 +8,11 @@ from workflows.models.calendars import BusinessCalendar
 from workflows.models.conversations import Message
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
-from workflows.models.mishaps import Mishap
 from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
 from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot
 from workflows.models.signals import KeyWait, Signal
 from workflows.models.steps import Attempt, CompensationEntry, Incident, StepItem, StepRun, Timer
+from workflows.models.wakeup_log import Mishap
 
 __all__ = [
     "Access",

@@ -1,6 +1,8 @@
 """The hosted jobs: who sends them, what they did, and what retention may and may not delete."""
 
 import uuid
+from collections import Counter
+from dataclasses import dataclass
 
 from django.db import models
 from django.utils.text import Truncator
@@ -85,3 +87,11 @@ class LegalHold(TenantRow):
 
     def __str__(self) -> str:
         return Truncator(self.reason).chars(80)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one batch of a job run reports."""
+
+    counts: Counter[str]
+    cursor: str | None  # for the next batch, or None if this was the last

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db import models
 
-from workflows import database
+from workflows.db import database
 from workflows.models.base import DataField, HotRow
 from workflows.models.runs import Run
 

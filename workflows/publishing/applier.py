@@ -9,8 +9,9 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from workflows import bus, database
+from workflows import bus
 from workflows.bus.store import recall
+from workflows.db import database
 from workflows.models import Publication, Workflow
 from workflows.publishing import locks, outbox, triggers
 

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from django.db import transaction
 
-from workflows import database
+from workflows.db import database
 from workflows.errors import Invalid, Refused
 from workflows.language import classes
 from workflows.language.release import graph_hash

@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.models import Workflow
 from workflows.publishing import releases, versions
 

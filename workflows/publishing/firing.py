@@ -8,7 +8,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 from workflows.engine import keys
 from workflows.engine.machine import time_ordered_id
 from workflows.errors import Invalid, Refused

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from workflows import database
+from workflows.db import database
 
 
 def give_up_if_stuck_for(limit: timedelta) -> None:

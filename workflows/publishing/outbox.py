@@ -2,7 +2,8 @@
 
 from django.db.models import Prefetch, QuerySet
 
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 from workflows.models import Publication, Workflow
 from workflows.publishing import triggers
 

@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import NotFound, Refused
 from workflows.language.cron import Cron
 from workflows.language.expressions import ExpressionError

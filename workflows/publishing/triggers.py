@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db import transaction
 
-from workflows import database
+from workflows.db import database
 from workflows.errors import Refused
 from workflows.language.data import JsonObject
 from workflows.language.problems import printable

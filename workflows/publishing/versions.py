@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
-from workflows import database
 from workflows.access import audit
+from workflows.db import database
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language import reading, values
 from workflows.language.data import JsonObject

@@ -10,8 +10,8 @@ from workflows.engine import Refused
 from workflows.language import diagram
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
+from workflows.language.diagram_overlay import Badge, Mark, Marks
 from workflows.language.durations import looks_like_timestamp, parse_timestamp
-from workflows.language.marks import Badge, Mark, Marks
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import Graph
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations

@@ -2,8 +2,8 @@
 
 from django.db.models import Case, F, When
 
-from workflows import database
 from workflows.bus import store as bus_store
+from workflows.db import database
 from workflows.engine import effects
 from workflows.language.data import Json
 from workflows.models import CompensationEntry, KeyClaim, Signal, StepItem, StepRun

@@ -16,7 +16,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.crypto import salted_hmac
 
-from workflows import database
+from workflows.db import database
 from workflows.errors import Refused, invalid
 from workflows.language import data
 from workflows.language.data import Json, JsonObject

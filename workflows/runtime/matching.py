@@ -11,7 +11,8 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
-from workflows import bus, database
+from workflows import bus
+from workflows.db import database
 from workflows.engine import effects, events
 from workflows.language.data import Json
 from workflows.models import KeyWait, Signal

@@ -15,7 +15,7 @@ from workflows.errors import Refused
 from workflows.language.data import JsonObject
 from workflows.models import CompensationEntry, Incident, KeyClaim, Release, Run, RunSnapshot, StepRun, Workflow
 from workflows.runtime import releases
-from workflows.runtime.orders import require_state_keys
+from workflows.runtime.operator_actions import require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition, locked
 

@@ -2,9 +2,9 @@
 
 from django.db import transaction
 
-from workflows import database
 from workflows.access import audit
 from workflows.bus import presence
+from workflows.db import database
 from workflows.models.bus import Pause
 
 _TARGET = "installation"

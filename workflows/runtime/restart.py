@@ -13,7 +13,7 @@ from workflows.language.problems import did_you_mean, printable
 from workflows.models import CompensationEntry, Run
 from workflows.replay import restart as replay
 from workflows.runtime import idempotency, recordings, start
-from workflows.runtime.orders import hold, require_state_keys
+from workflows.runtime.operator_actions import hold, require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 

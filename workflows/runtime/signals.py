@@ -8,8 +8,9 @@ from uuid import UUID
 
 from django.db import transaction
 
-from workflows import bus, database
+from workflows import bus
 from workflows.access import audit
+from workflows.db import database
 from workflows.engine import events
 from workflows.errors import Refused, invalid
 from workflows.language import data, fields

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from django.db import transaction
 
-from workflows import database
+from workflows.db import database
 from workflows.engine import events
 from workflows.engine.snapshot import Identity
 from workflows.engine.status import waiting_on

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from workflows.database import by_key, few
+from workflows.db.database import by_key, few
 
 watch_conditions: list[str] = []  # each tells whether `{tenant}` has someone who listens to its runs' histories
 

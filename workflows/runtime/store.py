@@ -13,7 +13,8 @@ from uuid import UUID
 
 import msgspec
 
-from workflows import bus, clock, database
+from workflows import bus
+from workflows.db import clock, database
 from workflows.engine import status
 from workflows.engine.snapshot import FORMAT, Snapshot
 from workflows.errors import NotFound

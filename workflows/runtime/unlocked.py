@@ -7,7 +7,7 @@ import logging
 
 from django.db import DatabaseError
 
-from workflows import database
+from workflows.db import database
 from workflows.runtime import store
 from workflows.runtime.batches import Batches
 from workflows.runtime.store import Change

@@ -7,7 +7,7 @@ statement is made of the `WRITES` that they have rows for. A write's rows are in
 from functools import lru_cache
 
 from workflows.bus import store as bus
-from workflows.database import by_key, few
+from workflows.db.database import by_key, few
 from workflows.runtime import statements
 
 _COLUMNS = """

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 
 from msgspec import structs
 
-from workflows import chat, tools
+from workflows import tools
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
 from workflows.engine.kinds.call import attempt_timeout
@@ -21,6 +21,7 @@ from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
 from workflows.testing.rows import RunRows
 from workflows.testing.scripts import Script
+from workflows.tools import chat
 
 if TYPE_CHECKING:
     from workflows.testing.world import World

@@ -8,10 +8,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from workflows.chat import Message
 from workflows.engine.snapshot import Closing, Identity, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release
+from workflows.tools.chat import Message
 
 if TYPE_CHECKING:
     from workflows.testing.calls import Call

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from workflows.chat import Message
 from workflows.engine import events, status
 from workflows.language.data import Json, JsonObject
 from workflows.testing import migration
@@ -13,6 +12,7 @@ from workflows.testing.incidents import Incident
 from workflows.testing.rows import Compensation, RunRows, StepRun
 from workflows.testing.tasks import Task
 from workflows.testing.world import World
+from workflows.tools.chat import Message
 
 _Found = TypeVar("_Found", Call, Incident, Task)
 

@@ -8,10 +8,10 @@ from itertools import chain, count, repeat
 from typing import TYPE_CHECKING
 from uuid import UUID
 
-from workflows import chat
 from workflows.engine import effects
 from workflows.language import data, python_data
 from workflows.language.data import Json, JsonObject
+from workflows.tools import chat
 
 if TYPE_CHECKING:
     from workflows.testing.rows import RunRows

@@ -7,8 +7,8 @@ from http import HTTPStatus
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from workflows import database, disk
-from workflows.api.problems import problem
+from workflows.db import database, disk
+from workflows.web.problems import problem
 
 FOR_PROGRAMS = ("/api/", "/metrics", "/hooks/", "/readyz")  # every other address is a page, for people
 _NO_DATABASE = "The database cannot be reached. Nothing is lost: try again shortly."

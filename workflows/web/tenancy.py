@@ -11,8 +11,8 @@ from django.core.exceptions import FieldError, ValidationError
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import get_script_prefix, set_script_prefix
 
-from workflows import database
 from workflows.access import sessions
+from workflows.db import database
 from workflows.models import Access, Member
 from workflows.web.base import FOR_PROGRAMS, Middleware, refusal, unavailable
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from django.template.defaultfilters import filesizeformat
 
-from config import backups, node
+from config.database import backups
+from config.processes import node
 
 
 class Command(node.Command):

@@ -9,10 +9,10 @@ from typing import Any
 from django.db import connection
 from kombu.exceptions import OperationalError
 
-from config import node, signal_relay
 from config.celery import app
-from workflows import database
+from config.processes import node, signal_relay
 from workflows.bus import pause, presence
+from workflows.db import database
 from workflows.jobs import leadership
 from workflows.jobs.beat import Beat
 

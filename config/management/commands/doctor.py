@@ -4,8 +4,9 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from config import doctor, node
+from config import doctor
 from config.doctor.findings import Level
+from config.processes import node
 
 
 class Command(node.Command):

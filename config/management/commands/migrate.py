@@ -8,10 +8,10 @@ from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import connection
 
-from config import node
 from config.database import rendering
-from workflows import database
+from config.processes import node
 from workflows.access import installation
+from workflows.db import database
 from workflows.models import Installation
 
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from config import node
+from config.processes import node
 from workflows.language.problems import printable
 from workflows.runtime import pausing
 

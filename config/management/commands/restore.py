@@ -4,7 +4,9 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from config import backups, data_folder, node
+from config import data_folder
+from config.database import backups
+from config.processes import node
 
 
 class Command(node.Command):

@@ -8,10 +8,12 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandError, call_command
 
-from config import data_folder, demo, node
+from config import data_folder
 from config.database.embedded import Postgres
+from config.demo import loading
 from config.management.commands.worker import start_workers
-from config.supervisor import Supervisor
+from config.processes import node
+from config.processes.supervisor import Supervisor
 from workflows.bus import pause
 
 
@@ -48,7 +50,7 @@ class Command(node.Command):
                 postgres.start()
             stack.callback(node.release_connections)
             call_command("migrate", verbosity=0, interactive=False, stdout=self.stdout)
-            logins = stack.enter_context(demo.running()) if options["demo"] else ""
+            logins = stack.enter_context(loading.running()) if options["demo"] else ""
             node.prepare()
             stack.callback(supervisor.stop)  # from here on, before the database and the bank that they use
             if dead := supervisor.wait_until(lambda: _is_ready(port)):
@@ -57,7 +59,7 @@ class Command(node.Command):
                 supervisor.start("beat")
                 self._greet(logins, embedded=postgres is not None)
                 if options["demo"]:
-                    stack.enter_context(demo.history())
+                    stack.enter_context(loading.history())
                 supervisor.keep_alive(postgres.revive if postgres else lambda: None)
             self.stdout.write("\nStopping.")
 

@@ -14,9 +14,10 @@ from django.conf import settings
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
-from config import lifeline, node, signal_relay
-from config.supervisor import GRACE
-from workflows import frozen, telemetry
+from config.processes import node, parent_watch, signal_relay
+from config.processes.supervisor import GRACE
+from workflows import telemetry
+from workflows.db import idle_timeout
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
 _PROCESSES = min(2, os.cpu_count() or 1)  # each runs Python on one core
@@ -36,7 +37,7 @@ class Command(node.Command):
         import_module("config.asgi")  # once for all processes, and while the supervisor is still migrating
         node.prepare()
         node.default_public_url(port)
-        if not lifeline.supervised:
+        if not parent_watch.supervised:
             self.stdout.write(f"Serving {settings.STEPWELL_PUBLIC_URL}")
         server = Granian(
             "config.asgi:application",
@@ -65,8 +66,8 @@ def _most_connections() -> int:
 
 
 def _load(master: int) -> Callable[..., Any]:
-    lifeline.follow(master)
-    frozen.limit_transactions(_LONGEST_PAUSE)
+    parent_watch.follow(master)
+    idle_timeout.limit_transactions(_LONGEST_PAUSE)
     if telemetry.tracer:
         Finalize(None, telemetry.tracer.flush, exitpriority=0)  # this process runs no `atexit` handlers
     from config.asgi import application

@@ -12,13 +12,14 @@ from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.worker import state
 
-from config import node, signal_relay
 from config.celery import app
-from config.supervisor import GRACE, Supervisor
-from workflows import bus, frozen
+from config.processes import node, signal_relay
+from config.processes.supervisor import GRACE, Supervisor
+from workflows import bus
 from workflows.bus import pause, presence, transport
 from workflows.bus.keeper import keeper
 from workflows.bus.messages import LEASE
+from workflows.db import idle_timeout
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
 
@@ -60,7 +61,7 @@ def _work(queue: str) -> None:
             _drain(grace=2)
 
     signal_relay.start()
-    frozen.limit_transactions(LEASE)
+    idle_timeout.limit_transactions(LEASE)
     keeper.draining = True  # until the database has said that nothing is paused
     keeper.on_overdue = replace_if_clogged
     signals.setup_logging.connect(_keep_logging)

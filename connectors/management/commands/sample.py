@@ -7,7 +7,7 @@ import urllib3
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from connectors.webhooks import demo
+from config.demo import webhooks
 from workflows.errors import Refused
 from workflows.tools import ToolError
 
@@ -22,7 +22,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, url: str | None, **options: Any) -> None:
         origin = (url or settings.STEPWELL_PUBLIC_URL).rstrip("/")
         try:
-            path, headers, body = demo.sample("default")
+            path, headers, body = webhooks.sample("default")
             reply = urllib3.request("POST", origin + path, body=body, headers=headers, retries=False, timeout=30)
         except (Refused, ToolError) as error:
             raise CommandError(error.message) from None

@@ -11,7 +11,7 @@ from workflows.engine.events import Migrated
 from workflows.engine.machine import Machine
 from workflows.engine.migration import live, places, reads, undos
 from workflows.engine.migration.plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
-from workflows.engine.orders import require_open
+from workflows.engine.operator_actions import require_open
 from workflows.language import data
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import Invalid, Problem, did_you_mean, printable

@@ -1,0 +1,112 @@
+"""The demo: the example workflows, a bank for them to call, a login for each role, and runs of the last month."""
+
+import shlex
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
+from django.db import transaction
+from django.utils.crypto import salted_hmac
+
+from config import data_folder
+from config.demo import agent, examples
+from config.demo import history as demo_history
+from config.demo import webhooks as webhook_demo
+from config.demo.examples import onboarding
+from config.demo.examples.bank import Bank
+from connectors import connections
+from connectors.models import Connection
+from workflows.access import members, tokens
+from workflows.models import Access, Workflow
+from workflows.publishing import classes, releases, versions
+from workflows.runtime import start
+from workflows.runtime.store import Cause
+
+_TENANT = "default"
+_ON_A_SCHEDULE = Path(examples.__file__).with_name("weekly_review.yaml")
+# Full-strength hashes would add seconds to the first start. These passwords are random, and Django hashes each again
+# when it is first used.
+_HASHER, _FEW_ROUNDS = PBKDF2PasswordHasher(), 20_000
+_LOGINS = {  # by username: access, roles, and what it is for
+    "claims-clerk": (Access.MEMBER, ["claims"], "reviews claims in the inbox"),
+    "finance-clerk": (Access.MEMBER, ["finance"], "works on payments and refunds"),
+    "hr-clerk": (Access.MEMBER, ["hr"], "onboards people"),
+    "it-clerk": (Access.MEMBER, ["it"], "sets up their equipment"),
+    "operator": (Access.OPERATOR, [], "watches and repairs runs in the portal"),
+    "author": (Access.AUTHOR, [], "saves and publishes workflows"),
+}
+
+
+@contextmanager
+def running() -> Iterator[str]:
+    """Gives what to tell the user. While it lasts, calls may reach the bank's address, and no other private one."""
+    marker = data_folder.path() / "demo-bank"
+    marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with Bank() as bank:
+        threading.Thread(target=bank.serve_forever, args=(0.1,), name="bank", daemon=True).start()
+        try:
+            marker.write_text(address := f"127.0.0.1:{bank.server_port}")
+            load(f"http://{address}")
+            yield _instructions() + agent.instructions(_TENANT)
+        finally:
+            marker.unlink(missing_ok=True)
+            bank.shutdown()
+
+
+def history() -> AbstractContextManager[None]:
+    """Within `running`, once the node serves: it would slow the start down."""
+    host, _, port = str(data_folder.read("demo-bank")).partition(":")
+    return demo_history.filling((host, int(port)))
+
+
+@transaction.atomic
+def load(bank_url: str) -> None:
+    """Adds only what is missing, so that what a user has changed in the demo stays."""
+    bank = Connection.objects.of(_TENANT).filter(name="bank").first()
+    bank_config = {"base_url": bank_url, "idempotency_lifetime": "24h"}
+    if bank is None:
+        connections.create(_TENANT, "bank", "http", bank_config, {}, None)
+    elif str(bank.config.get("base_url")).startswith("http://127.0.0.1:"):
+        connections.change(bank, bank.config | bank_config, {}, None)
+    webhook_demo.load(_TENANT)
+    agent.load(_TENANT)
+    if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
+        return
+    for username, (access, roles, _) in _LOGINS.items():
+        member = members.add(_TENANT, username, None, access=access, roles=roles)
+        member.user.password = _HASHER.encode(_secret(username), _HASHER.salt(), _FEW_ROUNDS)
+        member.user.save(update_fields=["password"])
+        if access == Access.AUTHOR:
+            tokens.issue(member, "demo", None, secret=_token())
+    for path in (*examples.DEFINITIONS, _ON_A_SCHEDULE):
+        releases.publish(_TENANT, versions.save(_TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
+    classes.publish_changed(_TENANT, [onboarding])
+    for workflow, data in examples.SAMPLE_RUNS:
+        start.start(_TENANT, start.Request(workflow, data), Cause("operator"))
+    demo_history.prepare()
+
+
+def _secret(name: str, length: int = 12) -> str:
+    """From this installation's own key: nobody can guess it, and each start can show it again."""
+    return salted_hmac("stepwell.demo", name, algorithm="sha256").hexdigest()[:length]
+
+
+def _token() -> str:
+    return f"sw_{_secret('token', 40)}"
+
+
+def _instructions() -> str:
+    logins = "".join(f"  {name:<15}{_secret(name)}  {purpose}\n" for name, (_, _, purpose) in _LOGINS.items())
+    command = "stepwell" if shutil.which("stepwell") else shlex.quote(str(Path(sys.executable).with_name("stepwell")))
+    return (
+        f"\nDemo logins:\n\n{logins}\nStart a claim, then approve it in the inbox as claims-clerk:\n\n"
+        f"  export STEPWELL_TOKEN={_token()}\n"
+        f'  curl {settings.STEPWELL_PUBLIC_URL}/api/v1/runs -H "Authorization: Bearer $STEPWELL_TOKEN" \\\n'
+        """    -d '{"workflow": "claim", "input": {"claim_id": "C-1", "amount": 5000}}'\n"""
+        f"\nOr start a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
+    )

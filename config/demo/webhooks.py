@@ -1,0 +1,56 @@
+"""The demo's flow that a webhook starts, and the sample that a payment provider would send it."""
+
+import base64
+import secrets
+from pathlib import Path
+
+from config.demo import examples
+from connectors import connections
+from connectors.models import Connection, Subscription
+from connectors.webhooks import intake, store
+from connectors.webhooks.scheme import Event
+from connectors.webhooks.schemes import standard
+from workflows.db import database
+from workflows.errors import Refused
+from workflows.language import data
+from workflows.models import Workflow
+from workflows.publishing import releases, versions
+
+DEFINITION = Path(examples.__file__).with_name("dispute.yaml")
+_WORKFLOW, _CONNECTION = "dispute", "payments"
+
+
+def load(tenant: str) -> None:
+    """Adds only what is missing."""
+    if not Connection.objects.of(tenant).filter(name=_CONNECTION).exists():
+        secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+        connections.create(tenant, _CONNECTION, "webhook", {}, {"signing_secret": secret}, None)
+    if not Workflow.objects.of(tenant).filter(slug=_WORKFLOW).exists():
+        versions.save(tenant, DEFINITION.read_bytes(), "demo")
+        releases.publish(tenant, _WORKFLOW, None, "demo")
+
+
+def sample(tenant: str) -> tuple[str, dict[str, str], bytes]:
+    """The path, headers and body of a signed event about a new dispute."""
+    ref, now = _ref(tenant), database.now()
+    dispute = {"id": f"DP-{secrets.token_hex(3)}", "amount": 149.9, "customer": "Marlpit Cycles"}
+    body = data.encode({"type": "dispute.created", "timestamp": data.timestamp_text(now), "data": dispute})
+    keys = connections.open_(tenant, _CONNECTION).secrets.model_dump()
+    headers = standard.SCHEME.sign(f"msg_{secrets.token_hex(12)}", body, keys, now)
+    return f"/hooks/{ref}", {"Content-Type": "application/json", **headers}, body
+
+
+def receive(tenant: str, event_type: str, dispute: data.JsonObject) -> None:
+    """As if the provider had sent it, and its signature had been checked."""
+    door = store.find(_ref(tenant))
+    assert door
+    body = data.encode({"type": event_type, "timestamp": data.timestamp_text(door.now), "data": dispute})
+    event = Event(type=event_type, id=f"msg_{secrets.token_hex(12)}", payload=body)
+    intake.accept(intake.deliveries(door, intake.Content([event])))
+
+
+def _ref(tenant: str) -> str:
+    live = Subscription.objects.of(tenant).filter(workflow=_WORKFLOW, connection=_CONNECTION, active=True).first()
+    if live is None:
+        raise Refused("no_demo", f"The demo's `{_WORKFLOW}` workflow has no live trigger. Run `stepwell up --demo`.")
+    return str(live.ref)

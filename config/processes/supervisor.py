@@ -1,0 +1,92 @@
+"""Runs `stepwell` commands as children, replaces those that die, and stops them all on SIGINT or SIGTERM."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from config.processes import forks, parent_watch
+
+GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
+_TICK = 0.1
+_RESTART_PAUSE = 1.0
+_ROOT = str(Path(__file__).resolve().parents[2])
+_MAIN = f"import sys; sys.path[:0] = {{{_ROOT!r}}} - set(sys.path); from config.cli import main; main()"
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Child:
+    arguments: Sequence[str]
+    process: subprocess.Popen[bytes] | forks.Fork
+    started: float
+
+
+class Supervisor:
+    """From its creation on, the two signals only set `stopping`."""
+
+    def __init__(self) -> None:
+        self.stopping = False
+        self._children: list[_Child] = []
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: setattr(self, "stopping", True))
+
+    def start(self, *arguments: str) -> None:
+        """The child loads its code meanwhile, but does nothing before `wait_until` or `keep_alive`."""
+        process = forks.Fork(arguments) if forks.are_safe() else _spawn(arguments, subprocess.PIPE)
+        self._children.append(_Child(arguments, process, time.monotonic()))
+
+    def wait_until(self, ready: Callable[[], bool]) -> str | None:
+        """Gives the name of a child that exited first, if one did."""
+        self._release()
+        while not self.stopping and not ready():
+            if dead := next((child for child in self._children if child.process.poll() is not None), None):
+                return None if self.stopping else " ".join(dead.arguments)
+            time.sleep(_TICK)
+        return None
+
+    def keep_alive(self, each_tick: Callable[[], None] = lambda: None) -> None:
+        self._release()
+        while not self.stopping:
+            each_tick()
+            for child in self._children:
+                if (
+                    child.process.poll() is not None
+                    and not self.stopping
+                    and time.monotonic() > child.started + _RESTART_PAUSE
+                ):
+                    logger.warning(
+                        "`%s` exited with %d, and is being replaced.",
+                        " ".join(child.arguments),
+                        child.process.returncode,
+                    )
+                    child.process, child.started = _spawn(child.arguments, subprocess.DEVNULL), time.monotonic()
+            time.sleep(_TICK)
+
+    def stop(self) -> None:
+        for child in self._children:
+            child.process.terminate()
+        give_up_at = time.monotonic() + GRACE + 5
+        for child in self._children:
+            try:
+                child.process.wait(max(give_up_at - time.monotonic(), 0))
+            except subprocess.TimeoutExpired:
+                child.process.kill()
+                child.process.wait()
+
+    def _release(self) -> None:
+        for child in self._children:
+            if child.process.stdin:
+                child.process.stdin.close()
+
+
+def _spawn(arguments: Sequence[str], stdin: int) -> subprocess.Popen[bytes]:
+    # With -P, a `config` or `workflows` in the current folder cannot stand in for ours.
+    environment = os.environ | {parent_watch.SUPERVISOR: str(os.getpid())}
+    return subprocess.Popen([sys.executable, "-P", "-c", _MAIN, *arguments], env=environment, stdin=stdin)

@@ -1,0 +1,104 @@
+"""What the task routes take and give."""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django_filters import rest_framework as filters
+from rest_framework import serializers
+
+from tasks_inbox.models import ACTIVE, CLOSED, Attachment, Task, TaskEvent
+from tasks_inbox.tasks import notes
+from workflows.api.parsing import Body, Reason, name_field
+from workflows.queries.filters import UsernameFilter
+
+
+class TaskOutline(serializers.ModelSerializer[Task]):
+    """Where the work went, for someone who may not see the task itself."""
+
+    run = serializers.UUIDField(source="run_id")
+    status = serializers.CharField(help_text="`open`, `assigned`, `completed` or `withdrawn`.")
+
+    class Meta:
+        model = Task
+        fields = [
+            *("id", "run", "workflow", "step", "status", "title", "task_type", "route", "priority", "outcomes"),
+            *("effective_roles", "assignee", "due_at"),
+        ]
+
+
+class TaskSerializer(TaskOutline):
+    business_reference = serializers.DictField(source="run.business_reference")
+    overdue = serializers.BooleanField()
+    unworkable = serializers.BooleanField(help_text="Nobody is eligible, or the assignee no longer is.")
+
+    class Meta:
+        model = Task
+        fields = [
+            *TaskOutline.Meta.fields,
+            *("payload", "approves", "form", "outcome_forms", "defaults", "business_reference"),
+            *("workflow_roles", "task_roles", "runtime_roles", "excluded", "overdue", "unworkable"),
+            *("outcome", "data", "completed_by", "on_behalf_of", "created_at", "ended_at"),
+        ]
+
+
+class CompletedTask(TaskSerializer):
+    next_tasks = TaskOutline(many=True, help_text="Those that it opened. One that the caller may see comes whole.")
+
+    class Meta:
+        model = Task
+        fields = [*TaskSerializer.Meta.fields, "next_tasks"]
+
+
+def _is(tasks: QuerySet[Task], name: str, wanted: str) -> QuerySet[Task]:
+    return tasks.filter(**{name: wanted in ("true", "True", "1")})
+
+
+def _flag() -> filters.ChoiceFilter:
+    """Django's boolean filter would ignore a misspelt value, and give every task."""
+    return filters.ChoiceFilter(
+        choices=[(text, text) for text in ("true", "false", "True", "False", "1", "0")], method=_is
+    )
+
+
+class TaskFilter(filters.FilterSet):  # type: ignore[misc]
+    run = filters.UUIDFilter()
+    workflow = filters.CharFilter()
+    step = filters.CharFilter()
+    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in ACTIVE + CLOSED], distinct=False)
+    assignee = UsernameFilter()
+    completed_by = UsernameFilter()
+    task_type = filters.CharFilter()
+    business_key = filters.CharFilter("run__business_key")
+    overdue = _flag()
+    unworkable = _flag()
+
+
+class Assignment(Reason):
+    user = name_field(required=False, help_text="A username. With neither this nor `roles`, the caller takes the task.")
+    roles = serializers.ListField(child=name_field(), required=False, max_length=1_000)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "user" in attrs and "roles" in attrs:
+            raise serializers.ValidationError("Send `user` or `roles`, not both.")
+        return attrs
+
+
+class Completion(Body):
+    outcome = name_field(default=None, allow_null=True, allow_blank=True, help_text="Optional if there is only one.")
+    data = serializers.DictField(default=dict, allow_null=True)  # type: ignore[assignment]
+
+
+class TaskEventSerializer(serializers.ModelSerializer[TaskEvent]):
+    class Meta:
+        model = TaskEvent
+        fields = ["type", "actor", "at", "data"]
+
+
+class Comment(Body):
+    text = serializers.CharField(max_length=notes.LONGEST_COMMENT)
+
+
+class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
+    class Meta:
+        model = Attachment
+        fields = ["id", "name", "size", "added_by", "added_at"]

@@ -1,0 +1,27 @@
+"""When a member is deactivated or loses a role, the tasks that they can no longer work return to the pool."""
+
+from typing import Any
+
+from django.dispatch import receiver
+
+from tasks_inbox.models import IS_ACTIVE, Task
+from tasks_inbox.tasks import assignment, four_eyes
+from tasks_inbox.tasks.eligibility import Person
+from tasks_inbox.tasks.locking import hold_name, lock_run
+from workflows.access import members
+from workflows.db import database
+from workflows.models import Member
+
+
+@receiver(members.changed)
+def _return_tasks(member: Member, actor: str | None, **_: Any) -> None:
+    hold_name(member.tenant_id, member.username, alone=True)
+    four_eyes.bar_newcomer(member)
+    lost = Task.objects.of(member.tenant_id).filter(IS_ACTIVE, assignee=member.username)
+    if member.active:
+        lost = lost.exclude(Person(member).has_role)
+    reason = f"{member.username} {'no longer has its roles' if member.active else 'was deactivated'}."
+    for run_id in list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()):  # parents come first
+        lock_run(member.tenant_id, run_id)
+        for task in lost.filter(run=run_id):
+            assignment.hand(task, None, actor, database.now(), reason)

@@ -1,0 +1,75 @@
+"""Moving a task between people and roles."""
+
+from datetime import datetime
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from tasks_inbox.models import Task
+from tasks_inbox.tasks import history, mail
+from tasks_inbox.tasks.eligibility import Person, obstacle
+from tasks_inbox.tasks.locking import active_task
+from workflows.access import usernames
+from workflows.errors import BadRequest, Forbidden, Refused
+from workflows.models import Member
+
+
+def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
+    """Tells whether it changed anything, as `release` does."""
+    with active_task(member, task_id, giving_to=member.username) as (person, task):
+        if why := obstacle(task, person.name):
+            raise Forbidden(why, "not_eligible")
+        if task.assignee not in (None, person.name):
+            raise Refused("task_assigned", _("%(name)s has already taken this task.") % {"name": task.assignee})
+        return hand(task, person.name, person.name, person.now, reason)
+
+
+def to_user(member: Member, task_id: UUID, username: str, reason: str | None = None) -> None:
+    username = usernames.spelt(username, member.tenant_id)
+    with active_task(member, task_id, giving_to=username) as (person, task):
+        if not _may_move(person, task):
+            raise Forbidden(_("Only the task's assignee or an operator can hand it to someone."))
+        if why := obstacle(task, username):
+            raise BadRequest("not_eligible", why)
+        hand(task, username, person.name, person.now, reason)
+
+
+def to_roles(member: Member, task_id: UUID, roles: list[str], reason: str | None = None) -> None:
+    """They replace whatever an escalation has added. With none, the definition's roles count again."""
+    with active_task(member, task_id) as (person, task):
+        if not person.is_operator:
+            raise Forbidden(_("Only an operator can change a task's roles."))
+        previous = task.assignee
+        task.runtime_roles = list(dict.fromkeys(roles))
+        task.effective_roles = task.named_roles
+        task.give_to(None)
+        task.save(update_fields=["runtime_roles", "effective_roles", "assignee", "status"])
+        history.record(
+            task, "reassigned", person.name, person.now, roles=task.effective_roles, previous=previous, reason=reason
+        )
+
+
+def release(member: Member, task_id: UUID, reason: str | None = None) -> bool:
+    with active_task(member, task_id) as (person, task):
+        repeated = task.assignee is None and person.meets(person.eligible, task)
+        if not repeated and not _may_move(person, task):
+            raise Forbidden(_("Only the task's assignee or an operator can release it."))
+        return hand(task, None, person.name, person.now, reason)
+
+
+def hand(task: Task, username: str | None, actor: str | None, now: datetime, reason: str | None = None) -> bool:
+    """For a caller that has locked the run and checked the rules. With no username, it returns to the pool."""
+    previous = task.assignee
+    if username == previous:
+        return False
+    task.give_to(username)
+    task.save(update_fields=["assignee", "status"])
+    what = "released" if username is None else "reassigned" if previous else "assigned"
+    history.record(task, what, actor, now, assignee=username, previous=previous, reason=reason or None)
+    if username and username != actor:
+        mail.announce(task, "assigned", now)
+    return True
+
+
+def _may_move(person: Person, task: Task) -> bool:
+    return person.is_operator or task.assignee == person.name

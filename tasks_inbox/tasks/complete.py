@@ -1,0 +1,103 @@
+"""Completing a task. Its run advances in the same transaction."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import UUIDField
+
+from tasks_inbox.models import Task
+from tasks_inbox.tasks import four_eyes, history
+from tasks_inbox.tasks.eligibility import Anyone, Person, flagged, holds
+from tasks_inbox.tasks.locking import require_active
+from workflows.db import database, prepared
+from workflows.db.prepared import Given, Query, among
+from workflows.engine import events
+from workflows.errors import Forbidden, Invalid, invalid
+from workflows.language import data as json_data
+from workflows.language import task_data
+from workflows.language.data import JsonObject
+from workflows.language.problems import did_you_mean
+from workflows.models import Access, Member, Run
+from workflows.runtime.store import Cause
+from workflows.runtime.transition import locked
+
+_DROP_DRAFT = "DELETE FROM tasks_inbox_draft WHERE task_id = %(task)s AND member_id = %(member)s"
+_ANYONE, _ID = Anyone(), Given("id", UUIDField())
+_tasks = Task.objects.of(_ANYONE.tenant)
+_run_of = Query(lambda: _tasks.filter(id=_ID).only("run"))
+_one = Query(lambda: _tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)))
+_several = Query(
+    lambda: (
+        flagged(_tasks.filter(among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
+        .annotate(involved=holds(_ANYONE.involved))
+        .order_by("id")
+    )
+)
+
+
+@dataclass(frozen=True)
+class Completed:
+    task: Task
+    by: Person
+    opened: list[UUID]
+
+    def next_tasks(self) -> list[tuple[Task, bool]]:
+        """The tasks that it opened, each with whether the person may see it."""
+        person, sees_all = self.by, self.by.member.may(Access.VIEWER)
+        tasks: list[Any] = _several(ids=self.opened, **Anyone.values(person)) if self.opened else []
+        for task in tasks:
+            task.run = self.task.run
+        return [(task, sees_all or task.involved or person.meets(person.covering, task)) for task in tasks]
+
+
+def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObject) -> Completed:
+    (located,) = _run_of(tenant=member.tenant_id, id=task_id) or [Person(member).find(task_id)]
+    with locked(member.tenant_id, located.run_id, Cause(member.username)) as t:
+        person = Person(member, t.now)
+        task: Task = _one(id=task_id, **Anyone.values(person))[0]
+        if not vars(task)["theirs"]:
+            task = person.find(task_id)
+            if task.ended_at and task.completed_by == person.name and _repeats(task, outcome, data):
+                same_time = Task.objects.of(task.tenant_id).filter(run=task.run_id, created_at=task.ended_at)
+                return Completed(task, person, list(same_time.values_list("id", flat=True)))
+            require_active(task)
+            if not person.meets(person.may_complete, task):  # as a substitute
+                raise Forbidden(person.why_not(task), "not_eligible")
+        task.outcome, task.data = accept(task, outcome, data)
+        task.completed_by = person.name
+        task.on_behalf_of = None if task.assignee == person.name else task.assignee
+        task.status, task.ended_at = "completed", t.now
+        prepared.update(task, "status", "outcome", "data", "completed_by", "on_behalf_of", "ended_at")
+        history.record(task, "completed", person.name, t.now, outcome=task.outcome, on_behalf_of=task.on_behalf_of)
+        database.execute(_DROP_DRAFT, {"task": task.id, "member": member.id})
+        if len(t.snapshot.executions) > 1:
+            four_eyes.bar_from_related_tasks(task)
+        result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
+        t.apply(events.TaskCompleted(task.step_run_id, task.id, result))
+    reference, waits = t.snapshot.reference, (execution.wait for execution in t.snapshot.executions.values())
+    task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
+    opened = [wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", t.now)]
+    return Completed(task, person, opened)
+
+
+def accept(task: Task, outcome: str | None, data: JsonObject, *, narrow: bool = False) -> tuple[str, JsonObject]:
+    """The outcome and the data as they would be stored."""
+    if outcome is None and len(task.outcomes) == 1:
+        outcome = task.outcomes[0]
+    if outcome is None or outcome not in task.outcomes:
+        hint = did_you_mean(outcome or "", task.outcomes)
+        raise invalid("outcome", f"It must be one of: {', '.join(task.outcomes)}.{hint}", "unknown_outcome")
+    json_data.check(data, ("data",))
+    forms = (task.form, task.outcome_forms.get(outcome))
+    return outcome, task_data.accept(forms, task.defaults, data, narrow=narrow)
+
+
+def _repeats(task: Task, outcome: str | None, data: JsonObject) -> bool:
+    with suppress(Invalid):
+        again = accept(task, outcome, data)
+        return json.dumps(again, sort_keys=True) == json.dumps((task.outcome, task.data), sort_keys=True)
+    return False

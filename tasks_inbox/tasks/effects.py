@@ -1,0 +1,94 @@
+"""What the engine asks of the inbox. These run in the transaction that moves the run."""
+
+from tasks_inbox.models import IS_ACTIVE, Task
+from tasks_inbox.tasks import assignment, four_eyes, history, mail
+from tasks_inbox.tasks.eligibility import obstacle
+from tasks_inbox.tasks.locking import hold_name
+from workflows.access import usernames
+from workflows.db import prepared
+from workflows.engine import effects, events
+from workflows.engine.migration import ReviseTask
+from workflows.engine.snapshot import Failure
+from workflows.runtime.transition import Transition, on
+
+_COPIED = (
+    *("id", "step", "title", "task_type", "route", "priority", "approves"),
+    *("outcomes", "form", "outcome_forms", "defaults"),
+    *("workflow_roles", "task_roles", "runtime_roles", "distinct_from"),
+)
+
+
+@on(effects.OpenTask)
+def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+    task = Task(
+        **{name: getattr(opened, name) for name in _COPIED},
+        tenant_id=t.run.tenant,
+        run_id=t.run.id,
+        step_run_id=opened.step_run,
+        workflow=t.run.workflow,
+        status="open",
+        payload=opened.approves["input"] if opened.approves and opened.payload is None else opened.payload,
+        due_at=opened.due,
+        created_at=t.now,
+    )
+    task.effective_roles = task.named_roles
+    task.excluded = four_eyes.excluded_from(task, opened.exclude)
+    assignee = opened.assignee and usernames.spelt(opened.assignee, task.tenant_id)
+    if assignee and (why := _obstacle(task, assignee)):
+        failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
+        return events.TaskRefused(opened.step_run, opened.id, failure)
+    prepared.insert(task)
+    history.record(task, "created", None, t.now, roles=task.effective_roles)
+    assignment.hand(task, assignee, None, t.now)
+    return None
+
+
+@on(effects.EscalateTask)
+def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
+    """An assignee who is not eligible, even with the added roles, is passed over, and the history says why."""
+    if (task := _active(t, escalation)) is None:
+        return
+    added = [role for role in escalation.add_roles if task.effective_roles and role not in task.effective_roles]
+    task.effective_roles += added
+    task.save(update_fields=["effective_roles"])
+    assignee = escalation.assignee and usernames.spelt(escalation.assignee, task.tenant_id)
+    refused = _obstacle(task, assignee) if assignee else None
+    said = {"add_roles": added, "assignee": assignee, "remind": escalation.remind, "refused": refused}
+    history.record(task, "escalated", None, t.now, **said)
+    if assignee not in (None, task.assignee) and not refused:
+        assignment.hand(task, assignee, None, t.now)
+    elif escalation.remind:
+        mail.announce(task, "reminder", t.now)
+
+
+@on(ReviseTask)
+def _revise(t: Transition, revision: ReviseTask) -> None:
+    """The roles that escalations added stay, and so does the assignee."""
+    task, changes = Task.objects.of(t.run.tenant).get(id=revision.id), revision.changes
+    widened = [role for role in task.effective_roles if role not in task.named_roles]
+    for name in changes.keys() & {*_COPIED, "payload"}:
+        setattr(task, name, changes[name])
+    task.due_at = changes.get("due", task.due_at)
+    task.effective_roles = list(dict.fromkeys(task.named_roles + widened)) if task.named_roles else []
+    if "exclude" in changes:
+        task.excluded = four_eyes.excluded_from(task, changes["exclude"])
+    task.save()
+    history.record(task, "migrated", t.cause.actor, t.now, version=t.run.version, changed=list(changes))
+
+
+@on(effects.WithdrawTask)
+def _withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
+    if task := _active(t, withdrawal):
+        task.status, task.ended_at = "withdrawn", t.now
+        task.save(update_fields=["status", "ended_at"])
+        history.record(task, "withdrawn", t.cause.actor, t.now, reason=withdrawal.reason)
+
+
+def _obstacle(task: Task, username: str) -> str | None:
+    hold_name(task.tenant_id, username)
+    return obstacle(task, username)
+
+
+def _active(t: Transition, effect: effects.EscalateTask | effects.WithdrawTask) -> Task | None:
+    """None for a task that was refused in this same transition."""
+    return Task.objects.of(t.run.tenant).filter(IS_ACTIVE, id=effect.id).first()

@@ -1,0 +1,203 @@
+"""Who may see and work a task. The lists, the pages, the API and the mail all ask here.
+
+A member is eligible if they hold one of the task's effective roles, or it has none, and four eyes do not bar them.
+No access level replaces that.
+"""
+
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.contrib.postgres.fields import ArrayField
+from django.db.models import (
+    BooleanField,
+    Count,
+    DateTimeField,
+    ExpressionWrapper,
+    Field,
+    Func,
+    Q,
+    QuerySet,
+    Subquery,
+    TextField,
+)
+from django.utils.translation import gettext as _
+
+from tasks_inbox.models import IS_ACTIVE, Absence, Task
+from workflows.db import database
+from workflows.db.prepared import Given
+from workflows.errors import NotFound
+from workflows.language.problems import printable
+from workflows.models import Access, Member
+
+
+class Person:
+    """A member at one moment, which decides whom they stand in for."""
+
+    def __init__(self, member: Member, now: datetime | None = None) -> None:
+        self.member, self.name, self.tenant = member, member.username, member.tenant_id
+        self.roles, self.now = member.roles, now or database.now()
+
+    @property
+    def is_operator(self) -> bool:
+        return self.member.may(Access.OPERATOR)
+
+    @cached_property
+    def covers(self) -> list[Absence]:
+        """Only absences that name this very person count, so cover never passes along a chain."""
+        return list(absences_at(self.tenant, self.now).filter(substitute=self.member).select_related("member__user"))
+
+    @property
+    def eligible(self) -> Q:
+        return self.has_role & ~Q(excluded__contains=[self.name])
+
+    @property
+    def covering(self) -> Q:
+        """Assigned to someone whom this person stands in for, and not over before that absence began."""
+        found = Q(pk__in=[])
+        for absence in self.covers:
+            absent = absence.member.username
+            theirs = Q(assignee=absent) & ~Q(excluded__overlap=[self.name, absent])
+            theirs &= IS_ACTIVE | Q(ended_at__gte=absence.start)
+            found |= theirs if absence.by_operator else theirs & self.has_role
+        return found
+
+    @property
+    def may_complete(self) -> Q:
+        return IS_ACTIVE & ((self.eligible & (Q(assignee=None) | Q(assignee=self.name))) | self.covering)
+
+    @property
+    def worked(self) -> Q:
+        return Q(completed_by=self.name) | Q(on_behalf_of=self.name)
+
+    @property
+    def involved(self) -> Q:
+        """A closed task stays with those who could have worked it, so that the loser of a race learns who won."""
+        return self.eligible | Q(assignee=self.name) | self.covering | self.worked
+
+    @property
+    def has_role(self) -> Q:
+        return Q(effective_roles=[]) | Q(effective_roles__overlap=self.roles)
+
+    def visible(self) -> QuerySet[Task]:
+        tasks = Task.objects.of(self.tenant)
+        return tasks if self.member.may(Access.VIEWER) else tasks.filter(self.involved)
+
+    def find(self, task_id: UUID) -> Task:
+        if task := self.visible().filter(id=task_id).first():
+            return task
+        raise NotFound(_("There is no such task, or it is not one of yours."))
+
+    def meets(self, rule: Q, task: Task) -> bool:
+        return Task.objects.of(self.tenant).filter(rule, id=task.id).exists()
+
+    def why_not(self, task: Task) -> str:
+        """Words for an active task that `may_complete` leaves out."""
+        stands_in = any(absence.member.username == task.assignee for absence in self.covers)
+        if self.name in task.excluded:
+            return _("The four-eyes rule bars you from this task.")
+        if stands_in and task.assignee in task.excluded:
+            return _("The four-eyes rule bars %(name)s from this task, and so their substitute.") % {
+                "name": task.assignee
+            }
+        if not self.meets(self.has_role, task):
+            return _("This task needs one of these roles: %(roles)s.") % {"roles": ", ".join(task.effective_roles)}
+        return _("This task is assigned to %(name)s.") % {"name": task.assignee}
+
+
+class Anyone(Person):
+    """For a prepared query: whoever `values` describes, as far as they act for themselves."""
+
+    def __init__(self) -> None:
+        self.name, self.tenant, self.now = _given("name"), _given("tenant"), _given("now", DateTimeField())
+        self.roles, self.covers = _given("roles", ArrayField(TextField())), []
+
+    @staticmethod
+    def values(person: Person) -> dict[str, Any]:
+        return {"name": person.name, "tenant": person.tenant, "now": person.now, "roles": person.roles}
+
+
+def _given(name: str, field: "Field[Any, Any] | None" = None) -> Any:
+    return Given(name, field or TextField())
+
+
+def holds(rule: Q) -> ExpressionWrapper[Q]:
+    return ExpressionWrapper(rule, BooleanField())
+
+
+def absences_at(tenant: str, now: datetime) -> QuerySet[Absence]:
+    return Absence.objects.of(tenant).filter(start__lte=now, end__gt=now)
+
+
+def active_members(tenant: str) -> QuerySet[Member]:
+    return Member.objects.of(tenant).filter(active=True, user__is_active=True).select_related("user")
+
+
+def candidates(task: Task) -> QuerySet[Member]:
+    """The members who are eligible for it."""
+    members = active_members(task.tenant_id).exclude(user__username__in=task.excluded)
+    return members.filter(roles__overlap=task.effective_roles) if task.effective_roles else members
+
+
+def obstacle(task: Task, username: str) -> str | None:
+    """Why the task cannot be given to this person, if it cannot."""
+    if candidates(task).filter(user__username=username).exists():
+        return None
+    words = {"name": printable(username, 150), "roles": ", ".join(task.effective_roles)}
+    if not active_members(task.tenant_id).filter(user__username=username).exists():
+        return _("There is no active member named %(name)s.") % words
+    if username in task.excluded:
+        return _("The four-eyes rule bars %(name)s from this task.") % words
+    return _("%(name)s has none of the task's roles: %(roles)s.") % words
+
+
+class _HasCandidate(Func):
+    """`candidates` for many tasks at once. Each role's holders are gathered once, with everyone under the role ''."""
+
+    output_field = BooleanField()
+    _SQL = """EXISTS (
+        SELECT FROM unnest(coalesce(nullif({roles}, ARRAY[]::text[]), ARRAY[''])) AS role, LATERAL (SELECT (
+            SELECT jsonb_object_agg(held, names) FROM (
+                SELECT held, jsonb_agg(name) AS names
+                FROM {members} AS member (name, roles), unnest(array_append(roles, '')) AS held GROUP BY held
+            ) AS by_role
+        ) -> role AS names OFFSET 0) AS holders
+        WHERE CASE WHEN {assignee} IS NULL THEN NOT names <@ to_jsonb({excluded})
+                   ELSE names ? {assignee} AND {assignee} <> ALL({excluded}) END)"""
+
+    def __init__(self, tenant: str) -> None:
+        members = Subquery(active_members(tenant).values("user__username", "roles"), output_field=TextField())
+        super().__init__(members, "effective_roles", "assignee", "excluded")
+
+    def as_sql(self, compiler: Any, *args: Any, **kwargs: Any) -> Any:
+        (members, parameters), *columns = map(compiler.compile, self.get_source_expressions())
+        roles, assignee, excluded = (sql for sql, _none in columns)
+        return self._SQL.format(members=members, roles=roles, assignee=assignee, excluded=excluded), parameters
+
+
+def unworkable(tenant: str) -> Q:
+    """Active tasks that nobody is eligible for, or whose assignee no longer is. It is never stored, so never stale."""
+    return IS_ACTIVE & ~Q(_HasCandidate(tenant))
+
+
+class _GroupHasCandidate(_HasCandidate):
+    def get_group_by_cols(self) -> list[Any]:
+        return []
+
+
+def count_unworkable(tenant: str) -> int:
+    """Many tasks ask for the same people, so the rule is evaluated once for each such group."""
+    groups = Task.objects.of(tenant).filter(IS_ACTIVE).values("effective_roles", "assignee", "excluded")
+    judged = groups.annotate(tasks=Count("*")).annotate(workable=_GroupHasCandidate(tenant))
+    return sum(group["tasks"] for group in judged if not group["workable"])
+
+
+def overdue(now: datetime) -> Q:
+    return IS_ACTIVE & Q(due_at__isnull=False, due_at__lt=now)
+
+
+def flagged(tasks: QuerySet[Task], tenant: str, now: datetime) -> QuerySet[Any]:
+    """With the two facts that call for an operator, as `overdue` and `unworkable`."""
+    facts = {"overdue": overdue(now), "unworkable": unworkable(tenant)}
+    return tasks.annotate(**{name: holds(rule) for name, rule in facts.items()})

@@ -1,0 +1,48 @@
+"""Keeps `Task.excluded` whole. It changes only under the run's lock, so no completion slips in between."""
+
+from django.db.models import Func, TextField
+
+from tasks_inbox.models import IS_ACTIVE, Task
+from tasks_inbox.tasks.locking import lock_run
+from workflows.access import usernames
+from workflows.models import Member
+
+
+def excluded_from(task: Task, named: list[str]) -> list[str]:
+    return list(dict.fromkeys(usernames.meant(named, task.tenant_id) + _barred_from(task)))
+
+
+def bar_newcomer(member: Member) -> None:
+    """From the tasks that named them in another case before they were a member."""
+    tenant, name = member.tenant_id, member.username
+    tasks = Task.objects.of(tenant).filter(IS_ACTIVE).exclude(excluded=[]).exclude(excluded__contains=[name])
+    named = tasks.annotate(name=Func("excluded", function="unnest", output_field=TextField())).values_list(
+        "name", flat=True
+    )
+    alike = [each for each in named.distinct() if each.casefold() == name.casefold()]
+    tasks = tasks.filter(excluded__overlap=[each for each in alike if name in usernames.meant([each], tenant)])
+    for run_id in list(tasks.order_by("run_id").values_list("run_id", flat=True).distinct()):
+        lock_run(tenant, run_id)
+        for task in tasks.filter(run=run_id).only("excluded"):
+            task.excluded.append(name)
+            task.save(update_fields=["excluded"])
+
+
+def _barred_from(task: Task) -> list[str]:
+    """Those who completed, or were acted for in, the steps that a new task must be distinct from."""
+    if not task.distinct_from:
+        return []
+    done = Task.objects.of(task.tenant_id).filter(run=task.run_id, step__in=task.distinct_from, status="completed")
+    return sorted(
+        {name for pair in done.values_list("completed_by", "on_behalf_of").distinct() for name in pair if name}
+    )
+
+
+def bar_from_related_tasks(done: Task) -> None:
+    """An assignee who is barred keeps the task until it is released: a vote meant for them must not go to anyone."""
+    people = [name for name in (done.completed_by, done.on_behalf_of) if name]
+    related = Task.objects.of(done.tenant_id).filter(IS_ACTIVE, run=done.run_id, distinct_from__contains=[done.step])
+    tasks = list(related.only("excluded"))
+    for task in tasks:
+        task.excluded = list(dict.fromkeys(task.excluded + people))
+    Task.objects.of(done.tenant_id).bulk_update(tasks, ["excluded"])

@@ -1,0 +1,21 @@
+"""A task's history, written in the transaction that changes the task."""
+
+from datetime import datetime
+
+from tasks_inbox.models import Task, TaskEvent
+from workflows.access import audit
+from workflows.db import prepared
+from workflows.language.data import Json
+
+# The audit log outlives retention, so it gets who did what, and not what a form or a comment said.
+_AUDITED = ("assigned", "reassigned", "released", "completed", "commented", "attached", "detached")
+_FACTS = ("assignee", "previous", "roles", "outcome", "on_behalf_of", "attachment", "reason")
+
+
+def record(task: Task, what: str, actor: str | None, at: datetime, /, **data: Json) -> TaskEvent:
+    """Whatever is None is left out of the event's data."""
+    said = {name: value for name, value in data.items() if value is not None}
+    if actor and what in _AUDITED:
+        facts = {name: said[name] for name in _FACTS if name in said}
+        audit.record(task.tenant_id, actor, f"task.{what}", f"task {task.id}", **facts)
+    return prepared.insert(TaskEvent(tenant_id=task.tenant_id, task=task, type=what, actor=actor, at=at, data=said))

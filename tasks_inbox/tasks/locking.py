@@ -1,0 +1,53 @@
+"""Taking one's turn on a task. The order is a person's name, then the run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from django.db import transaction
+
+from tasks_inbox.models import Task
+from tasks_inbox.tasks.eligibility import Person
+from workflows.db import database
+from workflows.errors import Refused
+from workflows.language.data import timestamp_text
+from workflows.models import Member, Run
+
+
+@contextmanager
+def active_task(member: Member, task_id: UUID, *, giving_to: str | None = None) -> Iterator[tuple[Person, Task]]:
+    """The caller and the task, as they stand once its run is locked. It refuses a task that is closed."""
+    with transaction.atomic():
+        run_id = Person(member).find(task_id).run_id
+        if giving_to:
+            hold_name(member.tenant_id, giving_to)
+        lock_run(member.tenant_id, run_id)
+        person = Person(member)
+        task = person.find(task_id)
+        require_active(task)
+        yield person, task
+
+
+def hold_name(tenant: str, username: str, *, alone: bool = False) -> None:
+    """So that nobody is given a task in the moment in which they are deactivated. Only that change holds it alone.
+
+    A transition takes it after its run. That can deadlock only with a change that must also take a task of the same run
+    away, and the loser is then tried again.
+    """
+    database.lock_name("assignee", tenant, username, shared=not alone)
+
+
+def lock_run(tenant: str, run_id: UUID) -> None:
+    Run.objects.of(tenant).filter(id=run_id).select_for_update(no_key=True).values_list("id").first()
+
+
+def require_active(task: Task) -> None:
+    if task.ended_at is None:
+        return
+    if task.completed_by:
+        who = f"{task.completed_by} for {task.on_behalf_of}" if task.on_behalf_of else task.completed_by
+        what = f"completed by {who} at {timestamp_text(task.ended_at)}, with the outcome `{task.outcome}`"
+    else:
+        event = task.events.filter(type="withdrawn").get()
+        what = f"withdrawn by {event.actor or 'its workflow'} at {timestamp_text(event.at)} ({event.data['reason']})"
+    raise Refused("task_closed", f"The task was {what}.")

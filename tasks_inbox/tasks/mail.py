@@ -1,0 +1,97 @@
+"""Mail about tasks. It is scheduled with the change, one wakeup for each reader, and sent outside any transaction."""
+
+import logging
+import smtplib
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.template.loader import render_to_string
+from django.utils import timezone
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+
+from tasks_inbox.models import Preferences, Task
+from tasks_inbox.tasks.eligibility import Person, absences_at, active_members, candidates
+from workflows import bus
+from workflows.db import database
+from workflows.models import Member
+
+Occasion = Literal["assigned", "reminder"]
+_KIND = "task_mail"
+_RETRIES = 10  # after 1, 2, 4, ... minutes: 17 hours in all. Then the bus makes a dead letter of it.
+
+logger = logging.getLogger(__name__)
+
+
+def announce(task: Task, occasion: Occasion, now: datetime) -> None:
+    if not settings.EMAIL_HOST:
+        return
+    readers = _readers(task, now).exclude(user__email="").values_list("id", flat=True)
+    wakeup = partial(bus.Wakeup, kind=_KIND, queue=bus.CALLS, tenant_id=task.tenant_id, run_id=task.run_id)
+    if wakeups := [wakeup(subject=task.id, body={"occasion": occasion, "member": reader}) for reader in readers]:
+        bus.schedule(*wakeups)
+
+
+def _readers(task: Task, now: datetime) -> QuerySet[Member]:
+    if task.assignee is None:
+        return candidates(task)
+    substitutes = absences_at(task.tenant_id, now).filter(member__user__username=task.assignee).values("substitute")
+    return active_members(task.tenant_id).filter(Q(user__username=task.assignee) | Q(id__in=substitutes))
+
+
+@bus.handles(_KIND)
+def _send(claim: bus.Claim) -> None:
+    message = _compose(claim) if settings.EMAIL_HOST else None
+    connection.close()  # back to the pool, while the mail server takes its time
+    try:
+        if message:
+            message.send()
+    except OSError as error:
+        if not _is_unknown_mailbox(error):
+            _try_later(claim, error)
+            return
+        logger.warning("The mail server refused the address in the %s.", claim)
+    bus.finish(claim)
+
+
+def _compose(claim: bus.Claim) -> EmailMessage | None:
+    """None if the reader can no longer work the task: old news is worse than none."""
+    member = active_members(claim.tenant_id).exclude(user__email="").filter(id=claim.body["member"]).first()
+    if member is None:
+        return None
+    assert claim.subject
+    person = Person(member)
+    task = person.visible().filter(person.may_complete, id=claim.subject).select_related("run").first()
+    reminder = claim.body["occasion"] == "reminder"
+    if task is None or not (reminder or task.assignee):
+        return None
+    title = Truncator(" ".join(task.title.split())).chars(150)
+    subject = (_("Reminder: %(title)s") if reminder else _("Assigned to you: %(title)s")) % {"title": title}
+    zone = Preferences.objects.of(claim.tenant_id).filter(member=member).values_list("timezone", flat=True).first()
+    context = {"task": task, "person": person, "link": settings.STEPWELL_PUBLIC_URL + task.get_absolute_url()}
+    with timezone.override(ZoneInfo(zone or "UTC")):
+        text = render_to_string("inbox/mail.txt", context)
+    return EmailMessage(subject, text, to=[member.user.email], headers={"Auto-Submitted": "auto-generated"})
+
+
+def _is_unknown_mailbox(error: OSError) -> bool:
+    return isinstance(error, smtplib.SMTPRecipientsRefused) and all(
+        code >= 500 for code, _ in error.recipients.values()
+    )
+
+
+def _try_later(claim: bus.Claim, error: OSError) -> None:
+    if claim.number >= _RETRIES:
+        raise error
+    logger.warning("The %s is tried again later, because the mail server failed: %s", claim, error)
+    with transaction.atomic():
+        bus.finish(claim)
+        same = {name: getattr(claim, name) for name in ("kind", "queue", "tenant_id", "run_id", "subject", "body")}
+        due = database.now() + timedelta(minutes=2**claim.number)
+        bus.schedule(bus.Wakeup(**same, number=claim.number + 1, due_at=due))

@@ -1,0 +1,1 @@
+"""The portal's pages about members, tokens, tenants and the audit log."""

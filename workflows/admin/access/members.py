@@ -1,0 +1,158 @@
+"""Members and their roles."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.urls import URLPattern, path
+
+from workflows.access import members, roles
+from workflows.admin.access.audit import details
+from workflows.admin.access.base import AccessAdmin, Why, password_field, reason_field, username_field
+from workflows.admin.access.tokens import status
+from workflows.admin.actions import Action, RowForm
+from workflows.admin.site import SYSTEM, Menu, member_of, site
+from workflows.db import database
+from workflows.language.fields import LONGEST_NAME
+from workflows.models import Access, AuditEntry, Member
+from workflows.queries.access import MemberFilter
+from workflows.templatetags.portal import badge
+
+_LEVELS = [
+    (Access.MEMBER, "Member: the inbox"),
+    (Access.VIEWER, "Viewer: also reads everything but secrets"),
+    (Access.OPERATOR, "Operator: also starts, signals and repairs"),
+    (Access.AUTHOR, "Author: also saves and publishes"),
+    (Access.ADMIN, "Admin: also members, tokens and connections"),
+]
+_MOST_SHOWN = 15
+
+
+class _Roles(forms.CharField):
+    """One on each line, since a role's name can hold a comma."""
+
+    widget = forms.Textarea({"rows": 3, "spellcheck": "false"})
+
+    def clean(self, value: Any) -> list[str]:
+        names = [name for line in super().clean(value).splitlines() if (name := line.strip())]
+        if len(names) > 1_000 or any(len(name) > LONGEST_NAME for name in names):
+            raise forms.ValidationError(f"A member has at most 1,000 roles, of at most {LONGEST_NAME} characters.")
+        return names
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return str(initial or "").splitlines() != str(data or "").splitlines()
+
+
+class _Fields(forms.Form):
+    email = forms.EmailField(
+        label="E-mail", required=False, max_length=254, help_text="For mail about tasks, and for single sign-on."
+    )
+    access = forms.ChoiceField(choices=_LEVELS)
+    roles = _Roles(required=False, help_text="One on each line. They decide which tasks the member may work.")
+
+
+class NewMemberForm(_Fields):
+    username = username_field("It is the same in every tenant, and cannot be changed.")
+    password = password_field("Leave it empty for single sign-on, or for a program that only uses tokens.")
+    reason = reason_field()
+    field_order = ["username"]
+
+
+class EditForm(_Fields, RowForm):
+    """Only what was edited is saved, so it cannot undo what another admin has changed meanwhile."""
+
+    reason = reason_field()
+    field_order = ["email", "access", "roles"]
+
+    def prepare(self, row: Member, query: QueryDict) -> None:
+        self.initial = {"email": row.user.email, "access": row.access, "roles": "\n".join(row.roles)}
+        for name in self.initial:
+            self.fields[name].show_hidden_initial = True
+
+    def clean(self) -> dict[str, Any]:
+        return {name: value for name, value in self.cleaned_data.items() if name in self.changed_data}
+
+
+class PasswordForm(forms.Form):
+    password = password_field("The member can change it after signing in.", required=True)
+    reason = reason_field()
+
+
+def _change(name: str, explanation: str, form: type[forms.Form], active: bool | None = None) -> Action:
+    fixed: dict[str, Any] = {} if active is None else {"active": active}
+    return Action(
+        name,
+        explanation,
+        lambda by, member, given: members.change(member, by, **given, **fixed),
+        lambda member: member.active != active,
+        form=form,
+        access=Access.ADMIN,
+        dangerous=active is False,
+    )
+
+
+@admin.register(Member, site=site)
+class MemberAdmin(AccessAdmin):
+    menu = Menu(SYSTEM, 10, "group")
+    page_template = "portal/member.html"
+    ordering = ["user__username"]
+    list_display = ["username", "email", "level", "role_names", "state"]
+    list_select_related = ["user"]
+    filterset = MemberFilter
+    list_filter = ["active"]
+    search_fields = ["user__username", "user__email"]
+    addition = Action(
+        "add-member",
+        "A person or a program that works in this tenant.",
+        lambda by, _, given: members.add(by.tenant_id, by=by.user, **given),
+        form=NewMemberForm,
+        access=Access.ADMIN,
+    )
+    row_actions = (
+        _change("edit", "Tasks that the member can no longer work return to the pool.", EditForm),
+        _change("set-password", "The member is signed out everywhere, and a lock-out is lifted.", PasswordForm),
+        _change(
+            "deactivate", "They are signed out, their access here ends, and their tasks return.", Why, active=False
+        ),
+        _change("reactivate", "Their login and tokens work here again.", Why, active=True),
+    )
+
+    def get_urls(self) -> list[URLPattern]:
+        roles_page = path("roles/", self.admin_site.admin_view(self._roles), name="workflows_member_roles")
+        return [roles_page, *super().get_urls()]
+
+    @admin.display(description="E-mail")
+    def email(self, member: Member) -> str:
+        return member.user.email
+
+    @admin.display(description="Access")
+    def level(self, member: Member) -> str:
+        return member.get_access_display() + (", superuser" if member.user.is_superuser else "")
+
+    @admin.display(description="Roles")
+    def role_names(self, member: Member) -> str:
+        return ", ".join(member.roles)
+
+    @admin.display(description="Status")
+    def state(self, member: Member) -> str:
+        return badge("active", "completed") if member.active else badge("deactivated")
+
+    def page_context(self, request: HttpRequest, row: Member) -> dict[str, Any]:
+        entries = AuditEntry.objects.of(row.tenant_id).filter(target=f"member {row.username}").order_by("-id")
+        ways = {"Password": row.user.has_usable_password(), "Single sign-on": row.user.identities.exists()}
+        now = database.now()
+        return {
+            "member": row,
+            "level": self.level(row),
+            "state": self.state(row),
+            "ways": [way for way, has in ways.items() if has],
+            "signed_in": entries.filter(action="signed_in").values_list("at", flat=True).first(),
+            "tokens": [(token, status(token, now)) for token in row.tokens.order_by("-created_at")[:_MOST_SHOWN]],
+            "entries": [(entry, details(entry)) for entry in entries[:_MOST_SHOWN]],
+            "may_issue": self.has_add_permission(request),
+        }
+
+    def _roles(self, request: HttpRequest) -> HttpResponse:
+        found = roles.of(member_of(request).tenant_id)
+        return self.render(request, "portal/roles.html", None, roles=found, tabs=self.tabs(request))

@@ -1,0 +1,119 @@
+"""API tokens."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+
+from workflows.access import token_scopes as scopes
+from workflows.access import tokens, usernames
+from workflows.admin.access.base import AccessAdmin, Why, reason_field
+from workflows.admin.actions import Action
+from workflows.admin.base import Tab
+from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.site import site
+from workflows.db import database
+from workflows.errors import invalid
+from workflows.language.fields import LONGEST_NAME
+from workflows.models import Access, Member, Token
+from workflows.models.base import Now
+from workflows.queries.access import TokenFilter
+from workflows.templatetags.portal import badge, moment
+
+
+def status(token: Token, now: datetime) -> str:
+    if token.expires_at and token.expires_at <= now:
+        return badge("expired")
+    return badge("valid", "completed") if token.member.active else badge("suspended", "paused")
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(max_length=LONGEST_NAME, help_text="What uses it, such as the billing service.")
+    username = forms.CharField(max_length=150, required=False, help_text="Whose access it has. Default: yours.")
+    scopes = forms.CharField(required=False, max_length=4_000, widget=forms.TextInput({"placeholder": "runs:write"}))
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), (0, "Never")],
+        coerce=int,
+        initial=90,
+    )
+    reason = reason_field()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["scopes"].help_text = (
+            "Separated by spaces: read, write, or RESOURCE:read and RESOURCE:write. Without any, the token may do all "
+            f"that its member may. The resources: {', '.join(scopes.resources())}."
+        )
+
+
+def _issue(by: Member, _: None, given: dict[str, Any]) -> tuple[Token, str]:
+    username = usernames.spelt(given["username"] or by.username, by.tenant_id)
+    member = Member.objects.of(by.tenant_id).filter(user__username=username).first()
+    if member is None:
+        raise invalid("username", f"There is no member `{username}`.")
+    return tokens.grant(
+        member,
+        given["name"],
+        by,
+        scopes=given["scopes"].replace(",", " ").split(),
+        expires_at=database.now() + timedelta(days=given["days"]) if given["days"] else None,
+        reason=given["reason"],
+    )
+
+
+@admin.register(Token, site=site)
+class TokenAdmin(AccessAdmin, RecordAdmin):
+    tab = Tab("workflows.member", 20)
+    ordering = ["-created_at"]
+    list_display = ["name", "owner", "state", "allows", "expires", "last_used"]
+    more_facts = ("issued", "id")
+    filterset = TokenFilter
+    search_fields = ["name"]
+    addition = Action("issue-token", "A token is shown once.", _issue, form=TokenForm, access=Access.ADMIN)
+    row_actions = (
+        Action(
+            "revoke",
+            "The token stops working at once, on every node.",
+            lambda by, token, given: tokens.revoke(token, by, given["reason"]),
+            form=Why,
+            access=Access.ADMIN,
+            dangerous=True,
+        ),
+    )
+    issued = time_column("created_at", "Issued")
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        rows: QuerySet[Any] = super().get_queryset(request).select_related("member__user").annotate(now=Now())
+        return rows
+
+    @admin.display(description="Member")
+    def owner(self, token: Token) -> str:
+        return token.member.username
+
+    @admin.display(description="Status")
+    def state(self, token: Any) -> str:
+        return status(token, token.now)
+
+    @admin.display(description="Scopes")
+    def allows(self, token: Token) -> str:
+        return " ".join(token.scopes) or "All"
+
+    def expires(self, token: Token) -> str:
+        return moment(token.expires_at) or "Never"
+
+    def last_used(self, token: Token) -> str:
+        return moment(token.last_used_at) or "Never"
+
+    def links(self, row: Token) -> list[tuple[str, str]]:
+        return [("What it did", f"{reverse('admin:workflows_auditentry_changelist')}?token={row.id}")]
+
+    def after_action(self, row: Any) -> str:
+        return self._address("changelist")
+
+    def added(self, request: HttpRequest, made: tuple[Token, str]) -> HttpResponse:
+        return self.show_secret(request, made[1], name=made[0].name, owner=made[0].member.username)

@@ -1,0 +1,1 @@
+"""The portal's pages about workflows, their versions and their triggers."""

@@ -1,0 +1,97 @@
+"""Triggers, and what became of each planned instant."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.utils.html import format_html
+
+from workflows.admin.actions import Action
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.dismissing import DISMISS, DismissingAdmin
+from workflows.admin.site import DESIGN, Menu, site
+from workflows.db import database
+from workflows.language.cron import Cron
+from workflows.models import Firing, TriggerRule
+from workflows.publishing import schedules, skipped
+from workflows.queries import definitions
+from workflows.templatetags.portal import badge, moment
+
+_MOST_FIRINGS = 20
+
+
+def in_words(rule: TriggerRule) -> str:
+    fields = rule.definition
+    if rule.kind == "cron":
+        return f"{Cron(fields['cron']).in_words()}, {fields.get('timezone', 'UTC')}"
+    return f"On {', '.join(fields.get('events', ['any event']))} from {fields['connection']}"
+
+
+@admin.register(TriggerRule, site=site)
+class TriggerAdmin(TenantAdmin):
+    menu = Menu(DESIGN, 20, "alarm")
+    page_template = "portal/trigger.html"
+    ordering = ["workflow__slug", "slug"]
+    list_display = ["slug", "workflow", "when", "state", "next_time"]
+    filterset = definitions.TriggerFilter
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[TriggerRule]:
+        return super().get_queryset(request).select_related("workflow", "schedule").defer("workflow__definition")
+
+    def when(self, rule: TriggerRule) -> str:
+        return in_words(rule)
+
+    @admin.display(description="Status")
+    def state(self, rule: TriggerRule) -> str:
+        return badge(rule.status, None if rule.error else "completed")
+
+    def next_time(self, rule: TriggerRule) -> str | None:
+        return moment(rule.schedule.next_at) if hasattr(rule, "schedule") else None
+
+    def page_context(self, request: HttpRequest, row: TriggerRule) -> dict[str, Any]:
+        firings = row.workflow.firings.filter(trigger=row.slug).order_by("-scheduled_at")[:_MOST_FIRINGS]
+        return {
+            "rule": row,
+            "state": self.state(row),
+            "when": in_words(row),
+            "upcoming": schedules.upcoming(row, database.now()),
+            "firings": firings,
+        }
+
+
+@admin.register(Firing, site=site)
+class FiringAdmin(DismissingAdmin):
+    tab = Tab("workflows.triggerrule", 20)
+    about = "What became of each instant that a cron trigger planned."
+    ordering = ["-id"]
+    list_display = ["planned", "workflow", "trigger", "fate"]
+    page_template = "portal/firing.html"
+    filterset = definitions.FiringFilter
+    arisen_before = "created_before"
+    row_actions = (
+        Action(
+            "run-now",
+            "The version that is published now starts a run for this instant. Of a range, it is the first instant.",
+            lambda member, row, form: skipped.run(member.tenant_id, row.id, member.username, form["reason"]),
+            lambda row: row.outcome != Firing.Outcome.STARTED,
+        ),
+        DISMISS,
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Firing]:
+        return super().get_queryset(request).select_related("workflow").defer("workflow__definition")
+
+    def page_context(self, request: HttpRequest, row: Firing) -> dict[str, Any]:
+        return {"firing": row}
+
+    def about_row(self, row: Firing) -> str:
+        return format_html("<p>Planned for {}</p>", moment(row.scheduled_at))
+
+    def planned(self, firing: Firing) -> str:
+        return moment(firing.scheduled_at)
+
+    @admin.display(description="Outcome")
+    def fate(self, firing: Firing) -> str:
+        return render_to_string("portal/trigger_firing.html", {"firing": firing})

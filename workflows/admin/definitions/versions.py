@@ -1,0 +1,129 @@
+"""A version's page: what it changed, and publishing, rolling back to or restoring it."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+
+from workflows.admin.actions import Action, ReasonForm
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.definitions import previewing, simulating
+from workflows.admin.site import member_of, site
+from workflows.errors import Invalid, NotFound
+from workflows.models import Access, Member, WorkflowVersion
+from workflows.publishing import diff, releases, versions
+from workflows.queries.definitions import VersionFilter
+from workflows.templatetags.portal import moment
+
+_MOST_OFFERED = 100
+_MARKS = {"+": "added", "-": "removed", "@": "place"}
+
+
+class OptionalReason(ReasonForm):
+    reason = forms.CharField(max_length=2_000, required=False, help_text="Optional. It goes into the audit log.")
+
+
+def marked_lines(changes: diff.Diff) -> list[tuple[str, str]]:
+    """The unified diff without its two headings, each line with its kind."""
+    return [(_MARKS.get(line[0], "kept"), line) for line in changes.text.splitlines()[2:]]
+
+
+def _publish(member: Member, version: WorkflowVersion, form: dict[str, Any]) -> None:
+    releases.publish(member.tenant_id, version.workflow.slug, version.number, member.username, form["reason"])
+
+
+def _ahead(version: WorkflowVersion) -> int:
+    """How far it is ahead of the published one. A deleted workflow's versions offer nothing."""
+    workflow = version.workflow
+    return 0 if workflow.deleted_at else version.number - (workflow.published.number if workflow.published else 0)
+
+
+@admin.register(WorkflowVersion, site=site)
+class VersionAdmin(TenantAdmin):
+    tab = Tab("workflows.workflow", 10)
+    page_template = "portal/workflow_version.html"
+    ordering = ["-id"]
+    list_display = ["title", "event", "created_by", "saved"]
+    filterset = VersionFilter
+    row_actions = (
+        Action(
+            "publish",
+            "New runs follow this version at once, and its triggers go live. Open runs stay on theirs.",
+            _publish,
+            lambda version: _ahead(version) > 0,
+            OptionalReason,
+            Access.AUTHOR,
+        ),
+        Action(
+            "roll-back",
+            "This older version is published again. Later versions stay in the history, and open runs stay on theirs.",
+            _publish,
+            lambda version: _ahead(version) < 0,
+            OptionalReason,
+            Access.AUTHOR,
+        ),
+        Action(
+            "restore",
+            "This version is saved again as the latest, to edit or publish. What is published does not change.",
+            lambda member, row, form: versions.restore(
+                member.tenant_id, row.workflow.slug, row.number, member.username
+            ),
+            lambda version: version.number < version.workflow.version and not version.workflow.deleted_at,
+            forms.Form,
+            Access.AUTHOR,
+        ),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[WorkflowVersion]:
+        rows = super().get_queryset(request).select_related("workflow__published")
+        return rows.defer("definition", "source", "workflow__definition")
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("simulate/", view(self._simulate), name="workflows_workflowversion_simulate"),
+            path("<str:object_id>/preview/", view(self._preview), name="workflows_workflowversion_preview"),
+            *super().get_urls(),
+        ]
+
+    def _simulate(self, request: HttpRequest) -> HttpResponseBase:
+        return simulating.page(self, request)
+
+    def _preview(self, request: HttpRequest, object_id: str) -> HttpResponseBase:
+        return previewing.page(self, request, self.row(request, object_id))
+
+    def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
+        publishes = "action" in context and context["action"].perform is _publish
+        return super().render(request, "portal/change/publish.html" if publishes else template, row, **context)
+
+    @admin.display(description="Version")
+    def title(self, version: WorkflowVersion) -> str:
+        return str(version)
+
+    def saved(self, version: WorkflowVersion) -> str:
+        return moment(version.created_at)
+
+    def after_action(self, row: WorkflowVersion) -> str:
+        return reverse("admin:workflows_workflow_change", args=[row.workflow_id])
+
+    def page_context(self, request: HttpRequest, row: WorkflowVersion) -> dict[str, Any]:
+        try:
+            old, new = diff.pair(row.workflow, row.number, versions.parse_number("against", request.GET.get("against")))
+        except (Invalid, NotFound):
+            raise Http404 from None
+        changes = diff.between(old, new)
+        others = row.workflow.versions.exclude(pk=row.pk).order_by("-number").values_list("number", flat=True)
+        return {
+            "version": new,
+            "workflow": row.workflow,
+            "may_try": member_of(request).may(Access.AUTHOR),
+            "changes": changes,
+            "parts": [("Steps", changes.steps), ("Triggers", changes.triggers), ("Fields", changes.header)],
+            "lines": marked_lines(changes),
+            "diagram": diff.svg(old, new),
+            "others": sorted({*others[:_MOST_OFFERED], old.number} - {row.number}, reverse=True),
+        }

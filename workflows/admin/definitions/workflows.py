@@ -1,0 +1,143 @@
+"""The list of workflows, and a workflow's page."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+
+from workflows.admin.actions import Action
+from workflows.admin.base import TenantAdmin
+from workflows.admin.definitions import editor, heat, starting
+from workflows.admin.definitions.schedules import in_words
+from workflows.admin.definitions.versions import OptionalReason
+from workflows.admin.runs import migrating
+from workflows.admin.site import DESIGN, Menu, member_of, site
+from workflows.db import database
+from workflows.models import Access, Run, Workflow, WorkflowVersion
+from workflows.publishing import deletion, outbox, releases, schedules, versions
+from workflows.templatetags.portal import badge, moment
+
+_MOST_VERSIONS = _MOST_RUNS = 10
+
+
+class Deleted(admin.SimpleListFilter):
+    title = parameter_name = "deleted"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("yes", "Deleted")]
+
+    def choices(self, changelist: Any) -> Any:
+        hidden, *others = super().choices(changelist)
+        return [{**hidden, "display": "Not deleted"}, *others]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Workflow]) -> QuerySet[Workflow]:
+        return queryset.filter(deleted_at__isnull=not self.value())
+
+
+@admin.register(Workflow, site=site)
+class WorkflowAdmin(TenantAdmin):
+    menu = Menu(DESIGN, 10, "account_tree")
+    page_template = "portal/workflow.html"
+    ordering = ["slug"]
+    list_display = ["slug", "name", "state", "live_version", "version", "publication", "changed"]
+    list_filter = ["status", Deleted]
+    search_fields = ["slug", "name"]
+    row_actions = (
+        Action(
+            "unpublish",
+            "No version starts any more, and the triggers stop. Open runs go on.",
+            lambda member, row, form: releases.unpublish(member.tenant_id, row.slug, member.username, form["reason"]),
+            lambda row: row.published_id is not None,
+            OptionalReason,
+            Access.AUTHOR,
+            dangerous=True,
+        ),
+        Action(
+            "delete",
+            "The workflow is unpublished and hidden. Its versions stay, open runs go on, and it can be undeleted.",
+            lambda member, row, form: deletion.delete(member.tenant_id, row.slug, member.username),
+            lambda row: row.deleted_at is None,
+            forms.Form,
+            Access.AUTHOR,
+            dangerous=True,
+        ),
+        Action(
+            "undelete",
+            "The workflow comes back, unpublished.",
+            lambda member, row, form: deletion.undelete(member.tenant_id, row.slug, member.username),
+            lambda row: row.deleted_at is not None,
+            forms.Form,
+            Access.AUTHOR,
+        ),
+    )
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Workflow]:
+        return outbox.with_latest(super().get_queryset(request).select_related("published").defer("definition"))
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return member_of(request).may(Access.AUTHOR)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("check/", view(editor.check), name="workflows_workflow_check"),
+            path("<str:object_id>/edit/", view(self._edit), name="workflows_workflow_edit"),
+            path("<str:object_id>/start/", view(self._start), name="workflows_workflow_start"),
+            *super().get_urls(),
+        ]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        return editor.page(self, request, None)
+
+    def _edit(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return editor.page(self, request, self.row(request, object_id))
+
+    def _start(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return starting.page(self, request, self.row(request, object_id))
+
+    @admin.display(description="Status")
+    def state(self, workflow: Workflow) -> str:
+        return badge("deleted" if workflow.deleted_at else workflow.status)
+
+    @admin.display(description="Published version")
+    def live_version(self, workflow: Workflow) -> int | None:
+        return workflow.published.number if workflow.published else None
+
+    def publication(self, workflow: Workflow) -> str | None:
+        latest = outbox.latest(workflow)
+        return badge(latest.status) if latest else None
+
+    @admin.display(description="Changed")
+    def changed(self, workflow: Workflow) -> str:
+        return moment(workflow.updated_at)
+
+    def page_context(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
+        member, now = member_of(request), database.now()
+        live = versions.find(row, row.published.number if row.published else None)
+        asked = request.GET.get("version", "")
+        shown = (re.fullmatch("[0-9]{1,9}", asked) and row.versions.filter(number=asked).first()) or live
+        history = list(row.versions.defer("definition", "source").order_by("-number")[:_MOST_VERSIONS])
+        may_edit = member.may(Access.AUTHOR) and not row.deleted_at
+        return {
+            "workflow": row,
+            "shown": shown,
+            "live": live,
+            "heat": heat.page(shown, request.GET),
+            "may_edit": may_edit,
+            "behind": migrating.left_behind(member, row),
+            "may_start": member.may(Access.OPERATOR) and row.published,
+            "unpublished": history[0]
+            if may_edit and history[0].number != getattr(row.published, "number", 0)
+            else None,
+            "publication": outbox.latest(row),
+            "triggers": [
+                (rule, in_words(rule), schedules.upcoming(rule, now)[:1])
+                for rule in row.triggers.select_related("schedule").order_by("slug")
+            ],
+            "versions": [(each, site.get_model_admin(WorkflowVersion).buttons(request, each)) for each in history],
+            "runs": Run.objects.of(row.tenant_id).filter(workflow=row.slug).order_by("-id")[:_MOST_RUNS],
+        }

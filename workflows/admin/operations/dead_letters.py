@@ -1,0 +1,58 @@
+"""Dead letters."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, QueryDict
+from django.urls import reverse
+
+from workflows.admin.actions import Action
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.operations import bulk_form
+from workflows.admin.site import site
+from workflows.language.problems import printable
+from workflows.models import DeadLetter
+from workflows.queries.incidents import DeadLetterFilter
+from workflows.runtime import operator_actions
+from workflows.templatetags.portal import moment, short
+
+
+@admin.register(DeadLetter, site=site)
+class DeadLetterAdmin(TenantAdmin):
+    tab = Tab("workflows.incident", 20)
+    about = "Wakeups that kept failing, and were set aside. Their runs wait until they are replayed."
+    page_template = "portal/dead_letter.html"
+    ordering = ["-created_at"]
+    list_display = ["kind", "its_run", "last_error", "deliveries", "set_aside"]
+    filterset = DeadLetterFilter
+    row_actions = (
+        Action(
+            "replay",
+            "The wakeup goes back on the bus. Mend its cause first.",
+            lambda member, letter, form: operator_actions.replay(
+                member.tenant_id, letter.id, member.username, form["reason"]
+            ),
+        ),
+    )
+
+    def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
+        return bulk_form.list_buttons(request, "dead-letters", filters)
+
+    def heading(self, row: DeadLetter) -> str:
+        return f"{row.kind} wakeup {short(row.id)}"
+
+    def page_context(self, request: HttpRequest, row: DeadLetter) -> dict[str, Any]:
+        return {"letter": row}
+
+    def after_action(self, row: Any) -> str:
+        return reverse("admin:workflows_deadletter_changelist")
+
+    @admin.display(description="Run")
+    def its_run(self, letter: DeadLetter) -> str:
+        return str(letter.run_id or "")
+
+    def last_error(self, letter: DeadLetter) -> str:
+        return printable(letter.error, 160)
+
+    def set_aside(self, letter: DeadLetter) -> str:
+        return moment(letter.created_at)

@@ -1,0 +1,68 @@
+"""The hosted jobs: when they run, what they did for this tenant, and "run now"."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
+
+from workflows.admin.base import TenantAdmin
+from workflows.admin.permissions import require
+from workflows.admin.site import SYSTEM, Menu, member_of, site
+from workflows.errors import Invalid, Refused
+from workflows.jobs import catalog, leadership, runs, timetable
+from workflows.models import Access, JobRun
+
+_MOST_RUNS = 30
+
+site.links.append((Menu(SYSTEM, 40, "mop"), "Jobs", "admin:workflows_jobrun_changelist"))
+
+
+def _summary(run: JobRun) -> str:
+    """`runs_deleted: 1` as `1 run deleted`."""
+    phrases = []
+    for name, count in run.counts.items():
+        things, _, fate = name.replace("_", " ").partition("s ")
+        fate = fate.replace("deleted", "would be deleted") if run.dry_run else fate
+        phrases.append(f"{count:,} {things}{pluralize(count)} {fate}")
+    return run.error or ", ".join(phrases) or ("" if run.status == "running" else "Nothing to do")
+
+
+@admin.register(JobRun, site=site)
+class JobAdmin(TenantAdmin):
+    tab_title = "Jobs"
+    fields = ["job", "dry_run", "status", "result", "created_by", "created_at", "ended_at"]
+
+    def result(self, run: JobRun) -> str:
+        return _summary(run)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if request.method == "POST":
+            return self._run_now(request)
+        latest = self.get_queryset(request).order_by("-created_at")[:_MOST_RUNS]
+        entries = [(job, timetable.entry(job)) for job in catalog.JOBS.values()]
+        return self.render(
+            request,
+            "portal/jobs.html",
+            None,
+            title="Jobs",
+            opts=None,
+            tabs=self.tabs(request),
+            jobs=[(job, entry, timetable.describe(entry)) for job, entry in entries],
+            runs=[(run, catalog.JOBS.get(run.job), _summary(run)) for run in latest],
+            busy=any(run.status == "running" for run in latest),
+            has_leader=leadership.is_held(),
+            may_run=member_of(request).may(Access.ADMIN),
+        )
+
+    def _run_now(self, request: HttpRequest) -> HttpResponse:
+        member = require(request, Access.ADMIN)
+        try:
+            job = catalog.find(request.POST.get("job", ""))
+            _, created = runs.start(member.tenant_id, job, member.username, dry_run="dry_run" in request.POST)
+        except (Invalid, Refused) as refusal:
+            messages.error(request, str(refusal))
+        else:
+            messages.success(request, f"{job.name} {'has started' if created else 'is already under way'}.")
+        return redirect(request.path)

@@ -1,0 +1,137 @@
+"""Retention policies and legal holds."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.html import format_html
+
+from workflows.admin.actions import Action
+from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.permissions import require
+from workflows.admin.site import member_of, site
+from workflows.errors import Invalid
+from workflows.language.fields import LONGEST_NAME
+from workflows.models import Access, LegalHold, RetentionPolicy
+from workflows.privacy import policies
+from workflows.templatetags.portal import moment
+
+
+def _name(help_text: str) -> forms.CharField:
+    return forms.CharField(required=False, empty_value=None, max_length=LONGEST_NAME, help_text=help_text)
+
+
+class PolicyForm(forms.Form):
+    workflow = _name("A workflow's id. Leave it empty for each workflow that has no policy of its own.")
+    days = forms.IntegerField(
+        required=False,
+        min_value=1,
+        max_value=policies.MOST_DAYS,
+        help_text="How long a run is kept after its end. Leave it empty to keep runs for ever.",
+    )
+
+
+class HoldForm(forms.Form):
+    workflow = _name("A workflow's id.")
+    business_key = _name("With a workflow, only that workflow's runs with this key.")
+    run = forms.UUIDField(required=False, help_text="Or else one run's id.")
+    reason = forms.CharField(max_length=2_000, help_text="Such as the case's number.")
+
+
+class _RuleAdmin(TenantAdmin):
+    """A list that admins add to, in which a row's page is the form that takes it away."""
+
+    addition: Action
+    ordering = ["-id"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return member_of(request).may(Access.ADMIN)
+
+    def get_list_display_links(self, request: HttpRequest, list_display: list[str]) -> list[str] | None:
+        return list_display[:1] if self.has_add_permission(request) else None
+
+    def after_action(self, row: Any) -> str:
+        return reverse(f"admin:workflows_{self.opts.model_name}_changelist")
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        buttons = self.buttons(request, row := self.row(request, object_id))
+        return redirect(buttons[0][1] if buttons else self.after_action(row))
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        member, back = require(request, Access.ADMIN), self.after_action(None)
+        form = self.addition.form(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            try:
+                self.addition.perform(member, None, form.cleaned_data)
+                return redirect(back)
+            except Invalid as error:
+                form.add_error(next(iter(error.problems[0].path), None), error.problems[0].message)  # type: ignore[arg-type]
+        return self.render(request, "portal/action.html", None, action=self.addition, form=form, back=back)
+
+
+@admin.register(RetentionPolicy, site=site)
+class PolicyAdmin(_RuleAdmin):
+    tab = Tab("workflows.jobrun", 10)
+    list_display = ["runs_of", "kept", "updated_by", "changed"]
+    addition = Action(
+        "set-policy",
+        "Finished runs are then deleted for good, once their whole tree is past its policies and under no hold. "
+        "A dry run of the retention job shows how many.",
+        lambda member, _, form: policies.set_policy(member.tenant_id, actor=member.username, **form),
+        form=PolicyForm,
+    )
+    row_actions = (
+        Action(
+            "remove-policy",
+            "These runs then follow the policy for all other workflows. Without one, they are kept for ever.",
+            lambda member, policy, form: policies.remove_policy(policy, member.username),
+            form=forms.Form,
+            access=Access.ADMIN,
+            dangerous=True,
+        ),
+    )
+
+    def runs_of(self, policy: RetentionPolicy) -> str:
+        return str(policy)
+
+    def kept(self, policy: RetentionPolicy) -> str:
+        return "For ever" if policy.days is None else f"{policy.days:,} day{'' if policy.days == 1 else 's'}"
+
+    def changed(self, policy: RetentionPolicy) -> str:
+        return moment(policy.updated_at)
+
+
+@admin.register(LegalHold, site=site)
+class HoldAdmin(_RuleAdmin):
+    tab = Tab("workflows.jobrun", 20)
+    list_display = ["reason", "covers", "created_by", "placed"]
+    addition = Action(
+        "place-hold",
+        "Retention leaves the runs that it covers alone, with their parents, children and successors.",
+        lambda member, _, form: policies.place_hold(member.tenant_id, member.username, **form),
+        form=HoldForm,
+    )
+    row_actions = (
+        Action(
+            "release-hold",
+            "Retention may then delete the runs that it covered.",
+            lambda member, hold, form: policies.release_hold(hold, member.username),
+            form=forms.Form,
+            access=Access.ADMIN,
+            dangerous=True,
+        ),
+    )
+
+    def covers(self, hold: LegalHold) -> str:
+        if hold.run_id:
+            return format_html(
+                '<a href="{}">Run {}</a>', reverse("admin:workflows_run_change", args=[hold.run_id]), hold.run_id
+            )
+        keyed = f" with the key {hold.business_key}" if hold.business_key else ""
+        return f"Runs of {hold.workflow or 'any workflow'}{keyed}"
+
+    def placed(self, hold: LegalHold) -> str:
+        return moment(hold.created_at)

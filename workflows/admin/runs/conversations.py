@@ -1,0 +1,92 @@
+"""An agent's conversation on its run's page, and what any step run's page says of its work."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.db.models import Case, Exists, OuterRef, When
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
+
+from workflows.admin import panels
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid
+from workflows.models import Attempt, Message, Run, StepRun
+from workflows.queries import step_work
+
+_MOST_CONVERSATIONS, _MOST_MESSAGES = 3, 100
+_LIKE = {"rejected": "failed", "refused": "failed", "pending": "plain"}
+
+
+@dataclass
+class _Shown:
+    message: Message
+    attempts: list[Attempt]
+
+    @property
+    def like(self) -> str | None:
+        return _LIKE.get(self.message.status or "")
+
+    @property
+    def structured(self) -> Json:
+        """Its content, if that is a JSON object or list."""
+        with suppress(Invalid):
+            if isinstance(value := data.parse(self.message.content or ""), dict | list):
+                return value
+        return None
+
+    @property
+    def mishaps(self) -> list[Attempt]:
+        """The attempts that the message itself does not tell of."""
+        return [attempt for attempt in self.attempts if attempt.late or attempt.status != "succeeded"]
+
+
+def facts_of(step_run: StepRun) -> list[tuple[str, str]]:
+    work = step_work.of([step_run])[step_run.id]
+    facts = {
+        "Agent": work.agent,
+        "Latest tool" if work.agent else "Tool": work.tool,
+        "Action class": work.action_class,
+        "Approval": work.approval and _approval_link(work.approval),
+        "Tokens": work.usage and f"{work.usage['total_tokens']:,}",
+    }
+    return [(label, value) for label, value in facts.items() if isinstance(value, str)]
+
+
+def _approval_link(approval: JsonObject) -> str:
+    decided = {"approve": "approved", "reject": "rejected"}.get(approval["outcome"])
+    text = f"{decided} by {approval['completed_by']}" if decided else approval["status"]
+    return format_html('<a href="{}">{}</a>', reverse("admin:tasks_inbox_task_change", args=[approval["task"]]), text)
+
+
+def _panel(request: HttpRequest, run: Run) -> str:
+    """Those that the reader has chosen come first, then those that need someone, then the latest."""
+    step, step_run = request.GET.get("step"), request.GET.get("step_run")
+    talking = run.steps.filter(Exists(Message.objects.filter(step_run=OuterRef("id"))), kind="agent")
+    urgency = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)
+    listed = list(talking.order_by(urgency, "-position").values_list("id", "step"))
+    if not listed:
+        return ""
+    listed.sort(key=lambda each: (str(each[0]) != step_run, each[1] != step))
+    rows = list(run.steps.filter(id__in=[key for key, _ in listed[:_MOST_CONVERSATIONS]]).order_by("position"))
+    work = step_work.of(rows)
+    shown = [_conversation(row) | {"work": work[row.id]} for row in rows]
+    return render_to_string("portal/conversations.html", {"conversations": shown, "more": len(listed) - len(shown)})
+
+
+def _conversation(step_run: StepRun) -> JsonObject:
+    """A message's attempts are those after the ones of the message before it."""
+    latest = list(step_run.messages.order_by("-number")[:_MOST_MESSAGES])[::-1]
+    before = step_run.messages.filter(number__lt=latest[0].number).exclude(attempt=None).last()
+    done = before.attempt or 0 if before else 0
+    attempts, shown = list(step_run.attempts.filter(number__gt=done).defer("output")), []
+    for message in latest:
+        shown.append(_Shown(message, [each for each in attempts if done < each.number <= (message.attempt or 0)]))
+        done = message.attempt or done
+    turns = step_run.messages.filter(kind="turn", status__in=("succeeded", "refused")).count()
+    return {"step_run": step_run, "messages": shown, "earlier": latest[0].number - 1, "turns": turns}
+
+
+panels.run_panels.append(_panel)

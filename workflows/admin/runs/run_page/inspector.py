@@ -1,0 +1,64 @@
+"""The one step that the reader looks at: its rounds and items, and the input, output and attempts of one of them."""
+
+from django.db.models import Case, Count, When
+
+from workflows.admin.runs.conversations import facts_of
+from workflows.admin.runs.run_page.reading import Reading
+from workflows.engine.outcomes import is_stopped
+from workflows.language.data import JsonObject
+from workflows.language.model import Step
+from workflows.models import Run, StepRun
+
+_MOST_LISTED, _MOST_ATTEMPTS = 12, 20
+_URGENCY = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)
+
+
+def page(reading: Reading) -> JsonObject | None:
+    steps = reading.run.steps
+    chosen = steps.filter(id=wanted).first() if (wanted := reading.id("step_run")) else None
+    if (step_id := chosen.step if chosen else reading.text("step") or _most_telling(reading)) is None:
+        return None
+    own, step = steps.filter(step=step_id), reading.graph.steps.get(step_id)
+    listed = list(own.defer("input", "output", "error").order_by(_URGENCY, "-position")[:_MOST_LISTED])
+    if not listed and step is None:
+        return None
+    if chosen is None and listed:
+        chosen = steps.get(id=listed[0].id)
+    counts = dict(own.order_by("status").values_list("status").annotate(Count("id")))
+    return {
+        "id": step_id,
+        "name": reading.name(step_id),
+        "definition": next((each for each in reading.graph.document["steps"] if each["id"] == step_id), None),
+        "listed": sorted(listed, key=lambda each: each.position) if len(listed) > 1 else [],
+        "counts": counts if sum(counts.values()) > _MOST_LISTED else {},
+        **(_details(reading, chosen, step) if chosen else {}),
+    }
+
+
+def _most_telling(reading: Reading) -> str | None:
+    """Where the run is stopped, else where it failed, waits or ended."""
+    live = list(reading.snapshot.executions.values())
+    if stopped := next((execution for execution in live if is_stopped(execution)), None):
+        return stopped.step
+    if reading.run.error and reading.run.error["step"]:
+        return str(reading.run.error["step"])
+    if live:
+        return live[0].step
+    return reading.run.steps.order_by("-position").values_list("step", flat=True).first()
+
+
+def _details(reading: Reading, step_run: StepRun, step: Step | None) -> JsonObject:
+    run = reading.run
+    edges = {f"{name}.{order}": (name, edge) for name, order, edge in step.edges()} if step else {}
+    children = Run.objects.of(run.tenant_id).filter(parent=run, parent_step_run=step_run.id)
+    return {
+        "step_run": step_run,
+        "work": facts_of(step_run),
+        "until": step_run.ended_at or reading.now,
+        "attempts": list(step_run.attempts.defer("output").order_by("-number", "-ended_at")[:_MOST_ATTEMPTS])[::-1],
+        "taken": [(*edges[key], reading.name(edges[key][1].to)) for key in step_run.edges if key in edges],
+        "child": children.order_by("-id").first() if step_run.kind == "subworkflow" else None,
+        "signal": run.signals.filter(consumed_by=step_run.id).defer("payload").first()
+        if step_run.kind == "signal"
+        else None,
+    }

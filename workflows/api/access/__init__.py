@@ -1,0 +1,1 @@
+"""The routes of tenants, members, tokens and the audit log."""

@@ -1,0 +1,72 @@
+"""Tokens."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from workflows.access import token_scopes as scopes
+from workflows.access import tokens, usernames
+from workflows.api.access.audit import reason_in_query
+from workflows.api.base import Resource
+from workflows.api.parsing import Reason, Timestamp, name_field
+from workflows.errors import invalid
+from workflows.models import Member, Token
+from workflows.queries.access import TokenFilter
+
+
+class TokenSerializer(serializers.ModelSerializer[Token]):
+    username = serializers.CharField(source="member.username")
+
+    class Meta:
+        model = Token
+        fields = ["id", "username", "name", "scopes", "created_at", "expires_at", "last_used_at"]
+
+
+class IssuedToken(TokenSerializer):
+    token = serializers.CharField(allow_null=True, help_text="Shown this once: null in a repeat.")
+
+    class Meta(TokenSerializer.Meta):
+        fields = [*TokenSerializer.Meta.fields, "token"]
+
+
+class NewToken(Reason):
+    username = serializers.CharField(required=False, max_length=150, help_text="Default: the caller.")
+    name = name_field(default="token")
+    scopes = serializers.ListField(
+        child=serializers.CharField(max_length=64),
+        default=list,
+        max_length=100,
+        help_text=f"{scopes.EXPLANATION} Without any, the token may do all that its member may.",
+    )
+    expires_at = Timestamp(
+        required=False,
+        allow_null=True,
+        help_text="Null for never. Default: in 90 days for a person, and never for a program.",
+    )
+
+
+class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
+    queryset = Token.objects.select_related("member__user").order_by("-created_at")
+    serializer_class = TokenSerializer
+    filterset_class = TokenFilter
+
+    @extend_schema(request=NewToken, responses={201: IssuedToken})
+    def create(self, request: Request) -> Response:
+        body = self.body(NewToken)
+        username = usernames.spelt(body.pop("username", self.actor), self.tenant)
+        member = Member.objects.of(self.tenant).select_related("user").filter(user__username=username).first()
+        if member is None:
+            raise invalid("username", f"There is no member `{username}`.")
+        assert isinstance(request.auth, Token)
+        body.setdefault("expires_at", tokens.default_expiry(member, request.auth))
+        token, secret = tokens.grant(member, body.pop("name"), self.member, **body, using=request.auth)
+        return Response({**TokenSerializer(token).data, "token": secret}, 201, headers={"Cache-Control": "no-store"})
+
+    @extend_schema(parameters=[Reason])
+    def destroy(self, request: Request, **_: Any) -> Response:
+        """Revokes the token."""
+        tokens.revoke(self.get_object(), self.member, reason_in_query(request))
+        return Response(status=204)

@@ -1,0 +1,1 @@
+"""The routes of workflows, their versions, releases and triggers."""

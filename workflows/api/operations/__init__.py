@@ -1,0 +1,1 @@
+"""The routes for operators: incidents, bulk actions, jobs, search and metrics."""

@@ -1,0 +1,1 @@
+"""The routes that start, read, signal, repair and change runs."""

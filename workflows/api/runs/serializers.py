@@ -1,0 +1,81 @@
+"""How runs and their parts appear in the API, and what can be asked of them."""
+
+from typing import Any
+
+from rest_framework import serializers
+
+from workflows.api.parsing import Body, Timestamp, name_field
+from workflows.api.runs.agent_serializers import WithWork
+from workflows.language.data import Json
+from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
+
+
+class BusinessReference(serializers.Serializer[Any]):
+    key = serializers.CharField(allow_null=True)
+    parts = serializers.DictField(child=serializers.CharField())
+
+
+class RunSummary(serializers.ModelSerializer[Run]):
+    business_reference = BusinessReference()
+    parent = serializers.UUIDField(source="parent_id", allow_null=True)  # type: ignore[assignment]
+
+    class Meta:
+        model = Run
+        fields = ["id", "workflow", "version", "graph_hash", "project", "status", "error", "business_reference"]
+        fields += ["waiting_on", "parent", "continued_by", "restarted_from", "started_by"]
+        fields += ["created_at", "updated_at", "ended_at"]
+        fields += ["last_sequence"]
+
+
+class RunSerializer(RunSummary):
+    input = serializers.JSONField(source="snapshot.input")
+    state = serializers.JSONField(source="snapshot.state")
+    output = serializers.JSONField(source="snapshot.output", allow_null=True)
+
+    class Meta(RunSummary.Meta):
+        fields = [*RunSummary.Meta.fields, "input", "state", "output"]
+
+
+class NewRun(Body):
+    workflow = name_field()
+    version = serializers.IntegerField(required=False, allow_null=True, min_value=1, max_value=2**31 - 1)
+    input = serializers.JSONField(default=dict, allow_null=True)
+    business_key = name_field(required=False, allow_null=True, help_text="Replaces the definition's key.")
+    project = name_field(required=False, allow_null=True, help_text="Default: the workflow's.")
+    start_at = Timestamp(required=False, allow_null=True)
+
+    def validate_input(self, given: Json) -> Json:
+        return {} if given is None else given
+
+
+class AttemptSerializer(serializers.ModelSerializer[Attempt]):
+    class Meta:
+        model = Attempt
+        fields = ["number", "status", "late", "output", "error", "node", "started_at", "ended_at"]
+
+
+class StepRunSerializer(WithWork):
+    attempts = AttemptSerializer(many=True)
+    idempotency_key = serializers.SerializerMethodField(help_text="Of a call.")
+
+    class Meta:
+        model = StepRun
+        fields = ["id", "step", "kind", "iteration", "index", "status", "attempts", "input", "output", "error"]
+        fields += ["idempotency_key", "started_at", "ended_at", *WithWork.WORK]
+
+    def get_idempotency_key(self, row: StepRun) -> str | None:
+        return str(row.key) if row.kind == "call" else None
+
+
+class EventSerializer(serializers.ModelSerializer[Event]):
+    class Meta:
+        model = Event
+        fields = ["sequence", "type", "step", "at", "actor", "node", "cause", "data"]
+
+
+class CompensationSerializer(serializers.ModelSerializer[CompensationEntry]):
+    step_run = serializers.UUIDField(source="step_run_id")
+
+    class Meta:
+        model = CompensationEntry
+        fields = ["step", "step_run", "compensation_step", "order", "status"]

@@ -1,0 +1,80 @@
+"""Runs."""
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import mixins
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from workflows.api.base import represent
+from workflows.api.definitions.views import SVG, svg_response
+from workflows.api.runs import serializers as shapes
+from workflows.api.runs.operator_actions import RunOrders
+from workflows.models import Run
+from workflows.queries import diagrams
+from workflows.queries.runs import RunFilter
+from workflows.runtime import start
+from workflows.runtime.store import Cause
+
+_WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
+
+
+@extend_schema_view(
+    list=extend_schema(description="Newest first. `part.NAME=value` filters by a business reference's part.")
+)
+class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
+    queryset = Run.objects.order_by("-id")
+    filterset_class = RunFilter
+    own_keys = ("create", "signal")
+
+    def get_queryset(self) -> QuerySet[Run]:
+        runs = super().get_queryset()
+        return runs if self.action in _WITHOUT_DATA else runs.select_related("snapshot")
+
+    def get_serializer_class(self) -> type[shapes.RunSummary]:
+        return shapes.RunSummary if self.action == "list" else shapes.RunSerializer
+
+    @extend_schema(
+        request=shapes.NewRun,
+        responses={200: shapes.RunSerializer, 201: shapes.RunSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        """Starts a run, and shows it at its first wait or call."""
+        wanted = start.Request(**self.body(shapes.NewRun))
+        started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
+        return Response(represent(shapes.RunSerializer, started.row(self.tenant)), 201 if started.created else 200)
+
+    @extend_schema(responses=shapes.StepRunSerializer(many=True), filters=False)
+    @action(detail=True)
+    def steps(self, request: Request, id: str) -> Response:
+        """Oldest first."""
+        return self.page(
+            self.get_object().steps.prefetch_related("attempts").order_by("position"), shapes.StepRunSerializer
+        )
+
+    @extend_schema(responses=shapes.EventSerializer(many=True), filters=False)
+    @action(detail=True, url_path="events")
+    def history(self, request: Request, id: str) -> Response:
+        """Oldest first, and without gaps."""
+        return self.page(self.get_object().events.order_by("sequence"), shapes.EventSerializer)
+
+    @extend_schema(responses=shapes.CompensationSerializer(many=True), filters=False)
+    @action(detail=True)
+    def compensations(self, request: Request, id: str) -> Response:
+        """Latest first, which is the order in which they are undone."""
+        return self.page(self.get_object().compensations.order_by("-order"), shapes.CompensationSerializer)
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def snapshot(self, request: Request, id: str) -> Response:
+        """The engine's own state, for diagnosis. Its shape may change with its `format`."""
+        stored = self.get_object().snapshot
+        return Response({**stored.control, "input": stored.input, "state": stored.state})
+
+    @extend_schema(responses=SVG)
+    @action(detail=True, url_path=r"diagram\.svg")
+    def diagram(self, request: Request, id: str) -> HttpResponse:
+        return svg_response(diagrams.of_run(self.get_object()))

@@ -1,0 +1,250 @@
+"""Making a call: outside any transaction, under a lease and a deadline. Its result commits before the next begins."""
+
+import copy
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db import connection
+from msgspec.structs import asdict, replace
+
+from workflows import bus, telemetry, tools
+from workflows.bus import dispatch
+from workflows.bus.keeper import keeper
+from workflows.bus.messages import LEASE
+from workflows.bus.store import forget_delivery
+from workflows.calls import connection_limits, conversations
+from workflows.db import clock, database
+from workflows.engine import effects
+from workflows.engine.events import CallEnded
+from workflows.engine.kinds.call import attempt_timeout
+from workflows.language import model
+from workflows.language.data import Json
+from workflows.models import StepRun
+from workflows.runtime import releases, store, unlocked
+from workflows.runtime.rows import Rows
+from workflows.runtime.store import StoredRun
+from workflows.runtime.transition import BeforeWrite, Transition, cause_of, woken
+from workflows.tools import ToolError
+
+_MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
+_PATIENCE = 300  # seconds for which a result is kept in memory while the database is away
+_CANCEL_CHECK = 0.2
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Attempt:
+    claim: bus.Claim
+    step: model.Call
+    input: Json
+    started_at: datetime
+    key: str  # for idempotency
+    run: StoredRun | None = None  # as it was when the attempt began, if the result may be written without the lock
+    following: "_Attempt | None" = None
+    _abandoned: bool = False
+    _checked_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def call(self) -> effects.Call:
+        return effects.Call(self.claim.id, self.claim.about, self.step.id, self.claim.number)
+
+    @cached_property
+    def context(self) -> tools.Context:
+        claim, connection = self.claim, self.step.connection
+        run = str(claim.run_id)
+        return tools.Context(self.key, claim.number, run, claim.tenant_id, connection, _is_cancelled=self._is_cancelled)
+
+    def make(self, *, go_on: bool) -> None:
+        tool = tools.TOOLS.get(self.step.tool)
+        if self.claim.deliveries > 1:
+            error = ToolError("outcome_unknown", "The worker stopped during the call.", transient=True, unknown=True)
+            self._settle(replace(tools.failed(tool, self.call, error), lost=True), go_on=go_on)
+        elif tool is None:
+            message = f"This worker has no tool `{self.step.tool}`. Add its module to STEPWELL_MODULES."
+            self._settle(tools.failed(None, self.call, ToolError("tool_error", message, transient=True)))
+        else:
+            with _unbegun(self.claim):
+                entry = connection_limits.enter(self.claim, self.step.connection)
+            if entry is not connection_limits.Entry.HELD_UP:
+                self.run = self.run if entry is connection_limits.Entry.FREE else None
+                self._run(tool, go_on=go_on)
+
+    def make_under_own_lease(self, *, go_on: bool) -> None:
+        keeper.hold(self.claim)
+        try:
+            dispatch.guarded(self.claim, lambda _: self.make(go_on=go_on))
+        finally:
+            keeper.release(self.claim)
+
+    def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
+        claim, context, limit = self.claim, self.context, attempt_timeout(self.step, tool.retry)
+        if self.step.connection is None:  # else the tool does: once let through, a call must not queue for one again
+            connection.close()  # back to the pool, for as long as the call takes
+        pool = database.tools_pool() if tool.from_user else nullcontext()
+        with keeper.deadline(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
+            ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
+        connection.close()  # whatever state the tool left it in
+        if deadline.thread is None:
+            self._settle(ended, go_on=go_on)
+        elif ended.error is None:
+            self._settle(replace(ended, late=True))
+
+    def _time_out(self, tool: tools.Tool, limit: timedelta) -> None:
+        self._abandoned = True
+        self.context.abort()
+        with closing(connection):
+            dispatch.guarded(self.claim, lambda _: self._settle(tools.timed_out(tool, self.call, limit, self.context)))
+
+    def _is_cancelled(self) -> bool:
+        if not self._abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK:
+            step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.about)
+            if not step_run.filter(status="running").exists():
+                self._abandoned = True
+            self._checked_at = time.monotonic()
+            if not connection.in_atomic_block:
+                connection.close()
+        return self._abandoned
+
+    def _settle(self, ended: CallEnded, *, go_on: bool = False) -> None:
+        try:
+            _patiently(self.claim, lambda: self._commit(ended, go_on=go_on))
+        except bus.Stale:  # its lease ran out, and another worker has taken over
+            if ended.lost:
+                raise
+            dispatch.note_stale(self.claim)
+            self._settle(replace(ended, late=True))
+
+    def _commit(self, ended: CallEnded, *, go_on: bool) -> None:
+        tool = tools.TOOLS.get(self.step.tool)
+        repetition = tool.repetition if tool else tools.Repetition(harmless=False)
+        ended = tools.assessed(ended, self.step, self.input, self.context, repetition)
+        run, self.run = self.run, None
+        if run and not ended.late and not ended.lost and self._commit_unlocked(run, ended, go_on=go_on):
+            return
+        with woken(self.claim) as t:
+            before_write, following = self._additions(t, ended, go_on=go_on)
+            t.apply(ended, None if ended.late else self.claim, before_write)
+            connection_limits.leave(self.claim, self.step.connection)
+        self._go_on(t, following)
+
+    def _commit_unlocked(self, run: StoredRun, ended: CallEnded, *, go_on: bool) -> bool:
+        with database.borrowed():
+            t = Transition(run, max(clock.estimate(), self.started_at), cause_of(self.claim))
+        before_write, following = self._additions(t, ended, go_on=go_on)
+        if (proposed := t.propose(ended, self.claim, before_write)) and unlocked.write(proposed[1]):
+            self._go_on(proposed[0], following)
+            return True
+        return False
+
+    def _additions(self, t: Transition, ended: CallEnded, *, go_on: bool) -> tuple[BeforeWrite, list["_Attempt"]]:
+        """What adds this attempt, and the claim of the next, to a transition's rows; and where that next one is put."""
+        following: list[_Attempt] = []
+        row = [self._row(ended)]
+
+        def before_write(rows: Rows, last: bool) -> None:
+            if row:
+                rows.attempts.append(row.pop() | {"late": ended.late or rows.late_result is not None})
+            if go_on and last and not following and not keeper.draining:
+                following.extend(_claim_next(t, rows))
+
+        return before_write, following
+
+    def _go_on(self, t: Transition, following: list["_Attempt"]) -> None:
+        if following:
+            (self.following,) = following
+            if len(t.snapshot.executions) == 1:  # otherwise another step is likely to move the run first
+                t.run.snapshot, self.following.run = store.as_stored(t.snapshot), t.run
+
+    def _row(self, ended: CallEnded) -> dict[str, Json]:
+        return {
+            "id": ended.call,
+            "step_run": ended.step_run,
+            "number": ended.attempt,
+            "status": "lost" if ended.lost else "failed" if ended.error else "succeeded",
+            "output": ended.result,
+            "error": ended.error and replace(ended.error, step=ended.step),
+            "started_at": self.started_at,
+        }
+
+
+def _patiently(claim: bus.Claim, write: Callable[[], None]) -> None:
+    give_up_at, pause = time.monotonic() + _PATIENCE, 0.1
+    while True:
+        try:
+            return write()
+        except database.UNAVAILABLE as error:
+            if time.monotonic() > give_up_at:
+                raise
+            logger.warning("The result of the %s waits for the database: %s", claim, error)
+            connection.close()
+            time.sleep(pause := min(pause * 2, 2))
+
+
+@contextmanager
+def _unbegun(claim: bus.Claim) -> Iterator[None]:
+    """A second delivery is read as a lost worker. A failure in this block sent nothing, so it must not count as one."""
+    try:
+        yield
+    except bus.Stale:
+        raise
+    except Exception:
+        _patiently(claim, lambda: forget_delivery(claim))
+        raise
+
+
+def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
+    """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
+    for wakeup in rows.wakeups.values():
+        if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
+            step = t.release.graph.steps[row["step"]]
+            if isinstance(step, model.Call):
+                claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
+                rows.wakeups[claim.id] = claim
+                return [
+                    _Attempt(
+                        claim, step, copy.deepcopy(row["input"]), t.now, str(row["idempotency_key"] or claim.about)
+                    )
+                ]
+    return []
+
+
+@bus.screens("call")
+def _read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+    found = store.read_woken(claims)
+    for claim in claims:
+        claim.found = found.get(claim.token)
+    return claims
+
+
+@bus.handles("call")
+def _make_calls(claim: bus.Claim) -> None:
+    with _unbegun(claim):
+        attempt = _plan(claim)
+    if attempt is None:
+        bus.finish(claim)  # raises if the claim is stale. Otherwise the run itself has been deleted.
+        return
+    attempt.make(go_on=True)
+    made = 1
+    while attempt.following:
+        attempt, made = attempt.following, made + 1
+        attempt.make_under_own_lease(go_on=made < _MOST_IN_A_ROW)
+
+
+def _plan(claim: bus.Claim) -> _Attempt | None:
+    found: store.Woken | None = claim.found or store.read_woken([claim]).get(claim.token)
+    if not (found and found.release and found.step and found.key):
+        return None
+    graph = releases.graph(claim.tenant_id, found.release)
+    step = graph.steps[found.step]
+    if isinstance(step, model.Agent):
+        call, given, key = conversations.plan(claim, graph, step, found.key)
+        return _Attempt(claim, call, given, found.now, key)
+    assert isinstance(step, model.Call)
+    return _Attempt(claim, step, found.input, found.now, str(found.key), found.run)

@@ -1,0 +1,37 @@
+"""An agent's conversation: writing its messages, and reading from them what an attempt is to do."""
+
+from dataclasses import fields
+from uuid import UUID
+
+from workflows import bus
+from workflows.engine import effects
+from workflows.language import model
+from workflows.language.data import Json
+from workflows.language.release import Graph
+from workflows.models.conversations import Message
+from workflows.runtime.transition import Transition, on
+from workflows.tools import chat
+
+_FIELDS = [field.name for field in fields(chat.Message)]
+
+
+@on(effects.SaveMessage)
+def _save(t: Transition, effect: effects.SaveMessage) -> None:
+    place = {"tenant_id": t.run.tenant, "step_run_id": effect.step_run, "number": effect.number}
+    if "kind" in effect.fields:
+        Message.objects.create(**place, **effect.fields)
+    else:
+        Message.objects.filter(**place).update(**effect.fields)
+
+
+@on(effects.ReadToolCall)
+def _read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
+    asked = Message.objects.of(t.run.tenant).values("name", "arguments", "reason")
+    return asked.get(step_run=question.step_run, number=question.number)
+
+
+def plan(claim: bus.Claim, graph: Graph, step: model.Agent, key: UUID) -> tuple[model.Call, Json, str]:
+    """The call that this attempt is, its input and its idempotency key. Only a turn reads the whole conversation."""
+    messages = Message.objects.of(claim.tenant_id).filter(step_run=claim.about).values(*_FIELDS)
+    rows = messages.filter(kind="tool", status="running", attempt=claim.number) or messages
+    return chat.plan(graph.definition, step, key, [chat.Message(**row) for row in rows], claim.number)

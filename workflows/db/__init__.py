@@ -1,0 +1,1 @@
+"""Database plumbing below the models: raw SQL, the database's clock, poolers and timeouts."""

@@ -1,0 +1,53 @@
+"""A node that freezes in a transaction would keep its locks, and the other nodes would fill their slots waiting for it.
+
+So the database ends a node's transaction that stands idle for too long. Users' own transactions, in a tool or around a
+call of the SDK, may take as long as they like.
+"""
+
+import weakref
+from datetime import timedelta
+from types import TracebackType
+from typing import Any
+
+import psycopg
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.utils import DatabaseErrorWrapper, OperationalError
+
+from workflows.db import poolers
+
+_MILLISECOND = timedelta(milliseconds=1)
+_limit: timedelta | None = None
+_guarded: weakref.WeakSet[psycopg.Connection[Any]] = weakref.WeakSet()
+
+
+def limit_transactions(idle: timedelta) -> None:
+    """For this process."""
+    global _limit
+    _limit = idle
+
+
+def guard(connection: psycopg.Connection[Any]) -> None:
+    """Once for a connection that has a session to itself."""
+    if _limit and connection not in _guarded and not poolers.stands_before(connection):
+        connection.execute(f"SET idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
+        _guarded.add(connection)
+
+
+def guard_transaction(connection: psycopg.Connection[Any]) -> None:
+    """As each transaction begins. Behind a pooler it may get any session, and must leave no setting there."""
+    if _limit and poolers.stands_before(connection):
+        connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
+
+
+class Errors(DatabaseErrorWrapper):
+    """psycopg takes that ending for an internal error. To the node that thaws it is a lost connection."""
+
+    wrapper: BaseDatabaseWrapper
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
+            self.wrapper.errors_occurred = True
+            raise OperationalError(*error.args) from error
+        super().__exit__(kind, error, traceback)
