@@ -221,12 +221,13 @@ def test_a_bulk_action_is_cleaned_up_90_days_after_its_end(api, clock):
 
 def test_the_examples_in_the_docs_work(api, service, clock):
     stopped(api, service, 2)
-    groups, preview, started, listed = replies(api, "repair")
+    groups, preview, started, listed = replies(api, "operators/repair")
     assert groups["results"][0]["filter"] == {name: value for name, (value,) in started["filter"].items()}
     assert (preview["total"], listed["results"][0]["id"]) == (2, started["id"])
     assert finished(api, clock, started["id"]) == ("completed", {"succeeded": 2})
+    rows = page("operators/repair").splitlines()
     for kind in api.list("/bulk-actions/kinds"):
-        assert f"| `{kind['target']}` | `{kind['action']}` |" in page("repair")
+        assert any(row.startswith(f"| `{kind['target']}` |") and f"`{kind['action']}`" in row for row in rows), kind
 
 
 def test_the_filters_of_the_run_list_choose_the_rows(api, clock):

@@ -18,7 +18,8 @@ ORDER = """
 id: NAME
 steps:
   - {id: nap, kind: timer, duration: 10ms, next: pay}
-  - {id: pay, kind: call, tool: http.request, input: {method: POST, url: SERVICE/pay}, retry: {attempt_timeout: 1h}}
+  - {id: pay, kind: call, tool: http.request, input: {method: POST, url: SERVICE/pay},
+     retry: {max_attempts: 3, attempt_timeout: 1h}}
 """
 NAMED = "SELECT application_name FROM pg_stat_activity WHERE application_name LIKE 'stepwell@%'"
 

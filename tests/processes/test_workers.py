@@ -17,7 +17,8 @@ from workflows.models import Wakeup
 PAY = """
 id: pay
 steps:
-  - {id: pay, kind: call, tool: http.request, input: {method: POST, url: SERVICE/pay}, retry: {attempt_timeout: 1h}}
+  - {id: pay, kind: call, tool: http.request, input: {method: POST, url: SERVICE/pay},
+     retry: {max_attempts: 3, attempt_timeout: 1h}}
 """
 NAP = """
 id: nap

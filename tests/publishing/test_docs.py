@@ -50,5 +50,5 @@ def test_the_page_about_jobs(api):
 
 
 def test_the_page_about_repair(api):
-    _, retry, _ = replies(api, "operators/repair")
+    _, _, retry, _ = replies(api, "operators/repair")
     assert (retry["target"], retry["action"], retry["per_second"]) == ("incidents", "retry", 5)
