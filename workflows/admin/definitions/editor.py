@@ -19,6 +19,7 @@ from workflows.language.release import Graph
 from workflows.language.validation import validate
 from workflows.models import Access, Member, Workflow
 from workflows.publishing import catalog, diff, releases, text, versions
+from workflows.web import repeats
 
 _STARTER = """\
 id: my-workflow
@@ -106,6 +107,7 @@ def _meanwhile(workflow: Workflow | None, base: int) -> dict[str, Any]:
     }
 
 
+@repeats.repeatable
 @require_POST
 def check(request: HttpRequest) -> JsonResponse:
     """As the author types: the problems, the diagram if there is no error, and the workflow's latest version."""
