@@ -133,6 +133,7 @@ def test_a_time_is_stored_with_seconds_and_an_offset(zone, stored):
     schema = {"properties": {"at": {"type": "string", "format": "time"}}}
     with timezone.override(zone):
         assert submit(schema, {"data.at": "08:05"}) == submit(schema, {"data.at": "8:05"}) == {"at": stored}
+        assert submit(schema, {"data.at": "08.05"}) == {"at": stored}
         assert submit(schema, {"data.at": "soon"}) == {"data.at": "Enter a time, like 08:05."}
 
 

@@ -1,5 +1,6 @@
 """A `date-time` or a `time` is kept with its offset, and shown and typed in the person's zone."""
 
+import re
 from contextlib import suppress
 from datetime import datetime, time
 
@@ -11,6 +12,7 @@ from django.utils.translation import gettext as _
 from workflows.language.data import timestamp_text
 
 KINDS = ("moment", "time")
+_DOTTED = re.compile(r"(?<![\d:.])(\d\d?)\.(\d\d)$")  # Python would read 08.05 as 8 o'clock and 0.05 seconds
 
 
 def shown(kind: str, text: str) -> str:
@@ -56,7 +58,7 @@ def _stored(kind: str, moment: datetime) -> str:
 
 def _parsed(kind: str, text: str) -> datetime:
     """A time of day is one of today."""
-    text = text.strip().upper()
+    text = _DOTTED.sub(r"\1:\2", text.strip().upper())
     if kind == "moment":
         return datetime.fromisoformat(text)
     return datetime.combine(timezone.localdate(), time.fromisoformat(f"0{text}" if text[1:2] == ":" else text))
