@@ -32,7 +32,7 @@ def limit_for(path: str) -> Limit:
     if _ATTACHMENT.fullmatch(path):
         return notes.size_limit()
     if _TASK_PAGE.fullmatch(path):  # a form and its files
-        files, form = notes.size_limit(), limits.DATA_BYTES
+        files, form = notes.page_limit(), limits.DATA_BYTES
         return Limit(f"{files.setting} and {form.setting} together", files.value + form.value, files.unit)
     return limits.DATA_BYTES
 

@@ -35,11 +35,15 @@ desk.addEventListener("input", ({ target }) => {
 function droppedLargeFiles() {
   const picker = desk.elements.file;
   const files = [...(picker?.files ?? [])];
-  if (!files.length || files.reduce((sum, file) => sum + file.size, 0) <= picker.dataset.limit) return false;
+  if (!files.length) return false;
+  const large = files.find((file) => file.size > picker.dataset.each);
+  if (!large && files.reduce((sum, file) => sum + file.size, 0) <= picker.dataset.together) return false;
   const notice = document.getElementById("too-large");
-  notice.textContent = files.length > 1 ? notice.dataset.many : `${files[0].name} ${notice.dataset.one}`;
+  notice.textContent = large ? `${large.name} ${notice.dataset.one}` : notice.dataset.many;
   notice.hidden = false;
-  picker.value = "";
+  const rest = new DataTransfer(); // the others stay chosen
+  for (const file of large ? files : []) if (file !== large) rest.items.add(file);
+  picker.files = rest.files;
   picker.focus();
   return true;
 }

@@ -74,6 +74,7 @@ class Desk:
             events=task.events.order_by("id"),
             attachments=notes.attachments(task),
             size_limit=notes.size_limit().value,
+            page_limit=notes.page_limit().value,
             may_complete=may_complete,
             why_not=task.active and not may_complete and person.why_not(task),
             may_claim=task.active and task.assignee is None and may_complete,

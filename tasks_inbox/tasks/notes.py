@@ -23,10 +23,17 @@ from workflows.models import Member
 LONGEST_COMMENT = 10_000
 MOST_ATTACHMENTS = 50
 _LONGEST_FILE_NAME = 255
+_FULL_FILES_AT_ONCE = 5
 
 
 def size_limit() -> Limit:
     return Limit("STEPWELL_MAX_ATTACHMENT_BYTES", settings.STEPWELL_MAX_ATTACHMENT_BYTES, "bytes")
+
+
+def page_limit() -> Limit:
+    """For the files that one form brings together."""
+    each = size_limit()
+    return Limit(f"{_FULL_FILES_AT_ONCE} times {each.setting}", _FULL_FILES_AT_ONCE * each.value, each.unit)
 
 
 def may_add(person: Person, task: Task) -> bool:

@@ -4,12 +4,15 @@ import http.client
 import json
 import select
 import socket
+import uuid
 from contextlib import ExitStack
 
 import pytest
 import urllib3
 
+from tests.support.proxy import Proxy
 from tests.tasks_inbox.helpers import one_task
+from workflows.models import Signal
 
 pytestmark = pytest.mark.servers
 MB = 1 << 20
@@ -74,7 +77,7 @@ def test_a_body_over_its_limit_is_refused_as_it_arrives_on_every_kind_of_route(a
         "/api/v1/runs": (4, "STEPWELL_MAX_DATA_BYTES"),
         "/api/v1/workflows": (1, "STEPWELL_MAX_DEFINITION_BYTES"),
         f"/api/v1/tasks/{task}/attachments?name=a": (10, "STEPWELL_MAX_ATTACHMENT_BYTES"),
-        f"/t/{api.tenant}/inbox/tasks/{task}/": (14, "STEPWELL_MAX_ATTACHMENT_BYTES"),
+        f"/t/{api.tenant}/inbox/tasks/{task}/": (54, "STEPWELL_MAX_ATTACHMENT_BYTES"),
         **dict.fromkeys(("/hooks/any", "/login/", "/admin/", "/healthz", "/nowhere"), (4, "STEPWELL_MAX_DATA_BYTES")),
     }
     chunk = b"%x\r\n%b\r\n" % (MB, b" " * MB)
@@ -111,3 +114,20 @@ def test_a_spreadsheet_of_many_parts_arrives_whole(api, web):
     address = f"{web.url}/api/v1/signals?format=csv"
     sheet = urllib3.request("GET", address, headers={"Authorization": f"Bearer {api.token}"}).data
     assert sheet == b"".join(api.send("GET", "/signals?format=csv").streaming_content)
+
+
+def test_a_spreadsheet_that_loses_its_database_is_a_failed_download_and_not_a_short_file(api, processes):
+    api.post("/signals", {"name": "n", "key": "k", "payload": "x" * 2_000})
+    signals = Signal.objects.of(api.tenant)
+    row = signals.values().get()
+    signals.bulk_create(Signal(**row | {"id": uuid.uuid4()}) for _ in range(10_000))
+    with Proxy() as proxy:
+        web = processes.serve("web", DATABASE_URL=proxy.url)
+        with begin(web, "GET /api/v1/signals?format=csv", f"Authorization: Bearer {api.token}") as link:
+            reply = http.client.HTTPResponse(link)
+            reply.begin()
+            proxy.down = True
+            proxy.cut()
+            assert reply.status == 200
+            with pytest.raises(http.client.IncompleteRead):
+                reply.read()

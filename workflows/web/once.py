@@ -50,7 +50,9 @@ def _key(request: HttpRequest) -> str:
     """
     digest = hashlib.sha256(ascii([pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken"]).encode())
     for file in (file for name in request.FILES for file in request.FILES.getlist(name)):
-        digest.update(ascii([file.name, file.size]).encode() + file.read())
+        digest.update(ascii([file.name, file.size]).encode())
+        for chunk in file.chunks():
+            digest.update(chunk)
         file.seek(0)
     return digest.hexdigest()
 
