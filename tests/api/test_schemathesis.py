@@ -112,6 +112,7 @@ def test_no_request_gets_a_server_error_or_a_reply_that_is_off_its_schema(api, s
     for owner, name in ((socket, "getaddrinfo"), (socket.socket, "connect"), (socket.socket, "connect_ex")):
         monkeypatch.setattr(owner, name, unreachable)
     document = schemathesis.openapi.from_wsgi("/api/v1/openapi.json", get_wsgi_application())
+    document.config.generation.update(with_security_parameters=False)  # a bad token would hide what else is bad
     operations = [found.ok() for found in document.get_all_operations()]
     operations.sort(key=lambda each: (each.method != "get", each.method == "delete", "/runs/" in each.path))
 
@@ -133,7 +134,7 @@ def test_no_request_gets_a_server_error_or_a_reply_that_is_off_its_schema(api, s
             for case in generated(operation, mode):
                 attempt(case, names, random.Random(f"{SEED} {statuses.total()}"))
     assert not faults, "\n\n".join(f"{label}: {fault}" for label, fault in faults.items())
-    assert statuses[401] + statuses[429] < statuses.total() / 10  # some bad requests have a bad token
+    assert statuses[401] + statuses[429] < statuses.total() / 10
     assert min(statuses[200], statuses[400]) > statuses.total() / 10, statuses
 
 
