@@ -9,6 +9,9 @@ class ConnectorsConfig(AppConfig):
     name = "connectors"
 
     def ready(self) -> None:
+        from connectors import extensions  # it imports the models, which are loaded only now
+
+        extensions.install()
         from connectors import registry
 
         registry.install()

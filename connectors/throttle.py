@@ -168,9 +168,8 @@ def _turn(tenant: str, name: str, gone: UUID | None = None, due_at: datetime | N
     return bus.Wakeup(kind="connection_turn", tenant_id=tenant, subject=gone, body=name, due_at=due_at)
 
 
-@bus.handles("connection_turn")
 @transaction.atomic
-def _take_turn(claim: bus.Claim) -> None:
+def take_turn(claim: bus.Claim) -> None:
     if line := _Queue.lock(claim.tenant_id, claim.body):
         if claim.subject:
             line.row.tickets.filter(wakeup=claim.subject).delete()

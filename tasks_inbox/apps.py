@@ -10,6 +10,9 @@ class TasksInboxConfig(AppConfig):
     verbose_name = "Tasks"
 
     def ready(self) -> None:
+        from tasks_inbox import extensions  # it imports the models, which are loaded only now
+
+        extensions.install()
         for module in (
             "tasks.effects",
             "staffing.members",

@@ -4,22 +4,15 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-_REGISTERING = (
-    "access.case_parts",
-    *(f"runtime.{name}" for name in ("answers", "children", "incident_log", "signals", "timers")),
-    "calls.attempts",
-    "publishing.applier",
-    "publishing.firing",
-    "jobs.runs",
-    "bulk.repairs",
-    "bulk.migration",
-    "bulk.turns",
-)
+_REGISTERING = ("access.case_parts", "bulk.repairs", "bulk.migration")
 
 
 class WorkflowsConfig(AppConfig):
     name = "workflows"
 
     def ready(self) -> None:
+        from workflows import extensions  # it imports the models, which are loaded only now
+
+        extensions.install()
         for name in _REGISTERING:
             import_module(f"workflows.{name}")

@@ -15,7 +15,7 @@ from workflows.access import audit
 from workflows.models import Access, Member
 
 _PATIENCE = timedelta(hours=1)
-_MAIL = "receiver_mail"
+MAIL_WAKEUP = "receiver_mail"
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ def _tell(subscription: Subscription, what: str) -> None:
         members = Member.objects.of(tenant).filter(active=True).exclude(user__email="")
         for reader in (member.id for member in members if member.may(Access.OPERATOR)):
             body = {"subscription": subscription.id, "member": reader}
-            bus.schedule(bus.Wakeup(kind=_MAIL, queue=bus.CALLS, tenant_id=tenant, body=body))
+            bus.schedule(bus.Wakeup(kind=MAIL_WAKEUP, queue=bus.CALLS, tenant_id=tenant, body=body))
 
 
 def _news(subscription: Subscription) -> str:
@@ -50,8 +50,7 @@ def _news(subscription: Subscription) -> str:
     return f"Webhooks to `{subscription.connection}` {state}"
 
 
-@bus.handles(_MAIL)
-def _mail(claim: bus.Claim) -> None:
+def mail_member(claim: bus.Claim) -> None:
     subscription = Subscription.objects.of(claim.tenant_id).get(id=claim.body["subscription"])
     readers = list(
         Member.objects.of(claim.tenant_id).filter(id=claim.body["member"]).values_list("user__email", flat=True)

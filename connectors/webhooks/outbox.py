@@ -12,7 +12,7 @@ from workflows.engine import effects
 from workflows.language import data
 from workflows.language.data import Json, JsonObject, timestamp_text
 from workflows.runtime.ids import new_id
-from workflows.runtime.transition import Transition, Watcher, watch
+from workflows.runtime.transition import Transition, Watcher
 
 WAKEUP = "outbound_delivery"
 CONNECTOR = "webhook"
@@ -44,7 +44,7 @@ def _announce(t: Transition, lines: list[JsonObject], done: list[effects.Effect]
         bus.schedule(*wakeups)
 
 
-watch(Watcher(EVENTS, _LISTENING, _announce))
+WATCHER = Watcher(EVENTS, _LISTENING, _announce)
 
 
 def _deliveries(

@@ -7,7 +7,7 @@ from django.db.models import BigIntegerField, TextField, UUIDField
 
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
-from connectors.webhooks import intake, triggers
+from connectors.webhooks import triggers
 from workflows import bus
 from workflows.db import database, prepared
 from workflows.db.prepared import Given, Query
@@ -27,8 +27,7 @@ _oldest = Query(
 )
 
 
-@bus.handles(intake.WAKEUP)
-def _handle(claim: bus.Claim) -> None:
+def handle(claim: bus.Claim) -> None:
     """Signals keep the order of their events: a worker first deals with those that came in before its own."""
     found = _subscription_of(tenant=claim.tenant_id, id=claim.about)
     subscription = found[0].subscription if found else None

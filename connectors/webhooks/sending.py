@@ -21,8 +21,7 @@ _LONGEST_RETRY_AFTER = 72 * _HOUR
 HOLD = 2 * attempt.TIMEOUT  # after this, a lane's worker counts as dead
 
 
-@bus.handles(outbox.WAKEUP)
-def _handle(claim: bus.Claim) -> None:
+def handle(claim: bus.Claim) -> None:
     connection = _own(claim).values_list("connection", flat=True).first()
     if connection is None:
         bus.finish(claim)

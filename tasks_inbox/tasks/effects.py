@@ -9,7 +9,7 @@ from workflows.db import prepared
 from workflows.engine import effects, events
 from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Failure
-from workflows.runtime.transition import Transition, on
+from workflows.runtime.transition import Transition
 
 _COPIED = (
     *("id", "step", "title", "task_type", "route", "priority", "approves"),
@@ -18,8 +18,7 @@ _COPIED = (
 )
 
 
-@on(effects.OpenTask)
-def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+def open_task(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
     task = Task(
         **{name: getattr(opened, name) for name in _COPIED},
         tenant_id=t.run.tenant,
@@ -43,8 +42,7 @@ def _open(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
     return None
 
 
-@on(effects.EscalateTask)
-def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
+def escalate(t: Transition, escalation: effects.EscalateTask) -> None:
     """An assignee who is not eligible, even with the added roles, is passed over, and the history says why."""
     if (task := _active(t, escalation)) is None:
         return
@@ -61,8 +59,7 @@ def _escalate(t: Transition, escalation: effects.EscalateTask) -> None:
         mail.announce(task, "reminder", t.now)
 
 
-@on(ReviseTask)
-def _revise(t: Transition, revision: ReviseTask) -> None:
+def revise(t: Transition, revision: ReviseTask) -> None:
     """The roles that escalations added stay, and so does the assignee."""
     task, changes = Task.objects.of(t.run.tenant).get(id=revision.id), revision.changes
     widened = [role for role in task.effective_roles if role not in task.named_roles]
@@ -76,8 +73,7 @@ def _revise(t: Transition, revision: ReviseTask) -> None:
     history.record(task, "migrated", t.cause.actor, t.now, version=t.run.version, changed=list(changes))
 
 
-@on(effects.WithdrawTask)
-def _withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
+def withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
     if task := _active(t, withdrawal):
         task.status, task.ended_at = "withdrawn", t.now
         task.save(update_fields=["status", "ended_at"])

@@ -23,7 +23,7 @@ from workflows.db import database
 from workflows.models import Member
 
 Occasion = Literal["assigned", "reminder"]
-_KIND = "task_mail"
+WAKEUP = "task_mail"
 _RETRIES = 10  # after 1, 2, 4, ... minutes: 17 hours in all. Then the bus makes a dead letter of it.
 
 logger = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ def announce(task: Task, occasion: Occasion, now: datetime) -> None:
     if not settings.EMAIL_HOST:
         return
     readers = _readers(task, now).exclude(user__email="").values_list("id", flat=True)
-    wakeup = partial(bus.Wakeup, kind=_KIND, queue=bus.CALLS, tenant_id=task.tenant_id, run_id=task.run_id)
+    wakeup = partial(bus.Wakeup, kind=WAKEUP, queue=bus.CALLS, tenant_id=task.tenant_id, run_id=task.run_id)
     if wakeups := [wakeup(subject=task.id, body={"occasion": occasion, "member": reader}) for reader in readers]:
         bus.schedule(*wakeups)
 
@@ -45,8 +45,7 @@ def _readers(task: Task, now: datetime) -> QuerySet[Member]:
     return active_members(task.tenant_id).filter(Q(user__username=task.assignee) | Q(id__in=substitutes))
 
 
-@bus.handles(_KIND)
-def _send(claim: bus.Claim) -> None:
+def send(claim: bus.Claim) -> None:
     message = _compose(claim) if settings.EMAIL_HOST else None
     connection.close()  # back to the pool, while the mail server takes its time
     try:

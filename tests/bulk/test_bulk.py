@@ -147,7 +147,7 @@ def test_dead_letters_are_replayed_in_bulk(api, clock, monkeypatch):
             bus.Wakeup(kind=kind, queue="calls" if kind == "left" else "engine", tenant_id=api.tenant, deliveries=99)
         )
     work()
-    monkeypatch.setitem(dispatch._handlers, "mended", bus.finish)
+    monkeypatch.setitem(dispatch.handlers, "mended", bus.finish)
     monkeypatch.setattr(dispatch, "MOST_FAILURES", 1)
     bulk = begin(api, "dead-letters", "replay", {"queue": "engine"})
     assert finished(api, clock, bulk) == ("completed", {"succeeded": 1, "failed_again": 1})

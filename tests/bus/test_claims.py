@@ -121,8 +121,8 @@ def test_a_wakeup_that_keeps_failing_backs_off_and_becomes_a_dead_letter_to_repl
     work()
     clock.advance("1m")
     with monkeypatch.context() as broken:
-        broken.setitem(dispatch._screens, "timer", lambda claims: {}["bad key"])
-        broken.setitem(dispatch._handlers, "timer", lambda claimed: {}["bad\0key"])
+        broken.setitem(dispatch.batch_handlers, "timer", lambda claims: {}["bad key"])
+        broken.setitem(dispatch.handlers, "timer", lambda claimed: {}["bad\0key"])
         for pause in ("1s", "2s", "4s", "8s", "16s"):
             assert (api.list("/dead-letters"), work()) == ([], 1)
             clock.advance(pause)

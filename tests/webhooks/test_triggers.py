@@ -94,7 +94,7 @@ def test_updated_and_created_at_the_same_moment_start_one_run(api):
     assert (hook.send({"key": "a", "n": 1}), second.send({"key": "a", "n": 2})) == (202, 202)
     one, two = claim(bus.ENGINE, 2)
     with transaction.atomic():
-        processing._handle(one)
+        processing.handle(one)
         racing = in_thread(dispatch.deliver, two)
         until_blocked()
     racing.result()

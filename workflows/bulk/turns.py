@@ -32,8 +32,7 @@ def halt(bulk: BulkAction, actor: str | None, reason: str | None) -> None:
     audit.record(bulk.tenant_id, actor, "bulk.stopped", f"bulk action {bulk.id}", left=bulk.pending, reason=reason)
 
 
-@bus.handles("bulk")
-def _take_turn(claim: bus.Claim) -> None:
+def take_turn(claim: bus.Claim) -> None:
     began, acted, after = database.now(), 0, claim.body
     bulk = BulkAction.objects.of(claim.tenant_id).filter(id=claim.about).first()
     if bulk and bulk.status == "running" and bulk.pending:

@@ -5,8 +5,8 @@ transaction that applies it. So a dead worker's work falls due again when its le
 nothing.
 """
 
-from workflows.bus.dispatch import Stale, finish, handles, screens
+from workflows.bus.dispatch import Stale, finish
 from workflows.bus.messages import CALLS, ENGINE, Claim, Wakeup
 from workflows.bus.store import schedule
 
-__all__ = ["CALLS", "ENGINE", "Claim", "Stale", "Wakeup", "finish", "handles", "schedule", "screens"]
+__all__ = ["CALLS", "ENGINE", "Claim", "Stale", "Wakeup", "finish", "schedule"]

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from datetime import timedelta
-from typing import TypeVar
 
 from django.db import connection, transaction
 
@@ -16,44 +15,25 @@ MOST_FAILURES = 5
 _MOST_DELIVERIES = 25  # of one that never reports anything, because it takes its worker down
 
 logger = logging.getLogger(__name__)
-_Handler = TypeVar("_Handler", bound=Callable[[Claim], None])
-_Screen = TypeVar("_Screen", bound=Callable[[list[Claim]], list[Claim]])
-_handlers: dict[str, Callable[[Claim], None]] = {}
-_screens: dict[str, Callable[[list[Claim]], list[Claim]]] = {}
+
+# Both are by the kind of wakeup, and are filled by each app's `extensions.py`.
+handlers: dict[str, Callable[[Claim], None]] = {}
+# A batch handler gets the claims of one scan together, and returns those that it leaves to the handler. It runs in the
+# thread that claims, so it must be quick and may not wait for a lock.
+batch_handlers: dict[str, Callable[[list[Claim]], list[Claim]]] = {}
 
 
 class Stale(Exception):
     """The wakeup was withdrawn, or another worker has claimed it since. This rolls the handler's transaction back."""
 
 
-def handles(kind: str) -> Callable[[_Handler], _Handler]:
-    def register(handler: _Handler) -> _Handler:
-        _handlers[kind] = handler
-        return handler
-
-    return register
-
-
-def screens(kind: str) -> Callable[[_Screen], _Screen]:
-    """Registers a short cut, which sees the claims of one scan together, and gives back those left for the handler.
-
-    It runs in the thread that claims, so it must be quick, and may wait for no lock.
-    """
-
-    def register(screen: _Screen) -> _Screen:
-        _screens[kind] = screen
-        return screen
-
-    return register
-
-
 def screen(claims: list[Claim]) -> list[Claim]:
     """One that was delivered before is left alone: it may be what took a worker down. So is a traced one."""
-    for kind, short_cut in _screens.items():
+    for kind, batch_handler in batch_handlers.items():
         if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1 and not claim.body]:
             try:
                 with database.borrowed():
-                    done = {claim.id for claim in fresh} - {claim.id for claim in short_cut(fresh)}
+                    done = {claim.id for claim in fresh} - {claim.id for claim in batch_handler(fresh)}
             except Exception as error:
                 logger.warning("%d %s wakeups are handled one by one, after this: %r", len(fresh), kind, error)
             else:
@@ -69,7 +49,7 @@ def finish(claim: Claim) -> None:
 
 def deliver(claim: Claim) -> None:
     try:
-        guarded(claim, _handlers.get(claim.kind, _unknown))
+        guarded(claim, handlers.get(claim.kind, _unknown))
     except database.UNAVAILABLE as error:
         cause = disk.explain(error)
         logger.warning("The %s falls due again when its lease ends, because the database failed: %s", claim, cause)

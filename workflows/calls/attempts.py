@@ -215,16 +215,14 @@ def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
     return []
 
 
-@bus.screens("call")
-def _read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+def read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
     found = store.read_woken(claims)
     for claim in claims:
         claim.found = found.get(claim.token)
     return claims
 
 
-@bus.handles("call")
-def _make_calls(claim: bus.Claim) -> None:
+def make_calls(claim: bus.Claim) -> None:
     with _unbegun(claim):
         attempt = _plan(claim)
     if attempt is None:

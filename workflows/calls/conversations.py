@@ -9,14 +9,13 @@ from workflows.language import model
 from workflows.language.data import Json
 from workflows.language.release import Graph
 from workflows.models.conversations import Message
-from workflows.runtime.transition import Transition, on
+from workflows.runtime.transition import Transition
 from workflows.tools import chat
 
 _FIELDS = [field.name for field in fields(chat.Message)]
 
 
-@on(effects.SaveMessage)
-def _save(t: Transition, effect: effects.SaveMessage) -> None:
+def save_message(t: Transition, effect: effects.SaveMessage) -> None:
     place = {"tenant_id": t.run.tenant, "step_run_id": effect.step_run, "number": effect.number}
     if "kind" in effect.fields:
         Message.objects.create(**place, **effect.fields)
@@ -24,8 +23,7 @@ def _save(t: Transition, effect: effects.SaveMessage) -> None:
         Message.objects.filter(**place).update(**effect.fields)
 
 
-@on(effects.ReadToolCall)
-def _read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
+def read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
     asked = Message.objects.of(t.run.tenant).values("name", "arguments", "reason")
     return asked.get(step_run=question.step_run, number=question.number)
 

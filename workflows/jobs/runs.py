@@ -12,7 +12,7 @@ from workflows.errors import invalid
 from workflows.jobs import catalog
 from workflows.models import JobRun, Wakeup
 
-_WAKEUP = "job"
+WAKEUP = "job"
 
 logger = logging.getLogger(__name__)
 
@@ -34,12 +34,11 @@ def start(tenant: str, job: catalog.Job, actor: str | None, *, dry_run: bool = F
 
 def _wake(run: JobRun) -> None:
     """A batch may take a while, so it stays off the queue that fires timers."""
-    bus.schedule(bus.Wakeup(kind=_WAKEUP, tenant_id=run.tenant_id, queue=bus.CALLS, subject=run.id))
+    bus.schedule(bus.Wakeup(kind=WAKEUP, tenant_id=run.tenant_id, queue=bus.CALLS, subject=run.id))
 
 
-@bus.handles(_WAKEUP)
 @transaction.atomic
-def _run_batch(claim: bus.Claim) -> None:
+def run_batch(claim: bus.Claim) -> None:
     assert claim.subject
     run = JobRun.objects.of(claim.tenant_id).select_for_update().filter(id=claim.subject, status="running").first()
     if run:

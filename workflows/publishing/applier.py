@@ -21,8 +21,7 @@ MOST_CLAIMS = 5
 logger = logging.getLogger(__name__)
 
 
-@bus.handles(outbox.WAKEUP)
-def _handle(wakeup: bus.Claim) -> None:
+def handle(wakeup: bus.Claim) -> None:
     if publication := claim(wakeup):
         apply(publication)
 

@@ -32,7 +32,6 @@ _OPEN = [status for status in RUN_STATUSES if status not in ENDED]
 _process_began = time.monotonic()
 
 
-@bus.handles(schedules.WAKEUP)
 @transaction.atomic
 def run_once(claim: bus.Claim) -> None:
     """Starts at most one run, so that a long catch-up takes turns with all other work."""

@@ -8,19 +8,17 @@ from workflows.engine import effects
 from workflows.language.data import Json
 from workflows.models import CompensationEntry, KeyClaim, Signal, StepItem, StepRun
 from workflows.runtime import statements
-from workflows.runtime.transition import Transition, on
+from workflows.runtime.transition import Transition
 
 
-@on(effects.ReadItems)
-def _read_items(t: Transition, question: effects.ReadItems) -> Json:
+def read_items(t: Transition, question: effects.ReadItems) -> Json:
     items = StepItem.objects.of(t.run.tenant).filter(step_run=question.step_run, index__gte=question.first)
     return list(
         items.filter(index__lt=question.first + question.count).order_by("index").values_list("value", flat=True)
     )
 
 
-@on(effects.ReadResults)
-def _read_results(t: Transition, question: effects.ReadResults) -> Json:
+def read_results(t: Transition, question: effects.ReadResults) -> Json:
     finished = StepRun.objects.of(t.run.tenant).filter(
         run=t.run.id,
         step=question.step,
@@ -32,13 +30,11 @@ def _read_results(t: Transition, question: effects.ReadResults) -> Json:
     return [list(row) for row in finished.order_by("index").values_list("index", result)]
 
 
-@on(effects.ReadSignal)
-def _read_signal(t: Transition, question: effects.ReadSignal) -> Json:
+def read_signal(t: Transition, question: effects.ReadSignal) -> Json:
     return Signal.objects.of(t.run.tenant).values_list("payload", flat=True).get(id=question.id)
 
 
-@on(effects.ReadNextUndo)
-def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
+def read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
     pending = CompensationEntry.objects.of(t.run.tenant).filter(run=t.run.id, status="pending").order_by("-order")
     if (entry := pending.first()) is None:
         return None
@@ -47,20 +43,17 @@ def _read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
     return own | {"key": original["key"], "input": original["input"]}
 
 
-@on(effects.ReadStepRun)
-def _read_step_run(t: Transition, question: effects.ReadStepRun) -> Json:
+def read_step_run(t: Transition, question: effects.ReadStepRun) -> Json:
     row = StepRun.objects.of(t.run.tenant).get(id=question.id)
     entry = CompensationEntry.objects.of(t.run.tenant).filter(pk=question.id).values("result").first()
     return {"status": row.status, "key": str(row.key), "input": row.input, "output": row.output, "entry": entry}
 
 
-@on(effects.RecallCalls)
-def _recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
+def recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
     return [str(call) for call in bus_store.recall(question.calls)]
 
 
-@on(effects.ClaimKey)
-def _claim_key(t: Transition, question: effects.ClaimKey) -> Json:
+def claim_key(t: Transition, question: effects.ClaimKey) -> Json:
     run = t.run
     claim = {"tenant": run.tenant, "workflow": run.workflow, "key": question.key, "run": run.id}
     ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": t.predecessor})

@@ -14,11 +14,10 @@ from workflows.language.data import Json
 from workflows.models import Run, Signal, StepRun
 from workflows.runtime import start
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked, on, woken
+from workflows.runtime.transition import Transition, locked, woken
 
 
-@on(effects.StartRun)
-def _start_run(t: Transition, request: effects.StartRun) -> Json:
+def start_run(t: Transition, request: effects.StartRun) -> Json:
     try:
         with transaction.atomic():
             return {"run": str(_create(t, request))}
@@ -66,23 +65,20 @@ def endings(runs: QuerySet[Run]) -> list[events.ChildEnded]:
     return msgspec.convert(list(rows), list[events.ChildEnded])
 
 
-@bus.handles("child_ended")
-def _tell_parent(claim: bus.Claim) -> None:
+def tell_parent(claim: bus.Claim) -> None:
     (ended,) = endings(Run.objects.of(claim.tenant_id).filter(id=claim.about))
     with woken(claim) as t:
         t.apply(ended, claim)
 
 
-@bus.handles("cancel_child")
-def _cancel_child(claim: bus.Claim) -> None:
+def cancel_child(claim: bus.Claim) -> None:
     assert claim.run_id
     with transaction.atomic():
         _order(claim.tenant_id, claim.run_id, claim.about, events.Cancel(reason="Its parent no longer waits for it."))
         bus.finish(claim)
 
 
-@on(effects.StopChild)
-def _terminate_child(t: Transition, effect: effects.StopChild) -> None:
+def terminate_child(t: Transition, effect: effects.StopChild) -> None:
     if effect.terminate:  # at once, and so without a wakeup
         _order(t.run.tenant, t.run.id, effect.child, events.Terminate(reason="Its parent was terminated."))
 

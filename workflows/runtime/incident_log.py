@@ -5,13 +5,12 @@ import logging
 from django.db import transaction
 
 from workflows.engine import effects
-from workflows.runtime.transition import Transition, on
+from workflows.runtime.transition import Transition
 
 logger = logging.getLogger(__name__)
 
 
-@on(effects.SaveIncident)
-def _log(t: Transition, incident: effects.SaveIncident) -> None:
+def log(t: Transition, incident: effects.SaveIncident) -> None:
     about = {"tenant": t.run.tenant, "run": str(t.run.id), "step": incident.step, "incident": str(incident.id)}
     level = logging.WARNING if incident.status == "open" else logging.INFO
     words = (

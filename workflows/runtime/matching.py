@@ -17,7 +17,7 @@ from workflows.engine import effects, events
 from workflows.language.data import Json
 from workflows.models import KeyWait, Signal
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked, on
+from workflows.runtime.transition import Transition, locked
 
 
 def _alive(tenant: str, name: str, key: str, since: datetime) -> QuerySet[Signal]:
@@ -33,21 +33,18 @@ def take(tenant: str, name: str, key: str, since: datetime, step_run: UUID | Non
     return alive.filter(id__in=alive.values("id")[ahead : ahead + 1]).select_for_update(skip_locked=True).first()
 
 
-@on(effects.ReadKeyedSignal)
-def _read_keyed_signal(t: Transition, question: effects.ReadKeyedSignal) -> Json:
+def read_keyed_signal(t: Transition, question: effects.ReadKeyedSignal) -> Json:
     signal = take(t.run.tenant, question.name, question.key, t.now)
     if question.buffered and (signal is None or question.buffered < signal.id):
         signal = Signal.objects.of(t.run.tenant).get(id=question.buffered)
     return signal and {"signal": str(signal.id), "payload": signal.payload}
 
 
-@bus.handles("match_signal")
-def _match_signal(claim: bus.Claim) -> None:
+def match_signal(claim: bus.Claim) -> None:
     _match(claim, Signal.objects.of(claim.tenant_id).filter(id=claim.about).values_list("name", "key").first())
 
 
-@bus.handles("match_wait")
-def _match_wait(claim: bus.Claim) -> None:
+def match_wait(claim: bus.Claim) -> None:
     _match(claim, KeyWait.objects.of(claim.tenant_id).filter(pk=claim.about).values_list("name", "key").first())
 
 

@@ -15,8 +15,7 @@ _MOST_AT_ONCE = 100
 _LONGEST_SCREENING = 0.05  # seconds. Costly steps must not keep the worker from claiming.
 
 
-@bus.screens("timer")
-def _fire_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+def fire_together(claims: list[bus.Claim]) -> list[bus.Claim]:
     """Most timers are all that their run waits for. Those are read by one statement, and written by one."""
     found, changes, stop_at = store.read_woken(claims), {}, time.monotonic() + _LONGEST_SCREENING
     for claim in claims:
@@ -41,8 +40,7 @@ def _pending(t: Transition) -> list[tuple[datetime, UUID]]:
     return [(due, timer) for due, timer in alarms if timer not in t.snapshot.held]
 
 
-@bus.handles("timer")
-def _fire(claim: bus.Claim) -> None:
+def fire(claim: bus.Claim) -> None:
     with woken(claim) as t:
         live: bus.Claim | None = claim
         for event in _earlier(t, claim.id):
@@ -82,7 +80,6 @@ def _arrived_by(t: Transition, due: datetime) -> Iterator[events.Event]:
         yield from children.endings(ended.filter(continued_by=None))
 
 
-@bus.handles("continue")
-def _continue(claim: bus.Claim) -> None:
+def continue_run(claim: bus.Claim) -> None:
     with woken(claim) as t:
         t.apply(events.Continued(), claim)

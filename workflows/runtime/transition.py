@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 from uuid import UUID
 
 import msgspec
@@ -26,10 +26,11 @@ from workflows.runtime import releases, statements, store
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import Cause, StoredRun
 
-_E = TypeVar("_E", bound=Effect)
-_Handler = Callable[["Transition", _E], Json]
 BeforeWrite = Callable[[Rows, bool], None]
-_handlers: dict[type[Effect], list[_Handler[Any]]] = {}
+
+# Filled by each app's `extensions.py`. A handler runs after the run's own rows are written, and may use the ORM but not
+# the network. For a question it returns the answer. For another effect it may return an event, which the run gets next.
+effect_handlers: dict[type[Effect], Callable[["Transition", Any], Json]] = {}
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,6 @@ _watchers: list[Watcher] = []
 def watch(watcher: Watcher) -> None:
     _watchers.append(watcher)
     statements.watch_conditions.append(watcher.condition)
-
-
-def on(effect: type[_E]) -> Callable[[_Handler[_E]], _Handler[_E]]:
-    """Registers a handler, which runs after the run's own rows are written, and may use the ORM but not the network.
-
-    For a question it returns the answer. For another effect it may return an event, which the run gets next.
-    """
-
-    def register(handler: _Handler[_E]) -> _Handler[_E]:
-        _handlers.setdefault(effect, []).append(handler)
-        return handler
-
-    return register
 
 
 class Transition:
@@ -108,7 +96,7 @@ class Transition:
                 raise bus.Stale
             self.run.snapshot = snapshot
             for effect in done:
-                for handler in _handlers.get(type(effect), ()):
+                if handler := effect_handlers.get(type(effect)):
                     value = handler(self, effect)
                     if effect is asked:
                         queue.appendleft(events.Answered(type(effect).__name__, value))
@@ -129,7 +117,7 @@ class Transition:
         That change needs no lock and no transaction. This transition itself is left as it was.
         """
         snapshot, done = self._advance(event)
-        if not done or any(type(effect) in _handlers for effect in done):
+        if not done or any(type(effect) in effect_handlers for effect in done):
             return None
         after = Transition(StoredRun(**vars(self.run)), self.now, self.cause, release=self.release)
         rows = after._rows(event, done, recorded=True)

@@ -1,0 +1,41 @@
+"""What this app plugs into the engine. `connectors` and `tasks_inbox` each have a module like this one."""
+
+from workflows.bulk import turns
+from workflows.bus import dispatch
+from workflows.calls import attempts, conversations
+from workflows.engine import effects
+from workflows.jobs import runs as job_runs
+from workflows.publishing import applier, firing, outbox, schedules
+from workflows.runtime import answers, children, incident_log, matching, timers, transition
+
+
+def install() -> None:
+    dispatch.handlers |= {
+        "call": attempts.make_calls,
+        "timer": timers.fire,
+        "continue": timers.continue_run,
+        "child_ended": children.tell_parent,
+        "cancel_child": children.cancel_child,
+        "match_signal": matching.match_signal,
+        "match_wait": matching.match_wait,
+        "bulk": turns.take_turn,
+        job_runs.WAKEUP: job_runs.run_batch,
+        outbox.WAKEUP: applier.handle,
+        schedules.WAKEUP: firing.run_once,
+    }
+    dispatch.batch_handlers |= {"timer": timers.fire_together, "call": attempts.read_together}
+    transition.effect_handlers |= {
+        effects.ReadItems: answers.read_items,
+        effects.ReadResults: answers.read_results,
+        effects.ReadSignal: answers.read_signal,
+        effects.ReadNextUndo: answers.read_next_undo,
+        effects.ReadStepRun: answers.read_step_run,
+        effects.RecallCalls: answers.recall_calls,
+        effects.ClaimKey: answers.claim_key,
+        effects.ReadKeyedSignal: matching.read_keyed_signal,
+        effects.StartRun: children.start_run,
+        effects.StopChild: children.terminate_child,
+        effects.SaveIncident: incident_log.log,
+        effects.SaveMessage: conversations.save_message,
+        effects.ReadToolCall: conversations.read_tool_call,
+    }
