@@ -15,7 +15,6 @@ from workflows.web.loopback import is_loopback
 
 EMBEDDED_NAME = "stepwell"  # of the embedded database, and of its user
 _SMTP_PORTS = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}
-_BROKER_SCHEMES = ("redis", "rediss", "amqp", "amqps", "pyamqp")
 _KEEPALIVES = {
     "connect_timeout": 5,
     "keepalives_idle": 10,
@@ -71,18 +70,6 @@ def mail_server() -> tuple[str, str, int, str, str]:
             return parts.scheme, parts.hostname or "", parts.port or usual_port, *login
     raise ImproperlyConfigured(  # without the value, which holds a password
         "STEPWELL_SMTP_URL must be like smtp+starttls://user:password@host:587, smtps://host or smtp://host."
-    )
-
-
-def broker_url() -> str:
-    url = os.environ.get("CELERY_BROKER_URL", "").strip()
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if not url or (parts.scheme in _BROKER_SCHEMES and parts.port != 0):
-            return url
-    raise ImproperlyConfigured(  # without the value, which holds a password
-        "CELERY_BROKER_URL must be like redis://host:6379/0 or amqp://user:password@host:5672/vhost, "
-        "or rediss:// or amqps:// for TLS."
     )
 
 

@@ -22,7 +22,6 @@ STEPWELL_MODULES = environment.listed("STEPWELL_MODULES")
 STEPWELL_ALLOWED_NETWORKS = environment.allowed_networks()
 STEPWELL_DEMO_BANK = data_folder.read("demo-bank")  # `host:port`, while an `up --demo` runs on the data folder
 STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 300)
-STEPWELL_BROKER_URL = environment.broker_url()
 STEPWELL_MAX_ATTACHMENT_BYTES = environment.whole_number("STEPWELL_MAX_ATTACHMENT_BYTES", 10 << 20)
 
 SECRET_KEY = data_folder.secret_key()

@@ -13,7 +13,6 @@ CHECKS: dict[str, Check] = {
     "migrations": server.check_migrations,
     "transactions": server.check_transactions,
     "listen": server.check_listen,
-    "broker": node.check_broker,
     "clock": node.check_clock,
     "keys": node.check_keys,
     "workers": work.check_workers,

@@ -1,34 +1,20 @@
-"""Checks of what this node was given: its broker, its clock and its keys."""
+"""Checks of what this node was given: its clock and its keys."""
 
 import time
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from config.doctor.findings import Finding, failure, fine, some, warning
 from connectors import secrets
 from connectors.models import Connection
 from workflows.access import installation
-from workflows.bus import hints
 from workflows.db import database
 from workflows.errors import Refused
 from workflows.models import Run
 
 _TOLERANCE = timedelta(seconds=5)
-
-
-def check_broker() -> Iterator[Finding]:
-    if not settings.STEPWELL_BROKER_URL:
-        yield fine("None is set, and none is needed.")
-        return
-    try:
-        with hints.broker() as link:
-            link.ensure_connection(max_retries=0)
-    except Exception as error:  # each broker's client has its own
-        yield warning(f"It cannot be reached, so it carries no hints: {error}", "Start it, or mend CELERY_BROKER_URL.")
-    yield fine("It answers.")
 
 
 def check_clock() -> Iterator[Finding]:

@@ -66,7 +66,7 @@ def check_transactions() -> Iterator[Finding]:
 def check_listen() -> Iterator[Finding]:
     if not _hears_itself():
         yield warning(
-            "LISTEN does not work, as behind a pooler in transaction mode. Workers poll every second.",
+            "LISTEN does not work, as behind a pooler in transaction mode. Workers poll instead.",
             "Set STEPWELL_DIRECT_DATABASE_URL to lead past the pooler.",
         )
     yield fine("Notifications arrive.")

@@ -35,7 +35,7 @@ def say(text):
 
 def run(folder, seed, runs, fault_count):
     """Gives the problems, by check."""
-    with Ledger(flaky=True) as ledger, Cluster(folder, all_use_broker=seed % 2 == 1) as cluster:
+    with Ledger(flaky=True) as ledger, Cluster(folder) as cluster:
         cluster.start()
         balancer = Balancer(cluster.of("web"), journal := Journal())
         users = Users(balancer.send, journal)

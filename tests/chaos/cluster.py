@@ -1,4 +1,4 @@
-"""A PostgreSQL, a Redis, and `stepwell` nodes. Each is a process of the harness's own, on loopback or a socket."""
+"""A PostgreSQL and `stepwell` nodes. Each is a process of the harness's own, on loopback or a socket."""
 
 import contextlib
 import json
@@ -17,7 +17,6 @@ import urllib3
 
 from config.database.embedded import Postgres
 from tests.support.processes import MANAGE, ROOT, free_port, survivors
-from tests.support.servers import Redis
 
 PATIENCE = 180  # seconds; it only keeps a broken run from hanging
 _given_up = threading.Event()  # one thread's failure ends the others' waits
@@ -108,12 +107,11 @@ def skewed(offset):
 
 
 class Cluster(contextlib.ExitStack):
-    def __init__(self, folder, *, all_use_broker):
+    def __init__(self, folder):
         super().__init__()
         assert shutil.which("faketime"), "Install it: apt-get install faketime"
         self.folder, self.postgres = folder, Postgres(folder)
         self._connection, self._querying = None, threading.Lock()
-        self.broker = Redis()
         self.environment = {name: os.environ[name] for name in ("PATH", "HOME", "LANG") if name in os.environ} | {
             "DATABASE_URL": self._url("stepwell"),
             "PYTHONPATH": str(ROOT),
@@ -128,15 +126,12 @@ class Cluster(contextlib.ExitStack):
         self.nodes = []
         for name in ("web-1", "web-2", "worker-1", "worker-2", "worker-3", "beat-1"):
             own = {"DATABASE_URL": self._url(name)}
-            if all_use_broker or name in ("web-1", "worker-1"):
-                own["CELERY_BROKER_URL"] = self.broker.url
             self.nodes.append(Node(name, folder, self.environment | own, self.query))
 
     def _url(self, role):
         return f"postgresql://{role}@/stepwell?host={self.postgres.socket}"
 
     def start(self):
-        self.enter_context(self.broker)
         self.callback(self.postgres.stop)
         self.postgres.start()
         self.callback(self._abandon)

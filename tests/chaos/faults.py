@@ -12,8 +12,6 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import redis
-
 from tests.chaos.checker import TAKEOVER_SECONDS
 from tests.chaos.cluster import PATIENCE, skewed, stop, until
 from workflows.bus.messages import LEASE
@@ -25,7 +23,6 @@ SHARES = {
     "kill_web": 3,
     "skew_clock": 2,
     "cut_listeners": 3,
-    "flush_broker": 1,
     "duplicate_wakeups": 2,
     "crash_postgres": 2,
     "restart_all": 1,
@@ -77,7 +74,7 @@ class Faults:
         self.cluster, self.ledger, self.journal, self.seed, self.say = cluster, ledger, journal, seed, say
         self._watched = set()  # the keys of calls whose takeover is being timed
         self._kills = []  # the times of those kills
-        self._choosing, self._flushing = threading.Lock(), threading.Lock()
+        self._choosing = threading.Lock()
 
     def inflict(self, kinds, traffic):
         """In the main thread, because PostgreSQL ends with the thread that started it."""
@@ -151,16 +148,6 @@ class Faults:
     def cut_listeners(self, dice):
         cut = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'stepwell %listener'"
         return f"{len(until(lambda: self.cluster.query(cut), 'a listener'))} connections"
-
-    def flush_broker(self, dice):
-        """Hints are not stored, so it is also killed, with those that are on their way."""
-        with self._flushing, redis.Redis.from_url(self.cluster.broker.url) as client:
-            channels = until(lambda: client.pubsub_numpat() + len(client.pubsub_channels()), "the broker to be used")
-            self.cluster.broker.flush()
-            time.sleep(dice.uniform(0, 1))
-            self.cluster.broker.crash()
-            self.cluster.broker.start()
-        return f"and killed it, with {channels} channels"
 
     def duplicate_wakeups(self, dice):
         """Those that are being worked on are delivered a second time at once, and those that are done come back."""

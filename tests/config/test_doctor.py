@@ -103,13 +103,6 @@ def test_notifications_that_are_swallowed_are_a_warning(clock, monkeypatch):
         assert said("listen").startswith("warn LISTEN does not work")
 
 
-@pytest.mark.parametrize("scheme", ["redis", "amqp"])
-def test_a_broker_that_is_away_is_a_warning_without_its_password(scheme, settings):
-    assert said("broker").startswith("ok")
-    settings.STEPWELL_BROKER_URL = f"{scheme}://me:hunter2@127.0.0.1:{free_port()}/0"
-    assert (said("broker").startswith("warn It cannot be reached"), "hunter2" in said("broker")) == (True, False)
-
-
 def test_a_clock_that_differs_is_a_warning_and_one_that_went_back_fails(api, clock):
     clock.advance("1h")
     assert "warn This node's clock is 3,600 s behind" in said("clock")
@@ -189,8 +182,6 @@ def test_a_dead_letter_fails_but_its_run_is_not_stuck(api):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("CELERY_BROKER_URL", "sqs://me:hunter2@"),
-        ("CELERY_BROKER_URL", "redis://me:hunter2@host:port"),
         ("STEPWELL_DIRECT_DATABASE_URL", "hunter2"),
         ("STEPWELL_DIRECT_DATABASE_URL", "postgresql://me:hunter2@host/without-a-pooler"),
     ],
@@ -198,5 +189,5 @@ def test_a_dead_letter_fails_but_its_run_is_not_stuck(api):
 def test_a_bad_address_is_refused_by_name_and_without_its_password(name, value, monkeypatch):
     monkeypatch.setenv(name, value)
     with pytest.raises(ImproperlyConfigured, match=name) as refusal:
-        (environment.broker_url if "BROKER" in name else environment.database)()
+        environment.database()
     assert "hunter2" not in str(refusal.value)

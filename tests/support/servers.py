@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, PgBouncer and Redis, as servers of the tests' own: on loopback, with their own folders."""
+"""Debian's PostgreSQL and PgBouncer, as servers of the tests' own: on loopback, with their own folders."""
 
 import contextlib
 import os
@@ -11,7 +11,6 @@ import tempfile
 from pathlib import Path
 
 import psycopg
-import redis
 
 from tests.support.processes import ROOT, free_port
 from tests.support.waiting import eventually
@@ -101,22 +100,3 @@ class PgBouncer(_Database):
             + re.search(r"```ini\n(.*?)```", (ROOT / "docs/operators/production.md").read_text(), re.DOTALL)[1]
         )
         return [_program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]
-
-
-class Redis(_Server):
-    fatal = signal.SIGKILL
-
-    @property
-    def url(self):
-        return f"redis://127.0.0.1:{self.port}/0"
-
-    def command(self):
-        return [_program("redis-server", "redis-server"), "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-
-    def answers(self):
-        with contextlib.suppress(redis.ConnectionError), redis.Redis.from_url(self.url) as client:
-            return client.ping()
-
-    def flush(self):
-        with redis.Redis.from_url(self.url) as client:
-            client.flushall()

@@ -18,7 +18,7 @@ from workflows.bus.messages import LEASE, Claim
 from workflows.db import database, poolers
 
 _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
-_POLL = 1.0
+_POLL = 0.2  # seconds between scans, where LISTEN does not work
 _LISTEN_TEST = 2.0
 _BETWEEN_TAKEOVERS = 0.5
 
@@ -139,7 +139,7 @@ class Listener:
         if self.polls:
             logger.warning(
                 "LISTEN does not work on this database connection, as behind a pooler in transaction mode. "
-                "The `%s` worker polls every second instead. Set STEPWELL_DIRECT_DATABASE_URL to lead past the pooler.",
+                "The `%s` worker polls instead. Set STEPWELL_DIRECT_DATABASE_URL to lead past the pooler.",
                 self.queue,
             )
         self._floor = store.BEGINNING  # whatever was announced while there was no connection

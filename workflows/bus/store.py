@@ -8,7 +8,6 @@ from uuid import UUID
 import msgspec
 import psycopg
 
-from workflows.bus import hints
 from workflows.bus.messages import CALLS, LEASE, Claim, Wakeup
 from workflows.db import database
 from workflows.db.database import Row
@@ -34,8 +33,8 @@ def insert(rows: str) -> str:
 
 
 # It must be read by the statement's own SELECT: a CTE that nothing reads never runs.
-NOTIFY = f"""(
-    SELECT count({hints.ANNOUNCE}('stepwell_' || queue, extract(epoch FROM earliest)::text))
+NOTIFY = """(
+    SELECT count(pg_notify('stepwell_' || queue, extract(epoch FROM earliest)::text))
     FROM (SELECT queue, min(due_at) AS earliest FROM wakeups WHERE token IS NULL GROUP BY queue) AS queues
 )"""
 _SCHEDULE = f"WITH wakeups AS ({insert('json_to_recordset(%(wakeups)s::json)')}) SELECT {NOTIFY}"

@@ -13,7 +13,6 @@ from django.db import connection
 from kombu.transport import virtual
 
 from workflows.bus import dispatch, store
-from workflows.bus.hinted import HintedListener
 from workflows.bus.keeper import keeper
 from workflows.bus.listener import Listener
 from workflows.bus.messages import Claim, Wakeup
@@ -46,8 +45,7 @@ class Channel(virtual.Channel):
 
     def basic_consume(self, queue: str, *args: Any, **kwargs: Any) -> None:
         super().basic_consume(queue, *args, **kwargs)  # type: ignore[no-untyped-call]
-        kind = HintedListener if settings.STEPWELL_BROKER_URL else Listener
-        self.listener = kind(queue, settings.STEPWELL_RESCAN_SECONDS)
+        self.listener = Listener(queue, settings.STEPWELL_RESCAN_SECONDS)
         _listeners.append(self.listener)
 
     def deliver_due(self, timeout: float) -> bool:
