@@ -61,7 +61,7 @@ class Storm:
         moves += [partial(self.serve, call, call.idempotency_key) for call in self.held()]
         for run in self.open_runs():
             moves += [partial(task.complete, task.outcomes[0], {"id": str(task._opened.id)}) for task in run.tasks]
-            moves += [partial(self.repair, incident) for incident in run.incidents]
+            moves += [partial(self.repair, run, incident) for incident in run.incidents]
             moves += [run.resume] if run.status == "paused" else []
             for wait in run.waiting_on:
                 if wait["reason"] == "signal":
@@ -100,9 +100,9 @@ class Storm:
             # Only the holder of its claim reports an attempt in time, and only once.
             self.world.post(run._rows, replace(event, late=True) if isinstance(event, events.CallEnded) else event)
 
-    def repair(self, incident):
+    def repair(self, run, incident):
         if key := incident.idempotency_key:
-            is_over = any(end.incident == incident._id for end in incident._run.snapshot.loose_ends)
+            is_over = any(end.incident == incident._id for end in run._rows.snapshot.loose_ends)
             if is_over or self.random.random() < 0.5:
                 truth = partial(incident.happened, key) if key in self.acted else incident.did_not_happen
                 return incident.happened() if incident.error["code"] == "late_success" else truth()

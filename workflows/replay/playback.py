@@ -1,4 +1,4 @@
-"""One run in memory, on the test kit's rows, with no world around it: nothing that it asks for is done."""
+"""Plays events through one run in memory. Its calls, tasks and timers are noted, and never carried out."""
 
 from collections import Counter
 from datetime import datetime
@@ -9,6 +9,7 @@ from workflows.engine import advance, effects, events
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.interpreter import Watch
+from workflows.engine.loop import drive
 from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Doubt
 from workflows.language import model
@@ -34,7 +35,7 @@ class Place(NamedTuple):
 
 
 class Ticket(NamedTuple):
-    """Names a call, task, timer or incident likewise: the so-manieth of its kind at a place."""
+    """Identifies a call, task, timer or incident across versions, as the nth of its kind at a place."""
 
     place: Place
     kind: str
@@ -42,13 +43,13 @@ class Ticket(NamedTuple):
 
 
 class Playback:
-    """A subclass answers the questions that need the outside, and hears of each id that an event may come back with."""
+    """A subclass answers the `OUTSIDE` questions in `ask`. `issue` tells it each id that a later event may refer to."""
 
     def __init__(self, recording: Recording, release: Release, watch: Watch | None = None) -> None:
         started, now = recording.events[0]
         assert isinstance(started, events.Started)
         self.started, self.rows, self._watch = started, RunRows(started.run, release, now), watch
-        self.world = World(now, Coverage(), None)
+        self.world = World(now, Coverage(), None, handlers.handle)
         self.world.signals.payloads.update(recording.payloads)
         self.work: dict[UUID, JsonObject | None] = {}  # by step run
         self.next: dict[UUID, list[str]] = {}  # by step run that has ended: the steps that it led to
@@ -71,7 +72,7 @@ class Playback:
         return Place(row.step, row.iteration, row.index)
 
     def give(self, event: Event, now: datetime) -> None:
-        rows, self.world.now = self.rows, now
+        self.world.now = now
         if isinstance(event, events.SignalReceived):
             self.world.signals.payloads[event.signal] = event.payload
         if isinstance(event, events.DoubtFound):
@@ -79,17 +80,19 @@ class Playback:
             return
         if isinstance(event, events.CallEnded) and event.key == event.step_run:
             self._use_id_as_key(event.step_run)
-        while True:
-            before = None if isinstance(event, events.Started) else rows.snapshot
-            rows.snapshot, done = advance(rows.release, before, event, now, self._watch)
-            question = done.pop() if done and isinstance(done[-1], Question) else None
-            for effect in done:
-                if not isinstance(effect, _IGNORED):
-                    self._take(effect)
-            if not isinstance(question, Question):
-                return
-            answer = self.ask(question) if question.OUTSIDE else answers.answer(question, self.world, rows)
-            event = events.Answered(type(question).__name__, answer)
+        drive(event, self._interpret, self._handle)
+
+    def _interpret(self, event: Event) -> list[Effect]:
+        before = None if isinstance(event, events.Started) else self.rows.snapshot
+        self.rows.snapshot, done = advance(self.rows.release, before, event, self.world.now, self._watch)
+        return done
+
+    def _handle(self, effect: Effect) -> Json:
+        if isinstance(effect, Question):
+            return self.ask(effect) if effect.OUTSIDE else answers.answer(effect, self.world, self.rows)
+        if not isinstance(effect, _IGNORED):
+            self._take(effect)
+        return None
 
     def _note_doubt(self, found: events.DoubtFound) -> None:
         key, snapshot = found.step_run, self.rows.snapshot

@@ -1,19 +1,14 @@
-"""The answers to the interpreter's questions."""
-
-from __future__ import annotations
+"""Answers the interpreter's questions from the rows in memory."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from workflows.engine import Refused, effects, events
 from workflows.engine.snapshot import Identity
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
-from workflows.testing import scripts
 from workflows.testing.rows import RunRows, Waiter
-
-if TYPE_CHECKING:
-    from workflows.testing.world import World
+from workflows.testing.world import World
 
 _MOST_HANDOVERS = 1_000  # in one instant. Real workers would go on for ever, and so would the test.
 
@@ -33,6 +28,11 @@ def _results(question: effects.ReadResults, _: World, run: RunRows) -> Json:
         for row in run.item_runs[question.step, question.iteration]
         if row._ended_at and row.status != "withdrawn"
     ]
+
+
+def _tool_call(question: effects.ReadToolCall, _: World, run: RunRows) -> Json:
+    message = run.conversations[question.step_run][question.number - 1]
+    return {"name": message.name, "arguments": message.arguments, "reason": message.reason}
 
 
 def _step_run(question: effects.ReadStepRun, _: World, run: RunRows) -> Json:
@@ -111,7 +111,7 @@ _ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
     effects.ReadResults: _results,
     effects.ReadKeyedSignal: lambda question, world, _: world.signals.oldest(question),
     effects.ReadSignal: lambda question, world, _: world.signals.payloads[question.id],
-    effects.ReadToolCall: scripts.read_tool_call,
+    effects.ReadToolCall: _tool_call,
     effects.ReadNextUndo: _next_undo,
     effects.ReadStepRun: _step_run,
     effects.RecallCalls: _recall,

@@ -1,14 +1,12 @@
 """Mocked tools, and the attempts that reach them."""
 
-from __future__ import annotations
-
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from enum import Enum
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Final
+from typing import Final
 
 from msgspec import structs
 
@@ -16,15 +14,12 @@ from workflows import tools
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
 from workflows.engine.kinds.call import attempt_timeout
+from workflows.engine.snapshot import Snapshot
 from workflows.language import model
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
-from workflows.testing.rows import RunRows
+from workflows.testing.scheduler import Scheduler
 from workflows.testing.scripts import Script
-from workflows.tools import chat
-
-if TYPE_CHECKING:
-    from workflows.testing.world import World
 
 
 class _Hold(Enum):
@@ -39,6 +34,7 @@ class Mocks:
     def __init__(self) -> None:
         self._outcomes: dict[tuple[str, str | None], Iterator[object]] = {}
         self.scripts: dict[str, Script] = {}  # by agent
+        self.key_lifetimes: dict[str, timedelta] = {}  # by connection, for the services that deduplicate
 
     def set(self, tool: str, step: str | None, outcomes: Sequence[object]) -> None:
         self._outcomes[tool, step] = chain(outcomes, repeat(outcomes[-1]))
@@ -72,8 +68,10 @@ class Call:
     attempt: int
     idempotency_key: str
     at: datetime
-    _world: World = field(repr=False)
-    _run: RunRows = field(repr=False)
+    _scheduler: Scheduler = field(repr=False)
+    _mocks: Mocks = field(repr=False)
+    _snapshot: Callable[[], Snapshot] = field(repr=False)  # of its run, as it now stands
+    _post: Callable[[CallEnded], None] = field(repr=False)  # queues an event for its run
     _effect: effects.Call = field(repr=False)
     _step: model.Call = field(repr=False)
     _agent: str | None = field(default=None, repr=False)  # for a turn
@@ -85,20 +83,16 @@ class Call:
         if not self.in_flight:
             raise LookupError(f"This call of `{self.step}` is not in flight. Only a call whose mock gave HOLD is.")
         self._end(outcome)
-        self._world.run_until(self._world.now)
+        self._scheduler.run_until(self._scheduler.now)
 
-    def _begin(self) -> None:
-        world = self._world
-        if world.unbegun.pop(self._effect.id, None):  # otherwise it was recalled
-            script = self._script
-            outcome = (
-                script.next_reply(self._effect.step_run) if script else world.mocks.next_outcome(self.tool, self.step)
-            )
-            self.in_flight, self.at = True, world.now
-            self._run.calls.append(self)
-            self._end(outcome)
-            if self.in_flight:
-                world.set_timer(self._effect.id, world.now + self._limit, self._time_out)
+    def _begin(self, begun: list["Call"]) -> None:
+        script, scheduler = self._script, self._scheduler
+        outcome = script.next_reply(self._effect.step_run) if script else self._mocks.next_outcome(self.tool, self.step)
+        self.in_flight, self.at = True, scheduler.now
+        begun.append(self)
+        self._end(outcome)
+        if self.in_flight:
+            scheduler.set_timer(self._effect.id, scheduler.now + self._limit, self._time_out)
 
     def _end(self, outcome: object) -> None:
         escaped: list[AssertionError] = []
@@ -120,12 +114,12 @@ class Call:
             raise escaped[0]
         if not any(held):
             self.in_flight = False
-            self._world.timers.pop(self._effect.id, None)
+            self._scheduler.timers.pop(self._effect.id, None)
             self._report(ended)
 
     @property
     def _script(self) -> Script | None:
-        return self._world.mocks.script(self._agent, self.step) if self._agent else None
+        return self._mocks.script(self._agent, self.step) if self._agent else None
 
     @property
     def _limit(self) -> timedelta:
@@ -137,11 +131,11 @@ class Call:
 
     def _report(self, ended: CallEnded) -> None:
         ended = tools.assessed(ended, self._step, self.input, self._context(), self._repetition())
-        self._world.post(self._run, structs.replace(ended, late=self._overdue))
+        self._post(structs.replace(ended, late=self._overdue))
 
     def _repetition(self) -> tools.Repetition:
         """The sandbox has no connectors, so it knows only of `http.request` what sending it twice would do."""
-        lifetime = self._world.key_lifetimes.get(self._step.connection or "")
+        lifetime = self._mocks.key_lifetimes.get(self._step.connection or "")
         if self.tool == "http.request" and isinstance(self.input, dict):
             return tools.of_http(str(self.input.get("method", "GET")), lifetime)
         return tools.Repetition(harmless=True, key_lifetime=lifetime)
@@ -153,10 +147,10 @@ class Call:
 
     def _context(self) -> tools.Context:
         def is_cancelled() -> bool:
-            execution = self._run.snapshot.executions.get(self._effect.step_run)
+            execution = self._snapshot().executions.get(self._effect.step_run)
             return not (execution and execution.wait and execution.wait.token == self._effect.id)
 
-        run_id, connection = str(self._run.identity.id), self._step.connection
+        run_id, connection = str(self._snapshot().run.id), self._step.connection
         return tools.Context(
             self.idempotency_key, self.attempt, run_id, connection=connection, _is_cancelled=is_cancelled
         )
@@ -166,17 +160,3 @@ def _perform(outcome: object, input: Json, context: tools.Context) -> object:
     if isinstance(outcome, Exception) or (isinstance(outcome, type) and issubclass(outcome, Exception)):
         raise outcome
     return tools.with_checked_input(outcome)(input, context) if callable(outcome) else outcome
-
-
-def schedule(effect: effects.Call, world: World, run: RunRows) -> None:
-    step, row = run.release.graph.steps[effect.step], run.steps[effect.step_run]
-    assert row._key
-    given, key, agent = row.input, str(row._key), None
-    if isinstance(step, model.Agent):
-        messages = run.conversations[effect.step_run]
-        agent = step.agent if messages[-1].kind == "turn" else None
-        step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
-    assert isinstance(step, model.Call)
-    call = Call(step.id, row.index, step.tool, given, effect.attempt, key, world.now, world, run, effect, step, agent)
-    world.unbegun[effect.id] = call
-    world.queue.append(call._begin)

@@ -1,25 +1,32 @@
-"""What each effect does to the world in memory."""
-
-from __future__ import annotations
+"""Carries out the interpreter's effects on the rows in memory."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events
 from workflows.engine.migration import Plan, ReviseTask
-from workflows.testing import calls, incidents, migration, scripts, tasks
+from workflows.engine.snapshot import Failure
+from workflows.language import model
+from workflows.testing import answers, migration
+from workflows.testing.calls import Call
+from workflows.testing.incidents import Incident
 from workflows.testing.rows import Compensation, RunRows, StepRun
+from workflows.testing.tasks import Task
+from workflows.testing.world import World
+from workflows.tools import chat
 
-if TYPE_CHECKING:
-    from workflows.testing.world import World
 
-
-def handle(effect: effects.Effect, world: World, run: RunRows) -> None:
+def handle(effect: effects.Effect, world: World, run: RunRows) -> object:
+    """For a question, returns the answer."""
+    if isinstance(effect, effects.Question):
+        return answers.answer(effect, world, run)
     if not isinstance(effect, effects.Accepted | effects.Happened):  # the sandbox keeps no history
         _HANDLERS[type(effect)](effect, world, run)
+    return None
 
 
 def _save_step(effect: effects.SaveStep, world: World, run: RunRows) -> None:
@@ -48,6 +55,81 @@ def _save_items(effect: effects.SaveItems, _: World, run: RunRows) -> None:
 
 def _set_timer(effect: effects.SetTimer, world: World, run: RunRows) -> None:
     world.set_timer(effect.alarm.id, effect.alarm.due, lambda: world.post(run, events.TimerFired(effect.alarm.id)))
+
+
+def _save_incident(effect: effects.SaveIncident, world: World, run: RunRows) -> None:
+    index = run.steps[effect.step_run].index if effect.step_run else None
+    incident = run.incidents.setdefault(
+        effect.id, Incident(effect.step, index, "", {}, partial(world.act, run), effect.id)
+    )
+    incident.status, incident.error = effect.status, effect.error.as_json()
+    incident.idempotency_key = str(effect.idempotency_key) if effect.idempotency_key else None
+
+
+def _schedule_call(effect: effects.Call, world: World, run: RunRows) -> None:
+    step, row = run.release.graph.steps[effect.step], run.steps[effect.step_run]
+    assert row._key
+    given, key, agent = row.input, str(row._key), None
+    if isinstance(step, model.Agent):
+        messages = run.conversations[effect.step_run]
+        agent = step.agent if messages[-1].kind == "turn" else None
+        step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
+    assert isinstance(step, model.Call)
+    shown = step.id, row.index, step.tool, given, effect.attempt, key, world.now
+    world.unbegun[effect.id] = Call(
+        *shown, world, world.mocks, lambda: run.snapshot, partial(world.post, run), effect, step, agent
+    )
+
+    def begin() -> None:
+        if call := world.unbegun.pop(effect.id, None):  # otherwise it was recalled
+            call._begin(run.calls)
+
+    world.queue.append(begin)
+
+
+def _save_message(effect: effects.SaveMessage, _: World, run: RunRows) -> None:
+    messages = run.conversations[effect.step_run]
+    if effect.number > len(messages):
+        messages.append(chat.Message(effect.number, **effect.fields))
+    else:
+        vars(messages[effect.number - 1]).update(effect.fields)
+
+
+def _open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
+    task = run.tasks[effect.id] = Task(
+        step=effect.step,
+        index=run.steps[effect.step_run].index,
+        title=effect.title,
+        priority=effect.priority,
+        payload=effect.payload,
+        defaults=effect.defaults,
+        outcomes=list(effect.outcomes),
+        roles=effect.runtime_roles or effect.task_roles or effect.workflow_roles,
+        assignee=None,
+        due=effect.due,
+        approves=effect.approves,
+        _act=partial(world.act, run),
+        _members=world.members,
+        _tasks_of_run=run.tasks.values(),
+        _opened=effect,
+    )
+    task.assignee = effect.assignee and task._spelt(effect.assignee)
+    if task.assignee and (obstacle := task._obstacle(task.assignee)):
+        task._closed_as = "withdrawn"
+        world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
+
+
+def _escalate_task(effect: effects.EscalateTask, _: World, run: RunRows) -> None:
+    task = run.tasks[effect.id]
+    if task.roles:
+        task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
+    if effect.assignee and not task._obstacle(assignee := task._spelt(effect.assignee)):
+        task.assignee = assignee
+    task.reminders += effect.remind
+
+
+def _withdraw_task(effect: effects.WithdrawTask, _: World, run: RunRows) -> None:
+    run.tasks[effect.id]._closed_as = "withdrawn"
 
 
 def _stop_child(effect: effects.StopChild, world: World, _: RunRows) -> None:
@@ -93,15 +175,15 @@ _HANDLERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], object]] =
     effects.SaveLateResult: _save_late_result,
     effects.SaveItems: _save_items,
     effects.DropItems: lambda effect, _, run: run.items.pop(effect.step_run),
-    effects.SaveIncident: incidents.save,
+    effects.SaveIncident: _save_incident,
     effects.Continue: lambda _, world, run: world.post(run, events.Continued()),
     effects.SetTimer: _set_timer,
     effects.EndTimer: lambda effect, world, _: world.timers.pop(effect.id, None),
-    effects.Call: calls.schedule,
-    effects.SaveMessage: scripts.save_message,
-    effects.OpenTask: tasks.open_task,
-    effects.EscalateTask: tasks.escalate,
-    effects.WithdrawTask: tasks.withdraw,
+    effects.Call: _schedule_call,
+    effects.SaveMessage: _save_message,
+    effects.OpenTask: _open_task,
+    effects.EscalateTask: _escalate_task,
+    effects.WithdrawTask: _withdraw_task,
     effects.AwaitKey: lambda effect, world, run: world.signals.await_key(run, effect),
     effects.StopAwaitingKey: lambda effect, world, _: world.signals.waits.pop(effect.step_run),
     effects.ConsumeSignal: lambda effect, world, _: world.signals.payloads.pop(effect.id),

@@ -1,10 +1,7 @@
-"""A migration's part in memory: the rows that it reads, and those that it changes."""
-
-from __future__ import annotations
+"""Migrates a run in memory to another version, as `runtime.migration` does in the database."""
 
 import copy
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -16,9 +13,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid
 from workflows.language.release import Release
 from workflows.testing.rows import Compensation, RunRows
-
-if TYPE_CHECKING:
-    from workflows.testing.world import World
+from workflows.testing.world import World
 
 _SHOWN = ("step", "title", "priority", "payload", "defaults", "outcomes", "due")
 

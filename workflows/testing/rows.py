@@ -5,18 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from workflows.engine.snapshot import Closing, Identity, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release
+from workflows.testing.calls import Call
+from workflows.testing.incidents import Incident
+from workflows.testing.tasks import Task
 from workflows.tools.chat import Message
-
-if TYPE_CHECKING:
-    from workflows.testing.calls import Call
-    from workflows.testing.incidents import Incident
-    from workflows.testing.tasks import Task
 
 
 @dataclass

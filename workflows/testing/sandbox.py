@@ -14,7 +14,7 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_plain_duration, parse_timestamp
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
-from workflows.testing import stubs
+from workflows.testing import handlers, stubs
 from workflows.testing.coverage import Coverage
 from workflows.testing.definitions import Definition, load, load_stored
 from workflows.testing.rows import RunRows
@@ -36,7 +36,7 @@ class Sandbox:
     ) -> None:
         """`members` maps usernames to their roles. Without it, everyone exists and has every role."""
         self._calendars = {"default": Calendar(), **(calendars or {})}
-        self._world = World(_moment(now), coverage or Coverage(), members)
+        self._world = World(_moment(now), coverage or Coverage(), members, handlers.handle)
         for definition in definitions:
             self.publish(definition)
 
@@ -92,7 +92,7 @@ class Sandbox:
 
     def deduplicate(self, connection: str, lifetime: str = "24h") -> None:
         """Stands for the connection's `idempotency_lifetime`, so that a POST in doubt is sent to it again."""
-        self._world.key_lifetimes[connection] = parse_plain_duration(lifetime)
+        self._world.mocks.key_lifetimes[connection] = parse_plain_duration(lifetime)
 
     def use_real(self, *names: str) -> None:
         """Lets calls reach these registered Python tools."""

@@ -1,21 +1,12 @@
-"""A scripted model, and the conversations that agents have with it."""
-
-from __future__ import annotations
+"""A script of replies that stands in for an agent's model."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, count, repeat
-from typing import TYPE_CHECKING
 from uuid import UUID
 
-from workflows.engine import effects
 from workflows.language import data, python_data
 from workflows.language.data import Json, JsonObject
-from workflows.tools import chat
-
-if TYPE_CHECKING:
-    from workflows.testing.rows import RunRows
-    from workflows.testing.world import World
 
 
 @dataclass(frozen=True)
@@ -56,16 +47,3 @@ class Script:
             "finish_reason": "tool_calls" if calls else "stop",
             "usage": {"prompt_tokens": 0, "completion_tokens": self._tokens, "total_tokens": self._tokens},
         }
-
-
-def save_message(effect: effects.SaveMessage, _: World, run: RunRows) -> None:
-    messages = run.conversations[effect.step_run]
-    if effect.number > len(messages):
-        messages.append(chat.Message(effect.number, **effect.fields))
-    else:
-        vars(messages[effect.number - 1]).update(effect.fields)
-
-
-def read_tool_call(question: effects.ReadToolCall, _: World, run: RunRows) -> Json:
-    message = run.conversations[question.step_run][question.number - 1]
-    return {"name": message.name, "arguments": message.arguments, "reason": message.reason}

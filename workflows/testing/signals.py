@@ -1,11 +1,9 @@
 """Signals that are stored and not yet consumed, and the steps that wait for a key."""
 
-from __future__ import annotations
-
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
 from uuid import UUID
 
 from workflows.engine.effects import AwaitKey, ReadKeyedSignal
@@ -13,9 +11,7 @@ from workflows.engine.events import SignalReceived
 from workflows.language import data, python_data
 from workflows.language.data import Json
 from workflows.testing.rows import RunRows
-
-if TYPE_CHECKING:
-    from workflows.testing.world import World
+from workflows.testing.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
@@ -27,8 +23,8 @@ class _Keyed:
 
 
 class Signals:
-    def __init__(self, world: World) -> None:
-        self.world = world
+    def __init__(self, scheduler: Scheduler, apply: Callable[[RunRows, SignalReceived], None]) -> None:
+        self._scheduler, self._apply = scheduler, apply
         self.payloads: dict[UUID, Json] = {}
         self.waits: dict[UUID, tuple[RunRows, AwaitKey]] = {}  # the longest-waiting first
         self._keyed: list[_Keyed] = []
@@ -36,17 +32,17 @@ class Signals:
     def store(self, payload: Json) -> UUID:
         payload = python_data.as_json(payload, ("payload",))
         data.check_size(payload, "The payload", ("payload",))
-        signal = self.world.new_id()
+        signal = self._scheduler.new_id()
         self.payloads[signal] = copy.deepcopy(payload)
         return signal
 
     def send_by_key(self, name: str, key: str, payload: Json, expires: datetime) -> None:
         self._keyed.append(_Keyed(self.store(payload), name, key, expires))
-        self.world.queue.append(lambda: self._match(name, key))
+        self._scheduler.queue.append(lambda: self._match(name, key))
 
     def await_key(self, run: RunRows, wait: AwaitKey) -> None:
         self.waits[wait.step_run] = run, wait
-        self.world.queue.append(lambda: self._match(wait.name, wait.key))
+        self._scheduler.queue.append(lambda: self._match(wait.name, wait.key))
 
     def oldest(self, question: ReadKeyedSignal) -> Json:
         address = question.name, question.key
@@ -57,7 +53,7 @@ class Signals:
 
     def _alive(self, name: str, key: str) -> list[_Keyed]:
         self._keyed = [
-            signal for signal in self._keyed if signal.id in self.payloads and signal.expires > self.world.now
+            signal for signal in self._keyed if signal.id in self.payloads and signal.expires > self._scheduler.now
         ]
         return [signal for signal in self._keyed if (signal.name, signal.key) == (name, key)]
 
@@ -67,4 +63,4 @@ class Signals:
             if (found := next(waiting, None)) is None:
                 return
             (run, wait), signal = found, alive[0].id
-            self.world.apply(run, SignalReceived(signal, name, self.payloads[signal], wait.step_run))
+            self._apply(run, SignalReceived(signal, name, self.payloads[signal], wait.step_run))

@@ -1,22 +1,15 @@
 """Tasks and approvals, with the inbox's rules on who may complete one, and with what."""
 
-from __future__ import annotations
-
 import copy
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from workflows.engine import Refused, effects, events
-from workflows.engine.snapshot import Failure
 from workflows.language import task_data
 from workflows.language.data import Json, JsonObject, type_name
 from workflows.language.problems import Invalid, Problem, did_you_mean
 from workflows.language.python_data import as_json
-from workflows.testing.rows import RunRows
-
-if TYPE_CHECKING:
-    from workflows.testing.world import World
 
 
 @dataclass(eq=False)
@@ -32,8 +25,9 @@ class Task:
     assignee: str | None
     due: datetime | None
     approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
-    _world: World = field(repr=False)
-    _run: RunRows = field(repr=False)
+    _act: Callable[[events.Event], None] = field(repr=False)  # gives its run an event
+    _members: Mapping[str, Collection[str]] | None = field(repr=False)
+    _tasks_of_run: Collection["Task"] = field(repr=False)
     _opened: effects.OpenTask = field(repr=False)
     reminders: int = 0
     _closed_as: str | None = field(default=None, repr=False)
@@ -66,7 +60,7 @@ class Task:
         accepted = self._accept_data(outcome, {} if data is None else data)
         result = {"outcome": outcome, "data": accepted, "completed_by": by, "on_behalf_of": on_behalf_of}
         self._closed_as, self._actors = "completed", actors
-        self._world.act(self._run, events.TaskCompleted(self._opened.step_run, self._opened.id, result))
+        self._act(events.TaskCompleted(self._opened.step_run, self._opened.id, result))
 
     def assign(self, username: str) -> None:
         """As an operator would. Raises `Refused` for someone who is not eligible."""
@@ -75,21 +69,21 @@ class Task:
         self.assignee = username
 
     def _spelt(self, name: str) -> str:
-        """As the member spells it. Where everyone exists, that is as the run first met it."""
-        known = self._world.members
-        met = (person for task in self._run.tasks.values() for person in (*task._actors, task.assignee) if person)
+        """The name in its member's letter case. Without a list of members, the run's first spelling counts."""
+        known = self._members
+        met = (person for task in self._tasks_of_run for person in (*task._actors, task.assignee) if person)
         alike = [each for each in (met if known is None else known) if each.casefold() == name.casefold()]
         return name if name in alike or not alike else alike[0]
 
     def _obstacle(self, person: str) -> str | None:
-        members, cannot = self._world.members, f"{person} cannot work the task `{self.step}`"
+        members, cannot = self._members, f"{person} cannot work the task `{self.step}`"
         if members is not None and person not in members:
             return f"{cannot}: there is no such member.{did_you_mean(person, members)}"
         if members is not None and self.roles and not set(self.roles) & set(members[person]):
             return f"{cannot}: it needs one of the roles {', '.join(self.roles)}."
         if person.casefold() in map(str.casefold, self._opened.exclude):
             return f"{cannot}: it excludes them."
-        for other in self._run.tasks.values() if self._opened.distinct_from else ():
+        for other in self._tasks_of_run if self._opened.distinct_from else ():
             if other.step in self._opened.distinct_from and person in other._actors:
                 return f"{cannot}: it must be someone other than who completed `{other.step}`."
         return None
@@ -108,39 +102,3 @@ class Task:
             raise Invalid(Problem("type", f"A task's data is an object, not {type_name(data)}.", ("data",)))
         forms = (self._opened.form, self._opened.outcome_forms.get(outcome))
         return copy.deepcopy(task_data.accept(forms, self._opened.defaults, data))
-
-
-def open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
-    task = run.tasks[effect.id] = Task(
-        step=effect.step,
-        index=run.steps[effect.step_run].index,
-        title=effect.title,
-        priority=effect.priority,
-        payload=effect.payload,
-        defaults=effect.defaults,
-        outcomes=list(effect.outcomes),
-        roles=effect.runtime_roles or effect.task_roles or effect.workflow_roles,
-        assignee=None,
-        due=effect.due,
-        approves=effect.approves,
-        _world=world,
-        _run=run,
-        _opened=effect,
-    )
-    task.assignee = effect.assignee and task._spelt(effect.assignee)
-    if task.assignee and (obstacle := task._obstacle(task.assignee)):
-        task._closed_as = "withdrawn"
-        world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
-
-
-def escalate(effect: effects.EscalateTask, _: World, run: RunRows) -> None:
-    task = run.tasks[effect.id]
-    if task.roles:
-        task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
-    if effect.assignee and not task._obstacle(assignee := task._spelt(effect.assignee)):
-        task.assignee = assignee
-    task.reminders += effect.remind
-
-
-def withdraw(effect: effects.WithdrawTask, _: World, run: RunRows) -> None:
-    run.tasks[effect.id]._closed_as = "withdrawn"

@@ -1,46 +1,41 @@
-"""The runtime, in memory: a clock, the runs, and the queue of what workers would do next."""
+"""The runtime in memory: the published releases, the runs, and the delivery of events to them."""
 
-import hashlib
-import heapq
-from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
-from itertools import count
+from datetime import datetime
 from uuid import UUID
 
 from workflows.engine import Refused, advance
-from workflows.engine.effects import Effect, Question
-from workflows.engine.events import Answered, Event, Started
-from workflows.engine.machine import time_ordered_id
+from workflows.engine.effects import Effect
+from workflows.engine.events import Event, Started
+from workflows.engine.loop import drive
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
-from workflows.testing import answers, handlers
 from workflows.testing.calls import Call, Mocks
 from workflows.testing.coverage import Coverage
 from workflows.testing.rows import RunRows
+from workflows.testing.scheduler import Scheduler
 from workflows.testing.signals import Signals
 
-Job = Callable[[], None]
 
+class World(Scheduler):
+    """`handle` carries out an effect of a run, or answers its question."""
 
-class World:
-    def __init__(self, now: datetime, coverage: Coverage, members: Mapping[str, Collection[str]] | None) -> None:
-        self.now, self.coverage, self.members = now, coverage, members
+    def __init__(
+        self,
+        now: datetime,
+        coverage: Coverage,
+        members: Mapping[str, Collection[str]] | None,
+        handle: Callable[[Effect, "World", RunRows], object],
+    ) -> None:
+        super().__init__(now)
+        self.coverage, self.members, self._handle = coverage, members, handle
         self.releases: dict[str, list[Release]] = {}
         self.stubs: dict[str, Release] = {}
         self.runs: dict[UUID, RunRows] = {}
-        self.queue: deque[Job] = deque()
-        self.unbegun: dict[UUID, Call] = {}
+        self.unbegun: dict[UUID, Call] = {}  # the calls that can still be recalled
         self.mocks = Mocks()
-        self.key_lifetimes: dict[str, timedelta] = {}  # by connection, for the services that deduplicate
-        self.signals: Signals = Signals(self)
-        self.timers: dict[UUID, Job] = {}  # those that are neither fired nor cancelled
-        self._due: list[tuple[datetime, int, UUID]] = []
-        self._serial = count()
-
-    def new_id(self) -> UUID:
-        return time_ordered_id(self.now, hashlib.blake2b(next(self._serial).to_bytes(8)).digest())
+        self.signals = Signals(self, lambda run, event: self.apply(run, event))
 
     def release(self, workflow: str, version: int | None) -> Release:
         if not (versions := self.releases.get(workflow)):
@@ -59,15 +54,8 @@ class World:
             raise
 
     def apply(self, run: RunRows, event: Event) -> None:
-        """One transaction: the event, and the answers to the questions that follow from it."""
-        while True:
-            effects = self.interpret(run, event)
-            question = effects.pop() if effects and isinstance(effects[-1], Question) else None
-            for effect in effects:
-                handlers.handle(effect, self, run)
-            if question is None:
-                return
-            event = Answered(type(question).__name__, answers.answer(question, self, run))
+        """Does what one transaction does in the runtime: applies the event, and answers the run's questions."""
+        drive(event, lambda given: self.interpret(run, given), lambda effect: self._handle(effect, self, run))
 
     def interpret(self, run: RunRows, event: Event) -> list[Effect]:
         before = None if isinstance(event, Started) else run.snapshot
@@ -75,35 +63,15 @@ class World:
         return effects
 
     def act(self, run: RunRows, event: Event) -> None:
-        """An event from the test, and all that follows from it without time passing."""
+        """Applies an event from the test, and does all that follows from it without time passing."""
         self.apply(run, event)
         self.run_until(self.now)
 
     def post(self, run: RunRows, event: Event) -> None:
-        """An event that a worker delivers. Nobody hears if it is refused."""
+        """Queues an event as a worker would deliver it, so a refusal is dropped."""
 
         def deliver() -> None:
             with suppress(Refused):
                 self.apply(run, event)
 
         self.queue.append(deliver)
-
-    def set_timer(self, timer: UUID, due: datetime, job: Job) -> None:
-        self.timers[timer] = job
-        heapq.heappush(self._due, (due, next(self._serial), timer))
-
-    def fire_next(self, until: datetime) -> bool:
-        """Moves the clock to the earliest timer and fires it, unless none is due by `until`."""
-        while self._due and self._due[0][0] <= until:
-            due, _, timer = heapq.heappop(self._due)
-            if job := self.timers.pop(timer, None):
-                self.now = max(self.now, due)
-                job()
-                return True
-        return False
-
-    def run_until(self, moment: datetime) -> None:
-        while self.queue or self.fire_next(moment):
-            if self.queue:
-                self.queue.popleft()()
-        self.now = moment
