@@ -45,8 +45,8 @@ DEFAULT_FROM_EMAIL = (
 
 INSTALLED_APPS = [
     "workflows",
-    "connectors",
     "tasks_inbox",
+    "connectors",
     "unfold.apps.BasicAppConfig",
     "django.contrib.admin.apps.SimpleAdminConfig",
     "django.contrib.auth",

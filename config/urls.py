@@ -2,7 +2,6 @@
 
 from django.urls import include, path, re_path
 
-from connectors import admin as connectors_admin  # noqa: F401  it adds its pages to the portal
 from connectors import api as connectors_api
 from connectors.webhooks import ingress
 from tasks_inbox.api import routes as task_routes

@@ -1,6 +1,4 @@
-"""Registers the tools, the event triggers and the handlers of deliveries when Django starts."""
-
-from importlib import import_module
+"""The Django app, which installs `extensions.py` at start-up."""
 
 from django.apps import AppConfig
 
@@ -12,9 +10,3 @@ class ConnectorsConfig(AppConfig):
         from connectors import extensions  # it imports the models, which are loaded only now
 
         extensions.install()
-        from connectors import registry
-
-        registry.install()
-        import_module("connectors.metrics")
-        for module in ("activation", "processing", "sending", "retention", "case_parts"):
-            import_module(f"connectors.webhooks.{module}")

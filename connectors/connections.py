@@ -192,8 +192,8 @@ def _record(connection: Connection, actor: str | None, what: str, **details: Jso
 
 
 def _connector(name: str, *refused: registry.Status) -> registry.Connector:
-    if (connector := registry.get(name)) is None:
-        known = ", ".join(registry.installed())
+    if (connector := registry.installed.get(name)) is None:
+        known = ", ".join(registry.installed)
         raise invalid("connector", f"There is no connector `{printable(name, 80)}`. There are: {known}.")
     if connector.status in refused:
         raise invalid("connector", f"The connector `{name}` is {connector.status}.")

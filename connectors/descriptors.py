@@ -20,7 +20,7 @@ def after_migrate(app_config: AppConfig, **_: Any) -> None:
 
 @transaction.atomic
 def store_all() -> None:
-    current = [store(connector).pk for connector in registry.installed().values()]
+    current = [store(connector).pk for connector in registry.installed.values()]
     ConnectorDescriptor.objects.exclude(pk__in=current).update(status="retired")
 
 

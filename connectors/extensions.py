@@ -1,9 +1,22 @@
 """What connectors and webhooks plug into the engine and the portal."""
 
-from connectors import throttle
-from connectors.webhooks import health, intake, outbox, processing, sending
+from dataclasses import replace
+
+from django.db.models.signals import post_migrate
+
+from connectors import admin, connections, descriptors, discovery, queries, registry, signals, throttle
+from connectors import metrics as connector_metrics
+from connectors.webhooks import activation, case_parts, erasing, health, intake, outbox, processing, sending
+from connectors.webhooks import retention as delivery_retention
+from workflows import metrics, tools
+from workflows.access import cases
+from workflows.admin import panels
 from workflows.bus import dispatch
-from workflows.runtime import transition
+from workflows.calls import connection_limits
+from workflows.jobs.catalog import JOBS
+from workflows.publishing import activators, catalog
+from workflows.queries import dashboard, search
+from workflows.runtime import retention, transition
 
 
 def install() -> None:
@@ -14,3 +27,21 @@ def install() -> None:
         health.MAIL_WAKEUP: health.mail_member,
     }
     transition.watch(outbox.WATCHER)
+    connection_limits.install(throttle)
+
+    registry.installed |= discovery.find_all()
+    tools.register("signal.send", signals.SEND)
+    for connector in registry.installed.values():
+        for name, tool in connector.tools.items():
+            tools.register(name, replace(tool, retry=connector.retry_profile))
+    post_migrate.connect(descriptors.after_migrate)
+
+    catalog.connection_sources.append(connections.connectors)
+    activators.register("event", activation.EventActivator())
+    JOBS[delivery_retention.JOB.id] = delivery_retention.JOB
+    retention.before_deleting.append(erasing.erase_with_runs)
+    cases.parts |= case_parts.PARTS
+    metrics.sources.append(connector_metrics.collect)
+    search.sources.append(queries.search_hits)
+    dashboard.figures.append(queries.dashboard_figures)
+    panels.run_panels += [admin.connections.held_up_panel, admin.deliveries.run_panel]

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from prometheus_client.core import Metric
 
 from connectors.models import Delivery, Subscription, Ticket
-from workflows.metrics import Scrape, gauge, source
+from workflows.metrics import Scrape, gauge
 
 
-@source
-def _connectors(scrape: Scrape) -> Iterator[Metric]:
+def collect(scrape: Scrape) -> Iterator[Metric]:
     for status, words in (
         ("pending", "Deliveries that are still on their way."),
         ("held", "Deliveries that wait for their subscription to be enabled."),

@@ -38,7 +38,7 @@ class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
         return with_external_id(deliveries, tenant_of(self.queryset), wanted)
 
 
-def _hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
+def search_hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
     deliveries = Delivery.objects.of(tenant).only("event_type", "status", "received_at", "run_id").order_by("-id")
     ways = (
         ("its id", deliveries.filter(id__in=term.ids)),
@@ -53,7 +53,7 @@ def _hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
             )
 
 
-def _figures(tenant: str) -> list[dashboard.Figure]:
+def dashboard_figures(tenant: str) -> list[dashboard.Figure]:
     return [
         dashboard.Figure(
             "Failed deliveries",
@@ -71,7 +71,3 @@ def _figures(tenant: str) -> list[dashboard.Figure]:
             reverse("admin:connectors_subscription_changelist") + "?receiver=failing",
         ),
     ]
-
-
-search.sources.append(_hits)
-dashboard.figures.append(_figures)

@@ -1,26 +1,15 @@
 """What a connector is, and which ones are installed."""
 
-import importlib
-import pkgutil
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cache
-from importlib import metadata
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from django.core.exceptions import ImproperlyConfigured
 from pydantic import BaseModel, ConfigDict, Field
 
-from connectors import builtin
 from connectors.webhooks.scheme import WebhookScheme
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Retry
-from workflows.tools import Context, Tool, register
-
-if TYPE_CHECKING:
-    from connectors.connections import Opened
-
-ENTRY_POINTS = "stepwell.connectors"
+from workflows.tools import Context, Tool
 
 Status = Literal["draft", "active", "deprecated", "retired"]
 
@@ -57,61 +46,15 @@ class Connector:
     retry: Retry | None = None  # overrides the engine's defaults, and a step overrides it
     rate_limit: RateLimit | None = None  # for a connection that has none of its own
     status: Status = "active"
-    test: Callable[["Opened[Any, Any]", Context], str] | None = None  # says what it found, or raises ToolError
+    test: Callable[[Any, Context], str] | None = None  # tries an `Opened` connection. Returns a note or raises.
     webhook: WebhookScheme | None = None
     sample: Sample | None = None
     adapter: str = ""  # its module, and
-    release: str = ""  # its package and version, both of which the registry fills in
+    release: str = ""  # its package and version, both of which `discovery` fills in
 
     @property
     def retry_profile(self) -> JsonObject:
         return self.retry.model_dump(exclude_none=True) if self.retry else {}
 
 
-@cache
-def installed() -> dict[str, Connector]:
-    found: dict[str, Connector] = {}
-    for connector in (*_built_in(), *_from_packages()):
-        if (first := found.setdefault(connector.id, connector)) is not connector:
-            places = f"in {first.adapter} and in {connector.adapter}"
-            raise ImproperlyConfigured(f"The connector `{connector.id}` is defined twice: {places}.")
-    return found
-
-
-def _built_in() -> Iterator[Connector]:
-    release = f"stepwell {metadata.version('stepwell')}"
-    for module in pkgutil.iter_modules(builtin.__path__, f"{builtin.__name__}."):
-        yield replace(importlib.import_module(module.name).CONNECTOR, adapter=module.name, release=release)
-
-
-def _from_packages() -> Iterator[Connector]:
-    for entry in metadata.entry_points(group=ENTRY_POINTS):
-        release = f"{entry.dist.name} {entry.dist.version}" if entry.dist else ""
-        try:
-            connector = entry.load()
-        except Exception as error:
-            raise ImproperlyConfigured(f"The connector `{entry.name}` of {release} cannot load: {error!r}") from error
-        if not isinstance(connector, Connector):
-            raise ImproperlyConfigured(f"The entry point `{entry.value}` of {release} must name a `Connector`.")
-        yield replace(connector, adapter=entry.module, release=release)
-
-
-def get(connector: str) -> Connector | None:
-    return installed().get(connector)
-
-
-def install() -> None:
-    """Called once, when Django starts."""
-    from django.db.models.signals import post_migrate
-
-    from connectors import connections, descriptors, signals, throttle
-    from workflows.calls import connection_limits
-    from workflows.publishing import catalog
-
-    register("signal.send", signals.SEND)
-    for connector in installed().values():
-        for name, tool in connector.tools.items():
-            register(name, replace(tool, retry=connector.retry_profile))
-    catalog.connection_sources.append(connections.connectors)
-    connection_limits.install(throttle)
-    post_migrate.connect(descriptors.after_migrate)
+installed: dict[str, Connector] = {}  # by id, filled by `extensions.py`

@@ -41,7 +41,7 @@ def limit_of(connection: Connection) -> registry.RateLimit:
 
 
 def _profile(connector: str) -> registry.RateLimit:
-    found = registry.get(connector)
+    found = registry.installed.get(connector)
     return (found and found.rate_limit) or registry.RateLimit()
 
 

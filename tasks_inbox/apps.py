@@ -1,6 +1,4 @@
-"""Registers the handlers for task effects, changes of members and mail, and the portal pages, when Django starts."""
-
-from importlib import import_module
+"""The Django app, which installs `extensions.py` at start-up."""
 
 from django.apps import AppConfig
 
@@ -13,13 +11,3 @@ class TasksInboxConfig(AppConfig):
         from tasks_inbox import extensions  # it imports the models, which are loaded only now
 
         extensions.install()
-        for module in (
-            "tasks.effects",
-            "staffing.members",
-            "tasks.mail",
-            "tasks.case_parts",
-            "tasks.approvals",
-            "tasks.metrics",
-            "admin",
-        ):
-            import_module(f"tasks_inbox.{module}")

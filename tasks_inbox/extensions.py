@@ -1,10 +1,21 @@
 """What tasks plug into the engine and the portal."""
 
+import re
+
+from tasks_inbox.admin.panels import run_panel
+from tasks_inbox.models import Task
+from tasks_inbox.staffing.members import return_tasks
+from tasks_inbox.tasks import approvals, case_parts, mail, queries
 from tasks_inbox.tasks import effects as task_effects
-from tasks_inbox.tasks import mail
+from tasks_inbox.tasks import metrics as task_metrics
+from workflows import metrics
+from workflows.access import cases, members, sessions
+from workflows.admin import panels
+from workflows.admin.site import WORK, Menu, site
 from workflows.bus import dispatch
 from workflows.engine import effects
 from workflows.engine.migration import ReviseTask
+from workflows.queries import dashboard, search, step_work
 from workflows.runtime import transition
 
 
@@ -16,3 +27,12 @@ def install() -> None:
         ReviseTask: task_effects.revise,
         effects.WithdrawTask: task_effects.withdraw,
     }
+    members.changed.connect(return_tasks)
+    step_work.approval_sources.append(approvals.latest)
+    cases.parts |= case_parts.PARTS
+    metrics.sources.append(task_metrics.collect)
+    search.sources.append(queries.search_hits)
+    dashboard.figures.append(queries.dashboard_figures)
+    panels.run_panels.append(run_panel)
+    site.links.append((Menu(WORK, 90, "inbox"), "My inbox", "inbox:list"))
+    sessions.row_pages[re.compile(r"/inbox/tasks/([^/]+)/")] = Task  # so that a mail's link finds the task's tenant

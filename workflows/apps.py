@@ -1,10 +1,6 @@
-"""Registers the handlers of wakeups and effects when Django starts."""
-
-from importlib import import_module
+"""The Django app, which installs `extensions.py` at start-up."""
 
 from django.apps import AppConfig
-
-_REGISTERING = ("access.case_parts", "bulk.repairs", "bulk.migration")
 
 
 class WorkflowsConfig(AppConfig):
@@ -14,5 +10,3 @@ class WorkflowsConfig(AppConfig):
         from workflows import extensions  # it imports the models, which are loaded only now
 
         extensions.install()
-        for name in _REGISTERING:
-            import_module(f"workflows.{name}")

@@ -1,11 +1,21 @@
-"""What this app plugs into the engine. `connectors` and `tasks_inbox` each have a module like this one."""
+"""What this app plugs into the engine and the portal. The other two apps each have a module like this one."""
 
+from django.contrib.auth.signals import user_logged_in, user_logged_out
+
+from workflows import metrics
+from workflows.access import case_parts, cases, sessions
+from workflows.admin import panels
+from workflows.admin.access import audit
+from workflows.admin.runs import conversations as conversation_page
+from workflows.admin.runs import run_changes
 from workflows.bulk import turns
 from workflows.bus import dispatch
 from workflows.calls import attempts, conversations
 from workflows.engine import effects
 from workflows.jobs import runs as job_runs
-from workflows.publishing import applier, firing, outbox, schedules
+from workflows.metrics import runs as run_metrics
+from workflows.metrics import system as system_metrics
+from workflows.publishing import activators, applier, firing, outbox, schedules
 from workflows.runtime import answers, children, incident_log, matching, timers, transition
 
 
@@ -39,3 +49,10 @@ def install() -> None:
         effects.SaveMessage: conversations.save_message,
         effects.ReadToolCall: conversations.read_tool_call,
     }
+    activators.register("cron", schedules.CronActivator())
+    cases.parts |= case_parts.PARTS
+    metrics.sources += [run_metrics.totals, run_metrics.open_runs, run_metrics.incidents, run_metrics.attempts]
+    metrics.sources += [system_metrics.processes, system_metrics.wakeups, system_metrics.jobs_and_publications]
+    panels.run_panels += [audit.case_panel, conversation_page.run_panel, run_changes.restarts_panel]
+    user_logged_in.connect(sessions.delete_expired)
+    user_logged_out.connect(sessions.record_sign_out)

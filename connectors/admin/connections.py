@@ -15,7 +15,6 @@ from django.urls import URLPattern, path, reverse
 from connectors import calling, connections, registry, throttle
 from connectors.admin.forms import ConnectionForm
 from connectors.models import Connection, Ticket
-from workflows.admin import panels
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin, choices_filter
 from workflows.admin.site import DESIGN, Menu, member_of, site
@@ -42,7 +41,7 @@ class ConnectionAdmin(TenantAdmin):
     ordering = ["name"]
     list_display = ["name", "connector", "project", "state", "changed"]
     list_filter = [
-        choices_filter("connector", lambda _: registry.installed()),
+        choices_filter("connector", lambda _: registry.installed),
         choices_filter("project", lambda tenant: Project.objects.of(tenant).values_list("slug", flat=True)),
     ]
     search_fields = ["name"]
@@ -97,7 +96,7 @@ class ConnectionAdmin(TenantAdmin):
         )
         return {
             "state": self.state(row),
-            "connector": registry.get(row.connector),
+            "connector": registry.installed.get(row.connector),
             "limit": throttle.limit_of(row),
             "waiting": throttle.waiting(row),
             "tested_at": row.last_test and parse_timestamp(row.last_test["at"]),
@@ -113,7 +112,7 @@ class ConnectionAdmin(TenantAdmin):
         self._require_admin(request)
         if "connector" in request.GET:
             return self._form(request, request.GET["connector"], None)
-        offered = [each for each in registry.installed().values() if each.status in ("active", "draft")]
+        offered = [each for each in registry.installed.values() if each.status in ("active", "draft")]
         offered.sort(key=lambda each: each.provider.lower())
         return self.render(request, "portal/connector_choice.html", None, title="New connection", connectors=offered)
 
@@ -127,7 +126,7 @@ class ConnectionAdmin(TenantAdmin):
             raise PermissionDenied("This needs the access level `admin`.")
 
     def _form(self, request: HttpRequest, name: str, row: Connection | None) -> HttpResponse:
-        if (connector := registry.get(name)) is None:
+        if (connector := registry.installed.get(name)) is None:
             raise Http404
         member = member_of(request)
         form = ConnectionForm(request.POST if request.method == "POST" else None, member.tenant_id, connector, row)
@@ -146,12 +145,9 @@ class ConnectionAdmin(TenantAdmin):
         return self.render(request, "portal/connection_form.html", row, title=title, form=form, back=back)
 
 
-def _held_up(request: HttpRequest, run: Run) -> str:
+def held_up_panel(request: HttpRequest, run: Run) -> str:
     """Its step only says that it is running."""
     own = Exists(Wakeup.objects.of(run.tenant_id).filter(id=OuterRef("wakeup"), run_id=run.id))
     tickets = Ticket.objects.of(run.tenant_id).filter(own, state=Ticket.State.WAITING)
     holding = Connection.objects.of(run.tenant_id).filter(id__in=tickets.values("connection")).only("name", "paused")
     return render_to_string("portal/held_up.html", {"connections": holding}) if not run.ended_at and holding else ""
-
-
-panels.run_panels.append(_held_up)

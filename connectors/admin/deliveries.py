@@ -15,7 +15,6 @@ from connectors import connections
 from connectors.models import Delivery, Subscription
 from connectors.queries import DeliveryFilter
 from connectors.webhooks import replay
-from workflows.admin import panels
 from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import choices_filter
 from workflows.admin.list_action import ListWithAction
@@ -191,9 +190,6 @@ class DeliveryAdmin(ListWithAction):
             return context | {"text": printable(payload.decode(errors="backslashreplace"), _LONGEST_SHOWN)}
 
 
-def _run_panel(request: HttpRequest, run: Run) -> str:
+def run_panel(request: HttpRequest, run: Run) -> str:
     rows = table(Delivery.objects.of(run.tenant_id).filter(run_id=run.id))
     return render_to_string("portal/delivery_table.html", {"deliveries": rows}) if rows else ""
-
-
-panels.run_panels.append(_run_panel)

@@ -11,10 +11,9 @@ from workflows.errors import Refused
 from workflows.language.data import JsonObject
 from workflows.language.model import EventTrigger
 from workflows.models import TriggerRule
-from workflows.publishing import activators
 
 
-class _Activator:
+class EventActivator:
     def activate(self, rule: TriggerRule, since: datetime) -> None:
         wanted = _wanted(rule)
         if not _subscription(rule).update(**wanted):
@@ -35,9 +34,6 @@ class _Activator:
             return _subscription(rule).filter(**_wanted(rule)).exists()
         except Refused:
             return False
-
-
-activators.register("event", _Activator())
 
 
 def _subscription(rule: TriggerRule) -> QuerySet[Subscription]:

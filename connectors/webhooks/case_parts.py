@@ -2,10 +2,9 @@
 
 from connectors.models import Delivery
 from connectors.webhooks.replay import audit_target
-from workflows.access.cases import Case, Rows, columns, part
+from workflows.access.cases import Case, Rows, columns
 
 
-@part("deliveries")
 def _deliveries(case: Case) -> Rows:
     for row in columns(
         Delivery.objects.of(case.tenant).filter(run_id__in=case.runs).order_by("id"),
@@ -17,3 +16,6 @@ def _deliveries(case: Case) -> Rows:
         case.audited.add(audit_target(row["id"]))
         payload = bytes(row.pop("payload"))
         yield row | case.attach(f"deliveries/{row['id']}", payload)
+
+
+PARTS = {"deliveries": _deliveries}

@@ -8,17 +8,13 @@ from django.db.models import Exists, OuterRef, QuerySet
 from connectors.models import Delivery
 from workflows.db import database
 from workflows.models import Run, Signal
-from workflows.runtime import retention
 
 
-def _with_runs(tenant: str, run_ids: Collection[UUID]) -> None:
+def erase_with_runs(tenant: str, run_ids: Collection[UUID]) -> None:
     """One that is still on its way keeps its payload until it is settled, and is then among the `leftovers`."""
     deliveries = Delivery.objects.of(tenant)
     erase(deliveries.filter(run_id__in=run_ids))
     erase(deliveries.filter(signal_id__in=Signal.objects.of(tenant).filter(run__in=run_ids).values("id"), run_id=None))
-
-
-retention.before_deleting.append(_with_runs)
 
 
 def leftovers(tenant: str) -> QuerySet[Delivery]:

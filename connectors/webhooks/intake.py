@@ -29,7 +29,7 @@ class Content:
 
 
 def scheme_of(connector: str) -> WebhookScheme | None:
-    found = registry.get(connector)
+    found = registry.installed.get(connector)
     return found.webhook if found else None
 
 

@@ -1,11 +1,9 @@
 """The hosted job that deletes old deliveries, and the payloads that their deleted runs have left behind."""
 
 from collections import Counter
-from contextlib import closing
 from uuid import UUID
 
 from celery import shared_task
-from django.db import connection
 from django.db.models import Exists, OuterRef, Q, Subquery, UUIDField
 from django.db.models.functions import Coalesce
 
@@ -14,7 +12,7 @@ from connectors.webhooks import erasing, periods
 from connectors.webhooks.replay import audit_target
 from workflows.db import database
 from workflows.jobs import catalog, runs
-from workflows.models import AuditEntry, JobRun, LegalHold, Run, Signal, Tenant
+from workflows.models import AuditEntry, JobRun, LegalHold, Run, Signal
 from workflows.models.jobs import Progress
 from workflows.privacy import policies
 from workflows.runtime.ids import new_id
@@ -65,11 +63,8 @@ def _held(tenant: str, run_ids: set[UUID]) -> set[UUID]:
 JOB = catalog.Job(
     "delivery-retention", "Delivery retention", "Deletes old webhook deliveries.", 360, run_once, has_dry_run=True
 )
-catalog.JOBS[JOB.id] = JOB
 
 
 @shared_task(name=JOB.task)  # type: ignore[untyped-decorator]
-def start_everywhere() -> None:
-    with closing(connection):  # back to the pool
-        for tenant in Tenant.objects.values_list("id", flat=True):
-            runs.start(tenant, JOB, None)
+def delivery_retention() -> None:
+    runs.start_for_all_tenants(JOB)

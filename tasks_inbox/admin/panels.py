@@ -5,20 +5,14 @@ from django.template.loader import render_to_string
 
 from tasks_inbox.models import Task
 from tasks_inbox.tasks import eligibility
-from workflows.admin import panels
-from workflows.admin.site import WORK, Menu, site
 from workflows.db import database
 from workflows.models import Run
 
 _MOST_SHOWN = 50
 
 
-def _run_panel(request: HttpRequest, run: Run) -> str:
+def run_panel(request: HttpRequest, run: Run) -> str:
     tasks = eligibility.flagged(Task.objects.of(run.tenant_id).filter(run=run), run.tenant_id, database.now())
     latest = list(tasks.defer("payload", "approves", "data").order_by("-ended_at", "-id")[: _MOST_SHOWN + 1])
     context = {"tasks": latest[:_MOST_SHOWN], "cut": len(latest) > _MOST_SHOWN}
     return render_to_string("inbox/portal/run_panel.html", context) if latest else ""
-
-
-panels.run_panels.append(_run_panel)
-site.links.append((Menu(WORK, 90, "inbox"), "My inbox", "inbox:list"))

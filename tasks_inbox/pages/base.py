@@ -1,6 +1,5 @@
 """What every page shares: who is there, and how they read times, numbers and words."""
 
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from django.utils import timezone, translation
 from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.decorators.cache import never_cache
 
-from tasks_inbox.models import Preferences, Task
+from tasks_inbox.models import Preferences
 from tasks_inbox.staffing.calendars import time_zones
 from tasks_inbox.tasks.eligibility import Person
 from workflows.access import sessions
@@ -27,8 +26,6 @@ from workflows.models import Access
 
 NUMBER_STYLES = {".": NumberStyle(".", ","), ",": NumberStyle(",", ".")}
 _ZONE_COOKIE = "stepwell_zone"  # the page's script sets it
-
-sessions.row_pages[re.compile(r"/inbox/tasks/([^/]+)/")] = Task  # so that a mail's link finds the task's tenant
 
 
 @dataclass

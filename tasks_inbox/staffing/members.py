@@ -2,19 +2,15 @@
 
 from typing import Any
 
-from django.dispatch import receiver
-
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks import assignment, four_eyes
 from tasks_inbox.tasks.eligibility import Person
 from tasks_inbox.tasks.locking import hold_name, lock_run
-from workflows.access import members
 from workflows.db import database
 from workflows.models import Member
 
 
-@receiver(members.changed)
-def _return_tasks(member: Member, actor: str | None, **_: Any) -> None:
+def return_tasks(member: Member, actor: str | None, **_: Any) -> None:
     hold_name(member.tenant_id, member.username, alone=True)
     four_eyes.bar_newcomer(member)
     lost = Task.objects.of(member.tenant_id).filter(IS_ACTIVE, assignee=member.username)

@@ -3,10 +3,9 @@
 from django.utils.text import get_valid_filename
 
 from tasks_inbox.models import Attachment, Task, TaskEvent
-from workflows.access.cases import Case, Rows, columns, part
+from workflows.access.cases import Case, Rows, columns
 
 
-@part("tasks")
 def _tasks(case: Case) -> Rows:
     for task in columns(
         Task.objects.of(case.tenant).filter(run__in=case.runs).order_by("id"),
@@ -18,17 +17,18 @@ def _tasks(case: Case) -> Rows:
         yield task
 
 
-@part("task_events")
 def _events(case: Case) -> Rows:
     """Notes are among them, as `commented`."""
     events = TaskEvent.objects.of(case.tenant).filter(task__run__in=case.runs).order_by("task", "id")
     return columns(events, "task", "type", "actor", "at", "data")
 
 
-@part("attachments")
 def _attachments(case: Case) -> Rows:
     files = Attachment.objects.of(case.tenant).filter(task__run__in=case.runs).order_by("added_at")
     for row in columns(files, "id", "task", "name", "size", "added_by", "added_at", "content", batch=1):
         name = get_valid_filename(f"{row['id']}-{row['name'][-50:]}")  # one that every system can unpack
         content = bytes(row.pop("content"))
         yield row | case.attach(f"attachments/{name}", content)
+
+
+PARTS = {"tasks": _tasks, "task_events": _events, "attachments": _attachments}

@@ -6,11 +6,10 @@ from prometheus_client.core import Metric
 
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks import eligibility
-from workflows.metrics import Scrape, gauge, source
+from workflows.metrics import Scrape, gauge
 
 
-@source
-def _tasks(scrape: Scrape) -> Iterator[Metric]:
+def collect(scrape: Scrape) -> Iterator[Metric]:
     active = Task.objects.filter(IS_ACTIVE)
     yield scrape.by_tenant("tasks_open", "Tasks that wait for a person.", active)
     yield scrape.by_tenant(

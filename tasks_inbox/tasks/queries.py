@@ -12,7 +12,7 @@ from workflows.queries import dashboard, search
 from workflows.queries.paging import Among
 
 
-def _hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
+def search_hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
     tasks = Task.objects.of(tenant).only("title", "status", "created_at", "run", "workflow").order_by("-id")
     keyed = Run.objects.of(tenant).filter(business_key=term.text).order_by("-id").values("id")[: search.MOST_HITS]
     titled = tasks.filter(title__icontains=term.text)
@@ -39,7 +39,7 @@ def _hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
             )
 
 
-def _figures(tenant: str) -> list[dashboard.Figure]:
+def dashboard_figures(tenant: str) -> list[dashboard.Figure]:
     overdue = Task.objects.of(tenant).filter(eligibility.overdue(database.now()))
     link = reverse("admin:tasks_inbox_task_changelist") + "?attention="
     return [
@@ -48,7 +48,3 @@ def _figures(tenant: str) -> list[dashboard.Figure]:
             "Tasks nobody can work", dashboard.Count(eligibility.count_unworkable(tenant)), link + "unworkable"
         ),
     ]
-
-
-search.sources.append(_hits)
-dashboard.figures.append(_figures)

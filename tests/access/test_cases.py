@@ -56,7 +56,7 @@ def test_the_export_has_the_whole_case_with_its_files_and_no_secret(api, clock):
         m for m in apps.get_models() if {"run_id", "step_run_id", "task_id"} & {f.attname for f in m._meta.fields}
     ]
     missing = {model.__name__ for model in of_a_run if f'"{model._meta.db_table}"' not in read}
-    assert missing <= LEFT_OUT, "Add a part for it with `cases.part`."
+    assert missing <= LEFT_OUT, "Add a part for it to its app's `case_parts.PARTS`."
 
 
 def test_a_case_takes_in_its_successors_and_no_other_run(api):
@@ -87,7 +87,7 @@ def test_another_apps_part_is_included_and_all_parts_show_one_moment(api, monkey
         other.join()
         return [{"seen": len(case.runs)}]
 
-    monkeypatch.setattr(cases, "_parts", {"mine": meanwhile} | cases._parts)
+    monkeypatch.setattr(cases, "parts", {"mine": meanwhile} | cases.parts)
     record, _ = export(api, run)
     assert (record["mine"], record["signals"], record["runs"][0]["status"]) == ([{"seen": 1}], [], "waiting")
     assert (record["runs"][0]["input"], api.get(f"/runs/{run}")["status"]) == ({"n": 2**62 + 1}, "completed")

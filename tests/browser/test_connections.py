@@ -70,13 +70,13 @@ def test_an_admin_sets_up_tests_pauses_changes_and_deletes_a_connection(api, ser
 
 
 def test_every_connector_has_a_form_and_shows_its_certification(api, site, visit, shot):
-    certify.run(registry.get("slack"))
+    certify.run(registry.installed.get("slack"))
     page = visit(f"{site.url}/admin/connectors/connectordescriptor/", api.member("ada", access="admin").name)
     shot(page, "connectors")
     page.get_by_role("link", name="Slack").click()
     assert "passed" in page.get_by_role("row", name="slack.send hides its secrets").inner_text()
     shot(page, "connector")
-    for connector in registry.installed().values():
+    for connector in registry.installed.values():
         page.goto(f"{site.url}/admin/connectors/connection/add/?connector={connector.id}")
         assert page.locator("[type=password]").count() == len(connector.secrets.model_fields)
         shot(page, f"connection-form-{connector.id}")

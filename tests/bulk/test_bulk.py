@@ -11,7 +11,7 @@ from tests.support.bus import claim, work
 from tests.support.service import Answer
 from tests.support.waiting import in_thread, until_blocked
 from workflows import bus
-from workflows.bulk import kinds
+from workflows.bulk import catalog
 from workflows.bus import dispatch
 from workflows.engine import events
 from workflows.models import Wakeup
@@ -114,12 +114,12 @@ def test_a_turn_that_is_delivered_twice_acts_on_each_row_once(api, clock):
 
 
 def test_one_bad_row_holds_up_no_other(api, clock, monkeypatch):
-    runs, pause = waiting(api, 3), kinds.find("runs", "pause")
+    runs, pause = waiting(api, 3), catalog.find("runs", "pause")
 
     def perform(bulk, run):
         return pause.perform(bulk, run) and 1 / (str(run) != runs[0])
 
-    monkeypatch.setitem(kinds.of("runs"), "pause", replace(pause, perform=perform))
+    monkeypatch.setitem(catalog.of("runs"), "pause", replace(pause, perform=perform))
     assert finished(api, clock, begin(api, "runs", "pause")) == ("completed", {"succeeded": 2, "refused": 1})
     assert statuses(api, runs) == ["waiting", "paused", "paused"]
 

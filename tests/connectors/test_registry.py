@@ -9,7 +9,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import CommandError, call_command
 
-from connectors import descriptors, registry
+from connectors import descriptors, discovery, registry
 from connectors.certify import calls, peer
 from connectors.models import Connection, ConnectorDescriptor
 from tests.connectors.support import connect, error, refused_paths, result
@@ -19,7 +19,7 @@ from workflows import tools
 BROKEN = """
 import http.client
 
-from connectors import connections
+from connectors import discovery, connections
 from connectors.registry import Connector, Sample, Shape
 from workflows.tools import Tool, ToolError
 
@@ -55,15 +55,14 @@ def package(clock, tmp_path, monkeypatch):
         (info / "METADATA").write_text("Name: acme\nVersion: 1.2\n")
         (info / "entry_points.txt").write_text("[stepwell.connectors]\nacme = acme_stepwell:CONNECTOR\n")
         patch.syspath_prepend(tmp_path)
-        registry.installed.cache_clear()
-        for name, tool in registry.installed()["acme"].tools.items():
+        patch.setattr(registry, "installed", discovery.find_all())
+        for name, tool in registry.installed["acme"].tools.items():
             patch.setitem(tools.TOOLS, name, tool)
         descriptors.store_all()
 
     with monkeypatch.context() as patch:
         yield install
     sys.modules.pop("acme_stepwell", None)
-    registry.installed.cache_clear()
     ConnectorDescriptor.objects.filter(connector="acme").delete()
 
 
@@ -89,7 +88,7 @@ def test_the_registry_describes_each_connector_and_its_form(api):
     assert "bot_token" in slack["configuration_form"]["secrets"]["properties"]
 
 
-@pytest.mark.parametrize("connector", registry.installed())
+@pytest.mark.parametrize("connector", registry.installed)
 def test_every_built_in_connector_is_certified(api, connector):
     call_command("certify", connector)
     assert described(api, connector)[0]["certification"]["passed"]
@@ -124,7 +123,7 @@ def test_certify_fails_a_broken_connector_and_records_why(api, package, monkeypa
 
 def test_a_connector_is_deprecated_and_then_retired_and_its_old_version_is_remembered(api, service, package):
     package(example())
-    config, installed = {"base_url": service.url}, registry.installed()
+    config, installed = {"base_url": service.url}, registry.installed
     connect(api, "acme", config, {"token": "t0ken"})
     installed["acme"] = replace(installed["acme"], version=2, status="deprecated")
     descriptors.store_all()

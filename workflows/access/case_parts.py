@@ -2,7 +2,7 @@
 
 from django.db.models import Q
 
-from workflows.access.cases import Case, Rows, columns, part
+from workflows.access.cases import Case, Rows, columns
 from workflows.models import (
     Attempt,
     CompensationEntry,
@@ -20,7 +20,6 @@ from workflows.models import (
 )
 
 
-@part("runs")
 def _runs(case: Case) -> Rows:
     case.audited.update(f"run {run}" for run in case.runs)
     return columns(
@@ -33,7 +32,6 @@ def _runs(case: Case) -> Rows:
     )
 
 
-@part("definitions")
 def _definitions(case: Case) -> Rows:
     used = Run.objects.of(case.tenant).filter(id__in=case.runs).values("release")
     releases = Release.objects.of(case.tenant).filter(id__in=used).order_by("workflow", "number")
@@ -42,7 +40,6 @@ def _definitions(case: Case) -> Rows:
     )
 
 
-@part("steps")
 def _steps(case: Case) -> Rows:
     return columns(
         StepRun.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "position"),
@@ -51,7 +48,6 @@ def _steps(case: Case) -> Rows:
     )
 
 
-@part("attempts")
 def _attempts(case: Case) -> Rows:
     return columns(
         Attempt.objects.of(case.tenant).filter(step_run__run__in=case.runs).order_by("started_at", "number"),
@@ -59,7 +55,6 @@ def _attempts(case: Case) -> Rows:
     )
 
 
-@part("messages")
 def _messages(case: Case) -> Rows:
     return columns(
         Message.objects.of(case.tenant).filter(step_run__run__in=case.runs).order_by("id"),
@@ -68,13 +63,11 @@ def _messages(case: Case) -> Rows:
     )
 
 
-@part("events")
 def _events(case: Case) -> Rows:
     events = Event.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "sequence")
     return columns(events, "run", "sequence", "type", "step", "at", "actor", "node", "cause", "data")
 
 
-@part("signals")
 def _signals(case: Case) -> Rows:
     return columns(
         Signal.objects.of(case.tenant).filter(run__in=case.runs).order_by("id"),
@@ -82,37 +75,31 @@ def _signals(case: Case) -> Rows:
     )
 
 
-@part("timers")
 def _timers(case: Case) -> Rows:
     timers = Timer.objects.of(case.tenant).filter(run__in=case.runs).order_by("due_at")
     return columns(timers, "id", "run", "step_run", "purpose", "status", "due_at", "ended_at")
 
 
-@part("incidents")
 def _incidents(case: Case) -> Rows:
     incidents = Incident.objects.of(case.tenant).filter(run__in=case.runs).order_by("opened_at")
     return columns(incidents, "id", "run", "step", "step_run", "status", "error", "opened_at", "resolved_at")
 
 
-@part("compensations")
 def _compensations(case: Case) -> Rows:
     entries = CompensationEntry.objects.of(case.tenant).filter(run__in=case.runs).order_by("run", "order")
     return columns(entries, "run", "step", "step_run", "compensation_step", "order", "status")
 
 
-@part("mishaps")
 def _mishaps(case: Case) -> Rows:
     mishaps = Mishap.objects.of(case.tenant).filter(run__in=case.runs).order_by("id")
     return columns(mishaps, "run", "wakeup", "kind", "step", "fate", "delivery", "error", "node", "at")
 
 
-@part("dead_letters")
 def _dead_letters(case: Case) -> Rows:
     letters = DeadLetter.objects.of(case.tenant).filter(run_id__in=case.runs).order_by("created_at")
     return columns(letters, "id", "kind", "deliveries", "error", "created_at", run="run_id")
 
 
-@part("legal_holds")
 def _legal_holds(case: Case) -> Rows:
     covering = Q(run__in=case.runs)
     runs = Run.objects.of(case.tenant).filter(id__in=case.runs)
@@ -124,3 +111,20 @@ def _legal_holds(case: Case) -> Rows:
         if any(hold["workflow"] in (workflow, None) and hold["business_key"] in (key, None) for workflow, key in names):
             case.audited.add(f"legal hold {hold['id']}")
             yield hold
+
+
+PARTS = {
+    "runs": _runs,
+    "definitions": _definitions,
+    "steps": _steps,
+    "attempts": _attempts,
+    "messages": _messages,
+    "events": _events,
+    "signals": _signals,
+    "timers": _timers,
+    "incidents": _incidents,
+    "compensations": _compensations,
+    "mishaps": _mishaps,
+    "dead_letters": _dead_letters,
+    "legal_holds": _legal_holds,
+}

@@ -1,7 +1,7 @@
 """A case's whole record, as one ZIP file. A case is a first run with its children, successors and restarts.
 
-Each app adds its own parts with `@part`. A part names the columns that it gives, so a new column, which may be a
-secret, is never exported by accident.
+Each app lists its parts in its `extensions.py`. A part names the columns that it exports, so a new column, which may be
+a secret, is never exported by accident.
 """
 
 import hashlib
@@ -41,12 +41,12 @@ class Case:
         return {"file": path, "sha256": hashlib.sha256(content).hexdigest()}
 
 
-_parts: dict[str, Callable[[Case], Rows]] = {}
+parts: dict[str, Callable[[Case], Rows]] = {}
 
 
 def part(name: str) -> Callable[[Callable[[Case], Rows]], Callable[[Case], Rows]]:
-    """The function's rows become the list `name` in `case.json`."""
-    return lambda rows: _parts.setdefault(name, rows)
+    """A decorator for users' apps: the function's rows become the list `name` in `case.json`."""
+    return lambda rows: parts.setdefault(name, rows)
 
 
 def columns(rows: QuerySet[Any], *names: str, batch: int = 200, **renamed: str) -> Iterator[dict[str, Any]]:
@@ -97,7 +97,7 @@ def _audit_entries(case: Case) -> Rows:
 def _write(record: IO[bytes], head: dict[str, Any], case: Case) -> None:
     """One row to a line. The audit entries come last, when the other parts have named their targets."""
     record.write(_json(head).removesuffix(b"}"))
-    for name, rows in (_parts | {"audit": _audit_entries}).items():
+    for name, rows in (parts | {"audit": _audit_entries}).items():
         record.write(b",\n" + _json(name) + b": [")
         for place, row in enumerate(rows(case)):
             record.write((b",\n  " if place else b"\n  ") + _json(row))

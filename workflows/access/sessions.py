@@ -10,9 +10,7 @@ from typing import Any
 
 from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.models import User
-from django.contrib.auth.signals import user_logged_in, user_logged_out
 from django.contrib.sessions.models import Session
-from django.dispatch import receiver
 from django.http import HttpRequest
 from django.utils import timezone
 
@@ -56,14 +54,12 @@ def end_all(user: User) -> None:
     Session.objects.filter(pk__in=theirs).delete()
 
 
-@receiver(user_logged_in)
-def _sweep(**_: Any) -> None:
+def delete_expired(**_: Any) -> None:
     """Django leaves expired sessions in their table. They belong to no tenant, so no tenant's job removes them."""
     expired = Session.objects.filter(expire_date__lt=timezone.now()).values("pk")[:1_000]
     Session.objects.filter(pk__in=expired).delete()
 
 
-@receiver(user_logged_out)
-def _signed_out(user: User | None, **_: Any) -> None:
+def record_sign_out(user: User | None, **_: Any) -> None:
     if user:
         record(user, "signed_out", user.username)

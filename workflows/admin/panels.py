@@ -1,4 +1,4 @@
-"""Where other apps add to the portal's own pages, when Django starts."""
+"""The extra cards on a run's page. Each app lists its own in its `extensions.py`."""
 
 from collections.abc import Callable
 
@@ -6,6 +6,5 @@ from django.http import HttpRequest
 
 from workflows.models import Run
 
-run_panels: list[
-    Callable[[HttpRequest, Run], str]
-] = []  # each gives a rendered `<section class="sw-card">`, or nothing
+# Each returns a rendered `<section class="sw-card">`, or an empty string.
+run_panels: list[Callable[[HttpRequest, Run], str]] = []

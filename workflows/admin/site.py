@@ -42,6 +42,8 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
         self.disable_action("delete_selected")
         self.links = [  # menu entries that are no model's list: place, title and URL name
             (Menu(WORK, 0, "space_dashboard"), "Overview", "admin:index"),
+            (Menu(SYSTEM, 1, "pending_actions"), "Queues", "admin:workflows_wakeup_changelist"),
+            (Menu(SYSTEM, 40, "mop"), "Jobs", "admin:workflows_jobrun_changelist"),
             (Menu(SYSTEM, 99, "api"), "API reference", "api-docs"),
         ]
 

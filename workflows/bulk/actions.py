@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from workflows.access import audit
-from workflows.bulk import items, kinds, turns
+from workflows.bulk import catalog, items, turns
 from workflows.bulk.targets import Filter
 from workflows.db import database
 from workflows.errors import Forbidden, NotFound, Refused
@@ -87,7 +87,7 @@ def stop(tenant: str, bulk_id: UUID, actor: str, reason: str | None) -> BulkActi
 
 
 def _draft(member: Member, request: Request) -> BulkAction:
-    kind = kinds.find(request.target, request.action)
+    kind = catalog.find(request.target, request.action)
     if not member.may(kind.access):
         raise Forbidden(f"This needs the access level `{kind.access}`, and `{member}` has `{member.access}`.")
     data.check({"filter": request.filter, "parameters": request.parameters})

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import F, QuerySet
 
-from workflows.bulk import kinds
+from workflows.bulk import catalog
 from workflows.bulk.kinds import Outcome
 from workflows.bulk.targets import TARGETS
 from workflows.db import database
@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 def matching(bulk: BulkAction) -> QuerySet[Any]:
     """The rows that it would act on now, oldest first."""
     target = TARGETS[bulk.target]
-    rows = target.matching(bulk.tenant_id, bulk.filter).filter(kinds.find(bulk.target, bulk.action).applies)
+    rows = target.matching(bulk.tenant_id, bulk.filter).filter(catalog.find(bulk.target, bulk.action).applies)
     return rows.order_by(target.oldest_first)
 
 
@@ -70,7 +70,7 @@ def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
 
 
 def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome:
-    kind = kinds.find(bulk.target, bulk.action)
+    kind = catalog.find(bulk.target, bulk.action)
     if item.run_id:
         item.sequence = operator_actions.hold(bulk.tenant_id, item.run_id)
     if not wanted.filter(id=item.subject).exists():
@@ -82,7 +82,7 @@ def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome
 
 def follow(bulk: BulkAction) -> int:
     """Gives the number of requeued rows whose outcome is now known."""
-    follower = kinds.find(bulk.target, bulk.action).follow
+    follower = catalog.find(bulk.target, bulk.action).follow
     settled = list(follower(bulk.items.filter(outcome="requeued"))) if follower and bulk.requeued else []
     for item, outcome in settled:
         bulk.requeued -= 1

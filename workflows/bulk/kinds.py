@@ -1,4 +1,4 @@
-"""The registry of what a bulk action can do. The API's body and the portal's form are both made from an entry."""
+"""What describes a kind of bulk action. The API's request body and the portal's form are both made from it."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
-from workflows.errors import Invalid, invalid
+from workflows.errors import Invalid
 from workflows.language.data import JsonObject
 from workflows.language.problems import Problem, did_you_mean
 from workflows.models import Access
@@ -76,21 +76,3 @@ class Kind:
                 faults[name] = f"`{self.name}` needs it."
         if faults:
             raise Invalid(*(Problem("invalid", faults[name], ("parameters", name)) for name in sorted(faults)))
-
-
-_kinds: dict[str, dict[str, Kind]] = {}
-
-
-def register(*kinds: Kind) -> None:
-    for kind in kinds:
-        _kinds.setdefault(kind.target, {})[kind.name] = kind
-
-
-def of(target: str) -> dict[str, Kind]:
-    return _kinds.get(target, {})
-
-
-def find(target: str, name: str) -> Kind:
-    if name not in of(target):
-        raise invalid("action", f"The actions on {target} are: {', '.join(of(target))}.")
-    return of(target)[name]

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from workflows.bulk import kinds
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.engine.migration import Plan
 from workflows.errors import Refused, invalid
@@ -54,23 +53,21 @@ def _check(bulk: BulkAction) -> None:
     operator_actions.require_state_keys(given.get("state", {}))
 
 
-kinds.register(
-    Kind(
-        "runs",
-        "migrate",
-        "Each run moves to the version, whole or not at all. Open tasks keep their assignee, draft and history.",
-        _migrate,
-        Q(status__in=OPEN),
-        (
-            Parameter("version", "integer", "Any version that was published.", required=True),
-            Parameter("steps", "object", 'The steps that were renamed, like {"review": "check"}.'),
-            Parameter("state", "object", "State keys that the new version reads, to set in every run."),
-            Parameter(
-                "confirm_overdue",
-                "boolean",
-                "Also move the runs in which a new deadline has already passed, and so acts at once.",
-            ),
+KIND = Kind(
+    "runs",
+    "migrate",
+    "Each run moves to the version, whole or not at all. Open tasks keep their assignee, draft and history.",
+    _migrate,
+    Q(status__in=OPEN),
+    (
+        Parameter("version", "integer", "Any version that was published.", required=True),
+        Parameter("steps", "object", 'The steps that were renamed, like {"review": "check"}.'),
+        Parameter("state", "object", "State keys that the new version reads, to set in every run."),
+        Parameter(
+            "confirm_overdue",
+            "boolean",
+            "Also move the runs in which a new deadline has already passed, and so acts at once.",
         ),
-        check=_check,
-    )
+    ),
+    check=_check,
 )

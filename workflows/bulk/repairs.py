@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from workflows.bulk import kinds, outcomes
+from workflows.bulk import outcomes
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.engine import events
 from workflows.errors import invalid
@@ -69,7 +69,7 @@ def _replay(bulk: BulkAction, letter: UUID) -> bool:
     return True
 
 
-kinds.register(
+KINDS = (
     Kind(
         "incidents",
         "retry",

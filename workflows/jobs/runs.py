@@ -2,15 +2,16 @@
 
 import logging
 from collections import Counter
+from contextlib import closing
 
-from django.db import transaction
+from django.db import connection, transaction
 
 from workflows import bus
 from workflows.access import audit
 from workflows.db import database
 from workflows.errors import invalid
 from workflows.jobs import catalog
-from workflows.models import JobRun, Wakeup
+from workflows.models import JobRun, Tenant, Wakeup
 
 WAKEUP = "job"
 
@@ -30,6 +31,12 @@ def start(tenant: str, job: catalog.Job, actor: str | None, *, dry_run: bool = F
     if created and actor:
         audit.record(tenant, actor, "job.started", f"job {job.id}", dry_run=dry_run)
     return run, created
+
+
+def start_for_all_tenants(job: catalog.Job) -> None:
+    with closing(connection):  # back to the pool
+        for tenant in Tenant.objects.values_list("id", flat=True):
+            start(tenant, job, None)
 
 
 def _wake(run: JobRun) -> None:

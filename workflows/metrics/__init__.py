@@ -20,7 +20,7 @@ class Scrape(Collector):
         self.now, self.tenants = database.now(), list(Tenant.objects.values_list("id", flat=True))
 
     def collect(self) -> Iterator[Metric]:
-        for source in _sources:
+        for source in sources:
             yield from source(self)
 
     def age(self, moment: datetime | None) -> float:
@@ -37,13 +37,7 @@ class Scrape(Collector):
         return list(own.values_list("tenant", *fields).annotate(Count("tenant")))
 
 
-Source = Callable[[Scrape], Iterable[Metric]]
-_sources: list[Source] = []
-
-
-def source(function: Source) -> Source:
-    _sources.append(function)
-    return function
+sources: list[Callable[[Scrape], Iterable[Metric]]] = []  # filled by each app's `extensions.py`
 
 
 def gauge(name: str, words: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:

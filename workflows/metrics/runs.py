@@ -9,7 +9,7 @@ from django.db.models import Min
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from workflows.db import database
-from workflows.metrics import Scrape, gauge, source
+from workflows.metrics import Scrape, gauge
 from workflows.models import Attempt, Incident, Run, StepRun, Timer
 from workflows.models.bulk import BulkAction
 from workflows.queries.filters import first_id
@@ -25,8 +25,7 @@ _INSERTED = {
 }
 
 
-@source
-def _totals(scrape: Scrape) -> Iterator[Metric]:
+def totals(scrape: Scrape) -> Iterator[Metric]:
     """PostgreSQL counts inserted rows anyway. A counter of our own would be one row that every transition waits for."""
     for name, (model, words) in _INSERTED.items():
         table = {"table": model._meta.db_table}
@@ -34,8 +33,7 @@ def _totals(scrape: Scrape) -> Iterator[Metric]:
         yield CounterMetricFamily(f"stepwell_{name}", f"{words}, by PostgreSQL's statistics.", inserted)
 
 
-@source
-def _runs(scrape: Scrape) -> Iterator[Metric]:
+def open_runs(scrape: Scrape) -> Iterator[Metric]:
     statuses = (*OPEN, "failed")
     found = scrape.counted(Run.objects.filter(status__in=statuses), "status")
     counts = {(tenant, status): count for tenant, status, count in found}
@@ -45,8 +43,7 @@ def _runs(scrape: Scrape) -> Iterator[Metric]:
     yield gauge("timer_lag_seconds", "How long the earliest unfired timer is overdue.", [], [[scrape.age(due)]])
 
 
-@source
-def _incidents(scrape: Scrape) -> Iterator[Metric]:
+def incidents(scrape: Scrape) -> Iterator[Metric]:
     unresolved = Incident.objects.filter(status="open")
     yield gauge("incidents_open", "Open incidents.", _STEP, scrape.counted(unresolved, "run__workflow", "step"))
     oldest = dict(unresolved.filter(tenant__in=scrape.tenants).values_list("tenant").annotate(Min("opened_at")))
@@ -57,8 +54,7 @@ def _incidents(scrape: Scrape) -> Iterator[Metric]:
     )
 
 
-@source
-def _attempts(scrape: Scrape) -> Iterator[Metric]:
+def attempts(scrape: Scrape) -> Iterator[Metric]:
     """An attempt's id is ordered by the time that it was asked for, so the primary key finds the latest."""
     latest = Attempt.objects.filter(id__range=(first_id(scrape.now - RECENT), first_id(scrape.now + RECENT)))
     columns = ("tenant", "step_run__run__workflow", "step_run__step", "status", "started_at", "ended_at")

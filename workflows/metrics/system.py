@@ -8,14 +8,13 @@ from prometheus_client.core import CounterMetricFamily, Metric
 
 from workflows import bus
 from workflows.bus import pause, presence, store
-from workflows.metrics import Scrape, gauge, source
+from workflows.metrics import Scrape, gauge
 from workflows.models import BusCounter, DeadLetter, JobRun, Publication, Wakeup
 
 _QUEUES = (bus.ENGINE, bus.CALLS)
 
 
-@source
-def _processes(scrape: Scrape) -> Iterator[Metric]:
+def processes(scrape: Scrape) -> Iterator[Metric]:
     alive = Counter(process.queue for process in presence.alive())
     yield gauge("workers", "Live worker processes.", ["queue"], ((queue, alive[queue]) for queue in _QUEUES))
     yield gauge("beats", "Live beat processes.", [], [[alive[presence.BEAT]]])
@@ -28,8 +27,7 @@ def _processes(scrape: Scrape) -> Iterator[Metric]:
     )
 
 
-@source
-def _bus(scrape: Scrape) -> Iterator[Metric]:
+def wakeups(scrape: Scrape) -> Iterator[Metric]:
     due = Wakeup.objects.filter(tenant__in=["", *scrape.tenants], due_at__lte=scrape.now)  # "": the hosted jobs'
     found = {queue: due.filter(queue=queue).aggregate(count=Count("*"), oldest=Min("due_at")) for queue in _QUEUES}
     depths = ((queue, row["count"]) for queue, row in found.items())
@@ -42,8 +40,7 @@ def _bus(scrape: Scrape) -> Iterator[Metric]:
     yield gauge("dead_letters", "Wakeups that kept failing.", [], [[DeadLetter.objects.count()]])
 
 
-@source
-def _upkeep(scrape: Scrape) -> Iterator[Metric]:
+def jobs_and_publications(scrape: Scrape) -> Iterator[Metric]:
     ended = JobRun.objects.filter(dry_run=False, ended_at__isnull=False).order_by("tenant", "job", "-created_at")
     latest = list(ended.distinct("tenant", "job").values_list("tenant", "job", "status", "ended_at"))
     failed = ((tenant, job, status == "failed") for tenant, job, status, _ in latest)

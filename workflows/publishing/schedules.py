@@ -9,13 +9,12 @@ from workflows.bus.store import recall
 from workflows.language.cron import Cron
 from workflows.language.model import CronTrigger
 from workflows.models import Firing, ScheduledAction, TriggerRule, Wakeup
-from workflows.publishing import activators
 
 WAKEUP = "schedule"
 _PREVIEW = 5
 
 
-class _Activator:
+class CronActivator:
     def activate(self, rule: TriggerRule, since: datetime) -> None:
         """An action that is already there keeps its place, unless its times have changed."""
         trigger = CronTrigger.model_validate(rule.definition)
@@ -39,9 +38,6 @@ class _Activator:
         actions = ScheduledAction.objects.of(rule.tenant_id).filter(rule=rule)
         wakeups = Wakeup.objects.of(rule.tenant_id).values("id")
         return actions.filter(cron=trigger.cron, timezone=trigger.timezone, wakeup__in=wakeups).exists()
-
-
-activators.register("cron", _Activator())
 
 
 def plan(action: ScheduledAction) -> None:

@@ -55,7 +55,7 @@ class Figure:
         return slugify(self.label).replace("-", "_")
 
 
-figures: list[Callable[[str], list[Figure]]] = []  # other apps add theirs when Django starts. Each is given the tenant.
+figures: list[Callable[[str], list[Figure]]] = []  # filled by the other apps' `extensions.py`
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class Hit:
 
 
 Source = Callable[[str, Term], Iterable[Hit]]  # it is given the tenant, and gives one kind of hit, the best first
-sources: list[Source] = []  # other apps add theirs when Django starts
+sources: list[Source] = []  # filled by the other apps' `extensions.py`
 
 
 def search(tenant: str, text: str) -> list[Hit]:

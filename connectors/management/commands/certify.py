@@ -12,10 +12,10 @@ class Command(BaseCommand):
     requires_system_checks = []
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("connector", choices=registry.installed())
+        parser.add_argument("connector", choices=registry.installed)
 
     def handle(self, *args: Any, connector: str, **options: Any) -> None:
-        checks = certify.run(registry.installed()[connector])["checks"]
+        checks = certify.run(registry.installed[connector])["checks"]
         for check in checks:
             self.stdout.write(
                 f"FAILED  {check['name']}: {check['problem']}" if check["problem"] else f"ok      {check['name']}"

@@ -11,7 +11,6 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
 from workflows.access import cases
-from workflows.admin import panels
 from workflows.admin.access.base import FormAdmin, Why
 from workflows.admin.actions import Action
 from workflows.admin.base import choices_filter
@@ -91,4 +90,5 @@ class AuditAdmin(FormAdmin, RecordAdmin):
         return self.form_page(request, action, form, back, lambda file: file)
 
 
-panels.run_panels.append(lambda request, run: render_to_string("portal/case_panel.html", {"run": run}))
+def case_panel(request: HttpRequest, run: Run) -> str:
+    return render_to_string("portal/case_panel.html", {"run": run})

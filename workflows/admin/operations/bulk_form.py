@@ -12,7 +12,7 @@ from msgspec import UNSET
 from workflows.admin.actions import Action, JsonField, ReasonForm
 from workflows.admin.permissions import require
 from workflows.admin.site import member_of
-from workflows.bulk import actions, kinds
+from workflows.bulk import actions, catalog
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.bulk.targets import TARGETS, Filter
 from workflows.errors import Invalid, Refused
@@ -86,16 +86,16 @@ def list_address(target: str, wanted: Filter | dict[str, str]) -> str:
 
 def list_buttons(request: HttpRequest, target: str, filters: QueryDict) -> list[tuple[Action, str]]:
     """For a list's page: the way to act on all that it shows."""
-    allowed = [kind for kind in kinds.of(target).values() if member_of(request).may(kind.access)]
+    allowed = [kind for kind in catalog.of(target).values() if member_of(request).may(kind.access)]
     first = next((kind for kind in allowed if not kind.dangerous), None)
     return [(Action("act-on-all", "", lambda *_: None), address(target, first.name, filters))] if first else []
 
 
 class Page:
     def __init__(self, request: HttpRequest, target: str, action: str) -> None:
-        if action not in kinds.of(target):
+        if action not in catalog.of(target):
             raise Http404
-        self._request, self._kind = request, kinds.find(target, action)
+        self._request, self._kind = request, catalog.find(target, action)
         self._member = require(request, self._kind.access)
         given = {name: kept for name, values in request.GET.lists() if (kept := list(filter(None, values)))}
         self._filter = {name: values for name, values in given.items() if not name.startswith(_PARAMETER)}
@@ -121,7 +121,7 @@ class Page:
 
     def context(self) -> dict[str, Any]:
         kind, target = self._kind, self._kind.target
-        others = (other for other in kinds.of(target).values() if self._member.may(other.access))
+        others = (other for other in catalog.of(target).values() if self._member.may(other.access))
         context = {
             "kind": kind,
             "kinds": [(other, address(target, other.name, self._filter)) for other in others],

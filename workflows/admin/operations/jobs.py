@@ -9,14 +9,12 @@ from django.template.defaultfilters import pluralize
 
 from workflows.admin.base import TenantAdmin
 from workflows.admin.permissions import require
-from workflows.admin.site import SYSTEM, Menu, member_of, site
+from workflows.admin.site import member_of, site
 from workflows.errors import Invalid, Refused
 from workflows.jobs import catalog, leadership, runs, timetable
 from workflows.models import Access, JobRun
 
 _MOST_RUNS = 30
-
-site.links.append((Menu(SYSTEM, 40, "mop"), "Jobs", "admin:workflows_jobrun_changelist"))
 
 
 def _summary(run: JobRun) -> str:

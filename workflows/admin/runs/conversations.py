@@ -9,7 +9,6 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 
-from workflows.admin import panels
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid
@@ -61,7 +60,7 @@ def _approval_link(approval: JsonObject) -> str:
     return format_html('<a href="{}">{}</a>', reverse("admin:tasks_inbox_task_change", args=[approval["task"]]), text)
 
 
-def _panel(request: HttpRequest, run: Run) -> str:
+def run_panel(request: HttpRequest, run: Run) -> str:
     """Those that the reader has chosen come first, then those that need someone, then the latest."""
     step, step_run = request.GET.get("step"), request.GET.get("step_run")
     talking = run.steps.filter(Exists(Message.objects.filter(step_run=OuterRef("id"))), kind="agent")
@@ -87,6 +86,3 @@ def _conversation(step_run: StepRun) -> JsonObject:
         done = message.attempt or done
     turns = step_run.messages.filter(kind="turn", status__in=("succeeded", "refused")).count()
     return {"step_run": step_run, "messages": shown, "earlier": latest[0].number - 1, "turns": turns}
-
-
-panels.run_panels.append(_panel)

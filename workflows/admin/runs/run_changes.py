@@ -10,7 +10,6 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
-from workflows.admin import panels
 from workflows.admin.actions import ReasonForm
 from workflows.admin.base import TenantAdmin
 from workflows.admin.definitions import simulating
@@ -128,7 +127,7 @@ class RunChanges(TenantAdmin):
         return [*own, *super().buttons(request, row)]
 
 
-def _restarts(request: HttpRequest, run: Run) -> str:
+def restarts_panel(request: HttpRequest, run: Run) -> str:
     runs = Run.objects.of(run.tenant_id)
     restarts = list(runs.filter(restarted_from=run.id).order_by("-id")[:_MOST_RESTARTS]) if run.ended_at else []
     if not (restarts or run.restarted_from):
@@ -138,6 +137,3 @@ def _restarts(request: HttpRequest, run: Run) -> str:
         start = run.events.values_list("data", flat=True).get(sequence=1)["restart"]
         context |= {"start": start, "earlier": runs.filter(id=run.restarted_from).first()}
     return render_to_string("portal/change/restarts.html", context)
-
-
-panels.run_panels.append(_restarts)

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from workflows.admin.base import Tab
 from workflows.admin.record_page import RecordAdmin, time_column
 from workflows.admin.runs.conversations import facts_of
-from workflows.admin.site import SYSTEM, Menu, site
+from workflows.admin.site import site
 from workflows.bus import presence
 from workflows.language.problems import printable
 from workflows.models import CompensationEntry, StepRun, Timer, Wakeup
@@ -20,8 +20,6 @@ from workflows.templatetags.portal import badge, moment, short, took
 
 _RUN = "admin:workflows_run_change"
 _LIKE = {"due": "waiting", "claimed": "running", "scheduled": "plain", "parked": "waiting", "fired": "completed"}
-
-site.links.append((Menu(SYSTEM, 1, "pending_actions"), "Queues", "admin:workflows_wakeup_changelist"))
 
 
 def _columns(*names: str) -> dict[str, str]:

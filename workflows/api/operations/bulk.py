@@ -12,7 +12,7 @@ from rest_framework.response import Response
 from workflows.access import token_scopes
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason
-from workflows.bulk import actions, kinds
+from workflows.bulk import actions, catalog
 from workflows.bulk.targets import TARGETS, Filter
 from workflows.errors import Forbidden, invalid
 from workflows.language.data import JsonObject, as_text
@@ -118,7 +118,7 @@ class BulkActions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Bul
     @action(detail=False)
     def kinds(self, request: Request) -> Response:
         """What can be done to each target, and with which parameters."""
-        known = [kind for target in TARGETS for kind in kinds.of(target).values()]
+        known = [kind for target in TARGETS for kind in catalog.of(target).values()]
         return self.one_page(known, BulkKind)
 
     @extend_schema(

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from workflows.errors import Forbidden
-from workflows.metrics import Scrape, runs, system  # noqa: F401  they register their metrics
+from workflows.metrics import Scrape
 from workflows.models import Access
 
 
