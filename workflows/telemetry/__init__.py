@@ -1,4 +1,4 @@
-"""What a thread is working on, for its log lines and its traces.
+"""Adds the current wakeup, run and step to log lines, and records traces.
 
 These are the hooks that the bus, the runtime and the HTTP client call. While tracing is off, each costs a context
 variable at most, and OpenTelemetry is never imported.
@@ -8,26 +8,14 @@ import logging
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Protocol, TypeVar
-from uuid import UUID
 
 from workflows.engine.events import CallEnded
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Call
+from workflows.telemetry.work import Work
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # OpenTelemetry is slow to import, and is loaded only if tracing is on
     from workflows.telemetry.traces import Traces
-
-
-class Work(Protocol):
-    """A claimed wakeup."""
-
-    id: UUID
-    kind: str
-    tenant_id: str
-    run_id: UUID | None
-    number: int
-    deliveries: int
-    body: Json
 
 
 class Reply(Protocol):
@@ -45,7 +33,7 @@ _step: ContextVar[str | None] = ContextVar("step", default=None)
 
 
 def fields() -> JsonObject:
-    """What a log line of this thread is about."""
+    """The tenant, run, step and trace ids to add to a log line of this thread."""
     found = tracer.ids() if tracer else {}
     if work := _work.get():
         found |= {"tenant": work.tenant_id, "run": work.run_id and str(work.run_id), "wakeup": str(work.id)}
@@ -54,12 +42,12 @@ def fields() -> JsonObject:
 
 
 def carrier() -> Json:
-    """For a new wakeup's body: the trace that its handler continues."""
+    """The trace context to store in a new wakeup's body, so that its handler continues the trace."""
     return tracer and tracer.carrier()
 
 
 def handling(work: _W, handler: Callable[[_W], object]) -> None:
-    """Log lines of the handler name the wakeup, and its spans join the trace that scheduled it."""
+    """Runs a wakeup's handler. Its log lines name the wakeup, and its spans join the trace that scheduled it."""
     outer, outer_step = _work.set(work), _step.set(None)
     try:
         if tracer is None:
@@ -73,7 +61,7 @@ def handling(work: _W, handler: Callable[[_W], object]) -> None:
 
 
 def calling(work: Work, step: Call, attempt: Callable[[], CallEnded]) -> CallEnded:
-    """Inside `handling`. The step stays named until that ends, and so while the result is being written."""
+    """Runs, traces and logs one attempt of a call. Log lines name the step until the enclosing `handling` ends."""
     _step.set(step.id)
     ended = tracer.call(work, step, attempt) if tracer else attempt()
     if ended.error:  # without its message, which may quote the run's data
@@ -84,7 +72,7 @@ def calling(work: Work, step: Call, attempt: Callable[[], CallEnded]) -> CallEnd
 
 
 def requesting(method: str, url: str, headers: Mapping[str, str], send: Callable[[Mapping[str, str]], _R]) -> _R:
-    """`send` is given the headers, with `traceparent` if there is a trace."""
+    """Traces an outgoing HTTP request. `send` gets the headers, with `traceparent` added if tracing is on."""
     if tracer is None:
         return send(headers)
     with tracer.request(method, url, headers) as (traced, answered):

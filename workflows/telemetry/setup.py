@@ -16,7 +16,7 @@ def _setting(*names: str) -> str:
 
 
 def _exporter() -> str:
-    """OpenTelemetry's default is `otlp`. Here that needs an endpoint, so that nothing is sent unasked."""
+    """The configured exporter's name. `otlp` is the default only with an endpoint, so nothing is sent unasked."""
     if _setting("SDK_DISABLED") == "true":
         return "none"
     has_endpoint = _setting("EXPORTER_OTLP_TRACES_ENDPOINT", "EXPORTER_OTLP_ENDPOINT")
@@ -48,7 +48,7 @@ def install() -> None:
 
 
 def _provider(exporter: str) -> "TracerProvider":
-    """A program that embeds the SDK may have set up its own."""
+    """The global tracer provider. It is set up here, unless a program that embeds the SDK has set its own."""
     from opentelemetry import trace
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import OTELResourceDetector, Resource

@@ -1,4 +1,4 @@
-"""Spans: a request, the wakeups that follow from it, each attempt of a call, and what that sends.
+"""OpenTelemetry spans for incoming requests, wakeups, attempts of calls and outgoing requests.
 
 A span holds ids, names and error codes. It never holds a run's data, an error's message, or the path of a URL.
 """
@@ -17,7 +17,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 from workflows.engine.events import CallEnded
 from workflows.language.data import JsonObject
 from workflows.language.model import Call
-from workflows.telemetry import Work
+from workflows.telemetry.work import Work
 from workflows.tools import ToolError
 
 LONGEST_TRACE = 3_600  # seconds. A run may wait for months, and no tracing backend would.
@@ -45,7 +45,7 @@ class Traces:
 
     @contextmanager
     def serving(self, method: str, headers: Mapping[str, str]) -> Iterator[Callable[[str | None, int], None]]:
-        """The block reports the route that it took, and the reply's status."""
+        """A span for an incoming request. Yields a function to call with the route and the reply's status."""
 
         def answered(route: str | None, status: int) -> None:
             span.set_attributes({"http.response.status_code": status, **({"http.route": route} if route else {})})
@@ -86,7 +86,7 @@ class Traces:
     def request(
         self, method: str, url: str, headers: Mapping[str, str]
     ) -> Iterator[tuple[Mapping[str, str], Callable[[int], None]]]:
-        """Gives the headers to send. The block reports the reply's status. A step's own `traceparent` is left alone."""
+        """A span for an outgoing request. Yields the headers to send, and a function to call with the status."""
 
         def answered(status: int) -> None:
             span.set_attribute("http.response.status_code", status)
