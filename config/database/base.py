@@ -21,6 +21,17 @@ _probing, _outage = threading.Lock(), threading.Event()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
+    for_tools = False  # set by `database.tools_pool`, while a user's tool runs in this thread
+
+    @property
+    def pool(self) -> Any:
+        return self._tools_wrapper.pool if self.for_tools else super().pool
+
+    @cached_property
+    def _tools_wrapper(self) -> "DatabaseWrapper":
+        """Django keeps one pool for each alias, so a copy under another alias provides the tools' pool."""
+        return self.copy("tools")
+
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         self._require_embedded_server()
         pool: ConnectionPool[psycopg.Connection[Any]] | None = self.pool
@@ -55,7 +66,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         raise self._unreachable("it does not answer")
 
     def _guard(self, pool: ConnectionPool[psycopg.Connection[Any]], connection: psycopg.Connection[Any]) -> None:
-        if not self._is_for_tools():
+        if not self.for_tools:
             try:
                 idle_timeout.guard(connection)
             except psycopg.Error:
@@ -64,12 +75,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     def _set_autocommit(self, autocommit: bool) -> None:
         super()._set_autocommit(autocommit)  # type: ignore[misc]
-        if not autocommit and not self._is_for_tools():
+        if not autocommit and not self.for_tools:
             with self.wrap_database_errors:
                 idle_timeout.guard_transaction(self.connection)
-
-    def _is_for_tools(self) -> bool:
-        return "_connection_pools" in vars(self)
 
     @cached_property
     def wrap_database_errors(self) -> idle_timeout.Errors:

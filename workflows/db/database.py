@@ -18,7 +18,6 @@ Row = tuple[Any, ...]
 UNAVAILABLE = (OperationalError, InterfaceError, psycopg.OperationalError, psycopg.InterfaceError)
 _SLOW, _PLAN_LIFE = 0.01, 3.0  # seconds
 _planned_at: WeakKeyDictionary[psycopg.Connection[Any], float] = WeakKeyDictionary()
-_tools_pools: dict[str, Any] = {}
 
 
 def execute(statement: str, parameters: Mapping[str, Any] | None = None) -> list[Row]:
@@ -52,9 +51,7 @@ def _plan_afresh(link: psycopg.Connection[Any]) -> None:
     now = time.monotonic()
     if now > _planned_at.setdefault(link, now) + _PLAN_LIFE:
         _planned_at[link] = now
-        link.pgconn.exec_(b"DISCARD PLANS")  # past psycopg, which would prepare everything again
-        while (notification := link.pgconn.notifies()) and link.pgconn.notify_handler:  # which came with the reply
-            link.pgconn.notify_handler(notification)
+        link.execute("DISCARD PLANS", prepare=False)
 
 
 def few(column: str) -> str:
@@ -115,12 +112,12 @@ def is_deadlock(error: BaseException) -> bool:
 def tools_pool() -> Iterator[None]:
     """A user's tool keeps a connection from its first query to its end, so tools get a pool apart from the engine."""
     connection.close()
-    connection._connection_pools = _tools_pools  # type: ignore[attr-defined]
+    connection.for_tools = True  # type: ignore[attr-defined]
     try:
         yield
     finally:
         connection.close()
-        del connection._connection_pools  # type: ignore[attr-defined]
+        connection.for_tools = False  # type: ignore[attr-defined]
 
 
 def now() -> datetime:
