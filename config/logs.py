@@ -5,6 +5,7 @@ import logging
 import os
 import socket
 import sys
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -42,6 +43,17 @@ class TextLines(logging.Formatter):
         fields = _fields(record)
         about = "".join(f" {name}={fields[name]}" for name in ("run", "step") if name in fields)
         return f"{self.formatTime(record)} {record.levelname} {record.name}[{record.process}] {record.message}{about}"
+
+
+def hide_warnings(about: Callable[[str], bool]) -> None:
+    """Drops this process's lines below the level `error` that name a run, if `about` is true for the run's id."""
+
+    def shows(record: logging.LogRecord) -> bool:
+        run = _fields(record).get("run")
+        return record.levelno >= logging.ERROR or run is None or not about(str(run))
+
+    for handler in logging.root.handlers:
+        handler.addFilter(shows)
 
 
 def _choice(name: str, default: str, *others: str) -> str:

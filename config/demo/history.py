@@ -15,6 +15,7 @@ from random import Random
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.models import Min
 
+from config import logs
 from config.demo.stories import LAST, STORIES, TENANT, Case, Story
 from connectors import addresses
 from workflows import bus
@@ -48,6 +49,7 @@ def filling(bank: tuple[str, int]) -> Iterator[None]:
     """What is not played when it ends is played at the next start."""
     stop = threading.Event()
     thread = threading.Thread(target=_fill, args=(bank, stop), name="demo", daemon=True)
+    logs.hide_warnings(lambda run: threading.current_thread() is thread)  # the stories' failures are planted
     thread.start()
     try:
         yield

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from uuid import UUID
 
 from django.conf import settings
 from django.contrib.auth.hashers import PBKDF2PasswordHasher
@@ -43,18 +44,19 @@ _LOGINS = {  # by username: access, roles, and what it is for
 
 
 @contextmanager
-def running() -> Iterator[str]:
-    """Gives what to tell the user. While it lasts, calls may reach the bank's address, and no other private one."""
-    marker = data_folder.path() / "demo-bank"
-    marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+def running() -> Iterator[None]:
+    """Loads the demo and serves its bank. Until the block ends, calls may reach the bank's private address."""
+    bank_file, runs_file = data_folder.path() / "demo-bank", data_folder.path() / "demo-runs"  # for the child processes
+    bank_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with Bank() as bank:
         threading.Thread(target=bank.serve_forever, args=(0.1,), name="bank", daemon=True).start()
         try:
-            marker.write_text(address := f"127.0.0.1:{bank.server_port}")
-            load(f"http://{address}")
-            yield _instructions() + agent.instructions(_TENANT)
+            bank_file.write_text(address := f"127.0.0.1:{bank.server_port}")
+            runs_file.write_text(" ".join(map(str, load(f"http://{address}"))))
+            yield
         finally:
-            marker.unlink(missing_ok=True)
+            bank_file.unlink(missing_ok=True)
+            runs_file.unlink(missing_ok=True)
             bank.shutdown()
 
 
@@ -65,8 +67,8 @@ def history() -> AbstractContextManager[None]:
 
 
 @transaction.atomic
-def load(bank_url: str) -> None:
-    """Adds only what is missing, so that what a user has changed in the demo stays."""
+def load(bank_url: str) -> list[UUID]:
+    """Adds the missing parts of the demo, and keeps a user's changes. Returns the sample runs that it started."""
     bank = Connection.objects.of(_TENANT).filter(name="bank").first()
     bank_config = {"base_url": bank_url, "idempotency_lifetime": "24h"}
     if bank is None:
@@ -76,7 +78,7 @@ def load(bank_url: str) -> None:
     webhook_demo.load(_TENANT)
     agent.load(_TENANT)
     if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
-        return
+        return []
     for username, (access, roles, _) in _LOGINS.items():
         member = members.add(_TENANT, username, None, access=access, roles=roles)
         member.user.password = _HASHER.encode(_secret(username), _HASHER.salt(), _FEW_ROUNDS)
@@ -86,9 +88,9 @@ def load(bank_url: str) -> None:
     for path in (*examples.DEFINITIONS, _ON_A_SCHEDULE):
         releases.publish(_TENANT, versions.save(_TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
     classes.publish_changed(_TENANT, [onboarding])
-    for workflow, data in examples.SAMPLE_RUNS:
-        start.start(_TENANT, start.Request(workflow, data), Cause("operator"))
+    samples = [start.start(_TENANT, start.Request(*sample), Cause("operator")) for sample in examples.SAMPLE_RUNS]
     demo_history.prepare()
+    return [sample.id for sample in samples]
 
 
 def _secret(name: str, length: int = 12) -> str:
@@ -100,13 +102,22 @@ def _token() -> str:
     return f"sw_{_secret('token', 40)}"
 
 
-def _instructions() -> str:
-    logins = "".join(f"  {name:<15}{_secret(name)}  {purpose}\n" for name, (_, _, purpose) in _LOGINS.items())
+def suggestions() -> str:
+    """What a newcomer can try first, for `stepwell up` to print."""
     command = "stepwell" if shutil.which("stepwell") else shlex.quote(str(Path(sys.executable).with_name("stepwell")))
     return (
-        f"\nDemo logins:\n\n{logins}\nStart a claim, then approve it in the inbox as claims-clerk:\n\n"
+        f"{agent.instructions(_TENANT)}"
+        f"\nStart a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
+        "\nOr start a claim, then approve it in the inbox as claims-clerk:\n\n"
         f"  export STEPWELL_TOKEN={_token()}\n"
         f'  curl {settings.STEPWELL_PUBLIC_URL}/api/v1/runs -H "Authorization: Bearer $STEPWELL_TOKEN" \\\n'
         """    -d '{"workflow": "claim", "input": {"claim_id": "C-1", "amount": 5000}}'\n"""
-        f"\nOr start a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
     )
+
+
+def logins(admin_password: str | None) -> str:
+    """The table of logins. The superuser's password is known only to the start that generated it."""
+    rows = [(name, _secret(name), purpose) for name, (_, _, purpose) in _LOGINS.items()]
+    if admin_password:
+        rows.append(("admin", admin_password, "may do everything; note it, as later starts cannot show it"))
+    return "\nDemo logins:\n\n" + "".join(f"  {name:<15}{password}  {purpose}\n" for name, password, purpose in rows)

@@ -11,7 +11,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from config import data_folder
+from config import data_folder, logs
 from config.processes import parent_watch
 from workflows.access import installation
 from workflows.calls import modules
@@ -36,6 +36,8 @@ def prepare() -> None:
     if parent_watch.supervised:
         sys.stdin.read()  # which ends when it has
         settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
+        if samples := data_folder.read("demo-runs").split():
+            logs.hide_warnings(lambda run: run in samples)  # their planted failures would scroll the logins away
         return
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):

@@ -3,11 +3,13 @@
 import re
 import signal
 import socket
+import subprocess
+import sys
 
 import psycopg
 import pytest
 
-from tests.support.processes import ROOT, free_port, survivors
+from tests.support.processes import MANAGE, ROOT, free_port, survivors
 from tests.support.waiting import eventually
 
 NAP = """
@@ -62,6 +64,24 @@ def test_ctrl_c_leaves_no_process_and_the_next_start_has_lost_nothing(processes)
     second.popen.kill()
     eventually(lambda: not survivors(family))
     assert processes.serve("up", "--workers", "0", **own).api("GET", f"/runs/{nap}")["status"] == "completed"
+
+
+@pytest.mark.servers
+def test_a_terminal_keeps_the_logins_on_screen_and_gets_a_users_own_failure_as_text(processes):
+    processes.command = (sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])", *MANAGE)
+    processes.options = {"stdin": subprocess.DEVNULL}
+    own = {"STEPWELL_DATA_DIR": processes.data_folder(), "STEPWELL_ADMIN_PASSWORD": None, "STEPWELL_LOG_FORMAT": None}
+    demo = processes.serve("up", "--demo", **own)
+    processes.callback(demo.wait)
+    processes.callback(demo.family()[1].terminate)
+    eventually(lambda: len(demo.api("GET", "/incidents")["results"]) >= 2, 120)  # a sample's, and a story's
+    screen = demo.output.rstrip().splitlines()[-23:]
+    assert f"  Portal  {demo.url}/admin/" in screen
+    assert screen[-1].split()[:2] == ["admin", re.search(r"password +(\S+)", demo.output)[1]]
+
+    claim = {"claim_id": "C-9", "amount": 310, "account": "closed"}
+    run = demo.api("POST", "/runs", {"workflow": "claim", "input": claim})["id"]
+    eventually(lambda: re.search(rf"WARNING workflows.calls\S+ Attempt 1 of `pay` failed .* run={run}", demo.output))
 
 
 def test_up_names_a_taken_port(processes):

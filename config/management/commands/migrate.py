@@ -19,6 +19,7 @@ class Command(node.Command, migrate.Command):
     help = (
         "Updates the database's schema. The first time, it also creates the tenant `default` and the superuser `admin`."
     )
+    admin_password: str | None = None  # if this command generated one
 
     def handle(self, *args: Any, **options: Any) -> None:
         connection.ensure_connection()
@@ -37,6 +38,7 @@ class Command(node.Command, migrate.Command):
 
     def _set_up(self) -> None:
         made_up = installation.set_up(os.environ.get("STEPWELL_ADMIN_PASSWORD"), os.environ.get("STEPWELL_ADMIN_TOKEN"))
+        self.admin_password = made_up.get("password")
         if made_up:
             self.stdout.write("\nThe superuser is `admin`. This is shown only once:")
             for name, secret in made_up.items():

@@ -11,6 +11,7 @@ from django.core.management import CommandError, call_command
 from config import data_folder
 from config.database.embedded import Postgres
 from config.demo import loading
+from config.management.commands import migrate
 from config.management.commands.worker import start_workers
 from config.processes import node
 from config.processes.supervisor import Supervisor
@@ -49,25 +50,29 @@ class Command(node.Command):
                 stack.callback(postgres.stop)
                 postgres.start()
             stack.callback(node.release_connections)
-            call_command("migrate", verbosity=0, interactive=False, stdout=self.stdout)
-            logins = stack.enter_context(loading.running()) if options["demo"] else ""
+            call_command(migration := migrate.Command(), verbosity=0, interactive=False, stdout=self.stdout)
+            suggestions = logins = ""
+            if options["demo"]:
+                stack.enter_context(loading.running())
+                suggestions, logins = loading.suggestions(), loading.logins(migration.admin_password)
             node.prepare()
             stack.callback(supervisor.stop)  # from here on, before the database and the bank that they use
             if dead := supervisor.wait_until(lambda: _is_ready(port)):
                 raise CommandError(f"`stepwell {dead}` stopped while it was starting. Its error is above.")
             if not supervisor.stopping:
                 supervisor.start("beat")
-                self._greet(logins, embedded=postgres is not None)
+                self._greet(suggestions, logins, embedded=postgres is not None)
                 if options["demo"]:
                     stack.enter_context(loading.history())
                 supervisor.keep_alive(postgres.revive if postgres else lambda: None)
             self.stdout.write("\nStopping.")
 
-    def _greet(self, logins: str, *, embedded: bool) -> None:
+    def _greet(self, suggestions: str, logins: str, *, embedded: bool) -> None:
+        """Prints the addresses and logins last, so that they stay on a small screen."""
         url = settings.STEPWELL_PUBLIC_URL
         data = data_folder.path() if embedded else "the database in DATABASE_URL"
         self.stdout.write(
-            "\nStepwell is up. Ctrl-C stops it, and nothing is lost.\n\n"
+            f"{suggestions}\nStepwell is up. Ctrl-C stops it, and nothing is lost.\n\n"
             f"  Portal  {url}/admin/\n  Inbox   {url}/inbox/\n  API     {url}/api/v1/docs\n  Data    {data}\n{logins}"
         )
         if paused := pause.current():
