@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from connectors.webhooks.scheme import WebhookScheme
+from connectors.webhook_scheme import WebhookScheme
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Retry
 from workflows.tools import Context, Tool

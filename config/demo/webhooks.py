@@ -7,8 +7,8 @@ from pathlib import Path
 from config.demo import examples
 from connectors import connections
 from connectors.models import Connection, Subscription
+from connectors.webhook_scheme import Event
 from connectors.webhooks import intake, store
-from connectors.webhooks.scheme import Event
 from connectors.webhooks.schemes import standard
 from workflows.db import database
 from workflows.errors import Refused

@@ -37,7 +37,7 @@ def _test(member: Member, row: Connection, _: object) -> None:
 @admin.register(Connection, site=site)
 class ConnectionAdmin(TenantAdmin):
     menu = Menu(DESIGN, 40, "cable")
-    page_template = "portal/connection.html"
+    page_template = "connectors/connection.html"
     ordering = ["name"]
     list_display = ["name", "connector", "project", "state", "changed"]
     list_filter = [
@@ -114,7 +114,9 @@ class ConnectionAdmin(TenantAdmin):
             return self._form(request, request.GET["connector"], None)
         offered = [each for each in registry.installed.values() if each.status in ("active", "draft")]
         offered.sort(key=lambda each: each.provider.lower())
-        return self.render(request, "portal/connector_choice.html", None, title="New connection", connectors=offered)
+        return self.render(
+            request, "connectors/connector_choice.html", None, title="New connection", connectors=offered
+        )
 
     def _edit(self, request: HttpRequest, object_id: str) -> HttpResponse:
         self._require_admin(request)
@@ -142,7 +144,7 @@ class ConnectionAdmin(TenantAdmin):
                 return redirect(self.after_action(saved))
         back = self.after_action(row) if row else request.path
         title = str(row or "New connection")
-        return self.render(request, "portal/connection_form.html", row, title=title, form=form, back=back)
+        return self.render(request, "connectors/connection_form.html", row, title=title, form=form, back=back)
 
 
 def held_up_panel(request: HttpRequest, run: Run) -> str:
@@ -150,4 +152,4 @@ def held_up_panel(request: HttpRequest, run: Run) -> str:
     own = Exists(Wakeup.objects.of(run.tenant_id).filter(id=OuterRef("wakeup"), run_id=run.id))
     tickets = Ticket.objects.of(run.tenant_id).filter(own, state=Ticket.State.WAITING)
     holding = Connection.objects.of(run.tenant_id).filter(id__in=tickets.values("connection")).only("name", "paused")
-    return render_to_string("portal/held_up.html", {"connections": holding}) if not run.ended_at and holding else ""
+    return render_to_string("connectors/held_up.html", {"connections": holding}) if not run.ended_at and holding else ""

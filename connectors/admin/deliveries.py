@@ -128,7 +128,7 @@ def _replay(name: str, explanation: str, *statuses: str) -> Action:
 @admin.register(Delivery, site=site)
 class DeliveryAdmin(ListWithAction):
     menu = Menu(WORK, 40, "swap_horiz")
-    page_template = "portal/delivery.html"
+    page_template = "connectors/delivery.html"
     ordering = ["-id"]
     list_display = ["event", "state", "direction", "connection", "attempts", "cause", "received"]
     list_filter = [choices_filter("connection", connections.names), _SubscriptionFilter]
@@ -192,4 +192,4 @@ class DeliveryAdmin(ListWithAction):
 
 def run_panel(request: HttpRequest, run: Run) -> str:
     rows = table(Delivery.objects.of(run.tenant_id).filter(run_id=run.id))
-    return render_to_string("portal/delivery_table.html", {"deliveries": rows}) if rows else ""
+    return render_to_string("connectors/delivery_table.html", {"deliveries": rows}) if rows else ""

@@ -18,7 +18,7 @@ _LIKE = {"active": "completed", "deprecated": "waiting"}
 @admin.register(ConnectorDescriptor, site=site)
 class ConnectorAdmin(TenantAdmin):
     tab = Tab("connectors.connection", 20)
-    page_template = "portal/connector.html"
+    page_template = "connectors/connector.html"
     ordering = ["connector", "-version"]
     list_display = ["provider", "name", "version", "can", "state", "certified"]
     list_filter = ["status"]

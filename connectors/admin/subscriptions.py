@@ -59,7 +59,7 @@ class _HealthFilter(admin.SimpleListFilter):
 @admin.register(Subscription, site=site)
 class SubscriptionAdmin(ListWithAction):
     tab = Tab("connectors.connection", 10)
-    page_template = "portal/subscription.html"
+    page_template = "connectors/subscription.html"
     ordering = ["-id"]
     list_display = ["__str__", "state", "direction", "event_types", "last_delivery"]
     list_filter = ["direction", "active", _HealthFilter]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from connectors import descriptors
 from connectors.registry import Connector
-from connectors.webhooks.scheme import Request, Unverified
+from connectors.webhook_scheme import Request, Unverified
 from workflows.db import database
 from workflows.language import fields
 

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 
 from connectors import secrets
+from connectors.webhook_scheme import Request, Unverified
 from connectors.webhooks import intake, quarantine, store
-from connectors.webhooks.scheme import Request, Unverified
 from workflows.api import parsing
 from workflows.errors import Refused
 from workflows.language import limits

@@ -10,8 +10,8 @@ from django.db import transaction
 from connectors import registry
 from connectors.models import Delivery, Direction
 from connectors.models.deliveries import failure
+from connectors.webhook_scheme import Event, Request, WebhookScheme
 from connectors.webhooks import store
-from connectors.webhooks.scheme import Event, Request, WebhookScheme
 from workflows import bus
 from workflows.errors import Invalid
 from workflows.language import data

@@ -6,8 +6,8 @@ from django.db.models.functions import Length
 from connectors import secrets
 from connectors.models import Connection, Delivery
 from connectors.models.deliveries import failure
+from connectors.webhook_scheme import Request, Unverified
 from connectors.webhooks import intake, store
-from connectors.webhooks.scheme import Request, Unverified
 from workflows.db import database
 from workflows.errors import Refused
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from tests.connectors.webhooks.helpers import WHSEC, Hook, connect
 from tests.support.api import PASSWORD, Api
 from tests.support.bus import work
 from tests.support.service import Answer
-from tests.webhooks.helpers import WHSEC, Hook, connect
 from workflows import bus
 from workflows.db import database
 

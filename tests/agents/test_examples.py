@@ -6,7 +6,7 @@ from pathlib import Path
 
 from config.demo import agent
 from config.demo.examples import TRIAGE
-from tests.demo.demo import sandbox
+from tests.config.demo.demo import sandbox
 from workflows.language.validation import Catalog, validate
 from workflows.testing import Sandbox, ToolCall
 

@@ -19,9 +19,9 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.core.failures import FailureGroup
 from schemathesis.specs.openapi import checks
 
+from tests.connectors.webhooks.helpers import Hook, connect, subscribe
 from tests.support.bus import work
 from tests.support.service import Answer
-from tests.webhooks.helpers import Hook, connect, subscribe
 from workflows import bus
 
 pytestmark = pytest.mark.servers

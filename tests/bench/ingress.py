@@ -9,8 +9,8 @@ from contextlib import closing
 from connectors import connections
 from connectors.models import Delivery, Subscription
 from tests.bench.figures import Figure, publish
+from tests.connectors.webhooks.helpers import github_headers
 from tests.support.waiting import eventually
-from tests.webhooks.helpers import github_headers
 from workflows.models import Run
 
 EVENTS, SENDERS, TARGET = 3_000, 8, 300

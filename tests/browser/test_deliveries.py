@@ -3,9 +3,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.connectors.webhooks.helpers import QUICK, WHSEC, Hook, connect, statuses
 from tests.support.bus import work
 from tests.support.service import Answer
-from tests.webhooks.helpers import QUICK, WHSEC, Hook, connect, statuses
 
 pytestmark = pytest.mark.browser
 

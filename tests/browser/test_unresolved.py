@@ -3,9 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.connectors.webhooks.helpers import QUICK, statuses, subscribe
 from tests.publishing.helpers import HOURLY, live
 from tests.support.bus import work
-from tests.webhooks.helpers import QUICK, statuses, subscribe
 
 pytestmark = pytest.mark.browser
 

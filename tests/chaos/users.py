@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import yaml
 
 from tests.chaos.cases import KINDS
-from tests.webhooks.helpers import WHSEC, github_headers
+from tests.connectors.webhooks.helpers import WHSEC, github_headers
 
 DEFINITIONS = {each["id"]: each for each in yaml.safe_load_all(Path(__file__).with_name("workflows.yaml").read_text())}
 _RETRY = {"max_attempts": 50, "delay": "200ms", "max_delay": "2s"}

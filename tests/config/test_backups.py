@@ -6,9 +6,9 @@ import zipfile
 import pytest
 from django.core.management import CommandError, call_command
 
+from tests.connectors.webhooks.helpers import WHSEC
 from tests.support.waiting import eventually
 from tests.tasks_inbox.mail_server import MailServer
-from tests.webhooks.helpers import WHSEC
 
 OPEN = {
     "call": "{id: a, kind: call, tool: http.request, connection: bank, input: {method: POST, path: /pay}}",

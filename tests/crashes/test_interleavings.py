@@ -17,14 +17,14 @@ import pytest
 from connectors.webhooks import lanes
 from tests.connectors.support import connect as connect_to
 from tests.connectors.support import definition
+from tests.connectors.webhooks import helpers as webhooks
+from tests.connectors.webhooks.test_schemes import SENDERS, hook_for
+from tests.connectors.webhooks.test_triggers import UPSERT
 from tests.runtime.test_calls import UNDOABLE
 from tests.runtime.test_children import HOP, LEAF, PARENT
 from tests.runtime.test_signals import HEAR, pay
 from tests.support.bus import claim, work
 from tests.support.waiting import in_thread
-from tests.webhooks import helpers as webhooks
-from tests.webhooks.test_schemes import SENDERS, hook_for
-from tests.webhooks.test_triggers import UPSERT
 from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.db import database

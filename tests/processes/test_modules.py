@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.webhooks.helpers import subscribe
+from tests.connectors.webhooks.helpers import subscribe
 
 EAGER = """
 from workflows import sdk

@@ -9,11 +9,11 @@ import pytest
 from django.db import OperationalError, connection, transaction
 
 from config.processes import node
+from tests.connectors.webhooks.helpers import subscribe
 from tests.runtime.test_branches import INSTALMENTS
 from tests.runtime.test_calls import PAY, PYTHON, in_flight
 from tests.support.bus import claim, work
 from tests.support.waiting import eventually, in_thread
-from tests.webhooks.helpers import subscribe
 from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.bus.keeper import keeper

@@ -4,8 +4,8 @@ from decimal import Decimal
 
 import pytest
 
+from tests.connectors.webhooks.helpers import Hook, connect
 from tests.support.service import Answer
-from tests.webhooks.helpers import Hook, connect
 from workflows import sdk
 from workflows.models import WorkflowVersion
 from workflows.queries import spreadsheet

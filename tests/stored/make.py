@@ -12,12 +12,12 @@ import yaml
 from django.core.management import call_command
 from django.db import connection
 
+from tests.connectors.webhooks.helpers import WHSEC, connect, github_headers, mac
 from tests.stored import ending, tables
 from tests.support.api import PASSWORD, Api
 from tests.support.bus import claim, work
 from tests.support.clock import Clock
 from tests.support.service import Answer
-from tests.webhooks.helpers import WHSEC, connect, github_headers, mac
 from workflows import bus
 from workflows.bus import dead_letters, store
 from workflows.models.runs import RUN_STATUSES

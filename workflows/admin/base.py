@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, QueryDict
+from django.http import FileResponse, HttpRequest, QueryDict
 from django.urls import reverse
 from django.utils.text import capfirst
 
@@ -146,3 +147,8 @@ def choices_filter(
             return queryset.filter(**{lookup or name: self.value()}) if self.value() else queryset
 
     return Filter
+
+
+def download_test(source: str, name: str) -> FileResponse:
+    filename = f"test_{name.replace('-', '_')}.py"
+    return FileResponse(BytesIO(source.encode()), as_attachment=True, filename=filename)

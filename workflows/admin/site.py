@@ -14,7 +14,7 @@ from unfold.sites import UnfoldAdminSite
 
 from workflows.access import sessions
 from workflows.admin import assets
-from workflows.admin.operations import overview, searching
+from workflows.admin.home import overview, searching
 from workflows.models import Access, Member
 
 WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from connectors.registry import Shape
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language.data import Json, JsonObject
 
 _Header = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,128}$")]

@@ -1,6 +1,6 @@
 """GitHub signs the body alone. The event's type and id are in headers."""
 
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language.data import Json, JsonObject
 
 

@@ -2,7 +2,7 @@
 
 import base64
 
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
 

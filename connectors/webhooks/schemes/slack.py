@@ -1,6 +1,6 @@
 """Slack's Events API signs the time and the body, and wraps each event in an `event_callback`."""
 
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language.data import Json, JsonObject
 
 

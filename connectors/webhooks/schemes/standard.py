@@ -4,7 +4,7 @@ import base64
 from collections.abc import Mapping
 from datetime import datetime
 
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language.data import Json, JsonObject
 
 

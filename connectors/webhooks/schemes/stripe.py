@@ -1,6 +1,6 @@
 """Stripe's one header holds the time and a signature for each live secret: `t=...,v1=...,v1=...`."""
 
-from connectors.webhooks.scheme import Event, Request, WebhookScheme, digest, text_at
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
 from workflows.language.data import Json, JsonObject
 
 

@@ -91,4 +91,4 @@ class AuditAdmin(FormAdmin, RecordAdmin):
 
 
 def case_panel(request: HttpRequest, run: Run) -> str:
-    return render_to_string("portal/case_panel.html", {"run": run})
+    return render_to_string("portal/access/case_panel.html", {"run": run})

@@ -98,5 +98,5 @@ class AccessAdmin(FormAdmin):
     def show_secret(self, request: HttpRequest, secret: str, **context: Any) -> HttpResponse:
         """In the reply itself. A redirect would have to store it somewhere."""
         back = self._address("changelist")
-        page = self.render(request, "portal/new_token.html", None, secret=secret, back=back, **context)
+        page = self.render(request, "portal/access/new_token.html", None, secret=secret, back=back, **context)
         return repeats.acted(page, back, _SHOWN_ONCE)

@@ -95,7 +95,7 @@ def _change(name: str, explanation: str, form: type[forms.Form], active: bool | 
 @admin.register(Member, site=site)
 class MemberAdmin(AccessAdmin):
     menu = Menu(SYSTEM, 10, "group")
-    page_template = "portal/member.html"
+    page_template = "portal/access/member.html"
     ordering = ["user__username"]
     list_display = ["username", "email", "level", "role_names", "state"]
     list_select_related = ["user"]
@@ -155,4 +155,4 @@ class MemberAdmin(AccessAdmin):
 
     def _roles(self, request: HttpRequest) -> HttpResponse:
         found = roles.of(member_of(request).tenant_id)
-        return self.render(request, "portal/roles.html", None, roles=found, tabs=self.tabs(request))
+        return self.render(request, "portal/access/roles.html", None, roles=found, tabs=self.tabs(request))

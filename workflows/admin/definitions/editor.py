@@ -69,7 +69,7 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow | None) ->
             form.add_error(None, f"Nothing was saved. {refusal.message}")
             context |= _meanwhile(workflow, form.cleaned_data["base"])
     title = f"Edit {workflow}" if workflow else "New workflow"
-    return admin.render(request, "portal/workflow_editor.html", workflow, title=title, form=form, **context)
+    return admin.render(request, "portal/definitions/workflow_editor.html", workflow, title=title, form=form, **context)
 
 
 @transaction.atomic

@@ -118,5 +118,5 @@ def page(admin: TenantAdmin, request: HttpRequest, version: WorkflowVersion) -> 
     context = {"version": version, "preview": found, "groups": _grouped(found)}
     context |= {"diagram": diagram.svg(graph, _marks(graph, found))} if found.changed else {}
     if "part" in request.GET:
-        return TemplateResponse(request, "portal/change/findings.html", context)
-    return admin.render(request, "portal/change/preview.html", version, **context)
+        return TemplateResponse(request, "portal/definitions/findings.html", context)
+    return admin.render(request, "portal/definitions/preview.html", version, **context)

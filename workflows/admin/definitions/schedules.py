@@ -32,7 +32,7 @@ def in_words(rule: TriggerRule) -> str:
 @admin.register(TriggerRule, site=site)
 class TriggerAdmin(TenantAdmin):
     menu = Menu(DESIGN, 20, "alarm")
-    page_template = "portal/trigger.html"
+    page_template = "portal/definitions/trigger.html"
     ordering = ["workflow__slug", "slug"]
     list_display = ["slug", "workflow", "when", "state", "next_time"]
     filterset = definitions.TriggerFilter
@@ -67,7 +67,7 @@ class FiringAdmin(DismissingAdmin):
     about = "What became of each instant that a cron trigger planned."
     ordering = ["-id"]
     list_display = ["planned", "workflow", "trigger", "fate"]
-    page_template = "portal/firing.html"
+    page_template = "portal/definitions/firing.html"
     filterset = definitions.FiringFilter
     arisen_before = "created_before"
     row_actions = (
@@ -94,4 +94,4 @@ class FiringAdmin(DismissingAdmin):
 
     @admin.display(description="Outcome")
     def fate(self, firing: Firing) -> str:
-        return render_to_string("portal/trigger_firing.html", {"firing": firing})
+        return render_to_string("portal/definitions/trigger_firing.html", {"firing": firing})

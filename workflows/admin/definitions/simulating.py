@@ -1,16 +1,15 @@
 """Stepping through a draft. The page carries the definition, the input and the moves, so the server keeps nothing."""
 
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Any
 
 import msgspec
 from django import forms
-from django.http import FileResponse, Http404, HttpRequest, HttpResponseBase, QueryDict
+from django.http import Http404, HttpRequest, HttpResponseBase, QueryDict
 from msgspec import UNSET
 
 from workflows.admin.actions import JsonField
-from workflows.admin.base import TenantAdmin
+from workflows.admin.base import TenantAdmin, download_test
 from workflows.admin.permissions import require
 from workflows.db import database
 from workflows.errors import Invalid, Refused, invalid
@@ -73,13 +72,8 @@ def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponseBase:
     except (Invalid, Refused) as refusal:
         bench.context["problems"] = refusal.problems if isinstance(refusal, Invalid) else [refusal]
     if "export" in posted and (played := bench.context.get("played")):
-        return download(played.as_test(), played.run.workflow)
-    return admin.render(request, "portal/change/simulate.html", None, opts=None, title="Simulate", **bench.context)
-
-
-def download(test: str, name: str) -> FileResponse:
-    filename = f"test_{name.replace('-', '_')}.py"
-    return FileResponse(BytesIO(test.encode()), as_attachment=True, filename=filename)
+        return download_test(played.as_test(), played.run.workflow)
+    return admin.render(request, "portal/definitions/simulate.html", None, opts=None, title="Simulate", **bench.context)
 
 
 class _Bench:

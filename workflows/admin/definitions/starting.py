@@ -58,4 +58,6 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow) -> HttpRe
                 return redirect("admin:workflows_run_change", run.id)
             except (Invalid, Refused) as refusal:
                 form.add_error(None, str(refusal))
-    return admin.render(request, "portal/workflow_start.html", workflow, workflow=workflow, form=form, drawn=drawn)
+    return admin.render(
+        request, "portal/definitions/workflow_start.html", workflow, workflow=workflow, form=form, drawn=drawn
+    )

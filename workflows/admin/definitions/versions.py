@@ -45,7 +45,7 @@ def _ahead(version: WorkflowVersion) -> int:
 @admin.register(WorkflowVersion, site=site)
 class VersionAdmin(TenantAdmin):
     tab = Tab("workflows.workflow", 10)
-    page_template = "portal/workflow_version.html"
+    page_template = "portal/definitions/workflow_version.html"
     ordering = ["-id"]
     list_display = ["title", "event", "created_by", "saved"]
     filterset = VersionFilter
@@ -98,7 +98,7 @@ class VersionAdmin(TenantAdmin):
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
         publishes = "action" in context and context["action"].perform is _publish
-        return super().render(request, "portal/change/publish.html" if publishes else template, row, **context)
+        return super().render(request, "portal/definitions/publish.html" if publishes else template, row, **context)
 
     @admin.display(description="Version")
     def title(self, version: WorkflowVersion) -> str:

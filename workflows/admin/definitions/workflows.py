@@ -41,7 +41,7 @@ class Deleted(admin.SimpleListFilter):
 @admin.register(Workflow, site=site)
 class WorkflowAdmin(TenantAdmin):
     menu = Menu(DESIGN, 10, "account_tree")
-    page_template = "portal/workflow.html"
+    page_template = "portal/definitions/workflow.html"
     ordering = ["slug"]
     list_display = ["slug", "name", "state", "live_version", "version", "publication", "changed"]
     list_filter = ["status", Deleted]

@@ -59,7 +59,7 @@ class StopForm(ReasonForm):
 @admin.register(BulkAction, site=site)
 class BulkAdmin(TenantAdmin):
     tab = Tab("workflows.incident", 30)
-    page_template = "portal/bulk.html"
+    page_template = "portal/operations/bulk.html"
     ordering = ["-id"]
     list_display = ["what", "state", "results", "created_by", "why", "started"]
     list_filter = ["status"]
@@ -82,7 +82,7 @@ class BulkAdmin(TenantAdmin):
         page = bulk_form.Page(request, target, action)
         if started := page.submit():
             return redirect(self.after_action(started))
-        return self.render(request, "portal/bulk_new.html", None, title="New bulk action", **page.context())
+        return self.render(request, "portal/operations/bulk_new.html", None, title="New bulk action", **page.context())
 
     def page_context(self, request: HttpRequest, row: BulkAction) -> dict[str, Any]:
         parts, asked = shares(row), request.GET.get("outcome")

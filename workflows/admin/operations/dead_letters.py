@@ -21,7 +21,7 @@ from workflows.templatetags.portal import moment, short
 class DeadLetterAdmin(TenantAdmin):
     tab = Tab("workflows.incident", 20)
     about = "Wakeups that kept failing, and were set aside. Their runs wait until they are replayed."
-    page_template = "portal/dead_letter.html"
+    page_template = "portal/operations/dead_letter.html"
     ordering = ["-created_at"]
     list_display = ["kind", "its_run", "last_error", "deliveries", "set_aside"]
     filterset = DeadLetterFilter

@@ -30,7 +30,7 @@ class IncidentAdmin(TenantAdmin):
     ordering = ["-id"]
     list_display = ["run", "step", "cause", "key", "state", "opened"]
     list_select_related = ["run"]
-    list_before_template = "portal/incident_groups.html"
+    list_before_template = "portal/operations/incident_groups.html"
     filterset = IncidentFilter
     offered_filters = ("status", "workflow", "step", "cause", "opened_after")
     row_actions = incident_actions.ACTIONS
@@ -76,7 +76,7 @@ class IncidentAdmin(TenantAdmin):
         return f"{row.run} at {row.step}"
 
     def about_row(self, row: Incident) -> str:
-        return render_to_string("portal/incident_about.html", {"incident": row})
+        return render_to_string("portal/operations/incident_about.html", {"incident": row})
 
     def after_action(self, row: Incident) -> str:
         return reverse("admin:workflows_run_change", args=[row.run_id])

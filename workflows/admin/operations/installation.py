@@ -23,4 +23,4 @@ def resume(request: HttpRequest) -> HttpResponse:
     if not pause.current():
         return redirect("admin:index")
     context = site.each_context(request) | {"title": "Resume everything", "form": form}
-    return TemplateResponse(request, "portal/resume.html", context)
+    return TemplateResponse(request, "portal/operations/resume.html", context)

@@ -42,7 +42,7 @@ class JobAdmin(TenantAdmin):
         entries = [(job, timetable.entry(job)) for job in catalog.JOBS.values()]
         return self.render(
             request,
-            "portal/jobs.html",
+            "portal/operations/jobs.html",
             None,
             title="Jobs",
             opts=None,

@@ -72,7 +72,9 @@ def run_panel(request: HttpRequest, run: Run) -> str:
     rows = list(run.steps.filter(id__in=[key for key, _ in listed[:_MOST_CONVERSATIONS]]).order_by("position"))
     work = step_work.of(rows)
     shown = [_conversation(row) | {"work": work[row.id]} for row in rows]
-    return render_to_string("portal/conversations.html", {"conversations": shown, "more": len(listed) - len(shown)})
+    return render_to_string(
+        "portal/runs/conversations.html", {"conversations": shown, "more": len(listed) - len(shown)}
+    )
 
 
 def _conversation(step_run: StepRun) -> JsonObject:

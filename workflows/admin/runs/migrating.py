@@ -123,7 +123,7 @@ def page(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse:
             context |= _shown(run, wanted, migration.migrate(member.tenant_id, run.id, wanted, member.username))
     except (Invalid, Refused) as refusal:
         context["refusal"] = str(refusal)
-    return admin.render(request, "portal/change/migrate.html", run, back=admin.after_action(run), **context)
+    return admin.render(request, "portal/runs/migrate.html", run, back=admin.after_action(run), **context)
 
 
 def _shown(run: Run, wanted: migration.Request, plan: Plan) -> dict[str, Any]:

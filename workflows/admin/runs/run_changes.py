@@ -11,8 +11,7 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
 from workflows.admin.actions import ReasonForm
-from workflows.admin.base import TenantAdmin
-from workflows.admin.definitions import simulating
+from workflows.admin.base import TenantAdmin, download_test
 from workflows.admin.permissions import require
 from workflows.admin.runs import migrating
 from workflows.admin.site import member_of
@@ -84,13 +83,13 @@ def _restart(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponse
         del form.fields["repeat"]
     undone = run.compensations.filter(status="completed").values_list("step", flat=True).order_by("step").distinct()
     return admin.render(
-        request, "portal/change/restart.html", run, form=form, undone=undone, back=admin.after_action(run)
+        request, "portal/runs/restart.html", run, form=form, undone=undone, back=admin.after_action(run)
     )
 
 
 def _as_test(admin: TenantAdmin, request: HttpRequest, run: Run) -> HttpResponseBase:
     try:
-        return simulating.download(trials.as_test(run), f"run_{run.id.hex[-8:]}")
+        return download_test(trials.as_test(run), f"run_{run.id.hex[-8:]}")
     except Refused as refusal:
         messages.error(request, refusal.message)
         return redirect(admin.after_action(run))
@@ -136,4 +135,4 @@ def restarts_panel(request: HttpRequest, run: Run) -> str:
     if run.restarted_from:
         start = run.events.values_list("data", flat=True).get(sequence=1)["restart"]
         context |= {"start": start, "earlier": runs.filter(id=run.restarted_from).first()}
-    return render_to_string("portal/change/restarts.html", context)
+    return render_to_string("portal/runs/restarts.html", context)

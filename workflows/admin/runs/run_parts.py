@@ -92,7 +92,7 @@ class CompensationAdmin(_RunPartAdmin):
 @admin.register(Wakeup, site=site)
 class WakeupAdmin(RecordAdmin):
     about = "The work on the bus, the next first. A due wakeup waits for a worker, and a parked one for its connection."
-    list_before_template = "portal/workers.html"
+    list_before_template = "portal/operations/workers.html"
     filterset = wakeups.WakeupFilter
     list_display = ["kind", "queue", "standing", "of_run", "due", "deliveries", "failures"]
     more_facts = ("subject", "id")

@@ -23,7 +23,7 @@ _FRESH_FOR = 15  # seconds, after which even a run that has not moved is drawn a
 
 @admin.register(Run, site=site)
 class RunAdmin(RunChanges, RunList):
-    page_template = "portal/run.html"
+    page_template = "portal/runs/run.html"
     row_actions = run_actions.ACTIONS
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
