@@ -1,1 +1,4 @@
-"""Connections to outside services, and the tools that use them. Every request leaves through one guarded client."""
+"""Outside services: connections and their secrets, the tools that call them, and webhooks in both directions.
+
+Every outgoing socket opens in `sockets`, which checks the address.
+"""

@@ -1,4 +1,4 @@
-"""Which addresses a call may reach. Whoever can save a workflow must not thereby reach the private network."""
+"""Which addresses a call may reach. It keeps workflow authors out of the private network (SSRF)."""
 
 from contextvars import ContextVar
 from ipaddress import IPv4Address, IPv6Address, IPv6Network, ip_address
@@ -11,7 +11,7 @@ only: ContextVar[frozenset[tuple[str, int]]] = ContextVar("only")  # where it is
 
 
 def is_allowed(host: str, port: int) -> bool:
-    """`host` is a resolved address."""
+    """Whether a call may connect to `host`, which is a resolved IP address."""
     if (confined := only.get(None)) is not None:
         return (host, port) in confined
     address = _unwrapped(ip_address(host.partition("%")[0]))
@@ -23,7 +23,7 @@ def is_allowed(host: str, port: int) -> bool:
 
 
 def _unwrapped(address: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """An IPv6 address can carry an IPv4 one, which is then the one that counts."""
+    """The IPv4 address inside an IPv6 one, if it has one, and otherwise the address itself."""
     if isinstance(address, IPv4Address):
         return address
     if address in _NAT64:

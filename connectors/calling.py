@@ -52,7 +52,7 @@ def tool(
 
 
 def misfits_of(shape: type[Shape], input: Json) -> Iterator[Problem]:
-    """Of its keys and types, in words for a definition's author. A field's own validators wait for the run."""
+    """Checks an input's keys and types when a definition is saved. Field validators run only at the call."""
     try:
         shape.model_validate(input)
     except ValidationError as error:
@@ -71,7 +71,7 @@ def misfits_of(shape: type[Shape], input: Json) -> Iterator[Problem]:
 
 
 def open_for(context: Context, connector: str) -> Opened[Any, Any]:
-    """A failure or a timeout in here leaves nothing in doubt."""
+    """Opens the step's connection. Nothing has been sent yet, so a failure here leaves no call in doubt."""
     context.sent = False
     connection = connections.open_(context.tenant, context.connection, connector)
     context.sent = None
@@ -103,7 +103,7 @@ def shown(result: Json, hidden: Collection[str]) -> Json:
 
 @contextmanager
 def hiding(hidden: Collection[str], context: Context) -> Iterator[None]:
-    """No error leaves the block with one of these in it."""
+    """Redacts these secrets from any error that the block raises."""
     try:
         yield
     except ToolError as error:
@@ -115,7 +115,7 @@ def hiding(hidden: Collection[str], context: Context) -> Iterator[None]:
 
 
 def _redacted(value: Json, hidden: Collection[str]) -> Json:
-    """An object's own keys are the tool's, and must survive a password such as `id`."""
+    """Redacts an object's values but not its keys, which must survive a password such as `id`."""
     if isinstance(value, dict):
         return {key: secrets.redact(item, hidden) for key, item in value.items()}
     return secrets.redact(value, hidden)

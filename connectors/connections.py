@@ -61,13 +61,13 @@ def opened(row: Connection) -> Opened[Any, Any]:
 
 
 def release_database() -> None:
-    """Back to the pool, for as long as a service takes to answer."""
+    """Returns the database connection to the pool while a service is being called."""
     if not pooled.in_atomic_block:
         pooled.close()
 
 
 def connectors(tenant: str) -> Iterable[tuple[str, str]]:
-    """Of each connection, by its name."""
+    """The name and the connector of each of the tenant's connections."""
     return Connection.objects.of(tenant).values_list("name", "connector")
 
 
@@ -107,7 +107,7 @@ def change(
     project: str | None = None,
     rate_limit: JsonObject | UnsetType | None = UNSET,
 ) -> Connection:
-    """`config` replaces the old one. A secret that is not given stays, and one that is null goes."""
+    """Changes a connection. `config` replaces the old one. An omitted secret stays, and a null one is removed."""
     connection = _locked(connection)
     fields = _checked(
         _connector(connection.connector),

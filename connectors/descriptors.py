@@ -48,5 +48,5 @@ def form(connector: registry.Connector) -> JsonObject:
 
 
 def _schema(shape: type[registry.Shape]) -> JsonObject:
-    """Without the class's name and docstring, which are for programmers."""
+    """The model's JSON Schema, without the class's name and docstring, which are for programmers."""
     return {key: value for key, value in shape.model_json_schema().items() if key not in ("title", "description")}

@@ -14,7 +14,7 @@ from workflows.queries.filters import IdTimeFilter, WholeFilter, any_of, tenant_
 
 
 def with_external_id(deliveries: QuerySet[Delivery], tenant: str, external_id: str) -> QuerySet[Delivery]:
-    """The id has no index, but the key that is made of it has. A step's own delivery has no subscription."""
+    """Finds deliveries by the sender's id. That has no index, so this searches the keys made from it."""
     ways = [*Subscription.objects.of(tenant).values_list("connector", "direction", "id")]
     ways.append((outbox.CONNECTOR, Direction.OUTBOUND, 0))
     keys = ((connector, dedup_key(direction, subscription, external_id)) for connector, direction, subscription in ways)

@@ -33,7 +33,7 @@ def _cipher_of(*keys: str) -> MultiFernet:
 
 
 def trimmed(secret: str) -> str:
-    """Without what a paste brings along. A service drops that too, so its echo would not be recognised."""
+    """Strips pasted whitespace. A service strips it too, so its echo of the secret would not be recognised."""
     return secret.strip().strip("\ufeff\u200b").strip()
 
 
@@ -50,7 +50,7 @@ def unseal(sealed: str) -> dict[str, str]:
 
 
 def redact(value: Json, secrets: Collection[str]) -> Json:
-    """For errors, in which services quote a request's credentials. A short secret counts only as a whole word."""
+    """Removes secrets from an error, where services often quote them. A short one counts only as a whole word."""
     return _Search(secrets, []).without(value) if any(secrets) else value
 
 

@@ -33,7 +33,7 @@ def secured(sock: socket.socket, host: str) -> socket.socket:
 
 
 class Exchange:
-    """One request. At its deadline another thread shuts its socket: a timeout per read lets a reply drip for ever."""
+    """One request. Another thread shuts its socket at the deadline, as a read timeout lets a slow reply run on."""
 
     def __init__(self, context: Context) -> None:
         self.sent = False  # whether the service may have acted
@@ -44,7 +44,7 @@ class Exchange:
         context.on_abort(self._abort)
 
     def connect(self, host: str, port: int) -> socket.socket:
-        """To the very address that was vetted, so that a name cannot change its meaning in between."""
+        """Connects to the very address that was checked, which prevents DNS rebinding."""
         found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
         allowed = [entry for entry in found if addresses.is_allowed(str(entry[4][0]), port)]
         if not allowed:
@@ -56,7 +56,7 @@ class Exchange:
         return self._open(allowed[-1])
 
     def watch(self, sock: socket.socket | None) -> None:
-        """The socket to shut at the deadline. Whoever has connected ends with `watch(None)`."""
+        """Sets the socket to shut at the deadline. Call `watch(None)` when the request is over."""
         with self._lock:
             if self._socket:
                 self._socket.close()
@@ -65,7 +65,7 @@ class Exchange:
                 self.require_time()
 
     def sending(self) -> None:
-        """Comes before the first byte that the service could act on."""
+        """Marks the request as sent. Call it before the first byte that the service could act on."""
         self.sent = self._context.sent = True
         self.require_time()
 

@@ -47,7 +47,7 @@ def _profile(connector: str) -> registry.RateLimit:
 
 @dataclass
 class _Queue:
-    """A connection, while it is locked."""
+    """A connection's queue, used while the connection's row is locked."""
 
     row: Connection
     limit: registry.RateLimit
@@ -60,7 +60,7 @@ class _Queue:
 
     @property
     def burst(self) -> float:
-        """Half of what is promised, because requests that leave evenly can still arrive bunched."""
+        """The largest burst. It is half the documented one, because evenly sent requests can still arrive bunched."""
         return max(1, (self.limit.per_second or math.inf) / 2)
 
     @property
@@ -71,7 +71,7 @@ class _Queue:
         return min(self.burst, self.row.allowance + earned)
 
     def busy(self) -> Counter[str]:
-        """The tickets that are called or running. One whose wakeup is gone holds nothing."""
+        """The tickets that are called or running, except those whose wakeup is gone."""
         tickets = self.row.tickets.filter(state__in=(Ticket.State.CALLED, Ticket.State.RUNNING))
         tickets.exclude(Exists(Wakeup.objects.filter(id=OuterRef("wakeup")))).delete()
         return Counter(tickets.values_list("state", flat=True))
@@ -149,13 +149,13 @@ def queue(claim: bus.Claim, connection: str) -> None:
 
 
 def leave(wakeups: list[UUID]) -> None:
-    """The caller holds wakeups' locks, and must not wait for a connection's. So a wakeup of its own does the work."""
+    """Frees the calls' places through a wakeup, as the caller holds locks and must not wait for the connection's."""
     if holders := database.execute(_HOLDERS, {"wakeups": wakeups}):
         bus.schedule(*(_turn(tenant, name, gone=wakeup) for wakeup, tenant, name in holders))
 
 
 def reconsider(connection: Connection) -> None:
-    """In the transaction that resumes a connection, or changes its limits."""
+    """Wakes the queue. Call it in the transaction that resumes a connection or changes its limits."""
     if line := _Queue.lock(connection.tenant_id, connection.name):
         line.call_next()
 

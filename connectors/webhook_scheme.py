@@ -44,7 +44,7 @@ class WebhookScheme(ABC):
 
     @abstractmethod
     def header_names(self, config: JsonObject) -> tuple[str, ...]:
-        """All that the other methods read, in lower case. No other header is kept with a rejected request."""
+        """The headers that the other methods read, in lower case. Only these are kept with a rejected request."""
 
     @abstractmethod
     def offered(self, request: Request) -> list[str]:
@@ -52,14 +52,14 @@ class WebhookScheme(ABC):
 
     @abstractmethod
     def signature(self, request: Request, secret: str) -> str:
-        """The one that it must carry."""
+        """The signature that the request must carry for this secret."""
 
     @abstractmethod
     def events(self, request: Request, body: Json) -> list[Event]:
-        """`body` is the parsed body, or None if it is not JSON."""
+        """The events in the request. `body` is the parsed body, or None if it is not JSON."""
 
     def signed_time(self, request: Request) -> str | None:
-        """In seconds since 1970, if the signature covers a time."""
+        """The signed time in seconds since 1970, if the signature covers one."""
         return None
 
     def challenge(self, body: Json) -> str | None:
@@ -82,7 +82,7 @@ class WebhookScheme(ABC):
 
 
 def digest(key: str | bytes, prefix: str, body: bytes, algorithm: str = "sha256") -> bytes:
-    """`prefix` is made of headers, and is signed as the bytes that they came as."""
+    """The HMAC of `prefix` and `body`. `prefix` comes from headers, and is signed as their original bytes."""
     return hmac.digest(
         key.encode() if isinstance(key, str) else key, prefix.encode("latin-1", "replace") + body, algorithm
     )

@@ -1,5 +1,5 @@
 """Human tasks: who may work them, their API, and the inbox.
 
-Whatever changes a task locks its run first, so a claim, a completion, a timeout and a cancel take turns, and one of
-them wins. Whatever hands a task to a person, or takes their roles away, holds that person's name before the run.
+Every change to a task locks its run first, so of a claim, a completion, a timeout and a cancel, exactly one wins.
+Assigning a task to a person, or removing their roles, takes a lock on their username before the run's.
 """

@@ -148,7 +148,7 @@ class ConnectionAdmin(TenantAdmin):
 
 
 def held_up_panel(request: HttpRequest, run: Run) -> str:
-    """Its step only says that it is running."""
+    """Names the paused or limited connections that the run's calls wait for. The step only shows "running"."""
     own = Exists(Wakeup.objects.of(run.tenant_id).filter(id=OuterRef("wakeup"), run_id=run.id))
     tickets = Ticket.objects.of(run.tenant_id).filter(own, state=Ticket.State.WAITING)
     holding = Connection.objects.of(run.tenant_id).filter(id__in=tickets.values("connection")).only("name", "paused")

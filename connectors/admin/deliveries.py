@@ -1,4 +1,4 @@
-"""Deliveries: each one's fate, and replay."""
+"""The portal's pages of webhook deliveries, with replay."""
 
 from datetime import timedelta
 from typing import Any

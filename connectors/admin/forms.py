@@ -24,7 +24,7 @@ _SECTIONS = {"": "", "config": "Settings", "secrets": "Secrets", "remove": "Secr
 
 
 class ConnectionForm(forms.Form):
-    """Its fields are named by their place in the API's body, like `config-base_url`. The connector judges them."""
+    """Fields are named after their path in the API's body, like `config-base_url`. The connector validates them."""
 
     def __init__(self, given: Any, tenant: str, connector: registry.Connector, row: Connection | None) -> None:
         super().__init__(given, label_suffix="")

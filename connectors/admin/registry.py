@@ -1,4 +1,4 @@
-"""The registry in the portal."""
+"""The portal's pages of the installed connectors."""
 
 from typing import Any
 

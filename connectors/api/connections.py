@@ -71,7 +71,7 @@ class Connections(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Con
     @extend_schema(request=Reason)
     @action(["POST"], detail=True, write_access=Access.OPERATOR)
     def pause(self, request: Request, **_: Any) -> Response:
-        """Its calls wait, without using attempts."""
+        """Pauses the connection. Its calls wait, without using attempts."""
         return self._set_paused(paused=True)
 
     @extend_schema(request=Reason)

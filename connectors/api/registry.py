@@ -1,4 +1,4 @@
-"""The registry in the API."""
+"""The installed connectors in the API."""
 
 from django.db.models import QuerySet
 from rest_framework import mixins, serializers

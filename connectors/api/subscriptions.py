@@ -62,10 +62,10 @@ class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[S
 
     @extend_schema(request=SubscriptionChange)
     def partial_update(self, request: Request, **_: Any) -> Response:
-        """For an outbound one. While it is not active, its deliveries are held. Enabling it sends them."""
+        """Changes an outbound subscription. While it is inactive its deliveries are held, and enabling sends them."""
         return self.show(subscriptions.change(self.get_object(), self.actor, **self.body(SubscriptionChange)))
 
     def destroy(self, request: Request, **_: Any) -> Response:
-        """For an outbound one. Its deliveries stay."""
+        """Deletes an outbound subscription. Its deliveries stay."""
         subscriptions.delete(self.get_object(), self.actor)
         return Response(status=204)

@@ -1,1 +1,1 @@
-"""The connectors that come with Stepwell. Each module defines `CONNECTOR`, and is found by being here."""
+"""The connectors that come with Stepwell. Each module defines `CONNECTOR`, and is listed in `connectors.discovery`."""

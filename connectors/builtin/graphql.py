@@ -45,7 +45,7 @@ def _refuse_errors(result: JsonObject) -> None:
 
 
 def _as_method(input: Json, _: object) -> str:
-    """Every request is a POST, but only a mutation changes anything."""
+    """The HTTP method that decides if a repeat is safe. All requests are POSTs, but only mutations write."""
     return "POST" if "mutation" in calling.read(_Input, input).query else "GET"
 
 

@@ -114,7 +114,7 @@ def _channel(broker: _Broker, exchange: sockets.Exchange) -> Iterator[Any]:
 
 
 def _confirmed(channel: Any, exchange: sockets.Exchange, wanted: _Publish, key: str, **properties: Any) -> None:
-    """Mandatory, because a broker also confirms a message that no queue took."""
+    """Publishes and awaits the confirm. It sets `mandatory`, as a broker also confirms an unrouted message."""
     message = amqp.Message(
         data.encode(data.for_service(wanted.body)),
         content_type="application/json",

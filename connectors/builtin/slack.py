@@ -41,7 +41,7 @@ _App = Opened[Config, Secrets]
 
 
 def _send(wanted: _Message, app: _App, context: Context) -> JsonObject:
-    """`text` is escaped, or whoever supplies a run's data could call a whole channel or disguise a link."""
+    """Posts a message. `text` is escaped, so that a run's data cannot mention a channel or disguise a link."""
     message = wanted.model_dump(exclude_none=True) | {"text": html.escape(wanted.text, quote=False)}
     answer = _ask(app, context, "chat.postMessage", message)
     return {"channel": answer.get("channel"), "ts": answer.get("ts")}
@@ -55,7 +55,7 @@ def _test(app: _App, context: Context) -> str:
 
 
 def _ask(app: _App, context: Context, method: str, arguments: JsonObject) -> JsonObject:
-    """Slack answers most failures with 200, and `ok: false`."""
+    """Calls Slack's API, which reports most failures as 200 with `ok: false`."""
     if not (token := app.secrets.bot_token):
         raise ToolError("tool_error", f"To send, the connection `{app.row}` needs a `bot_token`.")
     body = Body.json(arguments, "application/json; charset=utf-8")

@@ -1,4 +1,4 @@
-"""The contract that every connector keeps, as checks. Its tools are run against a badly behaved service on loopback."""
+"""The contract tests of a connector. They run its tools against a misbehaving service on loopback."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,7 +12,7 @@ from workflows.language.problems import printable
 
 
 def run(connector: registry.Connector) -> JsonObject:
-    """Gives the certification, which is also recorded in the connector's descriptor."""
+    """Runs the checks, records the result in the connector's descriptor, and returns it."""
     checks = [{"name": name, "problem": _problem(check)} for name, check in _checks(connector)]
     certification = {
         "passed": not any(check["problem"] for check in checks),

@@ -40,7 +40,7 @@ class Subject:
         return self.connector.sample
 
     def outcome(self, peer: Peer, input: Json = UNSET, *, allowed: bool = True) -> Json | ToolError:
-        """The guard lets the tool reach this peer at most, wherever its sample points."""
+        """Calls the tool. It can reach only this peer, wherever its sample points."""
         ended: Future[Json] = Future()
 
         def call() -> None:
@@ -146,7 +146,7 @@ def _follows_no_redirect(subject: Subject) -> None:
 
 
 def _classifies(subject: Subject) -> None:
-    """Statuses mean nothing to a tool that does not speak HTTP."""
+    """Checks how HTTP statuses are classified. It does not apply to other protocols."""
     busy = subject.error(peer := peers.answering(429, header="Retry-After: 7"))
     if peer.heard_http:
         require(busy.transient and busy.retry_after == 7, "A 429 must be transient, with its `Retry-After`.")

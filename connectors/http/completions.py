@@ -16,12 +16,12 @@ _MOST_CALLS = 128
 
 
 def parse(text: str) -> Json:
-    """Servers add timings and scores that nothing reads. One with too many digits stays text, and fails no turn."""
+    """Parses a reply. A number with too many digits, as in unused timings, stays text and so fails no turn."""
     return data.parse(text, lambda digits: kept if isinstance(kept := numbers.read(digits), float) else digits)
 
 
 def turn(result: JsonObject, key: str, hidden: list[str]) -> JsonObject:
-    """`key` tells this turn from the others, for the ids of tool calls that came without one."""
+    """Converts a reply to a turn. `key` is unique to the turn, and makes ids for tool calls that have none."""
     body = _object(result["body"])
     choices = body.get("choices")
     choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
@@ -43,7 +43,7 @@ def turn(result: JsonObject, key: str, hidden: list[str]) -> JsonObject:
 
 
 def complaint(body: Json) -> str | None:
-    """What the server says is wrong, in any of the shapes that servers give it."""
+    """The server's error message, from any of the formats that servers use."""
     error = _object(body).get("error", body)
     said = error.get("message") if isinstance(error, dict) else error
     return printable(said.strip(), 500) if isinstance(said, str) else None
@@ -78,7 +78,7 @@ def _text(value: Json) -> str | None:
 
 
 def _without_thought(content: str | None) -> tuple[str | None, str | None]:
-    """A local server may leave a reasoning model's thoughts in front of its answer."""
+    """Splits off the reasoning that a local server may leave in front of the answer."""
     if content and content.lstrip().startswith("<think>") and "</think>" in content:
         thought, _, rest = content.lstrip().removeprefix("<think>").partition("</think>")
         return thought.strip() or None, rest.lstrip()

@@ -31,7 +31,7 @@ _turns: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
 
 
 def token(connection: _Service, context: Context, refused: str | None = None) -> str:
-    """`refused` is one that the service has just answered with 401."""
+    """Returns an access token, fetching one if needed. `refused` is one that the service just answered with 401."""
     row, context.sent = connection.row, False
     unchanged = Connection.objects.of(row.tenant_id).filter(pk=row.pk, sealed_secrets=row.sealed_secrets)
     if (current := _stored(unchanged)) in (None, refused):

@@ -98,7 +98,7 @@ def operations(document: JsonObject) -> Iterator[tuple[str, Operation]]:
 
 
 def check(document: JsonObject) -> None:
-    """A step must never be the first to find a fault in the document."""
+    """Validates the document when it is saved, so that no step is the first to find a fault in it."""
     if not re.match(r"3\.[01]\b", str(document.get("openapi"))):
         raise _fault("It must be an OpenAPI 3.0 or 3.1 document, with that version in `openapi`.")
     seen, where = set(), "`paths`"

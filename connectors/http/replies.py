@@ -66,7 +66,7 @@ def _content(reply: client.Reply, parse: Callable[[str], Json] = data.parse) -> 
 
 
 def _remark(reply: client.Reply, hidden: list[str]) -> Json:
-    """The body of a reply whose status is the answer, so that a body which cannot be used changes nothing."""
+    """The body of a reply whose status alone decides the outcome. An unusable body is not an error."""
     try:
         data.check([body := _content(reply)])
         data.check_size(body, "The reply")

@@ -57,7 +57,7 @@ class Request:
     key_header: str = "Idempotency-Key"
 
     def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
-        """Gives `{status, headers, body}`, and raises for any status but 2xx and 303. Later headers win."""
+        """Sends it and returns `{status, headers, body}`. Any status but 2xx and 303 raises. Later headers win."""
         own = {self.key_header: context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
         headers = merged(own, self.headers, *more_headers)
         reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)
@@ -85,7 +85,7 @@ class Request:
 
 
 def repetition(connector: str, method: Callable[[Json, Any], str]) -> Callable[[Json, Context], Repetition]:
-    """For a tool whose `method` tells from the input and the connection's config, if any, what request it makes."""
+    """Decides from the HTTP method whether a call may be repeated. `method` gets the input and the config."""
 
     def find(input: Json, context: Context) -> Repetition:
         try:
@@ -136,13 +136,13 @@ def _origin(url: Url) -> tuple[object, ...]:
 
 
 def _encoded(fields: JsonObject) -> str:
-    """A list repeats its name, and null leaves it out."""
+    """URL-encodes parameters. A list repeats its name, and null leaves it out."""
     pairs = ((name, item) for name, value in fields.items() for item in (value if isinstance(value, list) else [value]))
     return urlencode([(name, data.as_text(data.for_service(item))) for name, item in pairs if item is not None])
 
 
 def probe(connection: Service, context: Context) -> str:
-    """The test of a service that has no operation known to be harmless. Many have nothing at their base URL."""
+    """Tests a service that has no operation known to be harmless. Many serve nothing at their base URL."""
     try:
         status = Request("GET", address(connection.config.base_url)).send_over(connection, context)["status"]
     except ToolError as error:

@@ -31,7 +31,7 @@ class Connection(TenantRow):
 
 
 class Ticket(TenantRow):
-    """A call's place in its connection's queue, and then its share of the connection's concurrency."""
+    """A call's place in its connection's queue. While the call runs, it counts against the concurrency limit."""
 
     class State(models.TextChoices):
         WAITING = "waiting"  # its wakeup is parked

@@ -1,4 +1,4 @@
-"""Deliveries: one event on its way in or out, and its fate."""
+"""Deliveries: one inbound or outbound webhook event, and its outcome."""
 
 import hashlib
 from datetime import datetime
@@ -111,7 +111,7 @@ class Delivery(HotRow):
 
 
 def dedup_key(direction: str, subscription: int | None, external_id: str) -> str:
-    """It holds a hash of the id, because a sender's id may be too long for an index. A key may go on after it."""
+    """The key that detects duplicates, or its prefix. It hashes the id, which may be too long for an index."""
     return f"{direction}:{subscription or ''}:{hashlib.sha256(external_id.encode()).hexdigest()}"
 
 

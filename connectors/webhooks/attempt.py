@@ -25,7 +25,7 @@ class Result:
 
 
 def make(delivery: Delivery, now: datetime, context: Context | None = None) -> Result:
-    """`context` is that of the step that sends it, whose own deadline then holds too."""
+    """Sends the request. `context` is given if a step sends it, whose deadline then applies too."""
     try:
         opened = connections.open_(delivery.tenant_id, delivery.connection, outbox.CONNECTOR)
     except ToolError as error:

@@ -1,4 +1,4 @@
-"""A deleted run takes its deliveries' payloads with it. The rows stay, so that a repeat is still known for one."""
+"""Erases deliveries' payloads when their run is deleted. The rows stay, so that duplicates are still detected."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -11,7 +11,7 @@ from workflows.models import Run, Signal
 
 
 def erase_with_runs(tenant: str, run_ids: Collection[UUID]) -> None:
-    """One that is still on its way keeps its payload until it is settled, and is then among the `leftovers`."""
+    """Erases the payloads of these runs. A pending delivery keeps its own, and is later among the `leftovers`."""
     deliveries = Delivery.objects.of(tenant)
     erase(deliveries.filter(run_id__in=run_ids))
     erase(deliveries.filter(signal_id__in=Signal.objects.of(tenant).filter(run__in=run_ids).values("id"), run_id=None))
@@ -23,7 +23,7 @@ def leftovers(tenant: str) -> QuerySet[Delivery]:
 
 
 def erase(deliveries: QuerySet[Delivery]) -> int:
-    """A receipt has the signal's key, or the receiver's reply, which may repeat the payload."""
+    """Erases payloads, and receipts too, which hold a signal's key or a reply that may repeat the payload."""
     return _erasable(deliveries).update(payload=b"", receipt=None, erased_at=database.now())
 
 

@@ -58,7 +58,7 @@ def blank(door: store.Door, payload: bytes, at: datetime) -> Delivery:
 
 
 def deliveries(door: store.Door, content: Content) -> list[Delivery]:
-    """A microsecond apart, so that the events of one request keep their order."""
+    """Makes a delivery of each event. Their times are a microsecond apart, which keeps their order."""
     made = []
     for place, event in enumerate(content.events):
         made.append(delivery := blank(door, event.payload, door.now + timedelta(microseconds=place)))
@@ -69,7 +69,7 @@ def deliveries(door: store.Door, content: Content) -> list[Delivery]:
 
 
 def accept(arrived: list[Delivery]) -> list[UUID]:
-    """Gives those that are new. Keys are taken in order, so that two requests that share events cannot deadlock."""
+    """Stores the deliveries and returns the new ones. Keys are inserted in order, so requests cannot deadlock."""
     in_order = sorted(arrived, key=lambda each: str(each.dedup_key))
     with transaction.atomic() if len(arrived) > 1 else nullcontext():  # one statement is a transaction by itself
         return sorted(each.id for each in in_order if store.insert(each, wakeup(each)))

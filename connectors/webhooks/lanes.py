@@ -1,7 +1,7 @@
-"""A connection has only so many deliveries in flight, so a receiver that hangs cannot take up the workers.
+"""Limits a connection's deliveries in flight (its lanes), so that a hanging receiver cannot occupy all workers.
 
-The others wait as rows without a wakeup. Each wakeup that ends without waiting hands on to the oldest of them, and
-both happen under the connection's lock, so none is left behind.
+The others wait as rows without a wakeup. A delivery that ends wakes the oldest of them. Both happen under the
+connection's lock, so none is forgotten.
 """
 
 from datetime import datetime
@@ -16,7 +16,7 @@ TENANT_LANES = 32  # past this, each of a tenant's connections has one lane
 
 
 def lock(tenant: str, connection: str) -> None:
-    """Before any row of an outbound delivery is changed."""
+    """Takes the connection's lock, which is needed before changing any of its outbound deliveries."""
     database.lock_name(tenant, "lanes", connection)
 
 

@@ -1,4 +1,4 @@
-"""A worker's part of an inbound delivery. What the trigger does, and the delivery's fate, commit together."""
+"""Processes an inbound delivery in a worker. The trigger's action and the delivery's outcome commit together."""
 
 import logging
 
@@ -28,7 +28,7 @@ _oldest = Query(
 
 
 def handle(claim: bus.Claim) -> None:
-    """Signals keep the order of their events: a worker first deals with those that came in before its own."""
+    """Processes the delivery. To keep signals in order, it first processes those that arrived earlier."""
     found = _subscription_of(tenant=claim.tenant_id, id=claim.about)
     subscription = found[0].subscription if found else None
     in_line = subscription.id if subscription and subscription.action != "start" else None

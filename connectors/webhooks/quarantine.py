@@ -30,7 +30,7 @@ def keep(door: store.Door, request: Request, why: Unverified) -> None:
 
 
 def verify_again(rejected: Delivery) -> None:
-    """With today's secrets, and the time of its arrival. The caller holds the row, which its first event replaces."""
+    """Verifies with today's secrets and the original arrival time. The first event replaces the locked row."""
     connection = Connection.objects.of(rejected.tenant_id).filter(name=rejected.connection).first()
     if connection is None or (scheme := intake.scheme_of(connection.connector)) is None:
         raise Refused("unknown_connection", f"There is no connection `{rejected.connection}` to verify it with.")

@@ -1,4 +1,4 @@
-"""An operator gives deliveries another go: one, or those of a time range."""
+"""Replays deliveries for an operator: one, or all in a time range."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -40,7 +40,7 @@ class Replayed:
 
 @transaction.atomic
 def one(tenant: str, delivery: UUID, actor: str, reason: str | None = None, *, again: bool = False) -> None:
-    """An event that was processed is left alone unless `again` is set, so that a double click starts one run."""
+    """Replays a delivery. A processed one is skipped unless `again` is set, so that a double click starts one run."""
     if _requeue(tenant, delivery, again=again):
         audit.record(tenant, actor, "delivery.replayed", audit_target(delivery), reason=reason)
 
@@ -50,7 +50,7 @@ def audit_target(delivery: UUID) -> str:
 
 
 def many(tenant: str, wanted: Range, actor: str, reason: str | None = None) -> Replayed:
-    """Oldest first, each in a transaction of its own."""
+    """Replays a range of deliveries, oldest first, each in a transaction of its own."""
     if wanted.until and wanted.until <= wanted.since:
         raise invalid("until", "It must be later than `since`.")
     narrowed = {"received_at__lt": wanted.until, "subscription": wanted.subscription, "direction": wanted.direction}

@@ -22,7 +22,7 @@ _START = "0" * 32
 
 
 def run_once(job: JobRun) -> Progress:
-    """In the caller's transaction. A delivery that is pending or held is never deleted."""
+    """Deletes one batch, in the caller's transaction. A pending or held delivery is never deleted."""
     tenant, now = job.tenant_id, database.now()
     policies.lock(tenant)
     erased = _erase_leftovers(job) if job.cursor in (None, _START) else 0

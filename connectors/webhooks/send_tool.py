@@ -38,7 +38,7 @@ def _send(wanted: _Input, receiver: Opened[Any, Any], context: Context) -> JsonO
 
 @transaction.atomic
 def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery, datetime | None]:
-    """Also gives the time, if the step is to send it now. All attempts of a step run share one delivery."""
+    """Stores the delivery, which all attempts of a step run share. Also returns the time, if it is to be sent now."""
     lanes.lock(context.tenant, connection)
     now, message = database.now(), f"msg_{context.idempotency_key.replace('-', '')}"
     delivery = outbox.blank(context.tenant, connection, None, UUID(context.run_id), now)

@@ -1,4 +1,4 @@
-"""A worker's part of an outbound delivery: one transaction takes a lane, and a second records the attempt."""
+"""Sends an outbound delivery in a worker. One transaction takes a lane, and a second records the attempt."""
 
 import random
 from datetime import datetime, timedelta
@@ -62,7 +62,7 @@ def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | Non
 
 
 def record(sent: Delivery, result: attempt.Result) -> Delivery:
-    """In the caller's transaction. A replay that has come in between has the last word on what happens next."""
+    """Records an attempt in the caller's transaction. A replay made meanwhile decides what happens next."""
     lanes.lock(sent.tenant_id, sent.connection)
     delivery, now = Delivery.objects.of(sent.tenant_id).defer("payload").get(id=sent.id), database.now()
     error = failure(result.error.code, result.error.message) if result.error else None

@@ -44,7 +44,7 @@ _INSERT = f"""
 
 @dataclass(frozen=True)
 class Door:
-    """A subscription, and what its connection verifies with."""
+    """An inbound subscription, with the config and secrets that verify its requests."""
 
     subscription: int
     tenant: str
@@ -60,7 +60,7 @@ def find(ref: str) -> Door | None:
 
 
 def insert(delivery: Delivery, wakeup: Wakeup) -> UUID | None:
-    """With the wakeup, if it is pending. None for a duplicate, after waiting to see whether its twin is committed."""
+    """Inserts a delivery, with a wakeup if it is pending. Returns None for a duplicate of a committed one."""
     values = vars(delivery) | {
         "wakeups": msgspec.json.encode([wakeup]).decode(),
         "status": str(delivery.status),

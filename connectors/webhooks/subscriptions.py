@@ -52,7 +52,7 @@ def change(
 
 @transaction.atomic
 def delete(row: Subscription, actor: str, reason: str | None = None) -> None:
-    """Its deliveries stay. Those that are pending or held fail."""
+    """Deletes a subscription. Its deliveries stay, and those that are pending or held fail."""
     subscription = _lock(row)
     subscription.active, subscription.uses = False, None
     subscription.failing_since, subscription.deleted_at = None, database.now()

@@ -33,7 +33,7 @@ class Outcome:
 
 
 def fire(delivery: Delivery, payload: Json) -> Outcome:
-    """By the version that is published now, so that a replay gets the benefit of a corrected trigger."""
+    """Applies the trigger of the version that is published now, so that a replay uses a corrected trigger."""
     subscription, tenant = delivery.subscription, delivery.tenant_id
     assert subscription
     found = _published(tenant=tenant, slug=subscription.workflow)
@@ -99,7 +99,7 @@ class _Firing:
         return start.start(self.tenant, request, self.cause).id
 
     def _signal_open_run(self, name: str, key: str, payload: Json) -> UUID | None:
-        """A run may end while this waits for its lock. Then a successor may have the key."""
+        """Signals the open run with the key. If it ends while this waits for its lock, its successor is tried."""
         runs = Run.objects.of(self.tenant).filter(workflow=self.workflow, business_key=key, ended_at=None)
         while run := runs.order_by("id").values_list("id", flat=True).first():
             if self._signal(run, name, payload):

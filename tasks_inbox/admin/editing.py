@@ -1,4 +1,4 @@
-"""The base of the lists that people add to."""
+"""The base class of the lists that people can add to and edit."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""All of a tenant's tasks, for those who keep the work moving."""
+"""The portal's pages of all of a tenant's tasks."""
 
 from typing import Any
 

@@ -18,7 +18,7 @@ from workflows.queries.filters import UsernameFilter
 
 
 class _Edge(Timestamp):
-    """A date stands for that whole day in UTC."""
+    """The start or end of an absence. A date stands for that whole day in UTC."""
 
     def to_internal_value(self, value: Any) -> Any:
         if not isinstance(value, str) or len(value) != len("2030-01-31"):
@@ -59,7 +59,7 @@ class Absences(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Absenc
         return rows if sees_all else rows & absences.involving(self.member)
 
     def create(self, request: Request) -> Response:
-        """By that member or an operator. Meanwhile the substitute may work the tasks assigned to them."""
+        """Records an absence, by that member or an operator. During it, the substitute may work their tasks."""
         body = self.body(AbsenceSerializer)
         return self.show(absences.record(self.member, body.pop("member", self.actor), **body), 201)
 

@@ -74,7 +74,7 @@ class Calendars(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Busin
     @extend_schema(request=CalendarChange)
     @transaction.atomic
     def partial_update(self, request: Request, id: str) -> Response:
-        """Deadlines that are already set stay as they are."""
+        """Changes a calendar. Deadlines that are already set stay as they are."""
         database.lock_name("calendar", self.tenant, id)
         calendar = self.get_object()
         for name, value in self.body(CalendarChange).items():

@@ -1,4 +1,4 @@
-"""What the task routes take and give."""
+"""The requests and responses of the task routes."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ def _is(tasks: QuerySet[Task], name: str, wanted: str) -> QuerySet[Task]:
 
 
 def _flag() -> filters.ChoiceFilter:
-    """Django's boolean filter would ignore a misspelt value, and give every task."""
+    """A strict boolean filter. Django's would ignore a misspelt value, and return every task."""
     return filters.ChoiceFilter(
         choices=[(text, text) for text in ("true", "false", "True", "False", "1", "0")], method=_is
     )

@@ -60,7 +60,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(request=shapes.Assignment)
     @action(detail=True, methods=["post"])
     def assign(self, request: Request, id: str) -> Response:
-        """To the caller; to a `user`, by the assignee or an operator; or to `roles`, by an operator."""
+        """Assigns it: to the caller; to a `user`, by the assignee or an operator; or to `roles`, by an operator."""
         body = self.body(shapes.Assignment)
         if "user" in body:
             assignment.to_user(self.member, self.task_id, body["user"], body.get("reason"))
@@ -80,7 +80,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(request=shapes.Completion, responses=shapes.CompletedTask)
     @action(detail=True, methods=["post"])
     def complete(self, request: Request, id: str) -> Response:
-        """The run advances in the same transaction. Repeating the same request is harmless."""
+        """Completes the task, and advances its run in the same transaction. Repeating the request is harmless."""
         body = self.body(shapes.Completion)
         done = complete(self.member, self.task_id, body["outcome"], body["data"] or {})
         vars(done.task).update(overdue=False, unworkable=False)  # as of any closed task
@@ -93,7 +93,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(responses=shapes.TaskEventSerializer(many=True), filters=False)
     @action(detail=True, url_path="events")
     def history(self, request: Request, id: str) -> Response:
-        """Oldest first. Comments are the events of type `commented`."""
+        """The task's events, oldest first. Comments are those of type `commented`."""
         return self.page(self.person.find(self.task_id).events.order_by("id"), shapes.TaskEventSerializer)
 
     @extend_schema(request=shapes.Comment, responses={201: shapes.TaskEventSerializer})
@@ -105,7 +105,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(responses=shapes.AttachmentSerializer(many=True), filters=False)
     @action(detail=True)
     def attachments(self, request: Request, id: str) -> Response:
-        """Oldest first."""
+        """The task's attachments, oldest first."""
         return self.page(notes.attachments(self.person.find(self.task_id)), shapes.AttachmentSerializer)
 
     @extend_schema(
@@ -115,7 +115,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     )
     @attachments.mapping.post
     def attach(self, request: Request, id: str) -> Response:
-        """The body is the file."""
+        """Attaches a file, which is the request's body."""
         attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), self._file)
         return Response(shapes.AttachmentSerializer(attachment).data, 201)
 
@@ -127,12 +127,12 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(parameters=[_ATTACHMENT])
     @download.mapping.delete
     def detach(self, request: Request, id: str, attachment: str) -> Response:
-        """By the person who attached it or an operator, while the task is active."""
+        """Removes an attachment from an active task. Allowed for the person who attached it, and for operators."""
         notes.detach(self.member, self.task_id, _uuid(attachment))
         return Response(status=204)
 
     def _acted_on(self) -> Task:
-        """Whoever has just given a task away still gets it as their answer, even if they no longer see it."""
+        """Loads the task for the response, even if the caller has just given it away and can no longer see it."""
         return self._whole(Task.objects.of(self.tenant)).get(id=self.task_id)
 
     def _whole(self, tasks: QuerySet[Task]) -> QuerySet[Task]:

@@ -1,4 +1,4 @@
-"""The inbox's tables. Whatever hangs on a task is deleted with its run."""
+"""The inbox's tables. A task and all its related rows are deleted with its run."""
 
 from tasks_inbox.models.people import Absence, Preferences
 from tasks_inbox.models.tasks import ACTIVE, CLOSED, IS_ACTIVE, Attachment, Draft, Task, TaskEvent

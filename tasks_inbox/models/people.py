@@ -28,7 +28,7 @@ class Absence(TenantRow):
 
 
 class Preferences(TenantRow):
-    """A blank one is taken from the browser."""
+    """A person's display settings. A blank one is taken from the browser."""
 
     member = models.OneToOneField(Member, models.CASCADE, primary_key=True, related_name="+")
     timezone = models.CharField(max_length=64, blank=True)

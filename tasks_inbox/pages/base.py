@@ -49,7 +49,7 @@ class Visit:
 
 
 def browser_numbers(request: HttpRequest) -> NumberStyle:
-    """For a locale that is not known, neither mark is taken to separate thousands."""
+    """The number style of the browser's locale. For an unknown one, no mark separates thousands."""
     for language, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))[:1]:
         with suppress(ValueError, babel.UnknownLocaleError):
             locale = babel.Locale.parse(language, sep="-")
@@ -78,7 +78,7 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
 
 
 def _typed(request: HttpRequest) -> list[str]:
-    """A task can be taken out of someone's sight while they work on it. They still get their own words back."""
+    """The text that the person submitted, to show it back to them if they have lost access to the task."""
     own = (
         name for name in request.POST if name.startswith(("data", "comment")) and not name.endswith((":row", ":was"))
     )

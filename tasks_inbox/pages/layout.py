@@ -24,7 +24,7 @@ _WIDEST_TABLE = 8
 
 @dataclass
 class Layout:
-    """Without `numbers` it is exact: names and values stay as they are written."""
+    """Lays data out. Without `numbers`, names and values are shown exactly as they are written."""
 
     numbers: NumberStyle | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -63,7 +63,7 @@ class Layout:
         return self.labels.get(key) or (humanize(key) if self.numbers else self.exact_text(key))
 
     def _text(self, value: Json) -> str:
-        """An integer may be a year or a policy's number, so only other numbers are grouped."""
+        """Formats a value. Integers are not grouped, since one may be a year or a policy number."""
         if self.numbers is None:
             return self.exact_text(value)
         if isinstance(value, bool):
@@ -79,7 +79,7 @@ class Layout:
 
 
 def spelled_out(value: Json) -> str:
-    """With JSON's escapes for the characters that do not show. One of them makes `0001` read as `1000`."""
+    """Escapes invisible characters as JSON does. One of them can make `0001` read as `1000`."""
     return "".join(
         json.dumps(each)[1:-1] if each not in "\n\t" and unicodedata.category(each) in ("Cc", "Cf") else each
         for each in as_text(value)

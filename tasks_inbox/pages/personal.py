@@ -30,7 +30,7 @@ class _Away(forms.Form):
         self.fields["substitute"] = forms.ChoiceField(label=_("Substitute"), choices=choices)
 
     def record(self) -> bool:
-        """Whole days, in the person's own time zone."""
+        """Records an absence of whole days, in the person's own time zone."""
         if not self.is_valid():
             return False
         person, asked = self.visit.person, self.cleaned_data

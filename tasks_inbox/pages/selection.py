@@ -26,7 +26,7 @@ _ORDERS = {
 
 
 class _Query(forms.Form):
-    """What is not valid is left out, as if it had not been asked for."""
+    """The list's query parameters. Invalid ones are ignored."""
 
     tab = forms.ChoiceField(choices=list(TABS.items()), required=False)
     q = forms.CharField(required=False)
@@ -74,7 +74,7 @@ class Selection:
         return self._narrowed.filter(self._rule(self.tab)).order_by(*order)
 
     def count(self, tab: str) -> int:
-        """Up to one more than `MOST_COUNTED`."""
+        """Counts the tasks, but stops at one more than `MOST_COUNTED`."""
         return self._narrowed.filter(self._rule(tab)).values("id")[: MOST_COUNTED + 1].count()
 
     def _rule(self, tab: str) -> Q:

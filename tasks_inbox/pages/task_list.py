@@ -54,7 +54,7 @@ def task_list(visit: Visit) -> HttpResponse:
 
 
 def _move_chosen(visit: Visit) -> None:
-    """Each task on its own, so that one that a colleague has just taken does not stop the rest."""
+    """Claims or releases each task separately, so that one that a colleague just took does not stop the rest."""
     request, moved, reasons = visit.request, 0, {}
     claiming = request.POST.get("do") == "claim"
     for text in sorted(request.POST.getlist("task")[:PAGE_SIZE]):  # so that two people lock them in one order

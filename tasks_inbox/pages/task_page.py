@@ -58,7 +58,7 @@ def _pressed(desk: Desk) -> str:
 
 
 def _attach_files(desk: Desk) -> None:
-    """Whichever button was pressed, because a browser forgets a chosen file when the page changes."""
+    """Attaches the chosen files whichever button was pressed, since a browser forgets them on a new page."""
     for file in desk.visit.request.FILES.getlist("file"):
         if (file.size or 0) > (limit := notes.size_limit().value):
             words = {"name": file.name, "limit": filesizeformat(limit)}

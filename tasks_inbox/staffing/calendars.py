@@ -1,4 +1,4 @@
-"""Saving business calendars. A mistake in one would move deadlines in silence, so nothing doubtful is stored."""
+"""Saves business calendars. Validation is strict, because a mistake would silently move deadlines."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ def time_zones() -> list[str]:
 
 
 def save(by: Member, calendar: BusinessCalendar) -> BusinessCalendar:
-    """Deadlines that are already set stay as they are."""
+    """Saves a calendar. Deadlines that are already set stay as they are."""
     if found := problems(calendar):
         raise Invalid(*found)
     action = "calendar.changed" if calendar.pk else "calendar.created"

@@ -15,7 +15,7 @@ from workflows.models import Member
 
 
 def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
-    """Tells whether it changed anything, as `release` does."""
+    """Assigns the task to the caller. Returns whether anything changed."""
     with active_task(member, task_id, giving_to=member.username) as (person, task):
         if why := obstacle(task, person.name):
             raise Forbidden(why, "not_eligible")
@@ -35,7 +35,7 @@ def to_user(member: Member, task_id: UUID, username: str, reason: str | None = N
 
 
 def to_roles(member: Member, task_id: UUID, roles: list[str], reason: str | None = None) -> None:
-    """They replace whatever an escalation has added. With none, the definition's roles count again."""
+    """Gives the task to these roles, dropping any that escalations added. An empty list restores the definition's."""
     with active_task(member, task_id) as (person, task):
         if not person.is_operator:
             raise Forbidden(_("Only an operator can change a task's roles."))
@@ -58,7 +58,7 @@ def release(member: Member, task_id: UUID, reason: str | None = None) -> bool:
 
 
 def hand(task: Task, username: str | None, actor: str | None, now: datetime, reason: str | None = None) -> bool:
-    """For a caller that has locked the run and checked the rules. With no username, it returns to the pool."""
+    """Sets the assignee, or returns the task to the pool. The caller has locked the run and checked the rules."""
     previous = task.assignee
     if username == previous:
         return False

@@ -1,7 +1,7 @@
 """Who may see and work a task. The lists, the pages, the API and the mail all ask here.
 
-A member is eligible if they hold one of the task's effective roles, or it has none, and four eyes do not bar them.
-No access level replaces that.
+A member is eligible if they hold one of the task's effective roles, or it has none, and the four-eyes rule does not
+exclude them. No access level replaces that.
 """
 
 from datetime import datetime
@@ -33,7 +33,7 @@ from workflows.models import Access, Member
 
 
 class Person:
-    """A member at one moment, which decides whom they stand in for."""
+    """A member at a given time, which decides whose absences they cover."""
 
     def __init__(self, member: Member, now: datetime | None = None) -> None:
         self.member, self.name, self.tenant = member, member.username, member.tenant_id
@@ -45,7 +45,7 @@ class Person:
 
     @cached_property
     def covers(self) -> list[Absence]:
-        """Only absences that name this very person count, so cover never passes along a chain."""
+        """The absences that this person covers. They must be named directly, so cover never passes along a chain."""
         return list(absences_at(self.tenant, self.now).filter(substitute=self.member).select_related("member__user"))
 
     @property
@@ -54,7 +54,7 @@ class Person:
 
     @property
     def covering(self) -> Q:
-        """Assigned to someone whom this person stands in for, and not over before that absence began."""
+        """The filter for tasks of those whom this person stands in for, unless they ended before the absence began."""
         found = Q(pk__in=[])
         for absence in self.covers:
             absent = absence.member.username
@@ -73,7 +73,7 @@ class Person:
 
     @property
     def involved(self) -> Q:
-        """A closed task stays with those who could have worked it, so that the loser of a race learns who won."""
+        """The filter for tasks that this person has a part in. It includes closed ones, to show who got there first."""
         return self.eligible | Q(assignee=self.name) | self.covering | self.worked
 
     @property
@@ -93,7 +93,7 @@ class Person:
         return Task.objects.of(self.tenant).filter(rule, id=task.id).exists()
 
     def why_not(self, task: Task) -> str:
-        """Words for an active task that `may_complete` leaves out."""
+        """Explains why this person may not complete an active task."""
         stands_in = any(absence.member.username == task.assignee for absence in self.covers)
         if self.name in task.excluded:
             return _("The four-eyes rule bars you from this task.")
@@ -107,7 +107,7 @@ class Person:
 
 
 class Anyone(Person):
-    """For a prepared query: whoever `values` describes, as far as they act for themselves."""
+    """A `Person` made of query parameters, for a prepared query. It ignores cover for absences."""
 
     def __init__(self) -> None:
         self.name, self.tenant, self.now = _given("name"), _given("tenant"), _given("now", DateTimeField())
@@ -198,6 +198,6 @@ def overdue(now: datetime) -> Q:
 
 
 def flagged(tasks: QuerySet[Task], tenant: str, now: datetime) -> QuerySet[Any]:
-    """With the two facts that call for an operator, as `overdue` and `unworkable`."""
+    """Annotates tasks with `overdue` and `unworkable`, the two states that need an operator."""
     facts = {"overdue": overdue(now), "unworkable": unworkable(tenant)}
     return tasks.annotate(**{name: holds(rule) for name, rule in facts.items()})

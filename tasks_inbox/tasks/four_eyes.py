@@ -1,4 +1,4 @@
-"""Keeps `Task.excluded` whole. It changes only under the run's lock, so no completion slips in between."""
+"""The four-eyes rule: maintains `Task.excluded`. It changes only under the run's lock, so no completion races it."""
 
 from django.db.models import Func, TextField
 
@@ -13,7 +13,7 @@ def excluded_from(task: Task, named: list[str]) -> list[str]:
 
 
 def bar_newcomer(member: Member) -> None:
-    """From the tasks that named them in another case before they were a member."""
+    """Excludes a new member from the tasks that had already excluded their name in different letter case."""
     tenant, name = member.tenant_id, member.username
     tasks = Task.objects.of(tenant).filter(IS_ACTIVE).exclude(excluded=[]).exclude(excluded__contains=[name])
     named = tasks.annotate(name=Func("excluded", function="unnest", output_field=TextField())).values_list(
@@ -39,7 +39,10 @@ def _barred_from(task: Task) -> list[str]:
 
 
 def bar_from_related_tasks(done: Task) -> None:
-    """An assignee who is barred keeps the task until it is released: a vote meant for them must not go to anyone."""
+    """Excludes those who completed a task from the tasks that must be done by someone else.
+
+    An excluded assignee keeps the task until it is released, because a vote meant for them must not go to just anyone.
+    """
     people = [name for name in (done.completed_by, done.on_behalf_of) if name]
     related = Task.objects.of(done.tenant_id).filter(IS_ACTIVE, run=done.run_id, distinct_from__contains=[done.step])
     tasks = list(related.only("excluded"))

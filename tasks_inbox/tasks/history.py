@@ -13,7 +13,7 @@ _FACTS = ("assignee", "previous", "roles", "outcome", "on_behalf_of", "attachmen
 
 
 def record(task: Task, what: str, actor: str | None, at: datetime, /, **data: Json) -> TaskEvent:
-    """Whatever is None is left out of the event's data."""
+    """Adds an event to the task's history. Values that are None are left out."""
     said = {name: value for name, value in data.items() if value is not None}
     if actor and what in _AUDITED:
         facts = {name: said[name] for name in _FACTS if name in said}

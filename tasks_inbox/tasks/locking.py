@@ -1,4 +1,4 @@
-"""Taking one's turn on a task. The order is a person's name, then the run."""
+"""The locks for changing a task. The order is the username's lock, then the run's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,10 +29,10 @@ def active_task(member: Member, task_id: UUID, *, giving_to: str | None = None) 
 
 
 def hold_name(tenant: str, username: str, *, alone: bool = False) -> None:
-    """So that nobody is given a task in the moment in which they are deactivated. Only that change holds it alone.
+    """Locks a username, so that nobody is given a task while they are being deactivated.
 
-    A transition takes it after its run. That can deadlock only with a change that must also take a task of the same run
-    away, and the loser is then tried again.
+    Only a change to the member takes it exclusively. A transition takes it after its run's lock. That can deadlock only
+    with a change that also takes a task of the same run away, and the loser is then retried.
     """
     database.lock_name("assignee", tenant, username, shared=not alone)
 

@@ -60,7 +60,7 @@ def send(claim: bus.Claim) -> None:
 
 
 def _compose(claim: bus.Claim) -> EmailMessage | None:
-    """None if the reader can no longer work the task: old news is worse than none."""
+    """Builds the message, or returns None if the recipient can no longer work the task."""
     member = active_members(claim.tenant_id).exclude(user__email="").filter(id=claim.body["member"]).first()
     if member is None:
         return None

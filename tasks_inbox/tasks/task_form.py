@@ -40,7 +40,7 @@ class TaskForm:
         self.typed: JsonObject = self.untouched
 
     def take(self, post: QueryDict) -> None:
-        """The page says how it wrote numbers, since the person may have changed that in another tab."""
+        """Reads a posted form. It names the number style that it used, which may since have changed in another tab."""
         written = next((style for style in _STYLES if style.example == post.get("numbers")), self.numbers)
         self._carry({part.name: typed.posted(part.field, part.name, post, written) for part in self._sections}, written)
 
@@ -48,7 +48,7 @@ class TaskForm:
         return {"form": self.typed, "numbers": asdict(self.numbers), "outcomes": self.task.outcomes}
 
     def take_draft(self, draft: JsonObject) -> None:
-        """A migration may have changed the form since, and moved a field from one section to another."""
+        """Loads a draft. A migration may since have changed the form, and moved a field to another section."""
         old, outcomes = draft["form"], draft.get("outcomes", self.task.outcomes)
         by_outcome = {outcome: old.get(f"data{place}", {}) for place, outcome in enumerate(outcomes)}
         anywhere = {key: each for section in reversed(old.values()) for key, each in section.items()}
@@ -61,7 +61,7 @@ class TaskForm:
         }
 
     def data_for(self, outcome: str) -> JsonObject | None:
-        """None if it is refused. Then `errors` has every reason."""
+        """The data for an outcome, or None if it is invalid. Then `errors` has every reason."""
         reading = Reading(self.numbers)
         data: JsonObject = {}
         for part in self._sections:
@@ -85,14 +85,14 @@ class TaskForm:
         return [control for _, section in self.controls() for control in section.faulty()]
 
     def labels(self) -> dict[str, str]:
-        """By key, at any depth. Of two fields with one key, the outer one counts."""
+        """The fields' labels by key, at any depth. Of two fields with one key, the outer one wins."""
         found = [child for part in self._sections for child in part.field.children]
         for field in found:
             found += field.children
         return {field.key: field.label for field in reversed(found)}
 
     def titled(self, data: JsonObject) -> Json:
-        """With each choice as the person saw it."""
+        """The data with each choice replaced by the title that the person saw."""
         for part in self._sections:
             data = typed.titled(part.field, data)
         return data

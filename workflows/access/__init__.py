@@ -1,1 +1,1 @@
-"""Tenants, members, tokens and the audit log."""
+"""Who may do what: tenants, members, roles, tokens, sessions, the audit log and the export of a case."""

@@ -20,7 +20,7 @@ origin: ContextVar[Origin | None] = ContextVar("origin", default=None)
 
 
 def record(tenant: str, actor: str | None, action: str, target: str, /, **data: Json) -> None:
-    """A target is a kind and an id, like `run 0191...`. A case's export finds its entries by that."""
+    """Adds an entry. `target` is a kind and an id, like `run 0191...`, by which a case's export finds it."""
     source = origin.get() or Origin()
     entry = AuditEntry(tenant_id=tenant, actor=actor, action=action, target=target, data=data)
     entry.address, entry.token = source.address, source.token
@@ -28,5 +28,5 @@ def record(tenant: str, actor: str | None, action: str, target: str, /, **data: 
 
 
 def why(reason: str | None) -> dict[str, Json]:
-    """For `record`, where a reason is optional."""
+    """The keyword arguments for `record` that hold an optional reason."""
     return {"reason": reason} if reason else {}

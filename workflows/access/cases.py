@@ -36,7 +36,7 @@ class Case:
     audited: set[str] = field(default_factory=set)  # the targets whose audit entries belong to the case
 
     def attach(self, path: str, content: bytes) -> dict[str, str]:
-        """Adds a file, and gives what its row should say of it."""
+        """Adds a file to the ZIP, and returns its path and hash for its row."""
         self._archive.writestr(path, content)
         return {"file": path, "sha256": hashlib.sha256(content).hexdigest()}
 
@@ -50,13 +50,13 @@ def part(name: str) -> Callable[[Callable[[Case], Rows]], Callable[[Case], Rows]
 
 
 def columns(rows: QuerySet[Any], *names: str, batch: int = 200, **renamed: str) -> Iterator[dict[str, Any]]:
-    """`batch` is how many rows are in memory at once."""
+    """Yields the named columns of each row as a dict, with `batch` rows in memory at once."""
     for values in rows.values_list(*names, *renamed.values()).iterator(batch):
         yield dict(zip((*names, *renamed), values, strict=True))
 
 
 def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
-    """All parts are read from one snapshot of the database, so they agree even while the case moves on."""
+    """Builds the ZIP. All parts are read from one database snapshot, so they agree even while the runs move."""
     file = tempfile.TemporaryFile()  # noqa: SIM115  the response closes it
     try:
         with transaction.atomic(), zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -95,7 +95,7 @@ def _audit_entries(case: Case) -> Rows:
 
 
 def _write(record: IO[bytes], head: dict[str, Any], case: Case) -> None:
-    """One row to a line. The audit entries come last, when the other parts have named their targets."""
+    """Writes `case.json`, a row per line. Audit entries come last, once the other parts have named their targets."""
     record.write(_json(head).removesuffix(b"}"))
     for name, rows in (parts | {"audit": _audit_entries}).items():
         record.write(b",\n" + _json(name) + b": [")

@@ -1,4 +1,4 @@
-"""Which user an OpenID provider's account is. Signing in there creates nobody: an admin adds members first."""
+"""Maps an OpenID provider's account to a user. Signing in never creates a user: an admin adds members first."""
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
@@ -13,7 +13,7 @@ def linked(issuer: str, subject: str) -> User | None:
 
 
 def link(issuer: str, subject: str, email: str) -> User:
-    """By a verified address, once. From then on only the provider's id counts, since an address can change hands."""
+    """Links the account by its verified e-mail address, once. Later only its id counts, as addresses change hands."""
     users = list(User.objects.filter(email__iexact=email, memberships__active=True).distinct()[:2])
     if not users:
         raise Forbidden(f"No member has the address {email}. Ask an admin to add you.")
@@ -22,7 +22,7 @@ def link(issuer: str, subject: str, email: str) -> User:
     try:
         with transaction.atomic():
             Identity.objects.create(user=users[0], issuer=issuer, subject=subject)
-            users[0].set_unusable_password()  # or whom the provider drops could still get in
+            users[0].set_unusable_password()  # or a user whom the provider removes could still sign in
             users[0].save(update_fields=["password"])
             sessions.record(users[0], "identity.linked", users[0].username, issuer=issuer, subject=subject)
     except IntegrityError:

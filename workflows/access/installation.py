@@ -18,7 +18,7 @@ def _fingerprint(key: str | None = None) -> str:
 
 @transaction.atomic
 def set_up(password: str | None, token: str | None) -> dict[str, str]:
-    """Creates the tenant `default` and the superuser `admin`, once. Gives the secrets that it had to make up."""
+    """Creates the tenant `default` and the superuser `admin`, once. Returns the secrets that it generated."""
     _, first = Installation.objects.get_or_create(defaults={"key_fingerprint": _fingerprint()})
     if not first:
         return {}
@@ -41,5 +41,5 @@ def check_key() -> None:
 
 
 def adopt_key() -> None:
-    """From now on, nodes must have this node's key."""
+    """Makes this node's secret key the one that every node must have."""
     Installation.objects.update(key_fingerprint=_fingerprint())

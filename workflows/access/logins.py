@@ -1,4 +1,4 @@
-"""What opens a user's account: their password and their e-mail address, and who has set them."""
+"""A user's password and e-mail address, and whether an admin set them."""
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -9,12 +9,12 @@ from workflows.models import AuditEntry
 
 
 def is_linked(user: User) -> bool:
-    """Whether the identity provider decides who gets in, so that no password may."""
+    """Whether the user signs in through the identity provider, and so may not use a password."""
     return bool(settings.STEPWELL_OIDC_ISSUER) and user.identities.exists()
 
 
 def is_person(user: User) -> bool:
-    """As against a program, which has only tokens."""
+    """Whether the user can sign in, unlike a program's account, which has only tokens."""
     return user.has_usable_password() or bool(user.email) or user.identities.exists()
 
 
@@ -32,7 +32,10 @@ def change(user: User, password: str | None, email: str | None) -> None:
 
 
 def end_what_an_admin_set(user: User) -> list[str]:
-    """For a user who joins another tenant, which the first one's admins must not get into. Gives what has ended."""
+    """Clears a password or e-mail address that an admin set, and returns which were cleared.
+
+    It is for a user who joins a second tenant, which the first tenant's admins must not be able to enter.
+    """
     ended = []
     if user.has_usable_password() and _was_set_by_an_admin(user, "new_password"):
         user.set_unusable_password()  # which ends its sessions too
@@ -45,7 +48,7 @@ def end_what_an_admin_set(user: User) -> list[str]:
 
 
 def _was_set_by_an_admin(user: User, fact: str) -> bool:
-    """The audit log knows, since it cannot be changed and is never cleared."""
+    """Asks the audit log, which cannot be changed and is never cleared."""
     entries = AuditEntry.objects.filter(
         tenant__in=user.memberships.values("tenant"),
         target=f"member {user.username}",

@@ -39,7 +39,7 @@ def add(
     existing: bool = False,
     reason: str | None = None,
 ) -> Member:
-    """Usernames are global. A superuser adds themselves, or with `existing` someone else who has a login."""
+    """Adds a member. Usernames are global: a superuser can add themselves, or with `existing` another existing user."""
     database.lock_name("username", User.normalize_username(username).casefold())
     facts: dict[str, Any] = {"access": access, "roles": list(dict.fromkeys(roles))}
     if existing or usernames.alike(username):
@@ -82,7 +82,7 @@ def change(
     reason: str | None = None,
     **fields: Any,
 ) -> Member:
-    """`fields` are any of `access`, `roles` and `active`."""
+    """Changes a member. `fields` are any of `access`, `roles` and `active`."""
     require_authority_over(member, by)
     peers = Member.objects.of(member.tenant_id).order_by("pk").select_for_update(no_key=True)
     locked = list(peers.filter(Q(access=Access.ADMIN, active=True) | Q(pk=member.pk)))
@@ -118,6 +118,6 @@ def _change_login(member: Member, by: Member, password: str | None, email: str |
 
 
 def require_authority_over(member: Member, by: Member) -> None:
-    """A superuser's token or password reaches every tenant, so a tenant's admin cannot hand one out."""
+    """Stops a tenant's admin from issuing a superuser's token or password, which reach every tenant."""
     if member.user.is_superuser and not by.user.is_superuser:
         raise Forbidden(f"`{member.username}` is a superuser, so only a superuser can do this.")

@@ -19,7 +19,7 @@ def create(tenant: str, slug: str, actor: str | None, reason: str | None = None)
 
 @transaction.atomic
 def delete(project: Project, actor: str, reason: str | None = None) -> None:
-    """Only one that labels nothing, in any app."""
+    """Deletes a project, unless a row in any app still belongs to it."""
     if project.slug == "default":
         raise Refused("project_in_use", "Every tenant keeps the project `default`.")
     for model in apps.get_models():

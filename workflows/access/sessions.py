@@ -42,20 +42,20 @@ def prefix(tenant: str) -> str:
 
 
 def record(user: User, action: str, actor: str | None, /, **data: Json) -> None:
-    """A login belongs to no tenant, so what happens to it goes into the log of each of the user's."""
+    """Writes a sign-in event to the audit log of each of the user's tenants."""
     for tenant in user.memberships.order_by("id").values_list("tenant", flat=True):
         audit.record(tenant, actor, action, f"member {user.username}", **data)
 
 
 def end_all(user: User) -> None:
-    """Django does not index sessions by their user, so this reads each."""
+    """Deletes all of a user's sessions. It reads every session, because Django does not index them by user."""
     live = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
     theirs = [session.pk for session in live if session.get_decoded().get(SESSION_KEY) == str(user.pk)]
     Session.objects.filter(pk__in=theirs).delete()
 
 
 def delete_expired(**_: Any) -> None:
-    """Django leaves expired sessions in their table. They belong to no tenant, so no tenant's job removes them."""
+    """Deletes expired sessions at each sign-in. Django keeps them, and no tenant's job covers them."""
     expired = Session.objects.filter(expire_date__lt=timezone.now()).values("pk")[:1_000]
     Session.objects.filter(pk__in=expired).delete()
 

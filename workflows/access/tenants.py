@@ -1,4 +1,4 @@
-"""Tenants."""
+"""Creating tenants."""
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -17,7 +17,7 @@ def require_superuser(user: User) -> None:
 def found(
     name: str, admin: str, by: Member, password: str | None = None, reason: str | None = None, *, existing: bool = False
 ) -> str:
-    """A tenant with its first admin, whose token this gives."""
+    """Creates a tenant with its first admin, and returns that admin's token."""
     require_superuser(by.user)
     members.create_tenant(name, by.username, reason)
     first = members.add(name, admin, by.user, access=Access.ADMIN, password=password, existing=existing)

@@ -26,7 +26,7 @@ class Throttled(Exception):
 
 @transaction.atomic
 def begin(username: str, address: str, browser: str | None) -> SignInAttempt:
-    """Counts as a failure until `succeeded` says otherwise."""
+    """Records an attempt, which counts as a failure until `succeeded` is called."""
     account, source = _digest(username), f"browser {browser}" if browser else address
     database.lock_name("sign-in account", account)
     database.lock_name("sign-in source", source)
@@ -47,10 +47,10 @@ def succeeded(attempt: SignInAttempt) -> None:
 
 
 def forget(username: str) -> None:
-    """Guesses at an old password say nothing about a new one."""
+    """Clears an account's failed attempts when its password changes."""
     SignInAttempt.objects.filter(account=_digest(username)).delete()
 
 
 def _digest(username: str) -> str:
-    """People do type their password into the first field."""
+    """Hashes the username, because people sometimes type their password into that field."""
     return salted_hmac("stepwell.sign-in", username.casefold(), algorithm="sha256").hexdigest()

@@ -12,7 +12,7 @@ EXPLANATION = "A scope is `read` or `write`, or one of them for a resource, like
 
 
 def allow(scopes: Sequence[str], resource: str, *, writes: bool) -> bool:
-    """No scopes allow all that the member may do. `write` includes `read`."""
+    """Whether the scopes permit the request. An empty list permits everything, and `write` includes `read`."""
     verbs = ("write",) if writes else ("read", "write")
     return not scopes or any(scope in scopes for verb in verbs for scope in (verb, f"{resource}:{verb}"))
 

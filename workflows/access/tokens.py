@@ -39,7 +39,10 @@ def digest(secret: str) -> str:
 
 
 def default_expiry(member: Member, using: Token) -> datetime | None:
-    """A person may leave without an admin's knowing. What a person's token issues ends with it, at the latest."""
+    """When a new token expires by default.
+
+    People leave without notice, so a token that is issued through a person's token expires with it at the latest.
+    """
     own = database.now() + _PERSONS_LIFETIME if logins.is_person(member.user) else None
     callers = using.expires_at if logins.is_person(using.member.user) else None
     return min(filter(None, (own, callers)), default=None)
@@ -55,7 +58,7 @@ def grant(
     reason: str | None = None,
     using: Token | None = None,
 ) -> tuple[Token, str]:
-    """What an admin issues. Through a token, that can be nothing wider or longer-lived than the token itself."""
+    """Issues a token on an admin's behalf. If they use a token, the new one cannot be wider or last longer."""
     scoping.check(scopes)
     members.require_authority_over(member, by)
     if using and not scoping.include(using.scopes, scopes):
@@ -101,9 +104,9 @@ def revoke(token: Token, by: Member, reason: str | None = None) -> None:
 
 
 def find(secret: str) -> Token | None:
-    """This is what tells a request's tenant, so it looks in all of them.
+    """Looks a token up across all tenants, since it is what identifies the request's tenant.
 
-    Every API request pays for it, so it is one prepared statement. It is not cached: a revocation holds at once.
+    Every API request runs this, so it is one prepared statement. It is not cached, so a revocation holds at once.
     """
     found: list[Any] = _live(digest=digest(secret))
     token: Token | None = found[0] if found else None

@@ -10,7 +10,7 @@ _LONGEST = 150
 
 
 def alike(name: str, tenant: str | None = None) -> list[str]:
-    """The usernames that equal it in any case. By a pattern, because a database may know the cases of ASCII only."""
+    """The usernames that equal it, ignoring case. It uses a pattern, as a database may fold only ASCII letters."""
     name = User.normalize_username(name.strip())
     if not (name.isprintable() and 0 < len(name) <= _LONGEST):
         return []
@@ -21,7 +21,7 @@ def alike(name: str, tenant: str | None = None) -> list[str]:
 
 
 def meant(names: Sequence[str], tenant: str | None = None) -> list[str]:
-    """Everyone whom these names could mean. A name that means nobody stays as it is."""
+    """All the usernames that these names could refer to. A name that matches nobody is kept as it is."""
     if not names:
         return []
     users = User.objects.filter(memberships__tenant=tenant) if tenant else User.objects.all()
@@ -30,7 +30,7 @@ def meant(names: Sequence[str], tenant: str | None = None) -> list[str]:
 
 
 def spelt(name: str, tenant: str | None = None) -> str:
-    """As its user spells it, if it means just one."""
+    """The name as its user spells it, if it matches exactly one user."""
     found = meant([name], tenant)
     return found[0] if len(found) == 1 else name
 

@@ -1,4 +1,7 @@
-"""The operations portal. Its rows are read-only: every action goes through the same functions as the API."""
+"""The operations portal, built on Django's admin.
+
+Rows are read-only, and every action calls the same function as the API. Importing this package registers the pages.
+"""
 
 from workflows.admin.access import audit, members, tenants, tokens
 from workflows.admin.definitions import releases, schedules, versions, workflows

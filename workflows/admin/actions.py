@@ -24,7 +24,7 @@ from workflows.models import Access, Member
 
 
 class JsonField(forms.CharField):
-    """Left empty, it gives UNSET, which is not the same as `null`."""
+    """A form field for JSON. An empty field gives UNSET, which is not the same as `null`."""
 
     widget = forms.Textarea({"rows": 5, "class": "sw-code", "spellcheck": "false"})
 
@@ -80,7 +80,7 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         return found
 
     def heading(self, row: Any) -> object:
-        """What the row's pages are headed with, and know as `original`."""
+        """The title of the row's pages, which templates know as `original`."""
         return row
 
     def about_row(self, row: Any) -> str:

@@ -51,7 +51,10 @@ def _script() -> str:
 
 
 def _unfolds_expressions() -> Iterator[str]:
-    """One that holds a template's variable is left out: it belongs to a part of Unfold that the portal does not use."""
+    """The Alpine.js expressions in Unfold's templates.
+
+    Those with a template variable are left out, because they belong to parts of Unfold that the portal does not use.
+    """
     for template in Path(unfold.__file__).with_name("templates").rglob("*.html"):
         for directive, source in _ATTRIBUTE.findall(template.read_text()):
             for text in _variants(source.replace(_FIRST_TAB, "general")):

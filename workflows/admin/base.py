@@ -1,4 +1,4 @@
-"""What all lists and pages share: the tenant's rows only, and read-only."""
+"""The base class of the portal's lists and pages. It is read-only, and shows only the tenant's rows."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from workflows.queries import spreadsheet
 
 @dataclass(frozen=True)
 class Tab:
-    """Where a list stands that has no entry in the sidebar: in a row of tabs with a list that has one."""
+    """Shows a list as a tab of another list, instead of in the sidebar."""
 
     under: str  # that list's model, like `workflows.run`
     order: int
@@ -35,7 +35,7 @@ class TenantAdmin(ActionsAdmin):
     tab_title = ""  # Default: what its rows are called.
     page_template: str | None = None  # in place of the stock form; it gets `page_context`
     filterset: Any = None  # the API's filters for the same rows
-    offered_filters: tuple[str, ...] = ()  # of those, the ones that have a pill even while unused. Default: all.
+    offered_filters: tuple[str, ...] = ()  # the filters that are shown even while unused. Default: all.
     exported: dict[str, str] = {}  # a spreadsheet's columns, each with its attribute. Default: what the list shows.
     about = ""  # a sentence above the list
 
@@ -69,7 +69,7 @@ class TenantAdmin(ActionsAdmin):
         return False
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
-        """Only the declared filters. Django would allow any column, and so a probe of one that is never shown."""
+        """Allows only the declared filters. Django's default would let a user probe hidden columns."""
         declared = {getattr(each, "parameter_name", each) for each in self.list_filter}
         return lookup.partition("__")[0] in declared and bool(super().lookup_allowed(lookup, value, request))
 
@@ -132,7 +132,7 @@ class TenantAdmin(ActionsAdmin):
 def choices_filter(
     name: str, options: Callable[[str], Iterable[str]], lookup: str | None = None
 ) -> type[admin.SimpleListFilter]:
-    """Django's own filters would list the values of every tenant. `options` is given this one."""
+    """Makes a list filter whose choices are `options(tenant)`. Django's own would show every tenant's values."""
 
     class Filter(admin.SimpleListFilter):
         title = parameter_name = name

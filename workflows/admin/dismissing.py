@@ -1,4 +1,4 @@
-"""The buttons that take rows off the overview: one row, or all that a list's filters leave."""
+"""The buttons that dismiss rows from the overview: one row, or all that match a list's filters."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A form that belongs to a list and to no row of it."""
+"""A list with a button and a form of its own, which acts on no particular row."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""One request for a list: the rows that its filters leave, as a page or as a spreadsheet."""
+"""Applies a list's filters, and returns the rows as a page or as a spreadsheet."""
 
 import html
 import re
@@ -39,7 +39,7 @@ _OPTIONS = {"workflow": workflow_ids, "project": _project_ids}
 
 
 class Listing(ChangeList):
-    """It takes Django's `list_filter`, and the API's own filters from the admin's `filterset`."""
+    """A change list that supports both Django's `list_filter` and the API's filters, from the admin's `filterset`."""
 
     model_admin: Any
     filterset: Any = None
@@ -64,7 +64,7 @@ class Listing(ChangeList):
         return list(self.model_admin.get_ordering(request) or queryset.query.order_by or ["-pk"])
 
     def get_results(self, request: HttpRequest) -> None:
-        """Django's would count them."""
+        """Overridden because Django's version counts all rows."""
 
     def problems(self) -> list[str]:
         errors = self.filterset.errors if self.filterset else {}
@@ -96,7 +96,7 @@ class Listing(ChangeList):
         return spreadsheet.response(slugify(str(self.opts.verbose_name_plural)), header, batches, for_excel=True)
 
     def _asked(self, request: HttpRequest) -> QueryDict:
-        """Without empty fields. `status__exact`, as Django spells a filter, also reaches a filterset's `status`."""
+        """The query's non-empty parameters. Django's spelling `status__exact` also reaches a filterset's `status`."""
         asked = QueryDict(mutable=True)
         for name, values in request.GET.lists():
             if name not in (CURSOR, spreadsheet.FORMAT) and any(values):

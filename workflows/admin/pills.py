@@ -1,4 +1,4 @@
-"""A list's filters, as the row of pills above it. Each opens on links or on a small form, so none needs a script."""
+"""Shows a list's filters as a row of pill-shaped menus. Each holds links or a small form, so none needs a script."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -40,7 +40,7 @@ def others(asked: QueryDict, *names: str) -> list[tuple[str, str]]:
 
 
 def of_spec(spec: Any, changelist: Any) -> Pill:
-    """One of Django's own filters, whose first choice is to have none."""
+    """The pill for one of Django's own filters, whose first choice means "no filter"."""
     first, *rest = ((str(each["display"]), each["query_string"], each["selected"]) for each in spec.choices(changelist))
     given = (changelist.params[name] for name in spec.expected_parameters() if name in changelist.params)
     value = ", ".join(text for text, _, chosen in rest if chosen) or next(given, "")

@@ -1,4 +1,4 @@
-"""The page of a row that needs no more than its columns."""
+"""A generic detail page that lists a row's columns."""
 
 from collections.abc import Callable
 from typing import Any

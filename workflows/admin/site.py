@@ -22,7 +22,7 @@ WORK, DESIGN, SYSTEM = SECTIONS = ("", "Design", "System")
 
 @dataclass(frozen=True)
 class Menu:
-    """Where a list stands in the sidebar."""
+    """A list's place in the sidebar."""
 
     section: str
     order: int
@@ -30,7 +30,7 @@ class Menu:
 
 
 def member_of(request: HttpRequest) -> Member:
-    """For a request that the portal has let in."""
+    """The signed-in member. Call it only after the portal has checked the request."""
     member = sessions.member(request)
     assert member
     return member
@@ -69,7 +69,7 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
         return redirect_to_login(request.GET.get("next") or reverse("admin:index"))
 
     def password_change(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        """Everyone changes theirs on the same page, which is throttled and audited."""
+        """Redirects to the shared password page, which is throttled and audited."""
         return redirect("password")
 
     password_change_done = password_change
@@ -81,7 +81,7 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
         return searching.page(request, member_of(request).tenant_id, self.each_context(request))
 
     def _get_is_active(self, request: HttpRequest, link: str, is_tab: bool = False) -> bool:
-        """A list's entry in the sidebar also stands for the lists in its tabs."""
+        """Also highlights a list's sidebar entry while one of its tabs is open."""
         for model, admin in self._registry.items():
             tab, meta = getattr(admin, "tab", None), model._meta
             if tab and request.path.startswith(reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist")):

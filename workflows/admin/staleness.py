@@ -21,7 +21,7 @@ def _run_of(row: Any) -> Run | None:
 
 
 class Watch:
-    """For a row that is neither a run nor an incident, it does nothing."""
+    """Checks whether a row's run has changed since its page was shown. It applies only to runs and incidents."""
 
     def __init__(self, request: HttpRequest, row: Any) -> None:
         self._run, self._anyway = _run_of(row), "anyway" in request.POST
@@ -35,13 +35,13 @@ class Watch:
         return f"?seen={run.last_sequence}" if (run := _run_of(row)) else ""
 
     def unmoved(self) -> AbstractContextManager[None]:
-        """A run that never stands still, such as one in a loop, can be acted on `anyway` after the first refusal."""
+        """Refuses if the run has changed. After one refusal, `anyway` allows it, for a run that never stands still."""
         if self._run is None:
             return nullcontext()
         return operator_actions.unmoved(self._run.tenant_id, self._run.id, None if self._anyway else self._seen)
 
     def context(self, row: Any, applies: Callable[[Any], bool]) -> dict[str, Any]:
-        """The form shows what has happened since, so sending it again is an informed act."""
+        """The template's context, with the events since the page was shown, to be read before submitting again."""
         if (run := _run_of(row)) is None:
             return {}
         since = run.events.filter(sequence__gt=self._seen or run.last_sequence, sequence__lte=run.last_sequence)

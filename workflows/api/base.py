@@ -26,7 +26,7 @@ _SHOWN_ONCE = {"token"}  # of a reply's fields. They are not stored, and are nul
 
 
 class Resource(viewsets.GenericViewSet[_M]):
-    """`queryset` gives the rows and their order. Whatever is read through it is narrowed to the caller's tenant."""
+    """The base view of a resource. `queryset` gives the rows and their order, limited to the caller's tenant."""
 
     read_access = Access.VIEWER
     write_access = Access.ADMIN
@@ -70,7 +70,7 @@ class Resource(viewsets.GenericViewSet[_M]):
             return response
 
     def sent(self) -> Json:
-        """What a repeat must have in common with the first request."""
+        """The part of the request that must be the same when its idempotency key is used again."""
         return self.request.data
 
     def run_of(self, shown: dict[str, Any]) -> object:
@@ -92,14 +92,14 @@ class Resource(viewsets.GenericViewSet[_M]):
         return dict(serializer.validated_data)
 
     def show(self, row: _M | None = None, status: int = 200) -> Response:
-        """The row as `retrieve` shows it. Without one, the row at this address, read afresh."""
+        """Responds with the row as `retrieve` would. By default it reloads the row that the URL names."""
         return Response(self.get_serializer(row or self.get_object()).data, status)
 
     def page(self, rows: models.QuerySet[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
         return self.get_paginated_response(shape(self.paginate_queryset(rows), many=True).data)
 
     def one_page(self, rows: Iterable[Any], shape: type[serializers.BaseSerializer[Any]]) -> Response:
-        """For a short list that is no table's rows."""
+        """Responds with a short in-memory list, in the format of a page."""
         if wants_spreadsheet(self.request):
             sheet: Response = as_spreadsheet(str(self.basename), shape(), [rows])
             return sheet
@@ -108,7 +108,7 @@ class Resource(viewsets.GenericViewSet[_M]):
 
 
 def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:
-    """For a hot route, and a shape that needs no context. Building a serializer's fields takes a millisecond."""
+    """Serializes without a context, for hot routes. It caches the serializer, which takes a millisecond to build."""
     return dict(_built(shape).to_representation(row))
 
 
@@ -118,7 +118,7 @@ def _built(shape: Any) -> Any:
 
 
 def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:
-    """Two runs can claim the same business keys in opposite orders. PostgreSQL then rolls one request back whole."""
+    """Retries a request that PostgreSQL rolled back, as when two runs claim business keys in opposite orders."""
 
     def retrying(*args: Any, **kwargs: Any) -> Any:
         for _ in range(2):
@@ -133,7 +133,7 @@ def _again_after_deadlock(handler: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def route(resources: dict[str, type[Resource[Any]]]) -> list[URLPattern | URLResolver]:
-    """A resource's name is its path, and what a token's scope calls it."""
+    """The resources' URL patterns. A resource's name is both its path and its name in token scopes."""
     router = routers.SimpleRouter(trailing_slash=False)
     for name, resource in resources.items():
         router.register(name, resource, basename=name)

@@ -1,4 +1,4 @@
-"""A resource whose rows stay on the overview until an operator deals with them."""
+"""The `dismiss` actions, for rows that stay on the overview until an operator deals with them."""
 
 from typing import Any, TypeVar
 
@@ -27,12 +27,12 @@ class Dismissing(Resource[_M]):
     @extend_schema(request=Reason)
     @action(["POST"], detail=True)
     def dismiss(self, request: Request, **_: Any) -> Response:
-        """Takes it off the overview."""
+        """Removes it from the overview."""
         dismissal.one(self.get_object(), self.actor, **self.body(Reason))
         return self.show()
 
     def dismiss_chosen(self, choice: type[Reason]) -> Response:
-        """The choice's fields are filters of the list."""
+        """Dismisses the rows that match the body, whose fields are filters of the list."""
         filters = self.body(choice)
         reason = filters.pop("reason", None)
         chosen = self.filterset_class(filters, self.get_queryset()).qs

@@ -43,7 +43,7 @@ def as_spreadsheet(name: str, shape: Any, batches: Iterable[Iterable[Any]]) -> A
 
 
 def page_of_list(rows: list[Any], request: Request) -> tuple[list[Any], str | None]:
-    """With the next page's address. A list that is in memory comes whole unless there is a `limit`."""
+    """A page of an in-memory list, with the next page's URL. Without a `limit` it is the whole list."""
     cursor = request.query_params.get("cursor") or "0"
     if not re.fullmatch("[0-9]{1,9}", cursor):
         raise invalid("cursor", _FOREIGN)

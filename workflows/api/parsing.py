@@ -30,7 +30,7 @@ class StrictJson(parsers.BaseParser):
 
 
 class AlwaysJson(negotiation.BaseContentNegotiation):
-    """Whatever the headers say, so that a plain `curl -d` works. No other site's form can send a token."""
+    """Treats every request as JSON, so that a plain `curl -d` works. That is safe, as forms cannot send a token."""
 
     def select_parser(self, request: Request, parsers: Iterable[parsers.BaseParser]) -> parsers.BaseParser:
         return next(iter(parsers))
@@ -66,7 +66,7 @@ def name_field(**options: Any) -> serializers.CharField:
 
 
 class Timestamp(serializers.DateTimeField):
-    """Without an offset the time zone would be a guess."""
+    """A time that must have an offset, because otherwise its zone would be a guess."""
 
     def to_internal_value(self, value: Any) -> Any:
         try:

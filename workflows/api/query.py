@@ -1,4 +1,4 @@
-"""Refuses a query that a route would ignore in part. What a route takes is what its OpenAPI operation declares."""
+"""Refuses query parameters that a route would ignore. Its OpenAPI operation says which ones it takes."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,7 +19,7 @@ _MOST_PROBLEMS = 20
 
 
 def check(request: HttpRequest, prefixes: tuple[str, ...] = ()) -> None:
-    """`prefixes` begin the parameters whose names the users choose."""
+    """Raises for an unknown or unusable parameter. `prefixes` allows those whose names users choose."""
     if request.GET:
         assert request.resolver_match
         assert request.resolver_match.tried
@@ -30,7 +30,7 @@ def check(request: HttpRequest, prefixes: tuple[str, ...] = ()) -> None:
 
 
 def without_query(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
-    """For a view that is no resource."""
+    """Decorates a plain view, which is not a resource, so that it refuses query parameters."""
 
     @wraps(view)
     def serve(request: HttpRequest) -> HttpResponseBase:
@@ -43,7 +43,7 @@ def without_query(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpRe
 
 @cache
 def _declared(route: URLPattern) -> dict[str, dict[str, _Schema]]:
-    """By method and name."""
+    """The declared query parameters, by HTTP method and name."""
     document = SchemaGenerator(patterns=[route]).get_schema(public=True)  # type: ignore[no-untyped-call]
     return {
         method: {each["name"]: each["schema"] for each in operation.get("parameters", ()) if each["in"] == "query"}
@@ -66,7 +66,7 @@ def _problems(query: QueryDict, declared: Mapping[str, _Schema], prefixes: tuple
 
 
 def _fault(value: str, schema: _Schema) -> str | None:
-    """Only what a filter would pass over, or no view would look at. Each of those checks the rest."""
+    """What is wrong with a parameter. It checks only what filters and views would silently ignore."""
     if not value.strip():
         return "It cannot be empty. Give it a value, or leave it out."
     if schema.get("type") == "boolean" and value.lower() not in ("true", "false", "1", "0"):

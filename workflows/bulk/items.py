@@ -34,13 +34,13 @@ def matching(bulk: BulkAction) -> QuerySet[Any]:
 
 
 def subjects(bulk: BulkAction) -> QuerySet[Any, tuple[UUID, UUID | None]]:
-    """Each one's id, and its run's."""
+    """The id of each row, with the id of its run."""
     rows: QuerySet[Any] = matching(bulk).annotate(its_id=F("id"), its_run=F(TARGETS[bulk.target].run_field))
     return rows.values_list("its_id", "its_run")
 
 
 def choose(bulk: BulkAction) -> int:
-    """Makes them its items, without bringing them out of the database. Gives their number."""
+    """Stores the rows as the action's items, inside the database. Returns their number."""
     select, parameters = subjects(bulk).query.sql_with_params()
     with connection.cursor() as cursor:
         cursor.execute(_CHOOSE.format(select), [bulk.id, bulk.tenant_id, *parameters])
@@ -48,9 +48,9 @@ def choose(bulk: BulkAction) -> int:
 
 
 def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
-    """Whatever goes wrong with one row is that row's outcome, and never holds up the rest.
+    """Acts on one item. An error becomes that item's outcome, and never stops the others.
 
-    `wanted` is what `matching` gave, which costs more to build than to run.
+    `wanted` is the result of `matching`, passed in because it costs more to build than to run.
     """
     try:
         with transaction.atomic():
@@ -81,7 +81,7 @@ def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome
 
 
 def follow(bulk: BulkAction) -> int:
-    """Gives the number of requeued rows whose outcome is now known."""
+    """Records the outcomes of requeued rows that have finished. Returns their number."""
     follower = catalog.find(bulk.target, bulk.action).follow
     settled = list(follower(bulk.items.filter(outcome="requeued"))) if follower and bulk.requeued else []
     for item, outcome in settled:
@@ -91,7 +91,7 @@ def follow(bulk: BulkAction) -> int:
 
 
 def _record(bulk: BulkAction, item: BulkItem, outcome: Outcome) -> None:
-    """The caller saves the bulk action."""
+    """Records an item's outcome and counts it. The caller saves the bulk action."""
     item.outcome, item.code, item.detail = outcome.name, outcome.code, outcome.detail and printable(outcome.detail)
     item.save(update_fields=["sequence", "outcome", "code", "detail"])
     setattr(bulk, outcome.name, getattr(bulk, outcome.name) + 1)

@@ -42,10 +42,10 @@ Follower = Callable[[QuerySet[BulkItem]], Iterable[tuple[BulkItem, Outcome]]]
 
 @dataclass(frozen=True)
 class Kind:
-    """`perform` acts on the row with that id, in a transaction that holds its run's lock.
+    """One kind of bulk action, such as retrying incidents.
 
-    It tells whether anything changed, or in words what did, or raises `Refused` or `Invalid`. A preview calls it too,
-    and rolls back.
+    `perform` acts on one row, in a transaction that holds its run's lock. It returns whether anything changed, or a
+    description of the change, or raises `Refused` or `Invalid`. A preview calls it too, and rolls back.
     """
 
     target: str

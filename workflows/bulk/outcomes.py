@@ -1,4 +1,4 @@
-"""How requeued rows ended. That a row was requeued says nothing yet: its work is still a worker's to do."""
+"""Finds out how requeued rows ended. A worker does their work later, so requeuing alone is no outcome."""
 
 from collections.abc import Iterator
 
@@ -22,7 +22,7 @@ def of_retries(items: QuerySet[BulkItem]) -> _Settled:
 
 
 def _of_retry(item: BulkItem) -> Outcome:
-    """From the history, because the incident itself tells only how its latest retry went, which may be another's."""
+    """Reads a retry's outcome from the history. The incident shows only its latest retry, which may be another."""
     assert item.run_id
     later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
     found = {

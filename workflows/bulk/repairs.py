@@ -20,7 +20,7 @@ _UNSETTLED = Q(status="open", idempotency_key__isnull=False)
 
 
 def _open_run(but: str | None = None) -> Q:
-    """By status, which an index serves."""
+    """The filter for open runs. It goes by status, which has an index."""
     return Q(status__in=[status for status in RUN_STATUSES if status not in (*ENDED, but)])
 
 

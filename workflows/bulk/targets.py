@@ -25,7 +25,7 @@ class Target:
     oldest_first: str = "id"
 
     def matching(self, tenant: str, wanted: Filter) -> QuerySet[Any]:
-        """Stricter than a list: a misspelt or empty filter that was ignored here would act on every row."""
+        """The rows that match. Unknown or empty filters are refused, since ignoring one would select every row."""
         faults = {name: fault for name, values in wanted.items() if (fault := self._fault(name, values))}
         query = QueryDict(mutable=True)
         for name, values in wanted.items():

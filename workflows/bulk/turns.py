@@ -1,4 +1,4 @@
-"""A worker's turn at a bulk action: a few rows, a look at those that were requeued, and a wakeup for the next turn."""
+"""Runs a bulk action in short turns. Each acts on a few rows, checks the requeued ones, and schedules the next."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -18,7 +18,7 @@ _SOONEST, _LATEST = timedelta(seconds=0.5), timedelta(seconds=30)  # between loo
 
 
 def schedule(bulk: BulkAction, due_at: datetime | None = None, after: int = 0) -> None:
-    """No item up to the id `after` is pending, which spares each turn a scan of those."""
+    """Schedules the next turn. No item up to the id `after` is pending, so the turn need not scan those."""
     bus.schedule(bus.Wakeup(kind="bulk", tenant_id=bulk.tenant_id, subject=bulk.id, due_at=due_at, body=after))
 
 

@@ -1,4 +1,4 @@
-"""A form's fields with what is typed in them and their errors, as the templates draw them."""
+"""A form's controls as the templates render them: each field with its entered value and its error."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ class Control:
 
     @property
     def keypad(self) -> str | None:
-        """A phone's number pad has no minus sign."""
+        """The `inputmode` of the control. A phone's number pad has no minus sign."""
         lowest = max(self.field.rules.get(bound, -1) for bound in ("minimum", "exclusiveMinimum"))
         return {"number": "decimal", "integer": "numeric"}.get(self.field.kind) if lowest >= 0 else None
 
@@ -93,7 +93,7 @@ class Control:
 
     @property
     def unsent(self) -> list[str]:
-        """A browser does not send a disabled control, and a row is known by its fixed values."""
+        """The values for hidden inputs: a browser omits disabled controls, yet they identify a row."""
         if not (self.field.read_only and self.field.in_row and self.widget in ("select", "options", "checkbox")):
             return []
         return list(self.typed) if self.field.kind == "choices" else [self.typed]

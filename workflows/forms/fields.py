@@ -1,4 +1,4 @@
-"""The fields that a schema draws. What has no control of its own is entered as JSON, so every schema has a form."""
+"""Derives form fields from a schema. A type without a control is entered as JSON, so every schema has a form."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -112,7 +112,7 @@ class _Drawing:
         return drawn
 
     def _property(self, name: str, variants: list[Variant], place: _Place) -> Field:
-        """One control for all its cases."""
+        """Merges a property's conditional cases into one field."""
         always = [each.schema for each in variants if not each.conditions]
         if always:
             more = [each.schema for each in variants if each.conditions and member(each.schema, "properties")]
@@ -140,7 +140,7 @@ class _Drawing:
 
 
 def _in_words(cases: list[tuple[Condition, ...]], siblings: dict[str, Field]) -> str:
-    """Nothing for a field that every case has."""
+    """Describes when a field applies. Empty if it always does."""
     choices = {conditions[0].choice if len(conditions) == 1 else None for conditions in cases}
     if not cases or (len(choices) == 1 and (choice := choices.pop()) and len(cases) >= choice[1]):
         return ""

@@ -1,4 +1,4 @@
-"""Reading and writing numbers as a person does. What could mean two amounts is refused, and never guessed."""
+"""Parses and formats numbers in a person's style. An ambiguous number is refused, never guessed."""
 
 import re
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ class NumberStyle:
         return f"1{self.group}234{self.decimal}50"
 
     def write(self, number: float, *, grouped: bool = False) -> str:
-        """Every digit, and never a rounded one."""
+        """Formats a number with all its digits, without rounding."""
         text = f"{Decimal(repr(number)):{',' if grouped else ''}f}".removesuffix(".0")
         if grouped and text[-2:-1] == ".":  # most such numbers are money
             text += "0"

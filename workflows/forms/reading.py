@@ -35,7 +35,7 @@ class Reading:
         self._sources: dict[Path, tuple[str, Field]] = {}
 
     def whole(self, field: Field, typed: Typed, name: str, path: Path, beside: JsonObject) -> JsonObject:
-        """`beside` is what the rest of the form gave, on which a case may depend."""
+        """Reads the whole form. `beside` is the data of its other sections, on which a condition may depend."""
         self._sources.setdefault(path, (name, field))
         return self._group(field, typed, name, path, field.start, beside)
 
@@ -53,7 +53,7 @@ class Reading:
         self.errors.setdefault(name, wording.of(problem, field, problem.path[len(path) :], self.numbers))
 
     def _value(self, field: Field, typed: Typed, name: str, path: Path, given: Json) -> Json:
-        """UNSET for a field that is left out."""
+        """A field's value, or UNSET if it is left out."""
         self._sources[path] = (name, field)
         first = first_value(field, given)
         if field.read_only and not field.in_row:
@@ -73,7 +73,7 @@ class Reading:
         return value
 
     def _is_empty(self, field: Field, typed: Typed, first: Json) -> bool:
-        """The defaults of its fields do not make a group or a list be there."""
+        """Whether a group or a list counts as not filled in. Its fields' defaults do not count."""
         if field.kind in ("group", "rows") and (first is UNSET or first is None):
             return is_untouched(field, typed, self.numbers)
         return is_blank(typed) and not (
@@ -91,7 +91,7 @@ class Reading:
         return rows
 
     def _group(self, field: Field, typed: Typed, name: str, path: Path, first: Json, beside: JsonObject) -> JsonObject:
-        """A field of a case that does not apply is left out, with its errors."""
+        """Reads a group. A field whose condition does not apply is left out, with its errors."""
 
         def read(child: Field) -> Json:
             inner = inner_name(name, child.key)
@@ -149,7 +149,7 @@ _READ_ANYWAY = object()
 
 
 def _when_blank(field: Field, first: Json) -> Json:
-    """A field with a default is not simply left out when it is emptied, because the default would come back."""
+    """The value of an emptied field. One with a default is not left out, as the default would come back."""
     insists = field.required or field.rules.get("default") is not None
     if field.kind == "checkbox":
         is_answer = "const" not in field.rules and not (field.read_only and first is UNSET)

@@ -16,7 +16,7 @@ _DOTTED = re.compile(r"(?<![\d:.])(\d\d?)\.(\d\d)$")  # Python would read 08.05 
 
 
 def shown(kind: str, text: str) -> str:
-    """As the browser's control takes it."""
+    """The stored value in the format of the browser's control."""
     with suppress(ValueError, OverflowError):
         moment = _parsed(kind, text)
         local = timezone.localtime(moment).replace(tzinfo=None) if moment.tzinfo else moment
@@ -27,7 +27,7 @@ def shown(kind: str, text: str) -> str:
 
 
 def entered(kind: str, text: str, before: str) -> str:
-    """The control drops the offset and the fraction, so a value that still reads as it did is the one from before."""
+    """The value to store. The control drops the offset and fraction, so an unedited one keeps its original."""
     if before and shown(kind, text) == shown(kind, before):
         return before
     with suppress(ValueError, OverflowError, ValidationError):
@@ -57,7 +57,7 @@ def _stored(kind: str, moment: datetime) -> str:
 
 
 def _parsed(kind: str, text: str) -> datetime:
-    """A time of day is one of today."""
+    """Parses a value. A time of day gets today's date."""
     text = _DOTTED.sub(r"\1:\2", text.strip().upper())
     if kind == "moment":
         return datetime.fromisoformat(text)

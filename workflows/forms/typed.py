@@ -22,7 +22,7 @@ def inner_name(name: str, key: str | int) -> str:
 
 
 def option_text(value: Json) -> str:
-    """How an option travels through the browser. As JSON, so that `1` and `"1"` stay apart."""
+    """An option's value in the HTML. It is JSON, so that `1` and `"1"` stay apart."""
     return json.dumps(for_service(value), sort_keys=True)
 
 
@@ -74,7 +74,7 @@ def posted(field: Field, name: str, post: QueryDict, numbers: NumberStyle) -> Ty
 
 
 def carried(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle) -> Typed:
-    """What was typed earlier, when the form may have had other fields, and the person another way to write numbers."""
+    """Adapts earlier input to the form as it is now. Its fields or the person's number style may have changed."""
     shape = {"group": dict, "rows": list, "choices": list}.get(field.kind, str)
     if not isinstance(old, shape) or (field.read_only and not field.in_row):
         return prefilled(field, numbers)
@@ -123,7 +123,7 @@ def is_blank(typed: Typed) -> bool:
 
 
 def readable(field: Field, typed: Typed) -> Json:
-    """Under the labels that the person saw, for a page that no longer offers the form."""
+    """The input under its fields' labels, for a page that no longer shows the form."""
     if field.kind == "group":
         filled = [child for child in field.children if not is_blank(typed[child.key])]
         return {child.label: readable(child, typed[child.key]) for child in filled}

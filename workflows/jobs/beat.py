@@ -29,7 +29,7 @@ class Beat:
         self._owes_healing = False
 
     def run_once(self) -> list[str]:
-        """Gives the names of the entries that it sent."""
+        """Sends the entries that are due, and returns their names."""
         with transaction.atomic():
             locks.give_up_if_stuck_for(leadership.LEASE)
             if not (leadership.renew(self.name) or self._take_over()):

@@ -1,4 +1,4 @@
-"""The jobs that there are."""
+"""The list of background jobs."""
 
 from collections import Counter
 from collections.abc import Callable

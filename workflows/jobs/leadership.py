@@ -11,12 +11,12 @@ LEASE = timedelta(seconds=150)
 
 
 def renew(holder: str) -> bool:
-    """Its row stays locked to the end of the caller's transaction, so nobody can take over in the middle of one."""
+    """Renews the lease. Its row stays locked until the caller commits, so nobody can take over before then."""
     return bool(Leadership.objects.filter(holder=holder).update(expires_at=Now() + LEASE))
 
 
 def take(holder: str) -> str | None:
-    """Takes the lease if it is free, and then gives the holder before: empty if there was none, or it resigned."""
+    """Takes the lease if it is free. Returns the previous holder, which is empty if there was none or it resigned."""
     lease = Leadership.objects.select_for_update(skip_locked=True).filter(Q(expires_at__lte=Now()) | Q(holder=""))
     if (before := lease.values_list("holder", flat=True).first()) is not None:
         Leadership.objects.update(holder=holder, expires_at=Now() + LEASE)

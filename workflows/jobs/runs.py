@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 @transaction.atomic
 def start(tenant: str, job: catalog.Job, actor: str | None, *, dry_run: bool = False) -> tuple[JobRun, bool]:
-    """Gives the run, and whether it is new: while one is under way, no second one starts."""
+    """Starts the job unless it is already running. Returns its run, and whether that is new."""
     if dry_run and not job.has_dry_run:
         raise invalid("dry_run", f"The job `{job.id}` has no dry run.")
     run, created = JobRun.objects.get_or_create(
@@ -40,7 +40,7 @@ def start_for_all_tenants(job: catalog.Job) -> None:
 
 
 def _wake(run: JobRun) -> None:
-    """A batch may take a while, so it stays off the queue that fires timers."""
+    """Schedules the next batch on the calls queue, because a slow batch must not delay timers."""
     bus.schedule(bus.Wakeup(kind=WAKEUP, tenant_id=run.tenant_id, queue=bus.CALLS, subject=run.id))
 
 
@@ -74,6 +74,6 @@ def _advance(run: JobRun) -> None:
 
 
 def _forget_idle_runs(run: JobRun) -> None:
-    """Earlier scheduled runs that found nothing to do would bury those that matter."""
+    """Deletes earlier scheduled runs that did nothing, so that they do not crowd the list."""
     earlier = JobRun.objects.of(run.tenant_id).filter(job=run.job, status="completed", created_by=None)
     earlier.filter(pk__in=[pk for pk, counts in earlier.values_list("pk", "counts") if not counts]).delete()

@@ -15,7 +15,7 @@ CRON_FIELDS = ("minute", "hour", "day_of_month", "month_of_year", "day_of_week")
 
 @transaction.atomic
 def install() -> None:
-    """Adds only what is missing, so that an operator's changes last."""
+    """Adds the missing schedules, and leaves an operator's changes alone."""
     database.lock_name("timetable")
     known = set(PeriodicTask.objects.values_list("task", flat=True))
     for job in JOBS.values():

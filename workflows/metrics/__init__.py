@@ -27,12 +27,12 @@ class Scrape(Collector):
         return max((self.now - (moment or self.now)).total_seconds(), 0)
 
     def by_tenant(self, name: str, words: str, rows: QuerySet[Any]) -> Metric:
-        """With a zero for a tenant that has none, so that an alert on a rise sees the first."""
+        """A gauge of row counts per tenant. It includes zeros, so that an alert on a rise sees the first row."""
         counts = dict(self.counted(rows))
         return gauge(name, words, ["tenant"], ((tenant, counts.get(tenant, 0)) for tenant in self.tenants))
 
     def counted(self, rows: QuerySet[Any], *fields: str) -> Iterable[tuple[Any, ...]]:
-        """Naming every tenant lets the indexes, which all begin with it, serve the query."""
+        """Counts rows by tenant and `fields`. Naming every tenant lets the indexes, which begin with it, be used."""
         own = rows.filter(tenant__in=self.tenants).order_by()
         return list(own.values_list("tenant", *fields).annotate(Count("tenant")))
 
@@ -41,7 +41,7 @@ sources: list[Callable[[Scrape], Iterable[Metric]]] = []  # filled by each app's
 
 
 def gauge(name: str, words: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:
-    """Each row has its labels' values, and then its own."""
+    """Builds a gauge. Each row holds the labels' values, followed by the number."""
     family = GaugeMetricFamily(f"stepwell_{name}", words, labels=labels)
     for *values, number in rows:
         family.add_metric([str(value) for value in values], number)

@@ -26,7 +26,7 @@ _INSERTED = {
 
 
 def totals(scrape: Scrape) -> Iterator[Metric]:
-    """PostgreSQL counts inserted rows anyway. A counter of our own would be one row that every transition waits for."""
+    """Counters from PostgreSQL's statistics. A counter of our own would be a row that every transition waits for."""
     for name, (model, words) in _INSERTED.items():
         table = {"table": model._meta.db_table}
         ((inserted,),) = database.execute("SELECT pg_stat_get_tuples_inserted(%(table)s::text::regclass)", table)
@@ -55,7 +55,7 @@ def incidents(scrape: Scrape) -> Iterator[Metric]:
 
 
 def attempts(scrape: Scrape) -> Iterator[Metric]:
-    """An attempt's id is ordered by the time that it was asked for, so the primary key finds the latest."""
+    """Metrics of the latest attempts, which the primary key finds because ids are ordered by time."""
     latest = Attempt.objects.filter(id__range=(first_id(scrape.now - RECENT), first_id(scrape.now + RECENT)))
     columns = ("tenant", "step_run__run__workflow", "step_run__step", "status", "started_at", "ended_at")
     seconds: dict[tuple[str, ...], list[float]] = defaultdict(list)

@@ -1,4 +1,4 @@
-"""Who may do what, and what they did."""
+"""The tables of members, tokens, sign-ins and the audit log."""
 
 import uuid
 
@@ -21,7 +21,7 @@ class Access(models.TextChoices):
 
 
 class Installation(models.Model):
-    """The one row that belongs to no tenant: what all nodes must agree on."""
+    """A single row with the settings that all nodes must agree on. It belongs to no tenant."""
 
     id = models.BooleanField(primary_key=True, default=True)
     key_fingerprint = models.CharField(max_length=64)

@@ -34,7 +34,7 @@ def one_of(name: str, field: str, values: Iterable[str]) -> models.CheckConstrai
 
 
 def ends_when(name: str, statuses: Iterable[str], field: str = "ended_at") -> models.CheckConstraint:
-    """The time is there exactly when the status is a final one."""
+    """A constraint: the end time is set if and only if the status is final."""
     final = models.Q(status__in=list(statuses))
     return models.CheckConstraint(
         name=name,
@@ -65,7 +65,7 @@ class TenantRow(models.Model):
 
 
 class HotRow(models.Model):
-    """Written by every transition. A constraint on its tenant would have all of them lock that one row."""
+    """A table that every transition writes. Its tenant has no foreign key constraint, which would lock that row."""
 
     tenant = models.ForeignKey(Tenant, models.DO_NOTHING, related_name="+", db_index=False, db_constraint=False)
 

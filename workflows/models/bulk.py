@@ -52,7 +52,7 @@ class BulkAction(TenantRow):
 
 
 class BulkItem(HotRow):
-    """It holds no run's data and no foreign key to one, so retention need not know of it."""
+    """One row of a bulk action. It holds no run data and no foreign key to a run, so retention can ignore it."""
 
     bulk = models.ForeignKey(BulkAction, models.CASCADE, related_name="items", db_index=False)
     subject = models.UUIDField()  # the run, incident or dead letter

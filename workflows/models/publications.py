@@ -1,4 +1,4 @@
-"""The outbox that triggers follow a workflow through, and the triggers that it has applied."""
+"""Publications, which are the outbox for trigger changes, and the triggers and firings that result."""
 
 from django.db import models
 
@@ -80,7 +80,7 @@ class TriggerRule(TenantRow):
 
 
 class ScheduledAction(TenantRow):
-    """Where a cron trigger stands: every planned instant before `next_at` has been dealt with."""
+    """A cron trigger's progress: every due time before `next_at` has been dealt with."""
 
     rule = models.OneToOneField(TriggerRule, models.CASCADE, related_name="schedule")
     cron = models.TextField()
@@ -94,7 +94,7 @@ _UNRESOLVED = models.Q(outcome__in=("skipped", "refused"), dismissed_at=None)
 
 
 class Firing(TenantRow):
-    """What became of a planned instant. It outlives the rule, so that no later version can fire the instant again."""
+    """The outcome of one due time. It outlives its rule, so that no later version can fire that time again."""
 
     class Outcome(models.TextChoices):
         STARTED = "started"

@@ -11,7 +11,7 @@ RUN_STATUSES = ("scheduled", "running", "waiting", "incident", "paused", "compen
 
 
 class Run(HotRow):
-    """What lists read. The run's data is in its snapshot."""
+    """A run's status and metadata. Its input, state and output are in its snapshot."""
 
     id = models.UUIDField(primary_key=True)  # ordered by time, so it also sorts the lists
     project = models.CharField(max_length=128)

@@ -1,4 +1,4 @@
-"""Step runs, and what hangs on them. Only `workflows.runtime` writes them."""
+"""Step runs and their attempts, timers, incidents and compensations. Only `workflows.runtime` writes them."""
 
 from uuid import UUID
 
@@ -62,7 +62,7 @@ class StepItem(HotRow):
 
 
 class Attempt(HotRow):
-    """Written when it ends, with its result, in the transaction that moves the run."""
+    """One attempt of a call. It is written when it ends, in the transaction that advances the run."""
 
     id = models.UUIDField(primary_key=True)
     step_run = models.ForeignKey(StepRun, models.CASCADE, related_name="attempts")

@@ -1,4 +1,4 @@
-"""What went awry with a run's wakeups. It stands beside the history, which holds only what changed the run."""
+"""The log of a run's stale and failed wakeups. The history holds only what changed the run."""
 
 from django.db import models
 

@@ -14,13 +14,13 @@ MOST_DAYS = 36_500
 
 
 def lock(tenant: str) -> None:
-    """Each change here takes turns with retention's batches. So once a hold is confirmed, nothing under it goes."""
+    """The lock that policy changes share with retention's batches, so nothing is deleted after its hold is placed."""
     database.lock_name(tenant, "retention")
 
 
 @transaction.atomic
 def set_policy(tenant: str, workflow: str | None, days: int | None, actor: str | None) -> tuple[RetentionPolicy, bool]:
-    """Gives the policy, and whether it is new."""
+    """Creates or replaces a policy. Returns it, and whether it is new."""
     lock(tenant)
     _require_workflow(tenant, workflow)
     audit.record(tenant, actor, "retention_policy.set", _scope(workflow), days=days)
@@ -65,7 +65,7 @@ def _record(hold: LegalHold, what: str, actor: str | None) -> None:
 
 
 def _require_workflow(tenant: str, workflow: str | None) -> None:
-    """A deleted one counts, since its runs are still there."""
+    """Refuses an unknown workflow. A deleted one is accepted, since its runs are still there."""
     known = Workflow.objects.of(tenant).values_list("slug", flat=True)
     if workflow is not None and not known.filter(slug=workflow).exists():
         raise invalid("workflow", f"There is no workflow `{workflow}`.{did_you_mean(workflow, known)}")

@@ -33,7 +33,7 @@ class _Rules:
         self.holds = set(LegalHold.objects.of(tenant).values_list("run", "workflow", "business_key"))
 
     def past_policy(self) -> Q:
-        """Without any policy, nothing is."""
+        """The runs that are older than their retention policy allows. Without any policy there are none."""
         own = [workflow for workflow in self.cutoffs if workflow]
         found = Q(pk__in=[])
         for workflow, cutoff in self.cutoffs.items():
@@ -62,7 +62,7 @@ class _Rules:
 
 
 def run_once(job: JobRun) -> Progress:
-    """In the caller's transaction. A dry run counts the same, and deletes nothing."""
+    """Deletes one batch, in the caller's transaction. A dry run only counts."""
     tenant = job.tenant_id
     policies.lock(tenant)
     rules, runs = _Rules(tenant), Run.objects.of(tenant)
@@ -88,7 +88,7 @@ def run_once(job: JobRun) -> Progress:
 
 
 def _tree(tenant: str, root: UUID) -> list[_Node]:
-    """Each level is read after the one above. A run that had ended by then can start no other, so none is missed."""
+    """Reads a tree of runs level by level. A run that has ended can start no other, so none is missed."""
     found: dict[UUID, _Node] = {}
     wanted = Q(id=root)
     unresolved = Incident.objects.of(tenant).filter(run=OuterRef("id"), resolved_at=None)

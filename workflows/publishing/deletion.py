@@ -18,7 +18,7 @@ def delete(tenant: str, slug: str, actor: str | None) -> None:
 
 @transaction.atomic
 def undelete(tenant: str, slug: str, actor: str | None) -> Workflow:
-    """It comes back unpublished."""
+    """Restores a deleted workflow, unpublished."""
     if Workflow.objects.of(tenant).filter(slug=slug).exclude(deleted_at=None).update(deleted_at=None):
         audit.record(tenant, actor, "workflow.undeleted", f"workflow {slug}")
     return versions.lock(tenant, slug)

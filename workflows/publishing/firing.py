@@ -1,4 +1,4 @@
-"""A cron trigger's planned instant has come. Its run, its record and the next wakeup commit together."""
+"""Fires a cron trigger that is due. Its run, its firing record and the next wakeup commit together."""
 
 import time
 from datetime import datetime, timedelta
@@ -54,7 +54,7 @@ def run_once(claim: bus.Claim) -> None:
 
 
 def _is_late(instant: datetime, now: datetime, grace: timedelta) -> bool:
-    """A worker that was not yet running at the time gets no grace: that was an outage, however short."""
+    """Whether the firing counts as missed. If the worker started after it was due, it does, however recently."""
     return now - instant > min(grace, timedelta(seconds=time.monotonic() - _process_began))
 
 
@@ -73,7 +73,7 @@ def _skip_missed(rule: TriggerRule, instant: datetime, policy: str) -> Firing:
 
 
 def _fire(action: ScheduledAction, instant: datetime, now: datetime) -> Firing:
-    """By the version that is published now, even if its publication is still on its way."""
+    """Starts a run of the version that is published now, even if its publication is still pending."""
     rule = action.rule
     if (trigger := published_trigger(rule.workflow, rule.slug)) is None:
         return schedules.skip(rule, instant, "not_published", "The trigger was no longer published.")
@@ -114,7 +114,7 @@ def start_run(
 
 
 def _open_run(action: ScheduledAction) -> UUID | None:
-    """Any that the trigger started, or the successor that its latest has handed over to."""
+    """An open run that the trigger started, or the successor of its latest run."""
     runs = Run.objects.of(action.tenant_id)
     successors = runs.values_list("continued_by", flat=True)
     while action.last_run and (successor := successors.filter(id=action.last_run).first()):

@@ -1,4 +1,4 @@
-"""For transactions that hold a lock on behalf of a lease."""
+"""A timeout for transactions that hold a lock under a lease."""
 
 from datetime import timedelta
 

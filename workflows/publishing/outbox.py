@@ -1,4 +1,4 @@
-"""Asking for a workflow's triggers to follow its published release. The caller holds the workflow's lock."""
+"""Queues a publication, which makes a workflow's triggers match its release. The caller holds the workflow's lock."""
 
 from django.db.models import Prefetch, QuerySet
 
@@ -11,7 +11,7 @@ WAKEUP = "publication"
 
 
 def add(workflow: Workflow, reason: Publication.Reason, actor: str | None = None) -> None:
-    """It takes the place of one that is still pending."""
+    """Queues a publication, replacing one that is still pending."""
     wanted, unsettled = triggers.wanted(workflow.published), workflow.publications.filter(status__in=Publication.OPEN)
     has_work = bool(wanted) or workflow.triggers.exists() or unsettled.exists()
     superseded, _ = unsettled.filter(status=Publication.Status.PENDING).delete()
@@ -39,7 +39,7 @@ def latest(workflow: Workflow) -> Publication | None:
 
 
 def with_latest(workflows: QuerySet[Workflow]) -> QuerySet[Workflow]:
-    """For a list, so that `latest` needs no query for each."""
+    """Loads each workflow's latest publication with the list, so that `latest` needs no query per row."""
     return workflows.prefetch_related(Prefetch("publications", _newest()[:1], "latest_publications"))
 
 

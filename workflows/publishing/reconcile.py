@@ -23,7 +23,7 @@ class Batch:
 
 
 def run(reason: Publication.Reason) -> None:
-    """For a node, which serves all tenants."""
+    """Reconciles the workflows of all tenants."""
     after: int | None = 0
     while after is not None:
         after = run_once(Workflow.objects.all(), reason, after).last
@@ -51,7 +51,7 @@ def run_once(workflows: QuerySet[Workflow], reason: Publication.Reason, after: i
 
 @transaction.atomic
 def _heal(tenant: str, pk: int, reason: Publication.Reason) -> bool:
-    """A workflow that is locked is being published, and needs no help."""
+    """Queues a publication if the triggers differ. A locked workflow is being published, and is skipped."""
     unlocked = Workflow.objects.of(tenant).select_for_update(no_key=True, skip_locked=True)
     if (workflow := unlocked.defer("definition").filter(pk=pk).first()) is None:
         return False
@@ -70,7 +70,7 @@ def _heal(tenant: str, pk: int, reason: Publication.Reason) -> bool:
 
 
 def _differs(workflow: Workflow) -> bool:
-    """A trigger that failed is no difference: its author has been told, and a retry would fail in the same way."""
+    """Whether the triggers differ from the release. A failed one does not count, since a retry would fail too."""
     wanted, rules = triggers.wanted(workflow.published), list(workflow.triggers.all())
     missing = wanted.keys() - {rule.slug for rule in rules}
     ghost_or_stale = (

@@ -1,4 +1,4 @@
-"""What `push` and `export` share: a server's API, reached as a pipeline reaches it, with no database."""
+"""The API client of the `push` and `export` commands, which need no database."""
 
 import os
 from argparse import ArgumentParser
@@ -45,7 +45,7 @@ class Server:
         return self.call("GET", path)[1]
 
     def each(self, path: str) -> Iterator[JsonObject]:
-        """Only the query of a `next` is used, so the token goes to no other address."""
+        """Yields the rows of all pages. Only the query of `next` is used, so the token goes to no other address."""
         page = self.get(path)
         yield from page["results"]
         while page["next"]:

@@ -1,4 +1,4 @@
-"""Making a cron trigger live: one scheduled action, with one wakeup at its next planned instant."""
+"""Activates cron triggers. Each has one scheduled action, with one wakeup at its next due time."""
 
 import uuid
 from datetime import datetime
@@ -16,7 +16,7 @@ _PREVIEW = 5
 
 class CronActivator:
     def activate(self, rule: TriggerRule, since: datetime) -> None:
-        """An action that is already there keeps its place, unless its times have changed."""
+        """Creates or updates the scheduled action. It keeps its next due time unless the cron line changed."""
         trigger = CronTrigger.model_validate(rule.definition)
         cron = Cron(trigger.cron, trigger.timezone)
         action = _lock(rule) or ScheduledAction(tenant_id=rule.tenant_id, rule=rule, next_at=cron.following(since))
@@ -33,7 +33,7 @@ class CronActivator:
             action.delete()
 
     def is_live(self, rule: TriggerRule) -> bool:
-        """In one statement, since a firing replaces the wakeup at any moment."""
+        """Checks in one statement, because a firing can replace the wakeup at any moment."""
         trigger = CronTrigger.model_validate(rule.definition)
         actions = ScheduledAction.objects.of(rule.tenant_id).filter(rule=rule)
         wakeups = Wakeup.objects.of(rule.tenant_id).values("id")
@@ -65,23 +65,23 @@ def firing(rule: TriggerRule, instant: datetime, **fate: object) -> Firing:
 
 
 def record(skips: list[Firing]) -> None:
-    """An instant that an earlier version has dealt with keeps the record that it has."""
+    """Records a firing, unless an earlier version has already recorded one for that time."""
     Firing.objects.bulk_create(skips, ignore_conflicts=True)
 
 
 def upcoming(rule: TriggerRule, now: datetime) -> list[datetime]:
-    """Empty unless it is a live cron trigger."""
+    """The next due times of an active cron trigger, or none for any other."""
     action = getattr(rule, "schedule", None)
     return list(islice(Cron(action.cron, action.timezone).after(now), _PREVIEW)) if action else []
 
 
 def _lock(rule: TriggerRule) -> ScheduledAction | None:
-    """Waits for a firing that is under way."""
+    """Locks the scheduled action, which waits for a firing that is under way."""
     return ScheduledAction.objects.of(rule.tenant_id).select_for_update().filter(rule=rule).first()
 
 
 def _change_times(action: ScheduledAction, cron: Cron, since: datetime) -> None:
-    """An instant that was due before the change is still owed if the new line plans it too."""
+    """Moves to a new cron line. A time that was already due still fires if the new line includes it."""
     if action.next_at > since:
         action.next_at = cron.following(since)
     elif not cron.plans(action.next_at):

@@ -1,4 +1,4 @@
-"""An operator starts the run of an instant that was skipped or refused."""
+"""Lets an operator start the run of a skipped or refused firing."""
 
 from django.db import transaction
 
@@ -13,7 +13,7 @@ from workflows.publishing import firing, schedules
 
 @transaction.atomic
 def run(tenant: str, firing_id: int, actor: str, reason: str | None = None) -> None:
-    """By the version that is published now, whatever its `overlap`. Of a range, it runs the first instant."""
+    """Starts the version that is published now, ignoring its `overlap`. Of a range, it runs the earliest firing."""
     row = Firing.objects.of(tenant).select_for_update().filter(id=firing_id).first()
     if row is None:
         raise NotFound(f"There is no firing {firing_id}.")

@@ -30,5 +30,5 @@ def as_yaml(document: JsonObject) -> str:
 
 
 def of(version: WorkflowVersion) -> str:
-    """What its author wrote, unless that was a Python class."""
+    """The version's source text, or generated YAML if it was written as a Python class."""
     return as_yaml(version.definition) if version.from_class else version.source

@@ -21,7 +21,7 @@ def wanted(release: Release | None) -> dict[str, JsonObject]:
 
 
 def switch(workflow: Workflow, release: Release | None, since: datetime) -> list[TriggerRule]:
-    """Removes the old, moves the applied pointer, and adds the new. Gives the release's rules, and any that stuck."""
+    """Deactivates the old triggers and activates the new. Returns the release's rules, and any left active."""
     new, old = wanted(release), {rule.slug: rule for rule in workflow.triggers.all()}
     stuck = [rule for rule in old.values() if rule.slug not in new and not _remove(rule)]
     workflow.applied = release
@@ -62,7 +62,7 @@ def _deactivate(rule: TriggerRule) -> str | None:
 
 
 def _attempt(rule: TriggerRule, change: Callable[[], None]) -> str | None:
-    """Under a savepoint, so that one trigger's failure costs the others nothing. Gives the error."""
+    """Runs a change under a savepoint, so that one trigger's failure spares the others. Returns the error."""
     try:
         with transaction.atomic():
             change()

@@ -1,5 +1,5 @@
-"""Finding things, for the portal and the API alike: filters, pages, search, spreadsheets and the dashboard's figures.
+"""Read-only queries for the portal and the API: filters, pagination, search, CSV and the dashboard's figures.
 
-It only reads. No query here may take longer as history grows, and none has an index of its own on a table that
-transitions write: ids are ordered by time, so a range of them stands in for a range of times.
+No query here may get slower as history grows, and none adds an index to a table that transitions write. Ids are ordered
+by time, so a range of ids stands in for a range of times.
 """

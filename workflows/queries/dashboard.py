@@ -1,4 +1,4 @@
-"""What needs someone, and whether the workers keep up."""
+"""The dashboard's figures: what needs attention, and whether the workers keep up."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -44,7 +44,7 @@ class Count:
 
 @dataclass(frozen=True)
 class Figure:
-    """Rows that need someone for as long as there are any."""
+    """A count of rows that need attention, with a link to their list."""
 
     label: str
     count: Count
@@ -85,7 +85,7 @@ def attention(tenant: str) -> list[Figure]:
 
 
 def queues(tenant: str, now: datetime) -> list[Queue]:
-    """Workers serve all tenants. The wakeups are this one's."""
+    """The state of each queue: the workers of all tenants, and the wakeups of this one."""
     workers = Counter(process.queue for process in presence.workers())
     due = {queue: _due(tenant, queue, now) for queue in QUEUES}
     return [Queue(queue, workers[queue], Count.of(rows), _lag(rows, now)) for queue, rows in due.items()]

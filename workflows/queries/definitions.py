@@ -1,4 +1,4 @@
-"""What can be asked of the lists of versions, releases, their steps and edges, publications and triggers."""
+"""The filters of versions, releases, their steps and edges, publications and triggers."""
 
 from typing import Any
 

@@ -20,7 +20,7 @@ SLACK = timedelta(minutes=1)  # a child's id is made a little after the time of 
 
 
 def first_id(moment: datetime, shift: timedelta = timedelta()) -> UUID:
-    """It is below every id that was made at this moment or later."""
+    """A lower bound for the ids that were made at this moment or later."""
     return UUID(int=max(0, (moment - _EPOCH + shift) // _MILLISECOND) << 80)
 
 
@@ -29,12 +29,12 @@ def time_of(row_id: UUID) -> datetime:
 
 
 def tenant_of(rows: QuerySet[Any]) -> str:
-    """For a filter, which is given one tenant's rows and no more."""
+    """The tenant of the rows that a filter was given, which all belong to one."""
     return rows.order_by("-pk").values_list("tenant", flat=True).first() or ""
 
 
 class _TimeField(forms.Field):
-    """Django's own takes offsets that PostgreSQL refuses."""
+    """Refuses the offsets that Django's field accepts and PostgreSQL does not."""
 
     def to_python(self, value: Any) -> datetime | None:
         try:
@@ -48,7 +48,7 @@ class TimeFilter(filters.IsoDateTimeFilter):  # type: ignore[misc]
 
 
 class IdTimeFilter(TimeFilter):
-    """For a time that the row's id was made at, or before. The ids' index then finds the range."""
+    """Filters by a time no later than the row's id, so that the primary key's index finds the range."""
 
     def filter(self, qs: QuerySet[Any], value: datetime | None) -> Any:
         return super().filter(self.by_id(qs, value), value) if value else qs

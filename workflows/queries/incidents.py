@@ -76,7 +76,7 @@ class Group:
 
     @property
     def filter(self) -> dict[str, str]:
-        """For the list of incidents, and for a bulk action."""
+        """The filter that selects this group, in the list of incidents or in a bulk action."""
         return {"workflow": self.workflow, "step": self.step, "cause": self.cause}
 
 

@@ -1,4 +1,4 @@
-"""Pages that cost the same wherever in a list they are. Nothing is counted."""
+"""Keyset pagination: a page costs the same anywhere in a list, and nothing is counted."""
 
 import base64
 from collections.abc import Iterator
@@ -33,19 +33,19 @@ class Page:
 
 @dataclass(frozen=True)
 class Walk:
-    """The runs that a list's rows are, or belong to. A page looks through so many of them, the newest first."""
+    """Bounds a filter that no index serves: each page scans only so many runs, the newest first."""
 
     runs: QuerySet[Run]
     most: int
 
 
 def walk_of(filterset: Any, tenant: str) -> Walk | None:
-    """A filterset that may ask for what no index can find has a method `walk`."""
+    """The filterset's `Walk`, if it has a `walk` method."""
     return filterset.walk(tenant) if hasattr(filterset, "walk") and filterset.is_valid() else None
 
 
 class Among(Func):
-    """`IN` would let the planner trade the index for a scan of the whole table. It cannot see into an array."""
+    """Like `IN`, but with an array, which keeps the planner from choosing a scan of the whole table."""
 
     template, arg_joiner, output_field = "%(expressions)s)", " = ANY(", BooleanField()
 
@@ -62,7 +62,7 @@ def page(rows: QuerySet[Any], cursor: str | None, size: int, walk: Walk | None =
 
 
 def batches(rows: QuerySet[Any], walk: Walk | None = None) -> Iterator[list[Any]]:
-    """All of them. A slow reader holds neither a transaction nor a connection."""
+    """Yields all rows in batches. A slow reader holds neither a transaction nor a connection."""
     cursor = None
     while True:
         found = page(rows, cursor, _BATCH, walk)
@@ -74,7 +74,7 @@ def batches(rows: QuerySet[Any], walk: Walk | None = None) -> Iterator[list[Any]
 
 
 def _keys(rows: QuerySet[Any]) -> list[_Key] | None:
-    """The order, made unique. None if it is not one of the table's own columns that always have a value."""
+    """The sort keys, made unique. None unless each is a non-null column of the table itself."""
     meta = rows.model._meta
     columns = {field.attname: field for field in meta.concrete_fields if not field.null} | {"pk": meta.pk}
     keys: dict[Any, bool] = {}

@@ -1,4 +1,4 @@
-"""What can be asked of the lists of step runs, timers and compensation entries."""
+"""The filters of step runs, timers and compensation entries."""
 
 from typing import Any
 

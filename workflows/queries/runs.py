@@ -1,4 +1,4 @@
-"""What can be asked of the list of runs."""
+"""The filters of runs."""
 
 import contextlib
 from typing import Any
@@ -21,7 +21,7 @@ _part_names: dict[UUID, set[str]] = {}  # by release, which never changes
 
 
 def part_names(tenant: str) -> list[str]:
-    """Those that the tenant's runs can have. The index finds a part's value only together with its name."""
+    """The names of the tenant's business key parts. The index finds a value only together with its name."""
     releases = Release.objects.of(tenant)
     ids = list(releases.values_list("id", flat=True))
     unread = releases.filter(id__in=[each for each in ids if each not in _part_names])

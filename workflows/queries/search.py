@@ -44,13 +44,13 @@ class Term:
 
     @property
     def ids(self) -> list[UUID]:
-        """The id that it is or holds, so that a pasted address or line of a log finds its rows."""
+        """The ids in the term, so that a pasted URL or log line finds its rows."""
         with contextlib.suppress(ValueError):
             return [UUID(self.text)]
         return [UUID(found[0]) for found in _UUID.finditer(self.text)]
 
     def id_ends(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """Those of the latest rows whose id ends with it, which is how lists show an id."""
+        """The recent rows whose id ends with the term. Lists show only the end of an id."""
         if not (found := _ID_END.fullmatch(self.text.lower())):
             return rows.none()
         latest = rows.order_by("-id").values("id")[:LATEST]

@@ -1,4 +1,4 @@
-"""What can be asked of the list of signals."""
+"""The filters of signals."""
 
 from django_filters import rest_framework as filters
 

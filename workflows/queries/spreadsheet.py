@@ -1,4 +1,4 @@
-"""CSV, in which users' text stays text."""
+"""CSV export, protected against formula injection."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""The bus, as an operator reads it."""
+"""Lists the queued wakeups for operators."""
 
 from datetime import UTC, datetime
 
@@ -22,7 +22,7 @@ def _conditions(now: datetime) -> dict[str, Q]:
 
 
 def with_state(wakeups: QuerySet[Wakeup]) -> QuerySet[Wakeup]:
-    """The next one first. A message's body is left out."""
+    """The wakeups with their state, the next due first, and without their bodies."""
     state = Case(*(When(condition, Value(name)) for name, condition in _conditions(database.now()).items()))
     return wakeups.annotate(state=state).defer("body").order_by("due_at")
 

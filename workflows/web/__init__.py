@@ -1,1 +1,1 @@
-"""What stands between the network and the views: the proxy, rate limits, the content security policy and sign-in."""
+"""Sign-in and all middleware: proxies, tenants, rate limits, repeated forms, errors and the security policy."""

@@ -25,7 +25,7 @@ class Middleware:
 
 
 def refusal(request: HttpRequest, status: int, code: str, detail: str) -> HttpResponse:
-    """JSON for programs, and a page for people."""
+    """An error response: JSON for API clients, and a page for browsers."""
     if request.path_info.startswith(FOR_PROGRAMS):
         return problem(status, code, detail)
     return HttpResponse(
@@ -38,7 +38,7 @@ def is_outage(error: BaseException | None) -> bool:
 
 
 def unavailable(request: HttpRequest, error: BaseException | None) -> HttpResponse:
-    """For a database that cannot be reached, or a full disk."""
+    """The response when the database cannot be reached or the disk is full."""
     if error and disk.is_full(error):
         logger.error("%s", disk.explain(error))
         response = refusal(request, 503, "disk_full", disk.FULL)

@@ -1,4 +1,4 @@
-"""What is answered before any view, and errors that no view has handled: JSON for programs, and a page for people."""
+"""Health probes, and the responses to errors that no view handled."""
 
 import sys
 
@@ -17,7 +17,7 @@ _FORGED = (
 
 
 class Probes(Middleware):
-    """First of all, because a load balancer calls a node by its address, which is no allowed host."""
+    """Answers the health probes. It runs first, since a load balancer calls an address that is no allowed host."""
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         probe = request.path_info.rstrip("/")

@@ -31,7 +31,7 @@ from workflows.errors import Forbidden
 from workflows.language.problems import printable
 from workflows.web.sign_in import DEACTIVATED, may_sign_in
 
-_SESSION = timedelta(hours=12)  # then the provider is asked again, so that whom it has dropped is out
+_SESSION = timedelta(hours=12)  # then the provider is asked again, to lock out users that it has removed
 _CLOCK_SKEW = 60
 _ALGORITHMS = ("RS256", "RS384", "RS512", "ES256", "ES384", "ES512")
 _ENDPOINTS = {
@@ -46,7 +46,7 @@ logger = logging.getLogger(__name__)
 
 @cache
 def _discover(issuer: str) -> dict[str, Any]:
-    """At the first sign-in, so that a provider that is away keeps no node from starting."""
+    """Fetches the provider's URLs. Done at the first sign-in, so a provider's outage cannot stop start-up."""
     reply = requests.get(f"{issuer.rstrip('/')}/.well-known/openid-configuration", timeout=settings.OIDC_TIMEOUT)
     reply.raise_for_status()
     provider: dict[str, Any] = reply.json()
@@ -68,7 +68,7 @@ def _setting(name: str, *default: Any) -> Any:
 
 
 class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
-    """Trades a code for a user. It is not one of Django's backends, which are built anew for every page."""
+    """Exchanges an authorization code for a user. It is not a Django backend, as those are built for every page."""
 
     get_settings = staticmethod(_setting)
 
@@ -100,7 +100,7 @@ class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
 
 
 def _explaining(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """Whatever goes wrong leads back to the login page, which says what."""
+    """Decorates a view so that any failure redirects to the login page, with a message."""
 
     @never_cache
     @wraps(view)
@@ -137,7 +137,7 @@ def start(request: HttpRequest) -> HttpResponse:
 
 @_explaining
 def callback(request: HttpRequest) -> HttpResponse:
-    """In place of the library's, which signs out whoever follows a link with `?error`."""
+    """Replaces the library's callback, which signs out anyone who follows a link with `?error`."""
     begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)
     if begun is None:
         raise Forbidden(_("This sign-in was not begun in this browser, or is already over. Try again."))

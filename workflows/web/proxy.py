@@ -14,9 +14,10 @@ _SCHEME = "wsgi.url_scheme"
 
 
 class Proxy(Middleware):
-    """Before `SecurityMiddleware`, which then redirects only what the proxy says came over plain HTTP.
+    """Takes the client's address and scheme from a trusted proxy.
 
-    So a proxy that says nothing causes no loop of redirects, and one that rewrites `Host` no wrong links.
+    It runs before `SecurityMiddleware`, which then redirects only what the proxy reports as plain HTTP. So a proxy that
+    sends no scheme causes no redirect loop, and one that rewrites `Host` causes no wrong links.
     """
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
@@ -43,7 +44,7 @@ class Proxy(Middleware):
 
 
 def source(request: HttpRequest) -> str:
-    """What a limit counts by: the client's address, or for IPv6 its /64, since one subscriber has all of that."""
+    """The key that rate limits count by: the client's address, or its /64 for IPv6, which one subscriber owns."""
     address: str = request.META.get("REMOTE_ADDR", "")
     return str(ip_network((address, 64), strict=False)) if ":" in address else address
 
@@ -53,7 +54,7 @@ def _plain(host: str) -> str:
 
 
 def _client(peer: str, forwarded: str) -> IPv4Address | IPv6Address | None:
-    """Each proxy appends whom it heard from. Whatever stands before the first stranger, that stranger made up."""
+    """Returns the rightmost untrusted address. Earlier ones can be forged."""
     client = _parse(peer)
     for hop in reversed(forwarded.split(",")) if forwarded else ():
         if not (client and any(client in network for network in settings.STEPWELL_TRUSTED_PROXIES)):
@@ -66,7 +67,7 @@ def _client(peer: str, forwarded: str) -> IPv4Address | IPv6Address | None:
 
 @lru_cache(1024)
 def _parse(text: str) -> IPv4Address | IPv6Address | None:
-    """Some proxies add the port."""
+    """Parses an address, to which some proxies add the port."""
     bare = (
         text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0] if text.count(":") == 1 else text
     )

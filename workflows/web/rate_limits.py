@@ -28,7 +28,7 @@ _WHOSE = {
 
 
 class Allowances:
-    """For each client, the time at which it will have earned back all that it has spent."""
+    """The rate limiter's state: for each client, the time at which its full burst is available again."""
 
     def __init__(self) -> None:
         self._rested_at: OrderedDict[bytes | str, float] = OrderedDict()

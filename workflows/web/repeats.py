@@ -9,12 +9,12 @@ _View = TypeVar("_View", bound=Callable[..., Any])
 
 
 def repeatable(view: _View) -> _View:
-    """For a form that only reads, and needs a transaction of its own."""
+    """Exempts a view from `once`, for a form that only reads and needs a transaction of its own."""
     vars(view)["repeatable"] = True
     return view
 
 
 def acted(response: HttpResponse, go_to: str, warning: str) -> HttpResponse:
-    """For an answer that cannot be a redirect, because it shows a secret. A repeat gets the warning instead."""
+    """Marks a response that shows a secret, and so cannot redirect, as having acted. A repeat gets the warning."""
     vars(response)["on_repeat"] = {"location": go_to, "warning": warning}
     return response

@@ -1,4 +1,4 @@
-"""The way in for people: one login for the portal and the inbox, and changing one's own password."""
+"""Signing in, which is the same for the portal and the inbox, and changing one's own password."""
 
 import math
 import secrets
@@ -35,7 +35,7 @@ def may_sign_in(user: AbstractBaseUser) -> bool:
 
 @contextmanager
 def _guess(request: HttpRequest, username: str) -> Iterator[None]:
-    """Around a form's check of a password, which raises `ValidationError` for a wrong one."""
+    """Throttles the password check in its block, which raises `ValidationError` for a wrong password."""
     browser = request.get_signed_cookie(_BROWSER, None, username, _BROWSER_SECONDS)
     attempt = throttle.begin(username, proxy.source(request), browser)
     try:

@@ -63,7 +63,10 @@ class Tenancy(Middleware):
 
 
 def _lead_to_a_tenant(request: HttpRequest, active: dict[str, Member]) -> HttpResponse:
-    """The one that has the row in the address; or else the last one seen, or the oldest, that can show the page."""
+    """Redirects a URL that names no tenant.
+
+    It picks the tenant that owns the row in the URL, or else the last visited or oldest one that can show the page.
+    """
     if request.method not in ("GET", "HEAD"):
         return refusal(request, 409, "tenant_unnamed", _UNNAMED)
     needed = Access.VIEWER if request.path_info.startswith("/admin/") else Access.MEMBER

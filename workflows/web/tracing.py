@@ -27,7 +27,7 @@ class Tracing:
 
 
 def _route(request: HttpRequest) -> str | None:
-    """Like `/api/v1/runs/{id}`. The path itself may hold a secret, as an ingress URL does."""
+    """The URL pattern, like `/api/v1/runs/{id}`. The path itself may hold a secret, as an ingress URL does."""
     if request.resolver_match is None:
         return None
     named = _VARIABLE.sub(lambda found: f"{{{found[1] or found[2]}}}", request.resolver_match.route)

@@ -26,7 +26,7 @@ _LATEST = 10_000  # entries, whose actions the filter offers. The address can na
 
 
 def details(entry: AuditEntry) -> str:
-    """The reason comes first, since a long text is cut."""
+    """The entry's data as text. The reason comes first, because long text is cut off."""
     data = dict(entry.data)
     was, reason = data.pop("was", {}), data.pop("reason", None)
     words = [f"“{reason}”"] if reason else []

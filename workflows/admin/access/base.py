@@ -1,4 +1,4 @@
-"""What the lists of members, tokens, projects and tenants share: admins add to them."""
+"""The base class of the lists that admins can add to: members, tokens, projects and tenants."""
 
 from collections.abc import Callable
 from typing import Any
@@ -61,7 +61,7 @@ class FormAdmin(TenantAdmin):
     def form_page(
         self, request: HttpRequest, action: Action, form: forms.Form, back: str, done: Callable[[Any], HttpResponse]
     ) -> HttpResponse:
-        """For an action on no row. `done` is given its result."""
+        """Shows and handles a form that belongs to no row. `done` is called with the action's result."""
         member = require(request, action.access)
         if form.is_valid():
             try:
@@ -80,7 +80,7 @@ class AccessAdmin(FormAdmin):
         return member_of(request).may(Access.ADMIN)
 
     def tabs(self, request: HttpRequest) -> list[tuple[str, str, bool]]:
-        """Roles are no table, so they have no admin that could name their tab."""
+        """Adds the Roles tab by hand, because roles have no model and so no admin class."""
         roles = reverse("admin:workflows_member_roles")
         (title, address, shown), *others = super().tabs(request)
         return [(title, address, shown and request.path != roles), ("Roles", roles, request.path == roles), *others]
@@ -96,7 +96,7 @@ class AccessAdmin(FormAdmin):
         return redirect(self.after_action(made))
 
     def show_secret(self, request: HttpRequest, secret: str, **context: Any) -> HttpResponse:
-        """In the reply itself. A redirect would have to store it somewhere."""
+        """Shows a new secret in this response. A redirect would have to store it somewhere."""
         back = self._address("changelist")
         page = self.render(request, "portal/access/new_token.html", None, secret=secret, back=back, **context)
         return repeats.acted(page, back, _SHOWN_ONCE)

@@ -30,7 +30,7 @@ _MOST_SHOWN = 15
 
 
 class _Roles(forms.CharField):
-    """One on each line, since a role's name can hold a comma."""
+    """A field for role names, one per line, because a name can contain a comma."""
 
     widget = forms.Textarea({"rows": 3, "spellcheck": "false"})
 

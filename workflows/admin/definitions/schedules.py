@@ -1,4 +1,4 @@
-"""Triggers, and what became of each planned instant."""
+"""The pages of triggers and of their firings."""
 
 from typing import Any
 

@@ -60,7 +60,7 @@ class _Card:
 
 
 def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponseBase:
-    """A GET opens the saved version that `version` names."""
+    """The simulator's page. A GET opens the saved version that `version` names."""
     tenant, posted = require(request, Access.AUTHOR).tenant_id, request.POST.copy()
     if request.method != "POST":
         if (version := admin.get_object(request, request.GET.get("version", ""))) is None:
@@ -82,7 +82,7 @@ class _Bench:
         self.context: dict[str, Any] = {}
 
     def act(self) -> None:
-        """Whatever is refused, the context holds the run as it last stood."""
+        """Applies the posted move. If it is refused, the context keeps the run's last good state."""
         form, posted = _Carried(self.posted), self.posted
         if not form.is_valid():
             raise invalid("source", " ".join(str(error) for errors in form.errors.values() for error in errors))

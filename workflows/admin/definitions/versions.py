@@ -37,7 +37,7 @@ def _publish(member: Member, version: WorkflowVersion, form: dict[str, Any]) -> 
 
 
 def _ahead(version: WorkflowVersion) -> int:
-    """How far it is ahead of the published one. A deleted workflow's versions offer nothing."""
+    """How many versions it is ahead of the published one. A deleted workflow's versions offer no action."""
     workflow = version.workflow
     return 0 if workflow.deleted_at else version.number - (workflow.published.number if workflow.published else 0)
 

@@ -1,4 +1,4 @@
-"""The chart of runs over time. Its measures are percentages, so that it fills any width and its text keeps its size."""
+"""The chart of runs over time. Sizes are percentages, so it fills any width while its text keeps its size."""
 
 import math
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ _LEAST_HEIGHT = 1.5  # so that one failure among thousands still shows
 _FILLED = 0.76  # of a column's width
 _TICKS = 5
 
-# A template would take longer over these few hundred shapes than the database takes to count a million runs.
+# Built in Python, because a template is too slow for a few hundred shapes.
 _SHAPE = (
     '<a class="{}" href="{}" tabindex="{}"><title data-from="{}" data-until="{}">{} UTC&#10;{}</title>'
     '<rect x="{}%" y="{}%" width="{}%" height="{}%"/></a>'
@@ -54,7 +54,7 @@ def draw(buckets: list[Bucket]) -> dict[str, Any]:
 
 
 def _column(runs: str, bucket: Bucket, top: int, x: float, width: float) -> Iterator[str]:
-    """The whole column is one stop for the keyboard. Each part of its bar is a link for the pointer."""
+    """Draws one column. It is a single stop for the keyboard, and each part of its bar is a link for the mouse."""
     start, end = timestamp_text(bucket.start), timestamp_text(bucket.end)
     during, times = f"created_after={start}&created_before={end}", (start, end, f"{bucket.start:%b %d, %H:%M}")
     parts = [(series, count) for series in _SERIES if (count := _sum([bucket], series[2]))]
@@ -81,6 +81,6 @@ def _sum(buckets: list[Bucket], statuses: tuple[str, ...]) -> Count:
 
 
 def _round_up(highest: int) -> int:
-    """To a number whose half is round too."""
+    """Rounds up to a number whose half is round too, for the axis."""
     scale: int = 10 ** (len(str(highest)) - 1)
     return next(top for times in (2, 4, 6, 8, 10) if (top := times * scale) >= highest)

@@ -22,7 +22,7 @@ _MOST_GROUPS, _MOST_WORKFLOWS, _MOST_RUNS = 5, 8, 6
 
 
 def page(request: HttpRequest, tenant: str, base: dict[str, Any]) -> HttpResponse:
-    """An open page asks often, and is counted anew only once in a while."""
+    """Renders the overview. An open page polls, and gets a 204 until its figures are due to be counted again."""
     now, name = database.now(), request.GET.get("period") or run_counts.DEFAULT_PERIOD
     if name not in run_counts.PERIODS:
         raise BadRequest(f"The period must be one of: {', '.join(run_counts.PERIODS)}.")

@@ -12,7 +12,7 @@ from workflows.queries import search
 
 
 def page(request: HttpRequest, tenant: str, base: dict[str, Any]) -> HttpResponse:
-    """An id that means one row leads straight to its page."""
+    """Shows the search results, or redirects if the term is the id of exactly one row."""
     term, hits, problem = request.GET.get("q", "").strip(), [], None
     try:
         hits = search.search(tenant, term) if term else []

@@ -1,1 +1,1 @@
-"""The portal's pages for operators: the overview, incidents, bulk actions and jobs."""
+"""The portal's pages for operators: incidents, dead letters, bulk actions, jobs and retention."""

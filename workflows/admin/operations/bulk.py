@@ -1,4 +1,4 @@
-"""Bulk actions: their list, and the page that follows one."""
+"""The list of bulk actions, and the page that shows one's progress."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -51,7 +51,7 @@ def shares(bulk: BulkAction) -> list[Share]:
 
 
 class StopForm(ReasonForm):
-    """It asks for a reason, but does not make anyone type one while the rows go by."""
+    """The reason is optional, so that a running action can be stopped quickly."""
 
     reason = forms.CharField(max_length=2_000, required=False)
 

@@ -85,7 +85,7 @@ def list_address(target: str, wanted: Filter | dict[str, str]) -> str:
 
 
 def list_buttons(request: HttpRequest, target: str, filters: QueryDict) -> list[tuple[Action, str]]:
-    """For a list's page: the way to act on all that it shows."""
+    """The button on a list that starts a bulk action on all the rows that match its filters."""
     allowed = [kind for kind in catalog.of(target).values() if member_of(request).may(kind.access)]
     first = next((kind for kind in allowed if not kind.dangerous), None)
     return [(Action("act-on-all", "", lambda *_: None), address(target, first.name, filters))] if first else []
@@ -147,7 +147,7 @@ class Page:
         }
 
     def _expect(self, total: int | None) -> None:
-        """What cannot be taken back is done to no more rows than this page shows."""
+        """Limits an irreversible action to the number of rows that this page shows."""
         self._form.initial["at_most"] = total
         if self._form.is_bound:
             self._form.data = self._request.POST.copy()

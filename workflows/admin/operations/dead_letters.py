@@ -1,4 +1,4 @@
-"""Dead letters."""
+"""The pages of dead letters: wakeups that kept failing, which an operator can replay."""
 
 from typing import Any
 

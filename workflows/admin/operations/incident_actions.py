@@ -43,7 +43,7 @@ class RetryForm(RowForm):
 
 
 def _changed(state: JsonObject, shown: JsonObject) -> JsonObject:
-    """Compared as text, because Python holds `1`, `1.0` and `true` equal."""
+    """The edited keys. Values are compared as text, because `1`, `1.0` and `True` are equal in Python."""
     return {
         key: value for key, value in state.items() if key not in shown or json.dumps(value) != json.dumps(shown[key])
     }

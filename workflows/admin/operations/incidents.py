@@ -1,4 +1,4 @@
-"""Incidents: in groups that share a cause, above their list. Each one is read and repaired on its run's page."""
+"""The list of incidents, with groups by cause above it. An incident is repaired on its run's page."""
 
 from typing import Any
 from urllib.parse import urlencode

@@ -42,7 +42,7 @@ class HoldForm(forms.Form):
 
 
 class _RuleAdmin(TenantAdmin):
-    """A list that admins add to, in which a row's page is the form that takes it away."""
+    """A list that admins add to. A row's page is the form that removes the row."""
 
     addition: Action
     ordering = ["-id"]

@@ -1,4 +1,4 @@
-"""django-celery-beat's tables. They hold for all tenants, so only superusers see them."""
+"""The pages of django-celery-beat's tables. They affect all tenants, so only superusers see them."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""An agent's conversation on its run's page, and what any step run's page says of its work."""
+"""Shows an agent's conversation on its run's page, and a summary of the work on a step run's page."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class _Shown:
 
     @property
     def mishaps(self) -> list[Attempt]:
-        """The attempts that the message itself does not tell of."""
+        """The attempts at this message that the message itself does not show."""
         return [attempt for attempt in self.attempts if attempt.late or attempt.status != "succeeded"]
 
 
@@ -61,7 +61,7 @@ def _approval_link(approval: JsonObject) -> str:
 
 
 def run_panel(request: HttpRequest, run: Run) -> str:
-    """Those that the reader has chosen come first, then those that need someone, then the latest."""
+    """The run's conversations: the selected one first, then those that need attention, then the latest."""
     step, step_run = request.GET.get("step"), request.GET.get("step_run")
     talking = run.steps.filter(Exists(Message.objects.filter(step_run=OuterRef("id"))), kind="agent")
     urgency = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)
@@ -78,7 +78,7 @@ def run_panel(request: HttpRequest, run: Run) -> str:
 
 
 def _conversation(step_run: StepRun) -> JsonObject:
-    """A message's attempts are those after the ones of the message before it."""
+    """A step run's latest messages, each with the attempts made since the message before it."""
     latest = list(step_run.messages.order_by("-number")[:_MOST_MESSAGES])[::-1]
     before = step_run.messages.filter(number__lt=latest[0].number).exclude(attempt=None).last()
     done = before.attempt or 0 if before else 0

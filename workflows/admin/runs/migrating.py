@@ -38,7 +38,7 @@ class ObjectField(JsonField):
 
 
 def published_versions(run: Run) -> dict[int, Release]:
-    """The one that is published now comes first, and then the latest."""
+    """The versions that the run could move to: the published one first, then the newest first."""
     live = Workflow.objects.of(run.tenant_id).values_list("published", flat=True).get(slug=run.workflow)
     known = Release.objects.of(run.tenant_id).filter(workflow__slug=run.workflow).only("number").order_by("-number")
     return {release.number: release for release in sorted(known[:_MOST_VERSIONS], key=lambda each: each.id != live)}
@@ -87,7 +87,7 @@ class _Form(forms.Form):
         )
 
     def request(self, *, dry_run: bool) -> migration.Request:
-        """Overdue timers are confirmed against the plan, which is undone if they were not."""
+        """The migration request. Overdue timers are checked later, against the plan, which is then rolled back."""
         given = self.cleaned_data
         steps = {name.removeprefix(_STEP): to for name, to in given.items() if name.startswith(_STEP) and to}
         return migration.Request(

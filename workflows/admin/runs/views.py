@@ -81,5 +81,5 @@ class RunAdmin(RunChanges, RunList):
 
 
 def _edition(run: Run) -> str:
-    """The page's script sends it back, and gets no page while it is the same."""
+    """A tag like an ETag. The page's script sends it back, and gets a new page only if it has changed."""
     return f"{run.revision}.{run.mishaps.count()}.{int(database.now().timestamp()) // _FRESH_FOR}"

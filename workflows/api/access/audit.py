@@ -16,7 +16,7 @@ from workflows.queries.access import AuditFilter
 
 
 def reason_in_query(request: Request) -> str | None:
-    """For a GET or a DELETE, which has no body."""
+    """Reads `reason` from the query string, for a GET or a DELETE, which has no body."""
     given = Reason(data={"reason": request.query_params.get("reason")})
     given.is_valid(raise_exception=True)
     reason: str | None = given.validated_data["reason"]

@@ -107,7 +107,7 @@ class ScheduledActionSerializer(serializers.ModelSerializer[ScheduledAction]):
 
 
 class ScheduledActions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[ScheduledAction]):
-    """Where each live cron trigger stands."""
+    """The next due time of each active cron trigger."""
 
     queryset = (
         ScheduledAction.objects.select_related("rule__workflow").defer("rule__workflow__definition").order_by("-id")

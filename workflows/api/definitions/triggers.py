@@ -1,4 +1,4 @@
-"""Publications, the triggers that they have applied, and what became of each planned instant."""
+"""The routes of publications, triggers and firings."""
 
 from datetime import datetime
 from functools import cached_property
@@ -78,7 +78,7 @@ class FiringChoice(Reason):
 
 
 class Firings(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Firing]):
-    """What became of each instant that a cron trigger planned."""
+    """The outcome of each time that a cron trigger was due."""
 
     queryset = Firing.objects.select_related("workflow").defer("workflow__definition").order_by("-id")
     serializer_class = FiringSerializer
@@ -87,12 +87,12 @@ class Firings(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Firin
     @extend_schema(request=Reason)
     @action(["POST"], detail=True)
     def run(self, request: Request, **_: Any) -> Response:
-        """Starts the run of a skipped or refused instant. The rest of a range becomes a firing of its own."""
+        """Starts the run of a skipped or refused firing. The rest of a range becomes a firing of its own."""
         skipped.run(self.tenant, self.get_object().id, self.actor, **self.body(Reason))
         return self.show()
 
     @extend_schema(request=FiringChoice, responses=Dismissed, operation_id="firings_dismiss_all")
     @action(["POST"], detail=False, url_path="dismiss")
     def dismiss_all(self, request: Request) -> Response:
-        """All that are unresolved, or those of one workflow or trigger."""
+        """Dismisses all unresolved firings, or those of one workflow or trigger."""
         return self.dismiss_chosen(FiringChoice)

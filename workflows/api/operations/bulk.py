@@ -126,7 +126,7 @@ class BulkActions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Bul
     )
     @action(detail=True)
     def items(self, request: Request, id: str) -> Response:
-        """Its rows, in the order of acting."""
+        """The action's rows, in the order in which they are processed."""
         rows, outcome = self.get_object().items.order_by("id"), request.query_params.get("outcome")
         if outcome and outcome not in OUTCOMES:
             raise invalid("outcome", f"It must be one of: {', '.join(OUTCOMES)}.")
@@ -135,5 +135,5 @@ class BulkActions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Bul
     @extend_schema(request=Reason)
     @action(detail=True, methods=["post"])
     def stop(self, request: Request, id: str) -> Response:
-        """No further row is acted on. Those that were requeued go on, and are still counted."""
+        """Stops the action. Rows that were already requeued go on, and are still counted."""
         return self.show(actions.stop(self.tenant, self.get_object().id, self.actor, self.body(Reason).get("reason")))

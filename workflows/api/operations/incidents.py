@@ -88,7 +88,7 @@ class Incidents(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Incid
     @extend_schema(request=Skip)
     @action(detail=True, methods=["post"])
     def skip(self, request: Request, **_: Any) -> Response:
-        """Goes on with `result`, without doing the step's work."""
+        """Continues the run with `result`, without doing the step's work."""
         return self._repair(events.Skip, Skip)
 
     @extend_schema(request=Order)

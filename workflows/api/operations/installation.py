@@ -1,4 +1,4 @@
-"""What holds for all tenants: whether everything is paused."""
+"""The routes that pause and resume the whole installation."""
 
 from typing import Any
 

@@ -22,7 +22,7 @@ class StepApproval(serializers.Serializer[Any]):
 
 
 class WithWork(serializers.ModelSerializer[StepRun]):
-    """A page of step runs is looked up at once."""
+    """Loads the work summaries of a whole page of step runs at once."""
 
     WORK = ("agent", "tool", "action_class", "approval", "usage")
 

@@ -1,4 +1,4 @@
-"""An operator's actions on a run and on its timers, for their resources to build on."""
+"""Mixins with an operator's actions on runs and timers."""
 
 from typing import Any
 from uuid import UUID
@@ -37,7 +37,7 @@ class RunOrders(Resource[Run]):
     @extend_schema(request=SignalOrder, responses={202: SignalSerializer})
     @action(detail=True, methods=["post"], url_path="signals")
     def signal(self, request: Request, id: str) -> Response:
-        """A signal that comes before its step is kept for it. One with a `reason` is audited."""
+        """Sends a signal to the run. If no step waits for it yet, it is kept. One with a `reason` is audited."""
         body, key = self.body(SignalOrder), request.headers.get("Idempotency-Key")
         if body.get("reason") or body.get("last_sequence"):
             sent = self._signal_as_operator(parse_run_id(id), body, key)
@@ -60,7 +60,7 @@ class RunOrders(Resource[Run]):
     @extend_schema(request=Order)
     @action(detail=True, methods=["post"])
     def pause(self, request: Request, id: str) -> Response:
-        """Nothing new starts. What arrives or falls due is kept until the run resumes."""
+        """Pauses the run. What arrives or falls due is kept until it resumes."""
         return self._order(id, events.Pause)
 
     @extend_schema(request=Order)
@@ -90,7 +90,7 @@ class TimerOrders(Resource[Timer]):
     @extend_schema(request=Order)
     @action(detail=True, methods=["post"])
     def fire(self, request: Request, id: str) -> Response:
-        """As if its time had come: a wait ends, a retry is made, or a deadline passes."""
+        """Fires the timer now: a wait ends, a retry is made, or a deadline passes."""
         timer, given = self.get_object(), self.body(Order)
         with operator_actions.unmoved(self.tenant, timer.run_id, given.get("last_sequence")):
             operator_actions.fire(self.tenant, timer.id, self.actor, given.get("reason"))

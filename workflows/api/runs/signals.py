@@ -54,7 +54,7 @@ class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Signa
 
     @extend_schema(request=KeyedSignal, responses={202: SignalSerializer})
     def create(self, request: Request) -> Response:
-        """Goes to the step that has waited longest for this name and key, or is kept until one does."""
+        """Sends a signal to the step that has waited longest for this name and key, or keeps it until one does."""
         key = request.headers.get("Idempotency-Key")
         sent = signals.send_by_key(self.tenant, **self.body(KeyedSignal), actor=self.actor, idempotency_key=key)
         return self.show(self.get_queryset().get(id=sent), 202)
@@ -62,12 +62,12 @@ class Signals(mixins.ListModelMixin, mixins.RetrieveModelMixin, Dismissing[Signa
     @extend_schema(request=Reason)
     @action(["POST"], detail=True)
     def renew(self, request: Request, **_: Any) -> Response:
-        """One that has expired unused waits for a step again, for 7 days."""
+        """Keeps a signal that expired unused for another 7 days."""
         signals.renew(self.tenant, self.get_object().id, self.actor, **self.body(Reason))
         return self.show()
 
     @extend_schema(request=SignalChoice, responses=Dismissed, operation_id="signals_dismiss_all")
     @action(["POST"], detail=False, url_path="dismiss")
     def dismiss_all(self, request: Request) -> Response:
-        """All that have expired unused, or those of one name."""
+        """Dismisses all signals that expired unused, or those of one name."""
         return self.dismiss_chosen(SignalChoice)

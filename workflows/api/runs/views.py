@@ -50,7 +50,7 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     @extend_schema(responses=shapes.StepRunSerializer(many=True), filters=False)
     @action(detail=True)
     def steps(self, request: Request, id: str) -> Response:
-        """Oldest first."""
+        """The run's step runs, oldest first."""
         return self.page(
             self.get_object().steps.prefetch_related("attempts").order_by("position"), shapes.StepRunSerializer
         )
@@ -58,13 +58,13 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     @extend_schema(responses=shapes.EventSerializer(many=True), filters=False)
     @action(detail=True, url_path="events")
     def history(self, request: Request, id: str) -> Response:
-        """Oldest first, and without gaps."""
+        """The run's events, oldest first and without gaps."""
         return self.page(self.get_object().events.order_by("sequence"), shapes.EventSerializer)
 
     @extend_schema(responses=shapes.CompensationSerializer(many=True), filters=False)
     @action(detail=True)
     def compensations(self, request: Request, id: str) -> Response:
-        """Latest first, which is the order in which they are undone."""
+        """The run's compensations, latest first, which is the order in which they run."""
         return self.page(self.get_object().compensations.order_by("-order"), shapes.CompensationSerializer)
 
     @extend_schema(responses=OpenApiTypes.OBJECT)

@@ -1,4 +1,4 @@
-"""A history's lines in words."""
+"""Describes history events in words."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -77,7 +77,7 @@ _WORDS: dict[str, str | Callable[[JsonObject], str]] = {
 
 
 def of_event(kind: str, data: JsonObject) -> str:
-    """`data` is empty where it was too large to read for a list."""
+    """Describes one event. `data` is empty if it was too large to load for a list."""
     words = _WORDS.get(kind)
     try:
         text = words(data) if callable(words) else words
@@ -90,7 +90,7 @@ def of_event(kind: str, data: JsonObject) -> str:
 
 
 def due(kind: str, data: JsonObject) -> datetime | None:
-    """The time that the event's words lead up to."""
+    """The time to show after the event's description, if it has one."""
     text = data.get({"call.retrying": "at", "timer.started": "until"}.get(kind, ""))
     return parse_timestamp(text) if text else None
 

@@ -1,4 +1,4 @@
-"""The tree that a run stands in: its ancestors with a few of their other children, and its own descendants."""
+"""The tree of a run's relatives: its ancestors, a few of their other children, and its descendants."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ class Relative:
 
 
 def tree(run: Run) -> Relative | None:
-    """From the root. Where children are left out, those in trouble are the ones that stay."""
+    """Builds the tree from its root. Where there are too many children, those in trouble are shown first."""
     top = Relative(run)
     level, room = [top], _MOST_RUNS
     for depth in range(_LEVELS_BELOW + 1):

@@ -1,4 +1,4 @@
-"""A page of the history, with what went awry with the run's wakeups set in between its lines."""
+"""One page of a run's history, merged with the log of its stale and failed wakeups."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ _VIEWS = {"": "Everything", "outside": "What moved it", "trouble": "Trouble"}
 
 
 class _IfSmall(Func):
-    """The stored size costs nothing to ask for, but it is that of the compressed value."""
+    """SQL that loads a value only if it is small. It goes by the compressed size, which is free to read."""
 
     template = (
         "CASE WHEN pg_column_size(%(expressions)s) > 16384 THEN NULL "
@@ -39,7 +39,7 @@ class _HasError(Func):
 @dataclass(frozen=True)
 class Line:
     key: str
-    sequence: int | None  # None for a mishap
+    sequence: int | None  # None for a line of the wakeup log
     at: datetime
     type: str
     step: str | None
@@ -114,7 +114,7 @@ class _Versions:
 
 
 def _items(reading: Reading, events: list[Event]) -> dict[str, int | None]:
-    """By step run, the index of its item. An event that came from outside names only the step run."""
+    """The item index of each step run. An event from outside names only the step run."""
     named = filter(None, [(vars(event)["small"] or {}).get("step_run") for event in events if event.given])
     return {str(row): index for row, index in reading.run.steps.filter(id__in=named).values_list("id", "index")}
 

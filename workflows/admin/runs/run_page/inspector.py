@@ -1,4 +1,4 @@
-"""The one step that the reader looks at: its rounds and items, and the input, output and attempts of one of them."""
+"""The details of the selected step: its rounds and items, and one step run's input, output and attempts."""
 
 from django.db.models import Case, Count, When
 
@@ -36,7 +36,7 @@ def page(reading: Reading) -> JsonObject | None:
 
 
 def _most_telling(reading: Reading) -> str | None:
-    """Where the run is stopped, else where it failed, waits or ended."""
+    """The step to show by default: where the run is stopped, or else where it failed, waits or ended."""
     live = list(reading.snapshot.executions.values())
     if stopped := next((execution for execution in live if is_stopped(execution)), None):
         return stopped.step

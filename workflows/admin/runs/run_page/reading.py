@@ -1,4 +1,4 @@
-"""What all the parts start from: the run, and what the address asks to see of it."""
+"""What every part of a run's page is given: the run, and the URL's parameters."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,7 +19,7 @@ from workflows.runtime import releases
 class Reading:
     run: Run
     now: datetime
-    asked: QueryDict  # whatever in it makes no sense is ignored
+    asked: QueryDict  # invalid values are ignored
 
     @cached_property
     def graph(self) -> Graph:
@@ -30,7 +30,7 @@ class Reading:
         return msgspec.convert(self.run.snapshot.control, Snapshot)
 
     def name(self, step_id: str | None) -> str:
-        """A step of the version that the run was migrated from goes by its id."""
+        """A step's display name, or its id if it exists only in a version that the run was migrated from."""
         step = self.graph.steps.get(step_id or "")
         return printable(step.name, 80) if step and step.name else step_id or ""
 

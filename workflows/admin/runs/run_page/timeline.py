@@ -1,4 +1,4 @@
-"""A page of the step runs, as bars in time."""
+"""The timeline: one page of step runs, drawn as bars."""
 
 import math
 from collections import defaultdict
