@@ -8,7 +8,9 @@ class LastConfig(AppConfig):
 
     def ready(self) -> None:
         from workflows.calls import modules
+        from workflows.runtime import transition
         from workflows.telemetry import setup
 
+        transition.require_effect_handlers()
         modules.load()
         setup.install()

@@ -35,11 +35,13 @@ _LISTENING = """EXISTS (
     SELECT FROM connectors_subscription WHERE tenant_id = {tenant} AND direction = 'outbound' AND deleted_at IS NULL)"""
 
 
-def _announce(t: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
+def _announce(transition: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
     """Also for an inactive subscription. The worker holds those, under the lock that enabling takes too."""
-    listening = Subscription.objects.of(t.run.tenant).filter(direction=Direction.OUTBOUND, deleted_at=None)
-    if deliveries := list(_deliveries(t, lines, done, list(listening.values_list("id", "connection", "events")))):
-        wakeups = [plan(delivery, t.now) for delivery in deliveries]
+    listening = Subscription.objects.of(transition.run.tenant).filter(direction=Direction.OUTBOUND, deleted_at=None)
+    if deliveries := list(
+        _deliveries(transition, lines, done, list(listening.values_list("id", "connection", "events")))
+    ):
+        wakeups = [plan(delivery, transition.now) for delivery in deliveries]
         Delivery.objects.bulk_create(deliveries)
         bus.schedule(*wakeups)
 
@@ -48,7 +50,7 @@ WATCHER = Watcher(EVENTS, _LISTENING, _announce)
 
 
 def _deliveries(
-    t: Transition,
+    transition: Transition,
     history: list[JsonObject],
     done: list[effects.Effect],
     subscriptions: list[tuple[int, str, list[str]]],
@@ -58,19 +60,19 @@ def _deliveries(
     for place, line in enumerate(lines):
         for subscription, connection, events in subscriptions:
             if matches(line["type"], events):
-                at = t.now + timedelta(microseconds=place)  # so that the list keeps their order
-                delivery = blank(t.run.tenant, connection, subscription, t.run.id, at)
-                fill(delivery, line["type"], _about(t, line, done), f"msg_{delivery.id.hex}")
+                at = transition.now + timedelta(microseconds=place)  # so that the list keeps their order
+                delivery = blank(transition.run.tenant, connection, subscription, transition.run.id, at)
+                fill(delivery, line["type"], _about(transition, line, done), f"msg_{delivery.id.hex}")
                 yield delivery
 
 
-def _about(t: Transition, line: JsonObject, done: list[effects.Effect]) -> JsonObject:
+def _about(transition: Transition, line: JsonObject, done: list[effects.Effect]) -> JsonObject:
     about = {
-        "run": str(t.run.id),
-        "workflow": t.run.workflow,
-        "version": t.run.version,
-        "project": t.run.project,
-        "business_key": t.snapshot.reference.key,
+        "run": str(transition.run.id),
+        "workflow": transition.run.workflow,
+        "version": transition.run.version,
+        "project": transition.run.project,
+        "business_key": transition.snapshot.reference.key,
         "sequence": line["sequence"],
         "step": line["step"],
         **{name: line["data"].get(name) for name in EVENTS[line["type"]]},

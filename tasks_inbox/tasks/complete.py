@@ -22,8 +22,8 @@ from workflows.language import task_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean
 from workflows.models import Access, Member, Run
+from workflows.runtime import commit
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import locked
 
 _DROP_DRAFT = "DELETE FROM tasks_inbox_draft WHERE task_id = %(task)s AND member_id = %(member)s"
 _ANYONE, _ID = Anyone(), Given("id", UUIDField())
@@ -56,8 +56,8 @@ class Completed:
 
 def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObject) -> Completed:
     (located,) = _run_of(tenant=member.tenant_id, id=task_id) or [Person(member).find(task_id)]
-    with locked(member.tenant_id, located.run_id, Cause(member.username)) as t:
-        person = Person(member, t.now)
+    with commit.locked(member.tenant_id, located.run_id, Cause(member.username)) as transition:
+        person = Person(member, transition.now)
         task: Task = _one(id=task_id, **Anyone.values(person))[0]
         if not vars(task)["theirs"]:
             task = person.find(task_id)
@@ -70,17 +70,24 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
         task.outcome, task.data = accept(task, outcome, data)
         task.completed_by = person.name
         task.on_behalf_of = None if task.assignee == person.name else task.assignee
-        task.status, task.ended_at = "completed", t.now
+        task.status, task.ended_at = "completed", transition.now
         prepared.update(task, "status", "outcome", "data", "completed_by", "on_behalf_of", "ended_at")
-        history.record(task, "completed", person.name, t.now, outcome=task.outcome, on_behalf_of=task.on_behalf_of)
+        history.record(
+            task, "completed", person.name, transition.now, outcome=task.outcome, on_behalf_of=task.on_behalf_of
+        )
         database.execute(_DROP_DRAFT, {"task": task.id, "member": member.id})
-        if len(t.snapshot.executions) > 1:
+        if len(transition.snapshot.executions) > 1:
             four_eyes.bar_from_related_tasks(task)
         result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
-        t.apply(events.TaskCompleted(task.step_run_id, task.id, result))
-    reference, waits = t.snapshot.reference, (execution.wait for execution in t.snapshot.executions.values())
+        commit.apply(transition, events.TaskCompleted(task.step_run_id, task.id, result))
+    reference, waits = (
+        transition.snapshot.reference,
+        (execution.wait for execution in transition.snapshot.executions.values()),
+    )
     task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
-    opened = [wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", t.now)]
+    opened = [
+        wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", transition.now)
+    ]
     return Completed(task, person, opened)
 
 

@@ -18,17 +18,17 @@ _COPIED = (
 )
 
 
-def open_task(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+def open_task(transition: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
     task = Task(
         **{name: getattr(opened, name) for name in _COPIED},
-        tenant_id=t.run.tenant,
-        run_id=t.run.id,
+        tenant_id=transition.run.tenant,
+        run_id=transition.run.id,
         step_run_id=opened.step_run,
-        workflow=t.run.workflow,
+        workflow=transition.run.workflow,
         status="open",
         payload=opened.approves["input"] if opened.approves and opened.payload is None else opened.payload,
         due_at=opened.due,
-        created_at=t.now,
+        created_at=transition.now,
     )
     task.effective_roles = task.named_roles
     task.excluded = four_eyes.excluded_from(task, opened.exclude)
@@ -37,14 +37,14 @@ def open_task(t: Transition, opened: effects.OpenTask) -> events.TaskRefused | N
         failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
         return events.TaskRefused(opened.step_run, opened.id, failure)
     prepared.insert(task)
-    history.record(task, "created", None, t.now, roles=task.effective_roles)
-    assignment.hand(task, assignee, None, t.now)
+    history.record(task, "created", None, transition.now, roles=task.effective_roles)
+    assignment.hand(task, assignee, None, transition.now)
     return None
 
 
-def escalate(t: Transition, escalation: effects.EscalateTask) -> None:
+def escalate(transition: Transition, escalation: effects.EscalateTask) -> None:
     """An assignee who is not eligible, even with the added roles, is passed over, and the history says why."""
-    if (task := _active(t, escalation)) is None:
+    if (task := _active(transition, escalation)) is None:
         return
     added = [role for role in escalation.add_roles if task.effective_roles and role not in task.effective_roles]
     task.effective_roles += added
@@ -52,16 +52,16 @@ def escalate(t: Transition, escalation: effects.EscalateTask) -> None:
     assignee = escalation.assignee and usernames.spelt(escalation.assignee, task.tenant_id)
     refused = _obstacle(task, assignee) if assignee else None
     said = {"add_roles": added, "assignee": assignee, "remind": escalation.remind, "refused": refused}
-    history.record(task, "escalated", None, t.now, **said)
+    history.record(task, "escalated", None, transition.now, **said)
     if assignee not in (None, task.assignee) and not refused:
-        assignment.hand(task, assignee, None, t.now)
+        assignment.hand(task, assignee, None, transition.now)
     elif escalation.remind:
-        mail.announce(task, "reminder", t.now)
+        mail.announce(task, "reminder", transition.now)
 
 
-def revise(t: Transition, revision: ReviseTask) -> None:
+def revise(transition: Transition, revision: ReviseTask) -> None:
     """The roles that escalations added stay, and so does the assignee."""
-    task, changes = Task.objects.of(t.run.tenant).get(id=revision.id), revision.changes
+    task, changes = Task.objects.of(transition.run.tenant).get(id=revision.id), revision.changes
     widened = [role for role in task.effective_roles if role not in task.named_roles]
     for name in changes.keys() & {*_COPIED, "payload"}:
         setattr(task, name, changes[name])
@@ -70,14 +70,16 @@ def revise(t: Transition, revision: ReviseTask) -> None:
     if "exclude" in changes:
         task.excluded = four_eyes.excluded_from(task, changes["exclude"])
     task.save()
-    history.record(task, "migrated", t.cause.actor, t.now, version=t.run.version, changed=list(changes))
+    history.record(
+        task, "migrated", transition.cause.actor, transition.now, version=transition.run.version, changed=list(changes)
+    )
 
 
-def withdraw(t: Transition, withdrawal: effects.WithdrawTask) -> None:
-    if task := _active(t, withdrawal):
-        task.status, task.ended_at = "withdrawn", t.now
+def withdraw(transition: Transition, withdrawal: effects.WithdrawTask) -> None:
+    if task := _active(transition, withdrawal):
+        task.status, task.ended_at = "withdrawn", transition.now
         task.save(update_fields=["status", "ended_at"])
-        history.record(task, "withdrawn", t.cause.actor, t.now, reason=withdrawal.reason)
+        history.record(task, "withdrawn", transition.cause.actor, transition.now, reason=withdrawal.reason)
 
 
 def _obstacle(task: Task, username: str) -> str | None:
@@ -85,6 +87,6 @@ def _obstacle(task: Task, username: str) -> str | None:
     return obstacle(task, username)
 
 
-def _active(t: Transition, effect: effects.EscalateTask | effects.WithdrawTask) -> Task | None:
+def _active(transition: Transition, effect: effects.EscalateTask | effects.WithdrawTask) -> Task | None:
     """None for a task that was refused in this same transition."""
-    return Task.objects.of(t.run.tenant).filter(IS_ACTIVE, id=effect.id).first()
+    return Task.objects.of(transition.run.tenant).filter(IS_ACTIVE, id=effect.id).first()

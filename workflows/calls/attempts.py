@@ -26,10 +26,10 @@ from workflows.engine.kinds.call import attempt_timeout
 from workflows.language import model
 from workflows.language.data import Json
 from workflows.models import StepRun
-from workflows.runtime import releases, store, unlocked
+from workflows.runtime import commit, releases, store
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import StoredRun
-from workflows.runtime.transition import BeforeWrite, Transition, cause_of, woken
+from workflows.runtime.transition import Transition
 from workflows.tools import ToolError
 
 _MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
@@ -46,8 +46,9 @@ class _Attempt:
     input: Json
     started_at: datetime
     key: str  # for idempotency
-    run: StoredRun | None = None  # as it was when the attempt began, if the result may be written without the lock
+    run: StoredRun | None = None  # as it was when the attempt began, unless another step is likely to move it
     following: "_Attempt | None" = None
+    _unlimited: bool = False  # its connection let it through without taking room, so there is none to give back
     _abandoned: bool = False
     _checked_at: float = field(default_factory=time.monotonic)
 
@@ -73,7 +74,7 @@ class _Attempt:
             with _unbegun(self.claim):
                 entry = connection_limits.enter(self.claim, self.step.connection)
             if entry is not connection_limits.Entry.HELD_UP:
-                self.run = self.run if entry is connection_limits.Entry.FREE else None
+                self._unlimited = entry is connection_limits.Entry.FREE
                 self._run(tool, go_on=go_on)
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
@@ -125,42 +126,27 @@ class _Attempt:
         tool = tools.TOOLS.get(self.step.tool)
         repetition = tool.repetition if tool else tools.Repetition(harmless=False)
         ended = tools.assessed(ended, self.step, self.input, self.context, repetition)
-        run, self.run = self.run, None
-        if run and not ended.late and not ended.lost and self._commit_unlocked(run, ended, go_on=go_on):
-            return
-        with woken(self.claim) as t:
-            before_write, following = self._additions(t, ended, go_on=go_on)
-            t.apply(ended, None if ended.late else self.claim, before_write)
-            connection_limits.leave(self.claim, self.step.connection)
-        self._go_on(t, following)
-
-    def _commit_unlocked(self, run: StoredRun, ended: CallEnded, *, go_on: bool) -> bool:
-        with database.borrowed():
-            t = Transition(run, max(clock.estimate(), self.started_at), cause_of(self.claim))
-        before_write, following = self._additions(t, ended, go_on=go_on)
-        if (proposed := t.propose(ended, self.claim, before_write)) and unlocked.write(proposed[1]):
-            self._go_on(proposed[0], following)
-            return True
-        return False
-
-    def _additions(self, t: Transition, ended: CallEnded, *, go_on: bool) -> tuple[BeforeWrite, list["_Attempt"]]:
-        """What adds this attempt, and the claim of the next, to a transition's rows; and where that next one is put."""
         following: list[_Attempt] = []
-        row = [self._row(ended)]
 
-        def before_write(rows: Rows, last: bool) -> None:
-            if row:
-                rows.attempts.append(row.pop() | {"late": ended.late or rows.late_result is not None})
-            if go_on and last and not following and not keeper.draining:
-                following.extend(_claim_next(t, rows))
+        def add_rows(transition: Transition, rows: Rows) -> None:
+            if rows.event is ended:
+                following.clear()  # an earlier try may have met a conflict
+                rows.attempts.append(self._row(ended) | {"late": ended.late or rows.late_result is not None})
+            if go_on and not (rows.awaits_answer or following or keeper.draining):
+                following.extend(_claim_next(transition, rows))
 
-        return before_write, following
-
-    def _go_on(self, t: Transition, following: list["_Attempt"]) -> None:
-        if following:
+        seen, self.run = store.Seen(self.run, max(clock.estimate(), self.started_at)), None
+        command = commit.Command.of_wakeup(self.claim, ended, seen)
+        command.before_write = add_rows
+        if ended.late:  # its wakeup is gone, or is another worker's
+            command.claim = None
+        if ended.late or not self._unlimited:
+            command.also = lambda: connection_limits.leave(self.claim, self.step.connection)
+        transition, _, changed = commit.submit(command)
+        if changed and following:
             (self.following,) = following
-            if len(t.snapshot.executions) == 1:  # otherwise another step is likely to move the run first
-                t.run.snapshot, self.following.run = store.as_stored(t.snapshot), t.run
+            if len(transition.snapshot.executions) == 1:
+                transition.run.snapshot, self.following.run = store.as_stored(transition.snapshot), transition.run
 
     def _row(self, ended: CallEnded) -> dict[str, Json]:
         return {
@@ -199,17 +185,23 @@ def _unbegun(claim: bus.Claim) -> Iterator[None]:
         raise
 
 
-def _claim_next(t: Transition, rows: Rows) -> list[_Attempt]:
+def _claim_next(transition: Transition, rows: Rows) -> list[_Attempt]:
     """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
-            step = t.release.graph.steps[row["step"]]
+            step = transition.release.graph.steps[row["step"]]
             if isinstance(step, model.Call):
-                claim = bus.Claim(**asdict(replace(wakeup, deliveries=1, due_at=t.now + LEASE)), token=uuid.uuid4())
+                claim = bus.Claim(
+                    **asdict(replace(wakeup, deliveries=1, due_at=transition.now + LEASE)), token=uuid.uuid4()
+                )
                 rows.wakeups[claim.id] = claim
                 return [
                     _Attempt(
-                        claim, step, copy.deepcopy(row["input"]), t.now, str(row["idempotency_key"] or claim.about)
+                        claim,
+                        step,
+                        copy.deepcopy(row["input"]),
+                        transition.now,
+                        str(row["idempotency_key"] or claim.about),
                     )
                 ]
     return []

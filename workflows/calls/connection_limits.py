@@ -13,7 +13,8 @@ from workflows import bus
 from workflows.bus import store
 from workflows.engine.events import CallReturned
 from workflows.engine.snapshot import Snapshot
-from workflows.runtime.transition import woken
+from workflows.runtime import commit
+from workflows.runtime.store import Cause
 
 
 class Entry(Enum):
@@ -47,12 +48,13 @@ def enter(claim: bus.Claim, connection: str | None) -> Entry:
         return Entry.FREE
     (gate,) = _gates
     if (entry := gate.enter(claim, connection)) is Entry.HELD_UP:
-        with woken(claim) as t:
+        assert claim.run_id
+        with commit.locked(claim.tenant_id, claim.run_id, Cause(text=str(claim))) as transition:
             if not store.park(claim):
                 raise bus.Stale
             gate.queue(claim, connection)
-            if not _is_wanted(t.snapshot, claim):
-                t.apply(CallReturned(claim.id))
+            if not _is_wanted(transition.snapshot, claim):
+                commit.apply(transition, CallReturned(claim.id))
     return entry
 
 

@@ -15,16 +15,16 @@ from workflows.tools import chat
 _FIELDS = [field.name for field in fields(chat.Message)]
 
 
-def save_message(t: Transition, effect: effects.SaveMessage) -> None:
-    place = {"tenant_id": t.run.tenant, "step_run_id": effect.step_run, "number": effect.number}
+def save_message(transition: Transition, effect: effects.SaveMessage) -> None:
+    place = {"tenant_id": transition.run.tenant, "step_run_id": effect.step_run, "number": effect.number}
     if "kind" in effect.fields:
         Message.objects.create(**place, **effect.fields)
     else:
         Message.objects.filter(**place).update(**effect.fields)
 
 
-def read_tool_call(t: Transition, question: effects.ReadToolCall) -> Json:
-    asked = Message.objects.of(t.run.tenant).values("name", "arguments", "reason")
+def read_tool_call(transition: Transition, question: effects.ReadToolCall) -> Json:
+    asked = Message.objects.of(transition.run.tenant).values("name", "arguments", "reason")
     return asked.get(step_run=question.step_run, number=question.number)
 
 

@@ -1,4 +1,4 @@
-"""The only writer of run state: one module for each operation, on top of `transition` and `store`.
+"""The only writer of run state: one module for each operation, which all write through `commit`.
 
 Locks are taken in this order: a signal's key, a run (a parent before its child), a task, a wakeup.
 """

@@ -11,16 +11,16 @@ from workflows.runtime import statements
 from workflows.runtime.transition import Transition
 
 
-def read_items(t: Transition, question: effects.ReadItems) -> Json:
-    items = StepItem.objects.of(t.run.tenant).filter(step_run=question.step_run, index__gte=question.first)
+def read_items(transition: Transition, question: effects.ReadItems) -> Json:
+    items = StepItem.objects.of(transition.run.tenant).filter(step_run=question.step_run, index__gte=question.first)
     return list(
         items.filter(index__lt=question.first + question.count).order_by("index").values_list("value", flat=True)
     )
 
 
-def read_results(t: Transition, question: effects.ReadResults) -> Json:
-    finished = StepRun.objects.of(t.run.tenant).filter(
-        run=t.run.id,
+def read_results(transition: Transition, question: effects.ReadResults) -> Json:
+    finished = StepRun.objects.of(transition.run.tenant).filter(
+        run=transition.run.id,
         step=question.step,
         iteration=question.iteration,
         index__isnull=False,
@@ -30,12 +30,16 @@ def read_results(t: Transition, question: effects.ReadResults) -> Json:
     return [list(row) for row in finished.order_by("index").values_list("index", result)]
 
 
-def read_signal(t: Transition, question: effects.ReadSignal) -> Json:
-    return Signal.objects.of(t.run.tenant).values_list("payload", flat=True).get(id=question.id)
+def read_signal(transition: Transition, question: effects.ReadSignal) -> Json:
+    return Signal.objects.of(transition.run.tenant).values_list("payload", flat=True).get(id=question.id)
 
 
-def read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
-    pending = CompensationEntry.objects.of(t.run.tenant).filter(run=t.run.id, status="pending").order_by("-order")
+def read_next_undo(transition: Transition, _: effects.ReadNextUndo) -> Json:
+    pending = (
+        CompensationEntry.objects.of(transition.run.tenant)
+        .filter(run=transition.run.id, status="pending")
+        .order_by("-order")
+    )
     if (entry := pending.first()) is None:
         return None
     original = entry.inherited or {"key": str(entry.step_run.key), "input": entry.step_run.input}
@@ -43,9 +47,9 @@ def read_next_undo(t: Transition, _: effects.ReadNextUndo) -> Json:
     return own | {"key": original["key"], "input": original["input"]}
 
 
-def read_step_run(t: Transition, question: effects.ReadStepRun) -> Json:
-    row = StepRun.objects.of(t.run.tenant).get(id=question.id)
-    entry = CompensationEntry.objects.of(t.run.tenant).filter(pk=question.id).values("result").first()
+def read_step_run(transition: Transition, question: effects.ReadStepRun) -> Json:
+    row = StepRun.objects.of(transition.run.tenant).get(id=question.id)
+    entry = CompensationEntry.objects.of(transition.run.tenant).filter(pk=question.id).values("result").first()
     return {"status": row.status, "key": str(row.key), "input": row.input, "output": row.output, "entry": entry}
 
 
@@ -53,12 +57,12 @@ def recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
     return [str(call) for call in bus_store.recall(question.calls)]
 
 
-def claim_key(t: Transition, question: effects.ClaimKey) -> Json:
-    run = t.run
+def claim_key(transition: Transition, question: effects.ClaimKey) -> Json:
+    run = transition.run
     claim = {"tenant": run.tenant, "workflow": run.workflow, "key": question.key, "run": run.id}
-    ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": t.predecessor})
+    ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": transition.predecessor})
     if holder != run.id:
         return str(holder)
-    if t.snapshot.reference.key not in (None, question.key):
+    if transition.snapshot.reference.key not in (None, question.key):
         KeyClaim.objects.of(run.tenant).filter(run=run.id).exclude(key=question.key).delete()
     return None

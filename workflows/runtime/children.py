@@ -12,15 +12,15 @@ from workflows.engine.snapshot import Identity
 from workflows.errors import Invalid, Refused
 from workflows.language.data import Json
 from workflows.models import Run, Signal, StepRun
-from workflows.runtime import start
+from workflows.runtime import commit, start
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked, woken
+from workflows.runtime.transition import Transition
 
 
-def start_run(t: Transition, request: effects.StartRun) -> Json:
+def start_run(transition: Transition, request: effects.StartRun) -> Json:
     try:
         with transaction.atomic():
-            return {"run": str(_create(t, request))}
+            return {"run": str(_create(transition, request))}
     except Refused as refusal:
         return {"error": {"code": refusal.code, "message": refusal.message}}
     except Invalid as misfit:
@@ -34,8 +34,8 @@ def start_run(t: Transition, request: effects.StartRun) -> Json:
         }
 
 
-def _create(t: Transition, request: effects.StartRun) -> UUID:
-    source, succeeds = t.run, request.relation == "successor"
+def _create(transition: Transition, request: effects.StartRun) -> UUID:
+    source, succeeds = transition.run, request.relation == "successor"
     run, _ = start.prepare(source.tenant, request.workflow, request.version)
     run.project = source.project
     if succeeds:
@@ -43,9 +43,12 @@ def _create(t: Transition, request: effects.StartRun) -> UUID:
     else:
         run.parent, run.parent_step_run = source.id, request.step_run
         run.awaited_as = run.id if request.relation == "child" else None
-    identity = Identity(run.id, t.snapshot.run.started_by, t.snapshot.run.depth + (not succeeds), request.origin)
+    identity = Identity(
+        run.id, transition.snapshot.run.started_by, transition.snapshot.run.depth + (not succeeds), request.origin
+    )
     started = events.Started(identity, request.input, None, request.start_at, request.reference, request.signals)
-    Transition(run, t.now, Cause(text=f"run {source.id}"), source.id if succeeds else None).apply(started)
+    first = Transition(run, transition.now, Cause(text=f"run {source.id}"), source.id if succeeds else None)
+    commit.apply(first, started)
     if request.signals:
         Signal.objects.of(run.tenant).filter(id__in=[signal.id for signal in request.signals]).update(run=run.id)
     return run.id
@@ -67,8 +70,7 @@ def endings(runs: QuerySet[Run]) -> list[events.ChildEnded]:
 
 def tell_parent(claim: bus.Claim) -> None:
     (ended,) = endings(Run.objects.of(claim.tenant_id).filter(id=claim.about))
-    with woken(claim) as t:
-        t.apply(ended, claim)
+    commit.submit(commit.Command.of_wakeup(claim, ended))
 
 
 def cancel_child(claim: bus.Claim) -> None:
@@ -78,16 +80,21 @@ def cancel_child(claim: bus.Claim) -> None:
         bus.finish(claim)
 
 
-def terminate_child(t: Transition, effect: effects.StopChild) -> None:
+def terminate_child(transition: Transition, effect: effects.StopChild) -> None:
     if effect.terminate:  # at once, and so without a wakeup
-        _order(t.run.tenant, t.run.id, effect.child, events.Terminate(reason="Its parent was terminated."))
+        _order(
+            transition.run.tenant,
+            transition.run.id,
+            effect.child,
+            events.Terminate(reason="Its parent was terminated."),
+        )
 
 
 def _order(tenant: str, parent: UUID, child: UUID, order: events.Order) -> None:
     """Gives the order to the child, or to whichever of its successors is open."""
     chain = Run.objects.of(tenant).filter(parent=parent, awaited_as=child, ended_at=None).values_list("id", flat=True)
     while run_id := chain.first():
-        with locked(tenant, run_id, Cause(text=f"run {parent}")) as t:
-            if not t.snapshot.ended:  # else it ended while this waited for the lock, and may have a successor
-                t.apply(order)
+        with commit.locked(tenant, run_id, Cause(text=f"run {parent}")) as transition:
+            if not transition.snapshot.ended:  # else it ended while this waited for the lock, and may have a successor
+                commit.apply(transition, order)
                 return

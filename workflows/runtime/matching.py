@@ -16,8 +16,9 @@ from workflows.db import database
 from workflows.engine import effects, events
 from workflows.language.data import Json
 from workflows.models import KeyWait, Signal
+from workflows.runtime import commit
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked
+from workflows.runtime.transition import Transition
 
 
 def _alive(tenant: str, name: str, key: str, since: datetime) -> QuerySet[Signal]:
@@ -33,10 +34,10 @@ def take(tenant: str, name: str, key: str, since: datetime, step_run: UUID | Non
     return alive.filter(id__in=alive.values("id")[ahead : ahead + 1]).select_for_update(skip_locked=True).first()
 
 
-def read_keyed_signal(t: Transition, question: effects.ReadKeyedSignal) -> Json:
-    signal = take(t.run.tenant, question.name, question.key, t.now)
+def read_keyed_signal(transition: Transition, question: effects.ReadKeyedSignal) -> Json:
+    signal = take(transition.run.tenant, question.name, question.key, transition.now)
     if question.buffered and (signal is None or question.buffered < signal.id):
-        signal = Signal.objects.of(t.run.tenant).get(id=question.buffered)
+        signal = Signal.objects.of(transition.run.tenant).get(id=question.buffered)
     return signal and {"signal": str(signal.id), "payload": signal.payload}
 
 
@@ -62,9 +63,11 @@ def _match_one(claim: bus.Claim, name: str, key: str) -> bool:
     wait = KeyWait.objects.of(tenant).filter(name=name, key=key).order_by("since", "step_run").first()
     if wait is None or (signal := (alive := _alive(tenant, name, key, wait.since)).first()) is None:
         return False
-    with locked(tenant, wait.run_id, Cause(signal.sent_by, str(claim))) as t:
+    with commit.locked(tenant, wait.run_id, Cause(signal.sent_by, str(claim))) as transition:
         received = events.SignalReceived(signal.id, name, signal.payload, wait.step_run)
         # While this waited for the run's lock, a run may have taken the signal, or the step may have stopped waiting.
-        if alive.filter(id=signal.id).select_for_update().first() and (t.snapshot.ended or not t.apply(received)):
+        if alive.filter(id=signal.id).select_for_update().first() and (
+            transition.snapshot.ended or not commit.apply(transition, received)
+        ):
             KeyWait.objects.of(tenant).filter(pk=wait.pk).delete()
     return True

@@ -14,10 +14,10 @@ from workflows.engine.snapshot import Snapshot
 from workflows.errors import Refused
 from workflows.language.data import JsonObject
 from workflows.models import CompensationEntry, Incident, KeyClaim, Release, Run, RunSnapshot, StepRun, Workflow
-from workflows.runtime import releases
+from workflows.runtime import commit, releases
 from workflows.runtime.operator_actions import require_state_keys
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked
+from workflows.runtime.transition import Transition
 
 
 @dataclass(frozen=True)
@@ -33,25 +33,25 @@ class Request:
 def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, cause: str = "request") -> Plan:
     """A run that is already on the version stays as it is, so a request can be repeated."""
     require_state_keys(request.state)
-    with locked(tenant, run_id, Cause(actor, cause)) as t:
-        run, target = t.run, published(tenant, t.run.workflow, request.version)
+    with commit.locked(tenant, run_id, Cause(actor, cause)) as transition:
+        run, target = transition.run, published(tenant, transition.run.workflow, request.version)
         is_there = target.number == run.version
         steps, state = ({}, {}) if is_there else (request.steps, request.state)
         event = events.Migrated(target.number, run.version, steps, state, reason=request.reason)
-        transfer = _transfer(t, target)
-        after, done = advance(transfer, t.snapshot, event, t.now)
+        transfer = _transfer(transition, target)
+        after, done = advance(transfer, transition.snapshot, event, transition.now)
         plan = next(effect for effect in done if isinstance(effect, Plan))
         if is_there:
             plan.notes.append(f"The run is already on version {run.version}, so nothing changes.")
             return plan
         if not (request.dry_run or request.confirm_overdue):
             plan.require_nothing_overdue()
-        _carry_key(t, transfer, dry_run=request.dry_run)
+        _carry_key(transition, transfer, dry_run=request.dry_run)
         if not request.dry_run:
-            _redraw_edges(t, transfer, steps)
-            _move_rows(t, target, plan, after)
-            t.release = transfer
-            t.apply(event)
+            _redraw_edges(transition, transfer, steps)
+            _move_rows(transition, target, plan, after)
+            transition.release = transfer
+            commit.apply(transition, event)
             versions = {"from_version": event.from_version, "version": event.version}
             audit.record(tenant, actor, "run.migrated", f"run {run_id}", reason=request.reason, **versions)
         return plan
@@ -72,22 +72,26 @@ def published(tenant: str, workflow: str, version: int | None) -> Release:
     return found
 
 
-def _transfer(t: Transition, target: Release) -> Transfer:
-    tenant, to = t.run.tenant, releases.load(t.run.tenant, target.id, target.number)
-    step_runs = StepRun.objects.of(tenant).filter(run=t.run.id).order_by("position")
-    entries = CompensationEntry.objects.of(tenant).filter(run=t.run.id).order_by("order")
+def _transfer(transition: Transition, target: Release) -> Transfer:
+    tenant, to = transition.run.tenant, releases.load(transition.run.tenant, target.id, target.number)
+    step_runs = StepRun.objects.of(tenant).filter(run=transition.run.id).order_by("position")
+    entries = CompensationEntry.objects.of(tenant).filter(run=transition.run.id).order_by("order")
     return Transfer(
         to.graph,
         to.version,
         to.calendar,
-        origin=t.release.graph,
+        origin=transition.release.graph,
         step_runs=[Past(*row) for row in step_runs.values_list(*Past.__struct_fields__)],
         entries=[Entry(*row) for row in entries.values_list(*Entry.__struct_fields__)],
     )
 
 
-def _carry_key(t: Transition, transfer: Transfer, *, dry_run: bool) -> None:
-    run, key, reference = t.run, t.snapshot.reference.key, transfer.graph.definition.business_reference
+def _carry_key(transition: Transition, transfer: Transfer, *, dry_run: bool) -> None:
+    run, key, reference = (
+        transition.run,
+        transition.snapshot.reference.key,
+        transfer.graph.definition.business_reference,
+    )
     claims = KeyClaim.objects.of(run.tenant).filter(workflow=run.workflow)
     if key is None or not (reference and reference.unique):
         if not dry_run:
@@ -100,12 +104,12 @@ def _carry_key(t: Transition, transfer: Transfer, *, dry_run: bool) -> None:
         raise cannot(f"Its business keys are unique, and the open run {holder} already has `{key}`.")
 
 
-def _move_rows(t: Transition, target: Release, plan: Plan, after: Snapshot) -> None:
+def _move_rows(transition: Transition, target: Release, plan: Plan, after: Snapshot) -> None:
     """Before the event is applied, because the run may go on at once, and must find its rows under their new ids."""
-    run = t.run
+    run = transition.run
     run.release, run.version, run.graph_hash = target.id, target.number, target.graph_hash
     Run.objects.of(run.tenant).filter(id=run.id).update(release=target, version=run.version, graph_hash=run.graph_hash)
-    if after.input is not t.snapshot.input:
+    if after.input is not transition.snapshot.input:
         digest = hashlib.blake2b(msgspec.json.encode(after.input), digest_size=16).hexdigest()
         RunSnapshot.objects.of(run.tenant).filter(run=run.id).update(input=after.input, input_digest=digest)
     _rename_step_runs(run.tenant, plan)
@@ -115,9 +119,13 @@ def _move_rows(t: Transition, target: Release, plan: Plan, after: Snapshot) -> N
     _write_entries(run.tenant, run.id, plan)
 
 
-def _redraw_edges(t: Transition, transfer: Transfer, steps: dict[str, str]) -> None:
+def _redraw_edges(transition: Transition, transfer: Transfer, steps: dict[str, str]) -> None:
     """Diagrams know a taken edge by its order, and the new version may have another edge there."""
-    rows, old, new = StepRun.objects.of(t.run.tenant).filter(run=t.run.id), transfer.origin.steps, transfer.graph.steps
+    rows, old, new = (
+        StepRun.objects.of(transition.run.tenant).filter(run=transition.run.id),
+        transfer.origin.steps,
+        transfer.graph.steps,
+    )
     both = rows.filter(step__in=old.keys() & new.keys()).exclude(edges=[])
     taken: dict[tuple[str, tuple[str, ...]], list[UUID]] = {}
     for key, step, edges in both.values_list("id", "step", "edges"):

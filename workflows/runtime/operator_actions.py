@@ -13,10 +13,9 @@ from workflows.engine import events
 from workflows.errors import NotFound, Refused, invalid
 from workflows.language.data import Json
 from workflows.models import DeadLetter, Incident, Run, Timer
-from workflows.runtime import signals
+from workflows.runtime import commit, signals
 from workflows.runtime.ids import new_id
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import locked
 
 
 def hold(tenant: str, run_id: UUID) -> int:
@@ -39,8 +38,8 @@ def unmoved(tenant: str, run_id: UUID, last_sequence: int | None) -> Iterator[No
 
 def give(tenant: str, run_id: UUID, order: events.Order, actor: str | None, cause: str = "request") -> bool:
     """Tells whether the order changed anything."""
-    with locked(tenant, run_id, Cause(actor, cause)) as t:
-        if changed := t.apply(order):
+    with commit.locked(tenant, run_id, Cause(actor, cause)) as transition:
+        if changed := commit.apply(transition, order):
             audit.record(tenant, actor, str(order.__struct_config__.tag), f"run {run_id}", reason=order.reason)
         return changed
 
@@ -70,9 +69,9 @@ def signal(
 ) -> UUID:
     """Unlike a program's signal, an operator's has a reason, and is audited."""
     name = signals.checked(name, payload)
-    with locked(tenant, run_id, Cause(actor, cause)) as t:
-        sent = new_id(t.now)
-        t.apply(events.SignalReceived(sent, name, payload, reason=reason))
+    with commit.locked(tenant, run_id, Cause(actor, cause)) as transition:
+        sent = new_id(transition.now)
+        commit.apply(transition, events.SignalReceived(sent, name, payload, reason=reason))
         audit.record(tenant, actor, "signal.sent", f"run {run_id}", name=name, reason=reason)
     return sent
 
@@ -82,8 +81,8 @@ def fire(tenant: str, timer_id: UUID, actor: str | None, reason: str | None) -> 
     timer = Timer.objects.of(tenant).filter(id=timer_id).first()
     if timer is None:
         raise NotFound(f"There is no timer {timer_id}.")
-    with locked(tenant, timer.run_id, Cause(actor)) as t:
-        if not t.apply(events.TimerFired(timer_id, reason)):
+    with commit.locked(tenant, timer.run_id, Cause(actor)) as transition:
+        if not commit.apply(transition, events.TimerFired(timer_id, reason)):
             raise Refused("timer_closed", "The timer has already fired, or has been cancelled.")
         recall([timer_id])  # if a worker has just claimed it, that wakeup is stale
         audit.record(tenant, actor, "timer.fired", f"run {timer.run_id}", timer=str(timer_id), reason=reason)

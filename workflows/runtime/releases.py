@@ -3,6 +3,7 @@
 from functools import lru_cache
 from uuid import UUID
 
+from workflows.db import database
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.release import Graph, Release
 from workflows.models import BusinessCalendar, WorkflowVersion
@@ -10,11 +11,12 @@ from workflows.models import BusinessCalendar, WorkflowVersion
 
 @lru_cache(maxsize=256)
 def graph(tenant: str, release_id: UUID) -> Graph:
-    return Graph(WorkflowVersion.objects.of(tenant).values_list("definition", flat=True).get(release=release_id))
+    with database.borrowed():
+        return Graph(WorkflowVersion.objects.of(tenant).values_list("definition", flat=True).get(release=release_id))
 
 
 def load(tenant: str, release_id: UUID, version: int) -> Release:
-    """With its calendar as it stands now, so that a new closing day counts for open runs too."""
+    """Returns the release with its current calendar, so that a new closing day counts for open runs too."""
     compiled = graph(tenant, release_id)
     if (name := compiled.definition.calendar) is None:
         return Release(compiled, version)
@@ -22,6 +24,8 @@ def load(tenant: str, release_id: UUID, version: int) -> Release:
 
 
 def calendar(tenant: str, name: str) -> Calendar:
-    if stored := BusinessCalendar.objects.of(tenant).filter(slug=name).first():
+    with database.borrowed():  # a thread must not hold a connection while it waits for a group commit
+        stored = BusinessCalendar.objects.of(tenant).filter(slug=name).first()
+    if stored:
         return stored.as_calendar()
     return Calendar() if name == "default" else MissingCalendar(name=name)

@@ -12,7 +12,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean, printable
 from workflows.models import CompensationEntry, Run
 from workflows.replay import restart as replay
-from workflows.runtime import idempotency, recordings, start
+from workflows.runtime import commit, idempotency, recordings, start
 from workflows.runtime.operator_actions import hold, require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
@@ -54,21 +54,22 @@ def _begin(original: Run, request: Request, actor: str | None) -> UUID:
     tenant, step_run, recording = original.tenant_id, _step_run(original, request), recordings.of_run(original)
     run, now = start.prepare(tenant, original.workflow, request.version or original.version)
     run.project = original.project
-    t = Transition(run, now, Cause(actor))
+    transition = Transition(run, now, Cause(actor))
     last = recording.release(original.version).graph
     for old, new in request.steps.items():
-        if old not in last.steps or new not in t.release.graph.steps:
+        if old not in last.steps or new not in transition.release.graph.steps:
             raise invalid("steps", f"`{printable(old, 128)}` and `{new}` are not steps of the two versions.")
     started, writes = replay.at_step(
-        recording, step_run, run=run.id, release=t.release, steps=request.steps, state=request.state, now=now
+        recording, step_run, run=run.id, release=transition.release, steps=request.steps, state=request.state, now=now
     )
     if set(writes) - set(request.repeat):
         raise RepeatsWrites(writes)
     assert started.restart
     taken = _taken_over(original)
     undos = tuple(undo for undo in started.restart.undos if str(undo.key) not in taken)
-    t.apply(
-        replace(started, restart=replace(started.restart, reason=request.reason, undos=undos, repeat=tuple(writes)))
+    commit.apply(
+        transition,
+        replace(started, restart=replace(started.restart, reason=request.reason, undos=undos, repeat=tuple(writes))),
     )
     Run.objects.of(tenant).filter(id=run.id).update(restarted_from=original.id)
     said = {"reason": request.reason, "step": request.step, "as_run": str(run.id)}

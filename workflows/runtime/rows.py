@@ -13,13 +13,18 @@ from msgspec.structs import asdict
 
 from workflows import bus
 from workflows.engine import effects
+from workflows.engine.events import Event
 from workflows.engine.snapshot import Closing
 from workflows.language.data import JsonObject
 
 
 class Rows:
-    def __init__(self, tenant: str, run: UUID, now: datetime, revision: int) -> None:
+    """The rows that follow from one event."""
+
+    def __init__(self, tenant: str, run: UUID, now: datetime, revision: int, event: Event) -> None:
         self._tenant, self._run, self._now, self._revision = tenant, run, now, revision
+        self.event = event
+        self.awaits_answer = False  # the run has asked a question, so another write follows
         self.ending: Closing | None = None
         self.events: list[JsonObject] = []
         self.attempts: list[JsonObject] = []
@@ -38,8 +43,11 @@ class Rows:
         self._skips_undos = False
 
     def add(self, effect: effects.Effect) -> None:
-        if write := _WRITERS.get(type(effect)):
+        """An effect that has no writer here has a handler: `transition.require_effect_handlers` checks that."""
+        if write := WRITERS.get(type(effect)):
             write(self, effect)
+        elif isinstance(effect, effects.Question):
+            self.awaits_answer = True
 
     def wake(self, kind: str, **fields: Any) -> None:
         wakeup = bus.Wakeup(
@@ -48,7 +56,7 @@ class Rows:
         self.wakeups[wakeup.id] = wakeup
 
     def tables(self) -> JsonObject:
-        """By the name of the write that takes them."""
+        """Returns the rows, by their name in `writes.WRITES`."""
         late = self.late_result
         if late and late.step_run in self.steps:
             self.steps[late.step_run].setdefault("output", late.output)
@@ -154,7 +162,7 @@ class Rows:
         self.ending = effect.how
 
 
-_WRITERS: dict[type[effects.Effect], Callable[[Rows, Any], None]] = {
+WRITERS: dict[type[effects.Effect], Callable[[Rows, Any], None]] = {
     effects.SaveStep: Rows._save_step,
     effects.SaveLateResult: Rows._save_late_result,
     effects.SaveItems: Rows._save_items,

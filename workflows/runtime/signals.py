@@ -1,9 +1,6 @@
-"""Signals: stored first and matched afterwards.
+"""Sends signals. One that is sent to a run is an event of that run. One that is sent by key is left to `matching`."""
 
-One that is sent to a run is matched under the run's lock. One that is sent by key is left to `matching`.
-"""
-
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import transaction
@@ -16,10 +13,9 @@ from workflows.errors import Refused, invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
 from workflows.models import Signal
-from workflows.runtime import idempotency, store, unlocked
+from workflows.runtime import commit, idempotency, store
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition, locked
 
 DEFAULT_TTL = timedelta(days=7)
 
@@ -32,26 +28,20 @@ def send_to_run(
     actor: str | None = None,
     idempotency_key: str | None = None,
 ) -> UUID:
-    """Python code in the same process may reach every tenant, and gives none."""
-    run, name = parse_run_id(run_id), checked(name, payload)
-    if tenant is None or not (idempotency_key or database.in_transaction()):
-        tenant, stored, now = store.read(tenant, run)
-        if stored and idempotency_key is None and not database.in_transaction():
-            signal = new_id(now)
-            proposed = Transition(stored, now, Cause(actor)).propose(events.SignalReceived(signal, name, payload))
-            if proposed and unlocked.write(proposed[1]):
-                return signal
-    return _send_under_lock(tenant, run, name, payload, actor, idempotency_key)
+    """Returns the signal's id. Python code in the same process gives no tenant, and may reach any run."""
+    run, name, seen = parse_run_id(run_id), checked(name, payload), None
+    if tenant is None:
+        tenant, seen = store.read(None, run)
 
+    def received(now: datetime) -> events.SignalReceived:
+        return events.SignalReceived(new_id(now), name, payload)
 
-def _send_under_lock(tenant: str, run: UUID, name: str, payload: Json, actor: str | None, key: str | None) -> UUID:
     def create() -> UUID:
-        with locked(tenant, run, Cause(actor)) as t:
-            signal = new_id(t.now)
-            t.apply(events.SignalReceived(signal, name, payload))
-        return signal
+        sent = commit.submit(commit.Command(tenant, run, received, Cause(actor), seen=seen)).event
+        assert isinstance(sent, events.SignalReceived)
+        return sent.signal
 
-    return idempotency.once(tenant, f"signal {run}", key, [name, payload], create)[0]
+    return idempotency.once(tenant, f"signal {run}", idempotency_key, [name, payload], create)[0]
 
 
 def send_by_key(
@@ -86,7 +76,7 @@ def send_by_key(
 
 @transaction.atomic
 def renew(tenant: str, signal_id: UUID, actor: str, reason: str | None = None) -> None:
-    """One that has expired unused waits again, for the default time."""
+    """Lets a signal that has expired unused wait again, for the default time."""
     now = database.now()
     expired = Signal.objects.of(tenant).filter(id=signal_id, run=None, expires_at__lte=now)
     if not expired.update(expires_at=now + DEFAULT_TTL, dismissed_at=None, dismissed_by=None):

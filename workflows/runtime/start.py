@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from django.db import transaction
-
 from workflows.db import database
 from workflows.engine import events
 from workflows.engine.snapshot import Identity
@@ -15,9 +13,9 @@ from workflows.language import data
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
 from workflows.models import Project, Run, RunSnapshot, Workflow
-from workflows.runtime import idempotency, statements, unlocked
+from workflows.runtime import commit, idempotency, statements
 from workflows.runtime.ids import new_id
-from workflows.runtime.store import Cause, StoredRun
+from workflows.runtime.store import Cause, Seen, StoredRun
 from workflows.runtime.transition import Transition
 
 
@@ -40,10 +38,15 @@ class Started:
     _first: Transition | None = None
 
     def row(self, tenant: str) -> Run:
-        """With its snapshot. A new run is as its start left it, although a worker may have moved it since."""
-        if (t := self._first) is None:
+        """Returns the run with its snapshot. A new run is shown as its start left it, without reading it again."""
+        if (transition := self._first) is None:
             return Run.objects.of(tenant).select_related("snapshot").get(id=self.id)
-        stored, snapshot, ending, closing = t.run, t.snapshot, t.ending, t.ending or t.snapshot.closing
+        stored, snapshot, ending, closing = (
+            transition.run,
+            transition.snapshot,
+            transition.ending,
+            transition.ending or transition.snapshot.closing,
+        )
         run = Run(
             **{name: getattr(stored, name) for name in ("id", "project", "workflow", "version", "graph_hash")},
             status=self.status,
@@ -54,16 +57,16 @@ class Started:
             continued_by=ending.continued_by if ending else None,
             last_sequence=stored.sequence,
             started_by=snapshot.run.started_by,
-            created_at=t.now,
-            updated_at=t.now,
-            ended_at=t.now if ending else None,
+            created_at=transition.now,
+            updated_at=transition.now,
+            ended_at=transition.now if ending else None,
         )
         run.snapshot = RunSnapshot(input=snapshot.input, state=snapshot.state, output=ending and ending.output)
         return run
 
 
 def start(tenant: str, request: Request, cause: Cause | None = None, idempotency_key: str | None = None) -> Started:
-    """Advances the run to its first wait or call, in the caller's transaction."""
+    """Creates a run and advances it to its first wait or call, in the caller's transaction if there is one."""
     data.check({"workflow": request.workflow, "input": request.input})
     data.check_size(request.input, "The input", ("input",))
     begun: list[Transition] = []
@@ -83,18 +86,13 @@ def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
         if not Project.objects.of(tenant).filter(slug=request.project).exists():
             raise invalid("project", f"There is no project `{request.project}`.")
         run.project = request.project
-    t = Transition(run, now, cause)
     identity = Identity(run.id, cause.actor, origin=request.origin)
     started = events.Started(identity, request.input, request.business_key, request.start_at)
-    if not database.in_transaction() and (proposed := t.propose(started)) and unlocked.write(proposed[1]):
-        return proposed[0]
-    with transaction.atomic():
-        t.apply(started)
-    return t
+    return commit.submit(commit.Command(tenant, run.id, started, cause, seen=Seen(run, now))).transition
 
 
 def prepare(tenant: str, workflow: str, version: int | None) -> tuple[StoredRun, datetime]:
-    """A run of this release that is not stored yet, and the time."""
+    """Finds the published release. Returns a run of it that is not stored yet, and the database's time."""
     found = database.execute(statements.find_release(), {"tenant": tenant, "workflow": workflow, "version": version})
     if not found:
         raise Refused("not_published", _why_not(tenant, workflow, version))

@@ -1,6 +1,5 @@
-"""A run is read by one statement, and written by one."""
+"""Reads a run, with or without its lock, in one statement."""
 
-import hashlib
 import os
 import socket
 import time
@@ -8,20 +7,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 from uuid import UUID
 
 import msgspec
 
 from workflows import bus
 from workflows.db import clock, database
-from workflows.engine import status
 from workflows.engine.snapshot import FORMAT, Snapshot
 from workflows.errors import NotFound
 from workflows.language.data import Json, JsonObject
 from workflows.models import RunSnapshot
-from workflows.runtime import statements, writes
-from workflows.runtime.rows import Rows
+from workflows.runtime import statements
 
 _HOST = socket.gethostname()
 _snapshots = msgspec.json.Decoder(Snapshot)
@@ -30,6 +27,8 @@ _encode, _decode = msgspec.json.encode, msgspec.json.decode
 
 @dataclass
 class StoredRun:
+    """A run's row, with its snapshot."""
+
     id: UUID
     tenant: str
     project: str
@@ -54,15 +53,11 @@ class Cause:
     text: str = "request"
 
 
-@dataclass(frozen=True)
-class Change:
-    """A transition, ready to be written."""
+class Seen(NamedTuple):
+    """A run as it was read without its lock, or as it was prepared for its start."""
 
-    run: UUID
-    row: bytes
-    writes: frozenset[str]
-    new: bool
-    woken: bool
+    run: StoredRun | None  # None if it has to be read under its lock
+    now: datetime
 
 
 @dataclass(frozen=True)
@@ -94,17 +89,17 @@ def lock(tenant: str, run_id: UUID) -> tuple[StoredRun, datetime]:
     return run, now
 
 
-def read(tenant: str | None, run_id: UUID) -> tuple[str, StoredRun | None, datetime]:
-    """Without the lock. It gives the tenant too, and no run if its data is too large to come along."""
+def read(tenant: str | None, run_id: UUID) -> tuple[str, Seen]:
+    """Reads a run and its tenant without the lock. A run with large data is left out."""
     found = database.execute(statements.read_run(), {"tenant": tenant, "run": run_id})
     if not found:
         raise NotFound(f"There is no run {run_id}.")
     now, *columns = found[0]
-    return columns[1], _unlocked(columns), now
+    return columns[1], Seen(_unlocked(columns), now)
 
 
 def read_woken(claims: Sequence[bus.Claim]) -> dict[UUID, Woken]:
-    """By token, and without any lock. A stale claim is left out."""
+    """Reads what these wakeups are about, by token and without locks. Stale claims are left out."""
     asked_at = time.monotonic()
     found = database.execute(statements.read_woken(), {"claims": _encode(claims).decode()})
     if found:
@@ -133,62 +128,10 @@ def _stored(columns: list[Json], input: JsonObject, state: JsonObject) -> Stored
 
 @lru_cache(maxsize=16)
 def _large(tenant: str, run_id: UUID, column: Literal["input", "state"], _digest: str) -> Json:
-    """Without this, each of a list's 10,000 items would read and parse the whole list again."""
+    """Reads large data, cached by its digest. Otherwise each of a list's items would parse the whole list again."""
     return RunSnapshot.objects.of(tenant).values_list(column, flat=True).get(run=run_id)
 
 
 def as_stored(snapshot: Snapshot) -> Snapshot:
-    """What reading it back would give. A tool may still hold the objects that it returned, and change them."""
+    """Copies a snapshot through JSON, because a tool may still hold the objects that it returned, and change them."""
     return _snapshots.decode(_encode(snapshot))
-
-
-def change(
-    run: StoredRun, snapshot: Snapshot, rows: Rows, now: datetime, cause: Cause, claim: bus.Claim | None
-) -> Change:
-    old, tables = run.snapshot, rows.tables()
-    ending, closing = rows.ending, rows.ending or snapshot.closing
-    if ending and snapshot.reference.key is not None:
-        tables["released_keys"] = True
-    row = {
-        **vars(run),
-        "snapshot": None,
-        "run": run.id,
-        "now": now,
-        "node": node(),
-        "actor": cause.actor,
-        "cause": cause.text,
-        "wakeup": claim and claim.id,
-        "token": claim and claim.token,
-        "started_by": snapshot.run.started_by,
-        "status": status.status(snapshot),
-        "key": snapshot.reference.key,
-        "parts": snapshot.reference.parts or None,
-        "waiting_on": status.waiting_on(snapshot),
-        "active_steps": len(snapshot.executions),
-        "control": msgspec.structs.replace(snapshot, input={}, state={}),
-        "output": ending and ending.output,
-        "error": closing and closing.error,  # while it is being undone, too
-        "continued_by": ending and ending.continued_by,
-        "ended_at": ending and now,
-        **tables,
-    }
-    if old is None:
-        row |= _data_column("input", snapshot.input)
-    if old is None or old.state is not snapshot.state:
-        row |= _data_column("state", snapshot.state)
-    return Change(run.id, _encode(row), frozenset(tables), old is None, claim is not None)
-
-
-def _data_column(name: str, value: Json) -> JsonObject:
-    text = _encode(value)
-    return {name: msgspec.Raw(text), f"{name}_digest": hashlib.blake2b(text, digest_size=16).hexdigest()}
-
-
-def write(changes: Sequence[Change], *, locked: bool) -> set[UUID]:
-    """Of different runs, and all alike in `new` and `woken`. Gives the runs whose change was admitted."""
-    first, needed = changes[0], frozenset().union(*(each.writes for each in changes))
-    statement = writes.statement(needed, new=first.new, locked=locked, woken=first.woken)
-    asked_at = time.monotonic()
-    ((written, now, _),) = database.execute(statement, {"changes": f"[{b','.join(c.row for c in changes).decode()}]"})
-    clock.note(now, asked_at)
-    return set(written)

@@ -1,9 +1,11 @@
-"""The short cut past the run's lock gives way whenever anything that it rests on has changed."""
+"""A write without the run's lock shares its commit, and gives way whenever anything that it rests on has changed."""
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.apps import apps
+from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 
 from tests.support.bus import claim, work
@@ -11,12 +13,10 @@ from tests.support.waiting import eventually
 from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.db import database
-from workflows.engine import events
+from workflows.engine import effects, events
 from workflows.models import Run
-from workflows.runtime import store, unlocked
-from workflows.runtime.batches import Batches
+from workflows.runtime import commit, store, transition
 from workflows.runtime.ids import new_id
-from workflows.runtime.transition import Transition
 
 TWO_CALLS = """
 id: two
@@ -35,9 +35,10 @@ def statements(monkeypatch):
     return sent
 
 
-def signal_change(api, run, payload):
-    _, stored, now = store.read(api.tenant, run)
-    return Transition(stored, now, store.Cause()).propose(events.SignalReceived(new_id(now), "go", payload))[1]
+def signal_command(api, run, payload):
+    _, seen = store.read(api.tenant, run)
+    event = events.SignalReceived(new_id(seen.now), "go", payload)
+    return commit.Command(api.tenant, seen.run.id, event, store.Cause(), seen=seen)
 
 
 def test_each_call_of_a_plain_run_costs_one_statement(api, tool, statements):
@@ -99,18 +100,18 @@ def test_a_subscription_that_is_made_during_a_call_hears_of_its_end(api, tool, s
 
 def test_of_two_changes_to_one_run_only_the_first_is_written(api):
     run, other = api.run(HEAR), api.run(HEAR)
-    first, second, third = signal_change(api, run, 1), signal_change(api, run, 2), signal_change(api, other, 3)
-    assert unlocked.write_all([first, second, third]) == {id(first), id(third)}
-    assert not unlocked.write(second)
+    first, second, third = signal_command(api, run, 1), signal_command(api, run, 2), signal_command(api, other, 3)
+    assert commit.submit_ready([first, second, third]) == [first, third]
+    assert not commit.submit_ready([second])
     assert (api.output(run), api.output(other)) == ({"heard": 1}, {"heard": 3})
 
 
 def test_a_locked_run_holds_up_no_other_in_its_batch(api):
     held, free = api.run(HEAR), api.run(HEAR)
-    changes = [signal_change(api, held, 1), signal_change(api, free, 2)]
+    changes = [signal_command(api, held, 1), signal_command(api, free, 2)]
     with database.connect("test") as other, other.transaction():
         other.execute("SELECT FROM workflows_run WHERE id = %s FOR NO KEY UPDATE", [held])
-        assert unlocked.write_all(changes) == {id(changes[1])}
+        assert commit.submit_ready(changes) == [changes[1]]
     assert api.get(f"/runs/{held}")["status"] == "waiting"
 
 
@@ -155,13 +156,37 @@ def test_those_who_come_during_a_batch_share_the_next_and_its_failure():
         if len(items) > 1:
             raise OSError("down")
 
-    batches = Batches(work_on)
+    group = commit.GroupCommit(work_on)
     with ThreadPoolExecutor(4) as threads:
-        first = threads.submit(batches.join, 0)
+        first = threads.submit(group.join, 0)
         eventually(lambda: seen)
-        others = [threads.submit(batches.join, item) for item in (1, 2, 3)]
-        eventually(lambda: len(batches._line) == 4)
+        others = [threads.submit(group.join, item) for item in (1, 2, 3)]
+        eventually(lambda: len(group._queue) == 4)
         gate.set()
     assert (first.result(), seen) == (None, [[0], [1, 2, 3]])
     assert [str(each.exception()) for each in others] == ["down"] * 3
-    assert batches.join(4) is None
+    assert group.join(4) is None
+
+
+def test_a_command_whose_run_has_moved_is_repeated_under_the_lock(api):
+    run = api.run(HEAR)
+    outdated = signal_command(api, run, 1)
+    sdk.signal(run, "aside")
+    assert commit.submit(outdated).changed
+    assert (api.output(run), api.history(run).count("signal.received")) == ({"heard": 1}, 2)
+
+
+def test_a_start_and_a_signal_each_cost_one_read_and_one_write(api, statements):
+    api.publish(HEAR)
+    statements.clear()
+    run = sdk.start("hear", {}, tenant=api.tenant)
+    sdk.signal(run.id, "go")
+    assert statements == ["SELECT", "WITH"] * 2
+
+
+@pytest.mark.parametrize("effect", [effects.OpenTask, effects.ReadItems, effects.SetTimer])
+def test_an_effect_without_a_writer_or_a_handler_stops_start_up(monkeypatch, effect):
+    monkeypatch.delitem(transition.effect_handlers, effect, raising=False)
+    monkeypatch.delitem(transition.WRITERS, effect, raising=False)
+    with pytest.raises(ImproperlyConfigured, match=f"these effects: {effect.__name__}\\."):
+        apps.get_app_config("config").ready()
