@@ -10,8 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
-from config import data_folder
-from config.processes import parent_watch
+from config import data_folder, parent_watch
 from workflows.db import disk
 
 _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")

@@ -13,8 +13,7 @@ from typing import NoReturn
 
 from django.conf import settings
 
-from config import cli
-from config.processes import parent_watch
+from config import cli, parent_watch
 
 
 def are_safe() -> bool:

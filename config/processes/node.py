@@ -11,8 +11,7 @@ from django.core.management import BaseCommand, CommandError
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from config import data_folder, logs
-from config.processes import parent_watch
+from config import data_folder, logs, parent_watch
 from workflows.access import installation
 from workflows.calls import modules
 from workflows.errors import Refused

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from config.processes import forks, parent_watch
+from config import parent_watch
+from config.processes import forks
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1

@@ -31,7 +31,7 @@ def turn(result: JsonObject, key: str, hidden: list[str]) -> JsonObject:
     calls = message.get("tool_calls") or []
     if not isinstance(calls, list) or len(calls) > _MOST_CALLS:
         raise _unusable(result, f"`tool_calls` must be a list of at most {_MOST_CALLS}.", hidden)
-    thought, content = _without_thought(_text(message.get("content")))
+    thought, content = _split_reasoning(_text(message.get("content")))
     return {
         "content": content,
         "reasoning": _text(message.get("reasoning_content") or message.get("reasoning")) or thought,
@@ -77,7 +77,7 @@ def _text(value: Json) -> str | None:
     return None if value is None else data.as_text(value)
 
 
-def _without_thought(content: str | None) -> tuple[str | None, str | None]:
+def _split_reasoning(content: str | None) -> tuple[str | None, str | None]:
     """Splits off the reasoning that a local server may leave in front of the answer."""
     if content and content.lstrip().startswith("<think>") and "</think>" in content:
         thought, _, rest = content.lstrip().removeprefix("<think>").partition("</think>")

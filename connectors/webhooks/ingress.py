@@ -22,15 +22,15 @@ def receive(request: HttpRequest, ref: str) -> HttpResponse:
         body = parsing.read(request, "The request", limits.DATA_BYTES)  # type: ignore[arg-type]
     except TooLarge as error:
         return problem(413, "too_large", str(error))
-    door = store.find(ref)
-    if door is None or (scheme := intake.scheme_of(door.connector)) is None:
+    endpoint = store.find(ref)
+    if endpoint is None or (scheme := intake.scheme_of(endpoint.connector)) is None:
         return problem(404, "not_found", "No active subscription has this address.")
-    headers = {name: request.headers[name] for name in scheme.header_names(door.config) if name in request.headers}
-    signed = Request(headers, body, door.config)
+    headers = {name: request.headers[name] for name in scheme.header_names(endpoint.config) if name in request.headers}
+    signed = Request(headers, body, endpoint.config)
     try:
-        scheme.verify(signed, secrets.unseal(door.sealed_secrets), door.now)
+        scheme.verify(signed, secrets.unseal(endpoint.sealed_secrets), endpoint.now)
     except Unverified as why:
-        quarantine.keep(door, signed, why)
+        quarantine.keep(endpoint, signed, why)
         rejection = problem(401, why.code, why.message)
         rejection["WWW-Authenticate"] = "Signature"
         return rejection
@@ -39,6 +39,6 @@ def receive(request: HttpRequest, ref: str) -> HttpResponse:
     content = intake.read(scheme, signed)
     if content.challenge is not None:
         return JsonResponse({"challenge": content.challenge})
-    stored = intake.accept(intake.deliveries(door, content))
+    stored = intake.accept(intake.deliveries(endpoint, content))
     reply = {"deliveries": stored, "duplicates": len(content.events) - len(stored)}
     return JsonResponse(reply, status=202 if stored else 200)

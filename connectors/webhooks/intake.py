@@ -42,14 +42,14 @@ def read(scheme: WebhookScheme, request: Request) -> Content:
     return Content(scheme.events(request, body) if challenge is None else [], challenge)
 
 
-def blank(door: store.Door, payload: bytes, at: datetime) -> Delivery:
+def blank(endpoint: store.Endpoint, payload: bytes, at: datetime) -> Delivery:
     delivery = Delivery(
         id=new_id(at),
-        tenant_id=door.tenant,
+        tenant_id=endpoint.tenant,
         direction=Direction.INBOUND,
-        connector=door.connector,
-        connection=door.connection,
-        subscription_id=door.subscription,
+        connector=endpoint.connector,
+        connection=endpoint.connection,
+        subscription_id=endpoint.subscription,
         status=Delivery.Status.PENDING,
         received_at=at,
     )
@@ -57,14 +57,14 @@ def blank(door: store.Door, payload: bytes, at: datetime) -> Delivery:
     return delivery
 
 
-def deliveries(door: store.Door, content: Content) -> list[Delivery]:
+def deliveries(endpoint: store.Endpoint, content: Content) -> list[Delivery]:
     """Makes a delivery of each event. Their times are a microsecond apart, which keeps their order."""
     made = []
     for place, event in enumerate(content.events):
-        made.append(delivery := blank(door, event.payload, door.now + timedelta(microseconds=place)))
+        made.append(delivery := blank(endpoint, event.payload, endpoint.now + timedelta(microseconds=place)))
         delivery.identify(event.type, event.id, id_is_unique=event.id_is_unique)
         if content.error:
-            delivery.settle(Delivery.Status.FAILED, door.now, content.error)
+            delivery.settle(Delivery.Status.FAILED, endpoint.now, content.error)
     return made
 
 

@@ -15,13 +15,15 @@ MOST_REQUESTS, MOST_BYTES = 100, 32 << 20  # for each subscription
 
 
 @transaction.atomic
-def keep(door: store.Door, request: Request, why: Unverified) -> None:
-    database.lock_name(door.tenant, "quarantine", str(door.subscription))
-    delivery = intake.blank(door, request.body, door.now)
+def keep(endpoint: store.Endpoint, request: Request, why: Unverified) -> None:
+    database.lock_name(endpoint.tenant, "quarantine", str(endpoint.subscription))
+    delivery = intake.blank(endpoint, request.body, endpoint.now)
     delivery.headers = dict(request.headers)
-    delivery.settle(Delivery.Status.REJECTED, door.now, failure(why.code, why.message))
+    delivery.settle(Delivery.Status.REJECTED, endpoint.now, failure(why.code, why.message))
     delivery.save(force_insert=True)
-    kept = Delivery.objects.of(door.tenant).filter(subscription=door.subscription, status=Delivery.Status.REJECTED)
+    kept = Delivery.objects.of(endpoint.tenant).filter(
+        subscription=endpoint.subscription, status=Delivery.Status.REJECTED
+    )
     total = 0
     for place, (row, size) in enumerate(kept.order_by("-id").values_list("id", Length("payload"))):
         if (total := total + size) > MOST_BYTES or place >= MOST_REQUESTS:
@@ -37,7 +39,7 @@ def verify_again(rejected: Delivery) -> None:
     request = Request(rejected.headers, bytes(rejected.payload), connection.config)
     scheme.verify(request, secrets.unseal(connection.sealed_secrets), rejected.received_at)
     assert rejected.subscription_id
-    door = store.Door(
+    endpoint = store.Endpoint(
         rejected.subscription_id,
         rejected.tenant_id,
         connection.name,
@@ -46,8 +48,8 @@ def verify_again(rejected: Delivery) -> None:
         connection.sealed_secrets,
         rejected.received_at,
     )
-    arrived = intake.deliveries(door, intake.read(scheme, request))
-    Delivery.objects.of(door.tenant).filter(id=rejected.id).delete()
+    arrived = intake.deliveries(endpoint, intake.read(scheme, request))
+    Delivery.objects.of(endpoint.tenant).filter(id=rejected.id).delete()
     if arrived:
         arrived[0].id = rejected.id
     if rejected.id not in intake.accept(arrived):

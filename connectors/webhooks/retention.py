@@ -37,12 +37,14 @@ def run_once(job: JobRun) -> Progress:
     held = _held(tenant, {run for _, run, _ in batch if run})
     entries = AuditEntry.objects.of(tenant).filter(target__in=[audit_target(row) for row, _, _ in batch])
     named = set(entries.values_list("target", flat=True))
-    doomed = [
+    to_delete = [
         row for row, run, at in batch if (at and at < last_cutoff) or not (run in held or audit_target(row) in named)
     ]
     if not job.dry_run:
-        old.filter(id__in=doomed).delete()
-    counts = Counter(webhooks_deleted=len(doomed), webhooks_on_hold=len(batch) - len(doomed), payloads_deleted=erased)
+        old.filter(id__in=to_delete).delete()
+    counts = Counter(
+        webhooks_deleted=len(to_delete), webhooks_on_hold=len(batch) - len(to_delete), payloads_deleted=erased
+    )
     return Progress(counts, str(batch[-1][0]) if len(batch) == _BATCH else None)
 
 

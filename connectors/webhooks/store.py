@@ -43,7 +43,7 @@ _INSERT = f"""
 
 
 @dataclass(frozen=True)
-class Door:
+class Endpoint:
     """An inbound subscription, with the config and secrets that verify its requests."""
 
     subscription: int
@@ -55,8 +55,8 @@ class Door:
     now: datetime
 
 
-def find(ref: str) -> Door | None:
-    return next((Door(*row) for row in database.execute(_FIND, {"ref": ref})), None)
+def find(ref: str) -> Endpoint | None:
+    return next((Endpoint(*row) for row in database.execute(_FIND, {"ref": ref})), None)
 
 
 def insert(delivery: Delivery, wakeup: Wakeup) -> UUID | None:

@@ -23,18 +23,18 @@ row_pages: dict[re.Pattern[str], Any] = {}
 
 
 @dataclass(frozen=True)
-class Seat:
+class Membership:
     member: Member
     tenants: list[str]  # all that the person can switch to
 
 
-def seat(request: HttpRequest, taken: Seat) -> None:
-    vars(request)["seat"] = taken
+def set_membership(request: HttpRequest, membership: Membership) -> None:
+    vars(request)["membership"] = membership
 
 
 def member(request: HttpRequest) -> Member | None:
-    taken: Seat | None = vars(request).get("seat")
-    return taken.member if taken else None
+    membership: Membership | None = vars(request).get("membership")
+    return membership.member if membership else None
 
 
 def prefix(tenant: str) -> str:

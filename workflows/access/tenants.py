@@ -14,7 +14,7 @@ def require_superuser(user: User) -> None:
 
 
 @transaction.atomic
-def found(
+def create(
     name: str, admin: str, by: Member, password: str | None = None, reason: str | None = None, *, existing: bool = False
 ) -> str:
     """Creates a tenant with its first admin, and returns that admin's token."""

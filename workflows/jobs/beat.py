@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 class Beat:
     def __init__(self, app: Celery) -> None:
         self.app, self.name = app, f"{node()}:{uuid.uuid4().hex[:8]}"
-        self._owes_healing = False
+        self._must_reconcile = False
 
     def run_once(self) -> list[str]:
         """Sends the entries that are due, and returns their names."""
@@ -36,16 +36,16 @@ class Beat:
                 return []
             entries = PeriodicTask.objects.enabled().select_related("interval", "crontab").annotate(now=Now())
             sent = [task.name for task in entries if self._send_if_due(task, task.now)]
-        if self._owes_healing:
+        if self._must_reconcile:
             reconcile.run(Publication.Reason.TAKEOVER)
-            self._owes_healing = False
+            self._must_reconcile = False
         return sent
 
     def _take_over(self) -> bool:
         before = leadership.take(self.name)
         if before:
             logger.warning("The lease of the beat %s has run out. This one sends the jobs now.", before)
-            self._owes_healing = True
+            self._must_reconcile = True
         return before is not None
 
     def _send_if_due(self, task: PeriodicTask, now: datetime) -> bool:

@@ -71,19 +71,19 @@ def run_once(job: JobRun) -> Progress:
         firsts.filter(id__gt=UUID(job.cursor or "0" * 32)).order_by("id").values_list("id", flat=True)[:_TREES]
     )
     counts: Counter[str] = Counter()
-    doomed: list[UUID] = []
+    to_delete: list[UUID] = []
     seen, cursor = 0, None
     for root in roots:
         tree, cursor = _tree(tenant, root), str(root)
         kept = rules.why_kept(tree)
         counts[kept or "trees_deleted"] += 1
-        doomed += [] if kept else [run.id for run in tree]
+        to_delete += [] if kept else [run.id for run in tree]
         if (seen := seen + len(tree)) >= _RUNS:
             break
-    counts["runs_deleted"] = len(doomed)
-    if doomed and not job.dry_run:
-        delete_runs(tenant, doomed)
-        audit.record(tenant, job.created_by, "runs.deleted", f"job run {job.id}", runs=len(doomed))
+    counts["runs_deleted"] = len(to_delete)
+    if to_delete and not job.dry_run:
+        delete_runs(tenant, to_delete)
+        audit.record(tenant, job.created_by, "runs.deleted", f"job run {job.id}", runs=len(to_delete))
     return Progress(counts, cursor if seen >= _RUNS or len(roots) == _TREES else None)
 
 

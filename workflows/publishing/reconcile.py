@@ -41,7 +41,7 @@ def run_once(workflows: QuerySet[Workflow], reason: Publication.Reason, after: i
     repaired = 0
     for tenant, pk in batch:
         try:
-            repaired += _heal(tenant, pk, reason)
+            repaired += _repair(tenant, pk, reason)
         except database.UNAVAILABLE:
             raise
         except Exception:
@@ -50,7 +50,7 @@ def run_once(workflows: QuerySet[Workflow], reason: Publication.Reason, after: i
 
 
 @transaction.atomic
-def _heal(tenant: str, pk: int, reason: Publication.Reason) -> bool:
+def _repair(tenant: str, pk: int, reason: Publication.Reason) -> bool:
     """Queues a publication if the triggers differ. A locked workflow is being published, and is skipped."""
     unlocked = Workflow.objects.of(tenant).select_for_update(no_key=True, skip_locked=True)
     if (workflow := unlocked.defer("definition").filter(pk=pk).first()) is None:
@@ -73,9 +73,9 @@ def _differs(workflow: Workflow) -> bool:
     """Whether the triggers differ from the release. A failed one does not count, since a retry would fail too."""
     wanted, rules = triggers.wanted(workflow.published), list(workflow.triggers.all())
     missing = wanted.keys() - {rule.slug for rule in rules}
-    ghost_or_stale = (
+    extra_or_stale = (
         rule.definition != wanted.get(rule.slug) or not activators.of(rule).is_live(rule)
         for rule in rules
         if rule.error is None
     )
-    return workflow.applied_id != workflow.published_id or bool(missing) or any(ghost_or_stale)
+    return workflow.applied_id != workflow.published_id or bool(missing) or any(extra_or_stale)

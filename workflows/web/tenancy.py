@@ -34,11 +34,11 @@ class Tenancy(Middleware):
             if prefixed := _PREFIXED.fullmatch(request.path_info):
                 return self._in_tenant(request, prefixed[1], active, f"/{prefixed[2]}")
             if active and len(known) > 1 and _TENANTS_PAGE.match(request.path_info):
-                return _lead_to_a_tenant(request, active)
+                return _redirect_to_tenant(request, active)
         except database.UNAVAILABLE as error:
             return unavailable(request, error)
         if active:
-            sessions.seat(request, sessions.Seat(next(iter(active.values())), sorted(active)))
+            sessions.set_membership(request, sessions.Membership(next(iter(active.values())), sorted(active)))
         return self.get_response(request)
 
     def _in_tenant(self, request: HttpRequest, tenant: str, active: dict[str, Member], page: str) -> HttpResponse:
@@ -46,7 +46,7 @@ class Tenancy(Middleware):
             bare = request.get_full_path().removeprefix(sessions.prefix(tenant)).lstrip("/")
             return HttpResponseRedirect(f"/{bare}", preserve_request=True)
         if tenant in active:
-            sessions.seat(request, sessions.Seat(active[tenant], sorted(active)))
+            sessions.set_membership(request, sessions.Membership(active[tenant], sorted(active)))
         elif active:
             return refusal(request, 404, "not_found", f"You are not a member of a tenant `{tenant}`.")
         request.path_info, outer = page, get_script_prefix()
@@ -62,7 +62,7 @@ class Tenancy(Middleware):
         return response
 
 
-def _lead_to_a_tenant(request: HttpRequest, active: dict[str, Member]) -> HttpResponse:
+def _redirect_to_tenant(request: HttpRequest, active: dict[str, Member]) -> HttpResponse:
     """Redirects a URL that names no tenant.
 
     It picks the tenant that owns the row in the URL, or else the last visited or oldest one that can show the page.

@@ -14,7 +14,8 @@ from django.conf import settings
 from granian import Granian
 from granian.constants import HTTPModes, Interfaces
 
-from config.processes import node, parent_watch, signal_relay
+from config import parent_watch
+from config.processes import node, signal_relay
 from config.processes.supervisor import GRACE
 from workflows import telemetry
 from workflows.db import idle_timeout

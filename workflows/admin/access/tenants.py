@@ -85,7 +85,7 @@ class JoinForm(forms.Form):
 
 
 def _found(by: Member, _: None, given: dict[str, Any]) -> tuple[str, str]:
-    token = tenants.found(
+    token = tenants.create(
         given["id"], given["admin"], by, given["password"], given["reason"], existing=given["existing"]
     )
     return given["admin"], token

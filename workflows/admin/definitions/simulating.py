@@ -66,17 +66,19 @@ def page(admin: TenantAdmin, request: HttpRequest) -> HttpResponseBase:
         if (version := admin.get_object(request, request.GET.get("version", ""))) is None:
             raise Http404
         posted["source"] = text.of(version)
-    bench = _Bench(tenant, posted)
+    simulator = _Simulator(tenant, posted)
     try:
-        bench.act()
+        simulator.act()
     except (Invalid, Refused) as refusal:
-        bench.context["problems"] = refusal.problems if isinstance(refusal, Invalid) else [refusal]
-    if "export" in posted and (played := bench.context.get("played")):
+        simulator.context["problems"] = refusal.problems if isinstance(refusal, Invalid) else [refusal]
+    if "export" in posted and (played := simulator.context.get("played")):
         return download_test(played.as_test(), played.run.workflow)
-    return admin.render(request, "portal/definitions/simulate.html", None, opts=None, title="Simulate", **bench.context)
+    return admin.render(
+        request, "portal/definitions/simulate.html", None, opts=None, title="Simulate", **simulator.context
+    )
 
 
-class _Bench:
+class _Simulator:
     def __init__(self, tenant: str, posted: QueryDict) -> None:
         self.tenant, self.posted = tenant, posted
         self.context: dict[str, Any] = {}

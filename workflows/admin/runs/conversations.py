@@ -37,7 +37,7 @@ class _Shown:
         return None
 
     @property
-    def mishaps(self) -> list[Attempt]:
+    def failed_or_late(self) -> list[Attempt]:
         """The attempts at this message that the message itself does not show."""
         return [attempt for attempt in self.attempts if attempt.late or attempt.status != "succeeded"]
 

@@ -44,7 +44,7 @@ def published_versions(run: Run) -> dict[int, Release]:
     return {release.number: release for release in sorted(known[:_MOST_VERSIONS], key=lambda each: each.id != live)}
 
 
-def all_alike(workflow: str, from_version: int, version: int, steps: dict[str, str] | None = None) -> str:
+def bulk_migration_url(workflow: str, from_version: int, version: int, steps: dict[str, str] | None = None) -> str:
     """The address of the background action that migrates all of a version's open runs."""
     query = {"workflow": workflow, "version": from_version, "with.version": version}
     query |= {"with.steps": msgspec.json.encode(steps).decode()} if steps else {}
@@ -60,7 +60,7 @@ def left_behind(member: Member, workflow: Workflow) -> list[tuple[int, int, str,
     behind = []
     for version, count in runs.values_list("version").annotate(Count("id")).order_by("-version")[:_MOST_BEHIND]:
         query = urlencode({"workflow": slug, "version": version, "status": OPEN}, doseq=True)
-        behind.append((version, count, query, all_alike(slug, version, live) if may else None))
+        behind.append((version, count, query, bulk_migration_url(slug, version, live) if may else None))
     return behind
 
 
@@ -134,7 +134,7 @@ def _shown(run: Run, wanted: migration.Request, plan: Plan) -> dict[str, Any]:
         "items": items[:_MOST_LISTED],
         "more": max(len(items) - _MOST_LISTED, 0),
         "planned": _digest(wanted, plan),
-        "all_alike": all_alike(run.workflow, run.version, wanted.version, wanted.steps),
+        "bulk_migration_url": bulk_migration_url(run.workflow, run.version, wanted.version, wanted.steps),
     }
 
 

@@ -67,7 +67,7 @@ class Tenants(mixins.ListModelMixin, Resource[Tenant]):
     def create(self, request: Request) -> Response:
         """Creates a tenant with its first admin. Superusers only."""
         body = self.body(NewTenant)
-        token = tenants.found(
+        token = tenants.create(
             body["id"], body["admin"], self.member, body.get("password"), body.get("reason"), existing=body["existing"]
         )
         founded = {"id": body["id"], "admin": usernames.spelt(body["admin"], body["id"]), "token": token}

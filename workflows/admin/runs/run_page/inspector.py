@@ -16,7 +16,7 @@ _URGENCY = Case(When(status="incident", then=0), When(ended_at=None, then=1), de
 def page(reading: Reading) -> JsonObject | None:
     steps = reading.run.steps
     chosen = steps.filter(id=wanted).first() if (wanted := reading.id("step_run")) else None
-    if (step_id := chosen.step if chosen else reading.text("step") or _most_telling(reading)) is None:
+    if (step_id := chosen.step if chosen else reading.text("step") or _default_step(reading)) is None:
         return None
     own, step = steps.filter(step=step_id), reading.graph.steps.get(step_id)
     listed = list(own.defer("input", "output", "error").order_by(_URGENCY, "-position")[:_MOST_LISTED])
@@ -35,7 +35,7 @@ def page(reading: Reading) -> JsonObject | None:
     }
 
 
-def _most_telling(reading: Reading) -> str | None:
+def _default_step(reading: Reading) -> str | None:
     """The step to show by default: where the run is stopped, or else where it failed, waits or ended."""
     live = list(reading.snapshot.executions.values())
     if stopped := next((execution for execution in live if is_stopped(execution)), None):

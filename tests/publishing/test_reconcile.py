@@ -6,8 +6,7 @@ from tests.publishing.helpers import HOURLY, flow, live, planned, publication
 from tests.support.bus import work
 from tests.support.waiting import in_thread, until_blocked
 from workflows.models import Publication, ScheduledAction, TriggerRule, Wakeup, Workflow
-from workflows.publishing import activators, releases
-from workflows.publishing import reconcile as healing
+from workflows.publishing import activators, reconcile, releases
 
 
 @transaction.atomic
@@ -29,7 +28,7 @@ DAMAGE = {
 }
 
 
-def reconcile(api):
+def run_job(api):
     run = api.post("/jobs/reconcile/run")["id"]
     work()
     return api.get(f"/job-runs/{run}")["counts"]
@@ -40,9 +39,9 @@ def test_one_pass_repairs_it(api, clock, damage):
     clock.set("2030-01-01T00:10:00Z")
     live(api, HOURLY)
     DAMAGE[damage]()
-    assert reconcile(api) == {"workflows_repaired": 1}
+    assert run_job(api) == {"workflows_repaired": 1}
     assert (publication(api)["reason"], publication(api)["status"]) == ("reconcile", "completed")
-    assert reconcile(api) == {}
+    assert run_job(api) == {}
     clock.advance("1h")
     work()
     assert planned(api) == ["2030-01-01T01:00:00Z"]
@@ -58,7 +57,7 @@ def test_a_node_heals_when_it_starts(api):
 def test_a_pending_publish_is_never_superseded_and_gets_its_lost_wakeup_back(api):
     api.publish(flow(HOURLY))
     DAMAGE["no wakeup"]()
-    assert reconcile(api) == {"workflows_repaired": 1}
+    assert run_job(api) == {"workflows_repaired": 1}
     assert [(each["reason"], each["status"]) for each in api.list("/workflows/flow/publications")] == [
         ("publish", "completed")
     ]
@@ -69,7 +68,7 @@ def test_a_fresh_publish_wins_against_a_reconcile_pass(api, publish_first):
     live(api, HOURLY)
     DAMAGE["missing"]()
     api.post("/workflows", flow(HOURLY | {"id": "fresh"}))
-    heal = (healing.run_once, Workflow.objects.of(api.tenant), Publication.Reason.RECONCILE, 0)
+    heal = (reconcile.run_once, Workflow.objects.of(api.tenant), Publication.Reason.RECONCILE, 0)
     publish = (releases.publish, api.tenant, "flow", 2, None)
     with transaction.atomic():
         if publish_first:
@@ -86,10 +85,10 @@ def test_a_fresh_publish_wins_against_a_reconcile_pass(api, publish_first):
 
 
 def test_a_pass_goes_on_past_a_broken_workflow_and_in_batches(api, monkeypatch):
-    monkeypatch.setattr(healing, "_BATCH", 2)
+    monkeypatch.setattr(reconcile, "_BATCH", 2)
     for name in "abc":
         api.publish(flow(HOURLY, id=name))
     work()
     TriggerRule.objects.filter(workflow__slug="a").update(kind="unheard-of")
     TriggerRule.objects.exclude(workflow__slug="a").delete()
-    assert reconcile(api) == {"workflows_repaired": 2}
+    assert run_job(api) == {"workflows_repaired": 2}
