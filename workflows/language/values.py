@@ -1,9 +1,12 @@
 """Values: JSON in which any string may hold `${ expression }`."""
 
 import re
+import threading
 from collections.abc import Iterator
+from operator import itemgetter
 
-from workflows.language.cache import SizedCache
+from cachetools import FIFOCache, cached
+
 from workflows.language.data import Json, as_text, type_name
 from workflows.language.expressions import ExpressionError, Scope, compile_expression
 from workflows.language.problems import Path, printable
@@ -18,8 +21,14 @@ _CEL_TOKEN = re.compile(
 )
 
 
-def _split(text: str) -> tuple[str, ...]:
+def split(text: str) -> tuple[str, ...]:
     """Literal text at the even places, and the expressions between them at the odd ones."""
+    return _split(text)[0]
+
+
+@cached(FIFOCache(16 << 20, itemgetter(1)), key=lambda text: text, lock=threading.Lock())
+def _split(text: str) -> tuple[tuple[str, ...], int]:
+    """The parts, and about how many bytes they and the text take in the cache."""
     parts, literal, at = [], [], 0
     while opening := _OPENING.search(text, at):
         literal.append(text[at : opening.start()])
@@ -30,10 +39,7 @@ def _split(text: str) -> tuple[str, ...]:
             end = _closing_brace(text, opening.end())
             parts += ["".join(literal), text[opening.end() : end].strip()]
             literal, at = [], end + 1
-    return (*parts, "".join(literal) + text[at:])
-
-
-split = SizedCache(_split, lambda text, parts: 2 * len(text) + 100 * len(parts), 16 << 20)
+    return (*parts, "".join(literal) + text[at:]), 2 * len(text) + 100 * (len(parts) + 1)
 
 
 def _closing_brace(text: str, start: int) -> int:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -9,9 +10,10 @@ from datetime import datetime, timedelta
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
+from cachetools import FIFOCache, cached
+
 from workflows.language import cost, data, limits, python_data
 from workflows.language.business_time import Calendar, add_time
-from workflows.language.cache import SizedCache
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.durations import duration_text, parse_moment
@@ -219,9 +221,14 @@ def _parse_template(source: str) -> tree.Node:
 
 
 def compile_expression(source: str) -> Expression:
-    return _compiled((source.strip(), len(REGISTERED)))  # a function that is registered later changes what a call means
+    return _compile(source.strip())
 
 
+@cached(
+    FIFOCache(limits.COMPILED_SIZE.value, lambda expression: expression.size),
+    key=lambda source: (source, len(REGISTERED)),  # a function that is registered later changes what a call means
+    lock=threading.Lock(),
+)
 def _compile(source: str) -> Expression:
     try:
         root, program = _runtime.compile(source)
@@ -236,11 +243,6 @@ def _compile(source: str) -> Expression:
     except CelError as error:
         raise ExpressionError(f"`{printable(source, 200)}` does not compile: {printable(str(error), 300)}.") from None
     return expression
-
-
-_compiled: SizedCache[tuple[str, int], Expression] = SizedCache(
-    lambda key: _compile(key[0]), lambda _, expression: expression.size, limits.COMPILED_SIZE.value
-)
 
 
 def _keys(found: Iterable[Read]) -> _Keys:
