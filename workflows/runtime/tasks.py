@@ -10,7 +10,7 @@ from workflows.bus.transport import WAKE_TASK
 
 
 def straight_to_the_pool(task: Any, app: Any, consumer: Any, **_: Any) -> Callable[..., None]:
-    """A Celery strategy. The usual one's request and tracer cost more than a transition, and serve no wakeup."""
+    """A Celery task strategy that skips the request and tracer, which quadruple Celery's CPU time for a wakeup."""
 
     def handle(message: Any, body: Any, ack: Callable[..., None], reject: Any, callbacks: Any) -> None:
         def run() -> None:
@@ -19,7 +19,7 @@ def straight_to_the_pool(task: Any, app: Any, consumer: Any, **_: Any) -> Callab
             finally:
                 message.ack()
 
-        consumer.pool.on_apply(run, (), callback=lambda _: None)
+        consumer.pool.apply_async(run, callback=lambda _: None)
 
     return handle
 
