@@ -11,38 +11,27 @@ from pydantic import BaseModel
 from workflows import tools
 from workflows.engine import Refused
 from workflows.language import python_data
-from workflows.language.classes import (
-    Agent,
-    AgentProfile,
-    AgentTool,
-    Approval,
-    Block,
-    Branch,
-    Call,
-    Commit,
-    Compensate,
-    ContinueWith,
-    Decide,
-    End,
-    Fail,
-    ForEach,
-    GoTo,
-    If,
-    OnEvent,
-    OnSchedule,
-    Parallel,
-    Repeat,
-    Set,
-    Signal,
-    Subworkflow,
-    Switch,
-    Task,
-    Timer,
-    Workflow,
-)
+from workflows.language.classes.agents import AgentProfile, AgentTool
+from workflows.language.classes.blocks import Block, Branch, GoTo, If, Parallel, Repeat, Switch
+from workflows.language.classes.steps import Approval, ForEach
+from workflows.language.classes.triggers import OnEvent, OnSchedule
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import register_function
 from workflows.language.problems import Invalid
+from workflows.steps.agent import AgentBlock as Agent
+from workflows.steps.assign import SetBlock as Set
+from workflows.steps.call import CallBlock as Call
+from workflows.steps.commit import CommitBlock as Commit
+from workflows.steps.compensate import CompensateBlock as Compensate
+from workflows.steps.continue_with import ContinueWithBlock as ContinueWith
+from workflows.steps.decision import DecideBlock as Decide
+from workflows.steps.end import EndBlock as End
+from workflows.steps.fail import FailBlock as Fail
+from workflows.steps.parser import Workflow
+from workflows.steps.signal import SignalBlock as Signal
+from workflows.steps.subworkflow import SubworkflowBlock as Subworkflow
+from workflows.steps.task import TaskBlock as Task
+from workflows.steps.timer import TimerBlock as Timer
 from workflows.tools import ActionClass, Context, PermanentError, ToolFunction
 
 __all__ = [

@@ -8,11 +8,11 @@ from connectors import calling, client
 from connectors.connections import Opened
 from connectors.http import completions, replies, requests, shapes
 from connectors.registry import Connector, Sample, Shape
-from workflows.engine.kinds import agent_texts
 from workflows.language import data, fields
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Retry
 from workflows.language.problems import Invalid
+from workflows.steps import agent_texts
 from workflows.tools import Context, ToolError, chat
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from config.demo import agent
 from config.demo.examples import TRIAGE
 from tests.config.demo.demo import sandbox
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 from workflows.testing import Sandbox, ToolCall
 
 PAGE = (Path(__file__).parents[2] / "docs/authors/agents.md").read_text(encoding="utf-8")

@@ -8,8 +8,8 @@ from tests.agents.definitions import TOOLS, definition
 from tests.language.helpers import codes
 from workflows import sdk, tools
 from workflows.language import action_classes
-from workflows.language.classes import check
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import check, validate
 
 CATALOG = Catalog(tools=["http.request", "own"], connections=["bank", "llm"])
 AGENT = "agents.clerk"

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import groupby
 from pathlib import Path
 
-from workflows.language.model import json_schema
+from workflows.steps.parser import json_schema
 
 ROOT = Path(__file__).parents[2]
 APPS = ("workflows", "connectors", "tasks_inbox")

@@ -11,7 +11,8 @@ from msgspec import UNSET
 from tests.engine import graphs
 from tests.engine.storm import ENDED, Storm
 from workflows.engine import effects, events
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 
 SEEDS = int(os.environ.get("STEPWELL_TEST_SEEDS", "150"))
 

@@ -6,7 +6,8 @@ from textwrap import dedent
 from workflows.language.expressions import Scope, compile_expression
 from workflows.language.problems import path_text
 from workflows.language.release import graph_hash
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 
 NOW = datetime(2030, 1, 4, 10, tzinfo=UTC)  # a Friday
 CATALOG = Catalog(tools=["http.request", "t"], connections=["bank"], workflows=["child"], calendars=["london"])

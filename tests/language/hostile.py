@@ -18,7 +18,7 @@ from workflows.language import data, values
 from workflows.language.business_time import Calendar, add_time
 from workflows.language.expressions import ExpressionError
 from workflows.language.schemas import Schema
-from workflows.language.validation import validate
+from workflows.steps.parser import validate
 
 MEMORY, SECONDS = 1 << 30, 20
 COST = "STEPWELL_MAX_COST"

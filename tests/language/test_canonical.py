@@ -3,7 +3,8 @@ import json
 import pytest
 
 from tests.language.helpers import hash_of, report, report_on
-from workflows.language.release import Graph, graph_hash
+from workflows.language.release import graph_hash
+from workflows.steps import parser
 
 E = "{id: e, kind: end}"
 
@@ -71,7 +72,7 @@ def test_yaml_its_comments_and_json_have_one_hash():
 
 
 def test_a_graph_knows_its_loops_and_forks():
-    graph = Graph(
+    graph = parser.graph(
         report("""
             id: w
             steps:

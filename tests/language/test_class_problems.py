@@ -8,8 +8,9 @@ from types import ModuleType
 import pytest
 
 from tests.language.helpers import CATALOG
-from workflows.language.classes import check, discover
+from workflows.language.classes.discovery import discover
 from workflows.sdk import End, Invalid, Workflow
+from workflows.steps.parser import check
 
 IMPORTS = "from datetime import timedelta\nfrom pydantic import BaseModel\nfrom workflows.sdk import *\n"
 

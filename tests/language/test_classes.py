@@ -32,6 +32,7 @@ from workflows.sdk import (
     Timer,
     Workflow,
 )
+from workflows.steps import call, signal, subworkflow, task
 
 
 def assert_twins(blocks, yaml_steps):
@@ -250,8 +251,8 @@ def test_undo_steps_come_last_and_may_be_shared():
 
 
 def test_the_classes_can_say_what_the_format_can():
-    pairs = [(Approval, model.TaskFields), (Call, model.Call), (Task, model.Task), (Signal, model.Signal)]
-    pairs += [(Subworkflow, model.Subworkflow), (Workflow, model.Definition), (steps.Retry, model.Retry)]
+    pairs = [(Approval, model.TaskFields), (Call, call.Call), (Task, task.Task), (Signal, signal.Signal)]
+    pairs += [(Subworkflow, subworkflow.Subworkflow), (Workflow, model.Definition), (steps.Retry, model.Retry)]
     for block, part in pairs:
         has = {name for base in block.__mro__ for name in vars(base).get("__annotations__", {})}
         assert set(part.model_fields) - has <= {"kind", "next", "each", "compensation", "format"}, block

@@ -8,7 +8,8 @@ import pytest
 from tests.language.helpers import codes, hash_of, report_on
 from workflows import sdk
 from workflows.language.release import graph_hash
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 from workflows.testing import Invalid, Refused, Sandbox
 
 PAY = "{id: pay, kind: call, tool: t}"

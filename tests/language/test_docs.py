@@ -9,9 +9,10 @@ import pytest
 
 from tests.language.helpers import scope
 from workflows import tools
-from workflows.language.classes import check, discover
-from workflows.language.validation import Catalog, validate
+from workflows.language.classes.discovery import discover
+from workflows.language.validation import Catalog
 from workflows.language.values import render
+from workflows.steps.parser import check, validate
 from workflows.testing import Sandbox
 
 ROOT = Path(__file__).parents[2]

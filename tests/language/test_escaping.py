@@ -10,7 +10,8 @@ import pytest
 
 from tests.language.helpers import scope
 from workflows.language import escaping
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 
 NASTY = """<a href="x">'&amp;', \\"; é\n<!channel>"""
 LINK = "<b>&</b>"

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.language.helpers import codes, report_on
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 
 KINDS = {"f": "fork", "j": "join", "e": "end"}
 

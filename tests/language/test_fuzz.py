@@ -11,8 +11,9 @@ from config.demo.examples import DEFINITIONS
 from tests.language.helpers import CATALOG
 from workflows.language import data
 from workflows.language.reading import read
-from workflows.language.release import Graph, canonical, graph_hash
-from workflows.language.validation import validate
+from workflows.language.release import canonical, graph_hash
+from workflows.steps import parser
+from workflows.steps.parser import validate
 
 TEXTS = [path.read_text(encoding="utf-8") for path in (Path(__file__).with_name("every_field.yaml"), *DEFINITIONS)]
 ODD_VALUES = [
@@ -61,7 +62,9 @@ def is_accepted(text):
     assert (report.document is None) == bool(report.errors)
     if report.document is not None:
         written = json.dumps(report.document)
-        assert json.dumps(canonical(Graph(report.document).definition, report.document["format"] == 2)) == written
+        assert (
+            json.dumps(canonical(parser.graph(report.document).definition, report.document["format"] == 2)) == written
+        )
         assert graph_hash(validate(written, CATALOG).accepted()) == graph_hash(report.document)
     return report.document is not None
 

@@ -6,9 +6,8 @@ import pytest
 from config.demo.examples import DEFINITIONS
 from config.demo.examples.onboarding import AccountSetup, Onboarding
 from tests.language.helpers import CATALOG
-from workflows.language.model import json_schema
 from workflows.language.reading import read
-from workflows.language.validation import validate
+from workflows.steps.parser import json_schema, validate
 
 SCHEMA = json_schema()
 fits = jsonschema_rs.Draft202012Validator(SCHEMA, offline=True).is_valid

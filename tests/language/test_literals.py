@@ -3,7 +3,8 @@
 import pytest
 
 from tests.language.helpers import codes, report_on
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 
 END = "{id: e, kind: end}"
 NUMBER = "{required: [n], properties: {n: {type: number, minimum: 1}}}"

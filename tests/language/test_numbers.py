@@ -12,8 +12,9 @@ from workflows.language import data
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import Invalid
 from workflows.language.schemas import Schema
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
 from workflows.language.values import render
+from workflows.steps.parser import validate
 
 MODES = {
     "half_up": decimal.ROUND_HALF_UP,

@@ -4,7 +4,7 @@ import pytest
 
 from tests.language.helpers import CATALOG, codes
 from workflows.language.reading import read
-from workflows.language.validation import validate
+from workflows.steps.parser import validate
 
 HEAD = "id: w\nsteps:\n  - id: a\n    kind: end\n"  # the next line is 5
 

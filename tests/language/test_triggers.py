@@ -4,10 +4,11 @@ from itertools import islice, takewhile
 import pytest
 
 from tests.language.helpers import CATALOG, codes, report_on
-from workflows.language.classes import End, OnEvent, OnSchedule, Workflow, check
 from workflows.language.cron import Cron
 from workflows.language.durations import parse_timestamp
 from workflows.language.release import graph_hash
+from workflows.sdk import End, OnEvent, OnSchedule, Workflow
+from workflows.steps.parser import check
 
 CRON, EVENT = "{id: t, kind: cron, cron: '0 * * * *', %s}", "{id: t, kind: event, connection: bank, %s}"
 

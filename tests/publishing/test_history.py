@@ -5,9 +5,9 @@ from django.db import transaction
 
 from tests.language.helpers import CATALOG
 from tests.support.waiting import in_thread, until_blocked
-from workflows.language.classes import Task, Workflow
-from workflows.language.validation import validate
 from workflows.publishing import classes, text, versions
+from workflows.sdk import Task, Workflow
+from workflows.steps.parser import validate
 
 VERSION = "id: flow\nsteps:\n  - {id: ask, kind: task, next: done}\n  - {id: done, kind: end, output: %s}\n"
 

@@ -8,9 +8,9 @@ import pytest
 
 from workflows import sdk
 from workflows.errors import Refused
-from workflows.language.classes import check
 from workflows.language.validation import Report
 from workflows.publishing import catalog, classes, releases, versions
+from workflows.steps.parser import check
 
 TEXT = "id: lax\nsteps: [{id: ask, kind: task, outcomes: [approve, reject], next: done}, {id: done, kind: end}]"
 ASK = {"id": "ask", "kind": "task", "outcomes": ["approve", "reject"], "next": [{"to": "done"}]}

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from functools import cache
 from random import Random
+from typing import get_args
 from uuid import uuid4
 
 import pytest
@@ -13,12 +14,13 @@ from tests.engine import graphs
 from tests.engine.test_properties import assert_no_step_ran_twice, assert_nothing_is_left
 from tests.replay.support import AgentStorm, family, recording, renamed
 from workflows.language.release import Release
-from workflows.language.validation import Catalog, validate
-from workflows.language.validation.shape import KINDS
+from workflows.language.validation import Catalog
 from workflows.replay import restart
 from workflows.replay.comparison import compare
 from workflows.replay.original import Original
 from workflows.replay.rerun import Rerun
+from workflows.steps import KINDS
+from workflows.steps.parser import validate
 from workflows.testing import Refused
 from workflows.testing.definitions import load
 from workflows.testing.rows import RunRows
@@ -61,7 +63,7 @@ def test_a_run_shows_no_difference_on_its_own_version(seed):
 
 def test_those_runs_go_through_every_kind_of_step():
     steps = (row for seed in range(SEEDS) for run in weathered(seed).box.runs for row in run.steps)
-    assert {row._kind for row in steps} == set(KINDS)
+    assert {row._kind for row in steps} == {get_args(kind.model_fields["kind"].annotation)[0] for kind in KINDS}
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))
@@ -87,7 +89,7 @@ class Migrating(AgentStorm):
 
     def progress(self):
         snapshot = self.run._rows.snapshot
-        if self.dice.random() < 0.15 and not (snapshot.ended or snapshot.yielded or snapshot.strays):
+        if self.dice.random() < 0.15 and not (snapshot.ended or snapshot.yielded or snapshot.withdrawn_work):
             self.migrate(*next(self.versions))
         return super().progress() if self.open_runs() or self.world.queue or self.held() else [lambda: None]
 

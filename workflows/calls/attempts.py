@@ -22,14 +22,14 @@ from workflows.calls import connection_limits, conversations
 from workflows.db import clock, database
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
-from workflows.engine.kinds.call import attempt_timeout
-from workflows.language import model
 from workflows.language.data import Json
 from workflows.models import StepRun
 from workflows.runtime import commit, releases, store
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import StoredRun
 from workflows.runtime.transition import Transition
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call, attempt_timeout
 from workflows.tools import ToolError
 
 _MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 @dataclass
 class _Attempt:
     claim: bus.Claim
-    step: model.Call
+    step: Call
     input: Json
     started_at: datetime
     key: str  # for idempotency
@@ -190,7 +190,7 @@ def _claim_next(transition: Transition, rows: Rows) -> list[_Attempt]:
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
             step = transition.release.graph.steps[row["step"]]
-            if isinstance(step, model.Call):
+            if isinstance(step, Call):
                 claim = bus.Claim(
                     **asdict(replace(wakeup, deliveries=1, due_at=transition.now + LEASE)), token=uuid.uuid4()
                 )
@@ -233,8 +233,8 @@ def _plan(claim: bus.Claim) -> _Attempt | None:
         return None
     graph = releases.graph(claim.tenant_id, found.release)
     step = graph.steps[found.step]
-    if isinstance(step, model.Agent):
+    if isinstance(step, Agent):
         call, given, key = conversations.plan(claim, graph, step, found.key)
         return _Attempt(claim, call, given, found.now, key)
-    assert isinstance(step, model.Call)
+    assert isinstance(step, Call)
     return _Attempt(claim, step, found.input, found.now, str(found.key), found.run)

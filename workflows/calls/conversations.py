@@ -5,11 +5,12 @@ from uuid import UUID
 
 from workflows import bus
 from workflows.engine import effects
-from workflows.language import model
 from workflows.language.data import Json
 from workflows.language.release import Graph
 from workflows.models.conversations import Message
 from workflows.runtime.transition import Transition
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call
 from workflows.tools import chat
 
 _FIELDS = [field.name for field in fields(chat.Message)]
@@ -28,7 +29,7 @@ def read_tool_call(transition: Transition, question: effects.ReadToolCall) -> Js
     return asked.get(step_run=question.step_run, number=question.number)
 
 
-def plan(claim: bus.Claim, graph: Graph, step: model.Agent, key: UUID) -> tuple[model.Call, Json, str]:
+def plan(claim: bus.Claim, graph: Graph, step: Agent, key: UUID) -> tuple[Call, Json, str]:
     """The call that this attempt is, its input and its idempotency key. Only a turn reads the whole conversation."""
     messages = Message.objects.of(claim.tenant_id).filter(step_run=claim.about).values(*_FIELDS)
     rows = messages.filter(kind="tool", status="running", attempt=claim.number) or messages

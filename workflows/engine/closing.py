@@ -13,87 +13,89 @@ from workflows.language.data import Json
 _REASONS = {"completed": "the run completed", "failed": "the run failed", "cancelled": "the run was cancelled"}
 
 
-def begin(m: Machine, how: Closing) -> None:
-    m.snapshot.closing, m.snapshot.start_at = how, None
-    withdrawal.withdraw_branches(m, None, _REASONS[how.status])
+def begin(machine: Machine, how: Closing) -> None:
+    machine.snapshot.closing, machine.snapshot.start_at = how, None
+    withdrawal.withdraw_branches(machine, None, _REASONS[how.status])
 
 
-def terminate(m: Machine) -> None:
-    for execution in list(m.live()):
+def terminate(machine: Machine) -> None:
+    for execution in list(machine.live()):
         if execution.undo:
             if not outcomes.is_stopped(execution):  # otherwise its entry stays failed
-                records.save_undo(m, execution, "completed" if execution.ending == "completed" else "skipped")
-            withdrawal.withdraw(m, execution, "terminated")
-    withdrawal.withdraw_branches(m, None, "terminated")
-    for token, stray in list(m.snapshot.strays.items()):
-        if stray.wait.reason == "child":
-            del m.snapshot.strays[token]
-            m.emit(effects.StopChild(token, terminate=True))
-    _finish(m, Closing("terminated"))
+                records.save_undo(machine, execution, "completed" if execution.ending == "completed" else "skipped")
+            withdrawal.withdraw(machine, execution, "terminated")
+    withdrawal.withdraw_branches(machine, None, "terminated")
+    for token, work in list(machine.snapshot.withdrawn_work.items()):
+        if work.wait.reason == "child":
+            del machine.snapshot.withdrawn_work[token]
+            machine.emit(effects.StopChild(token, terminate=True))
+    _finish(machine, Closing("terminated"))
 
 
-def settle(m: Machine) -> bool:
+def settle(machine: Machine) -> bool:
     """Runs when no execution can move. Tells whether that has changed."""
-    snapshot, how = m.snapshot, m.snapshot.closing
-    if any(execution.undo for execution in m.live()):
+    snapshot, how = machine.snapshot, machine.snapshot.closing
+    if any(execution.undo for execution in machine.live()):
         return False
     if snapshot.to_undo:
-        _start_ordered_undo(m)
+        _start_ordered_undo(machine)
         return True
     if how:
-        if how.status != "completed" and (snapshot.strays or doubts.hold_undoing(snapshot)):
+        if how.status != "completed" and (snapshot.withdrawn_work or doubts.hold_undoing(snapshot)):
             return False
-        if how.status == "completed" or not _start_next_undo(m):
-            _finish(m, how)
+        if how.status == "completed" or not _start_next_undo(machine):
+            _finish(machine, how)
         return not snapshot.ended
-    waiter = next((execution for execution in m.live() if execution.wait and execution.wait.reason == "undo"), None)
-    if waiter is None or any(stray.wait.reason == "call" for stray in snapshot.strays.values()):
+    waiter = next(
+        (execution for execution in machine.live() if execution.wait and execution.wait.reason == "undo"), None
+    )
+    if waiter is None or any(work.wait.reason == "call" for work in snapshot.withdrawn_work.values()):
         return False
     if doubts.hold_undoing(snapshot):
         return False
-    if m.step(waiter).kind == "commit":
-        _skip_undos(m)
-    if not _start_next_undo(m):
-        outcomes.succeed(m, waiter)
+    if machine.step(waiter).DROPS_UNDOS:
+        _skip_undos(machine)
+    if not _start_next_undo(machine):
+        outcomes.succeed(machine, waiter)
     return True
 
 
-def _start_next_undo(m: Machine) -> bool:
-    entry = m.ask(effects.ReadNextUndo()) if m.snapshot.owes else None
-    m.snapshot.owes = entry is not None
+def _start_next_undo(machine: Machine) -> bool:
+    entry = machine.ask(effects.ReadNextUndo()) if machine.snapshot.owes else None
+    machine.snapshot.owes = entry is not None
     if entry:
         step_run, key = UUID(entry["entry"]), keys.derived(UUID(entry["key"]), "undo")
-        _start_undo(m, entry["compensation_step"], step_run, key, entry["input"], entry["result"])
-        loose_ends.resolve_undone(m, step_run)
-    return m.snapshot.owes
+        _start_undo(machine, entry["compensation_step"], step_run, key, entry["input"], entry["result"])
+        loose_ends.resolve_undone(machine, step_run)
+    return machine.snapshot.owes
 
 
-def _start_ordered_undo(m: Machine) -> None:
+def _start_ordered_undo(machine: Machine) -> None:
     """It goes ahead of the entries, and also in a run that goes on, or has ended."""
-    effect = m.snapshot.to_undo[0]
-    step_run = m.ask(effects.ReadStepRun(effect.step_run))
-    m.snapshot.to_undo = m.snapshot.to_undo[1:]
-    if step := doubts.undo_step(m, effect):
+    effect = machine.snapshot.to_undo[0]
+    step_run = machine.ask(effects.ReadStepRun(effect.step_run))
+    machine.snapshot.to_undo = machine.snapshot.to_undo[1:]
+    if step := doubts.undo_step(machine, effect):
         key = keys.derived(effect.key, f"undo {keys.digest(effect.result)}" if effect.second else "undo")
-        _start_undo(m, step, None if effect.second else effect.step_run, key, step_run["input"], effect.result)
+        _start_undo(machine, step, None if effect.second else effect.step_run, key, step_run["input"], effect.result)
 
 
-def _start_undo(m: Machine, step: str, entry: UUID | None, key: UUID, input: Json, result: Json) -> None:
-    execution = m.spawn(step, Stage.ENTER, Branch())
+def _start_undo(machine: Machine, step: str, entry: UUID | None, key: UUID, input: Json, result: Json) -> None:
+    execution = machine.spawn(step, Stage.ENTER, Branch())
     execution.undo, execution.key = Undo(entry, {"input": input, "result": result}), key
-    records.save_undo(m, execution, "running")
+    records.save_undo(machine, execution, "running")
 
 
-def _skip_undos(m: Machine) -> None:
-    if m.snapshot.owes:
-        m.snapshot.owes = False
-        m.emit(effects.SkipUndos())
+def _skip_undos(machine: Machine) -> None:
+    if machine.snapshot.owes:
+        machine.snapshot.owes = False
+        machine.emit(effects.SkipUndos())
 
 
-def _finish(m: Machine, how: Closing) -> None:
-    _skip_undos(m)
-    snapshot = m.snapshot
+def _finish(machine: Machine, how: Closing) -> None:
+    _skip_undos(machine)
+    snapshot = machine.snapshot
     snapshot.ended, snapshot.closing, snapshot.start_at, snapshot.yielded = how.status, None, None, False
     data = {"error": how.error and how.error.as_json(), "continued_by": how.continued_by and str(how.continued_by)}
-    m.note(f"run.{how.status}", None, **{name: value for name, value in data.items() if value})
-    m.emit(effects.RunEnded(how))
+    machine.note(f"run.{how.status}", None, **{name: value for name, value in data.items() if value})
+    machine.emit(effects.RunEnded(how))

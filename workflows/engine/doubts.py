@@ -13,53 +13,56 @@ from workflows.engine.events import CallEnded
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Doubt, Execution, Failure, Snapshot
 from workflows.language.data import Json, timestamp_text
-from workflows.language.model import Agent, Call, Retry
+from workflows.language.model import Retry
 
 MOST_LOOSE_ENDS = 500  # each is in the snapshot. With so many, no `each` starts another item.
 _USUAL_KEY_LIFETIME = timedelta(hours=24).total_seconds()
 _TRY_AGAIN, _STILL_AT_WORK = 503, 409  # statuses by which a service asks for the same request later
 
 
-def allow_another_attempt(m: Machine, execution: Execution, event: CallEnded, retry: Retry) -> bool:
+def allow_another_attempt(machine: Machine, execution: Execution, event: CallEnded, retry: Retry) -> bool:
     """Notes what a failed attempt leaves in doubt, and tells whether it is safe to send the request again."""
     assert event.error
     status = event.error.details.get("status")
     busy = bool(execution.doubt) and status == _STILL_AT_WORK
     if event.unknown or busy:
         asked_for = busy or status == _TRY_AGAIN or bool(retry.model_fields_set - {"attempt_timeout"})
-        allowed = (event.transient or busy) and (event.repeatable or asked_for) and not _is_irreversible(m, event)
+        allowed = (event.transient or busy) and (event.repeatable or asked_for) and not _is_irreversible(machine, event)
     else:
         allowed = event.transient
-    if doubt := execution.doubt or (_from(m, event) if event.key and event.unknown else None):
+    if doubt := execution.doubt or (_from(machine, event) if event.key and event.unknown else None):
         execution.doubt = replace(doubt, unrepeatable=busy or (event.unknown and not allowed and not event.repeatable))
     return allowed
 
 
-def _is_irreversible(m: Machine, event: CallEnded) -> bool:
-    step, execution = m.step_that_was(event.step), m.snapshot.executions.get(event.step_run)
+def _is_irreversible(machine: Machine, event: CallEnded) -> bool:
+    step, execution = machine.step_that_was(event.step), machine.snapshot.executions.get(event.step_run)
     if execution and execution.conversation and execution.conversation.action_class == "irreversible":
         return True
-    return step.action_class == "irreversible" if isinstance(step, Call) and step.action_class else event.irreversible
+    call = step.tool_call if step else None
+    return call.action_class == "irreversible" if call and call.action_class else event.irreversible
 
 
-def _from(m: Machine, event: CallEnded) -> Doubt:
+def _from(machine: Machine, event: CallEnded) -> Doubt:
     assert event.key
     error = event.error and replace(event.error, details={"status": event.error.details.get("status")})
-    irreversible = _is_irreversible(m, event)
-    return Doubt(event.step_run, event.step, event.key, m.now, error, event.result, irreversible, event.key_lifetime)
+    irreversible = _is_irreversible(machine, event)
+    return Doubt(
+        event.step_run, event.step, event.key, machine.now, error, event.result, irreversible, event.key_lifetime
+    )
 
 
-def hear(m: Machine, event: CallEnded) -> None:
+def hear(machine: Machine, event: CallEnded) -> None:
     """Takes in an attempt that its step no longer waits for. A refusal says nothing of other attempts."""
     if event.error and (event.late or not event.unknown):
         return
-    news, execution = _from(m, event), m.snapshot.executions.get(event.step_run)
+    news, execution = _from(machine, event), machine.snapshot.executions.get(event.step_run)
     if execution and execution.conversation and not _is_current(execution, event):
-        m.emit(effects.SaveLateResult(event.step_run, None))
+        machine.emit(effects.SaveLateResult(event.step_run, None))
     elif execution is None or execution.ending == "completed" or not _is_current(execution, event):
-        m.snapshot.reports += (news,)
+        machine.snapshot.reports += (news,)
     else:
-        tell(m, execution, news)
+        tell(machine, execution, news)
 
 
 def _is_current(execution: Execution, event: CallEnded) -> bool:
@@ -70,32 +73,32 @@ def _is_current(execution: Execution, event: CallEnded) -> bool:
     return event.key == keys.of(execution)
 
 
-def tell(m: Machine, execution: Execution, news: Doubt) -> None:
+def tell(machine: Machine, execution: Execution, news: Doubt) -> None:
     """For a step that is live, and still has no result."""
     if news.error is None:
-        m.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
+        machine.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
     if (known := execution.doubt) and known.error is None:
-        _compare(m, known, news)
+        _compare(machine, known, news)
     elif news.error is None or known is None:
         execution.doubt = news
         if execution.incident and execution.incident.open:
-            outcomes.open_incident(m, execution, as_incident(execution, execution.incident.error))
+            outcomes.open_incident(machine, execution, as_incident(execution, execution.incident.error))
 
 
-def compare(m: Machine, execution: Execution, success: CallEnded) -> None:
+def compare(machine: Machine, execution: Execution, success: CallEnded) -> None:
     """For a step's success, in case an earlier attempt's has come late."""
     if (late := execution.doubt) and late.error is None and success.key:
-        _compare(m, _from(m, success), late)
+        _compare(machine, _from(machine, success), late)
 
 
-def _compare(m: Machine, kept: Doubt, other: Doubt) -> None:
-    if other.error is None and (second := second_effect(m, other, kept.result)):
-        m.snapshot.loose_ends += (second,)
+def _compare(machine: Machine, kept: Doubt, other: Doubt) -> None:
+    if other.error is None and (second := second_effect(machine, other, kept.result)):
+        machine.snapshot.loose_ends += (second,)
 
 
-def second_effect(m: Machine, success: Doubt, kept: Json) -> Doubt | None:
+def second_effect(machine: Machine, success: Doubt, kept: Json) -> Doubt | None:
     """Two successes with one key are one effect, unless their results differ and there is something to undo."""
-    if not undo_step(m, success) or _substance(success.result) == _substance(kept):
+    if not undo_step(machine, success) or _substance(success.result) == _substance(kept):
         return None
     message = "One key has had two different results, so the service may have acted twice. Did a second one happen?"
     return replace(success, error=Failure("results_differ", message), second=True)
@@ -106,10 +109,16 @@ def _substance(result: Json) -> Json:
     return result["body"] if isinstance(result, dict) and {"status", "headers", "body"} <= result.keys() else result
 
 
-def undo_step(m: Machine, doubt: Doubt) -> str | None:
+def undo_step(machine: Machine, doubt: Doubt) -> str | None:
     """An agent's compensation is for its answer, and not for one of its tool calls."""
-    step = m.step_that_was(doubt.step)
-    return step.compensation if step and not isinstance(step, Agent) else None
+    step = machine.step_that_was(doubt.step)
+    return step.compensation if step and not step.agent_id else None
+
+
+def is_agent(machine: Machine, step_id: str) -> bool:
+    """Whether an agent does this step's work, so that the result of one call is not the step's result."""
+    step = machine.step_that_was(step_id)
+    return bool(step and step.agent_id)
 
 
 def as_incident(execution: Execution, error: Failure) -> Failure:

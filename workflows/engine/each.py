@@ -13,21 +13,21 @@ _READ_AHEAD = 20
 _MOST_SET_ASIDE = 500  # items in an incident that leave their place to others. Each stays in the snapshot.
 
 
-def start(m: Machine, whole: Execution, each: Each) -> None:
+def start(machine: Machine, whole: Execution, each: Each) -> None:
     if whole.each:  # an operator's retry after a timeout: finished items stay finished
-        for item in m.items(whole):
-            m.agenda[item.id] = None
+        for item in machine.items(whole):
+            machine.agenda[item.id] = None
     else:
-        evaluator = Evaluator(m, whole)
+        evaluator = Evaluator(machine, whole)
         items = evaluator.typed("each.items", each.items, _items)
         concurrency = evaluator.typed("each.concurrency", each.concurrency, fields.to_concurrency)
         near = concurrency + _READ_AHEAD
         whole.each = Progress(len(items), concurrency, items[:near], stored=len(items) > near)
         if whole.each.stored:
-            m.emit(effects.SaveItems(whole.id, near, items[near:]))
-    records.resolve_incident(m, whole)
-    records.save(m, whole, "running" if m.step(whole).kind in ("call", "agent") else "waiting")
-    m.goto(whole, Stage.UNTIL)
+            machine.emit(effects.SaveItems(whole.id, near, items[near:]))
+    records.resolve_incident(machine, whole)
+    records.save(machine, whole, "running" if machine.step(whole).makes_calls else "waiting")
+    machine.goto(whole, Stage.UNTIL)
 
 
 def _items(value: Json) -> list[Json]:
@@ -36,58 +36,58 @@ def _items(value: Json) -> list[Json]:
     return items
 
 
-def test_until(m: Machine, whole: Execution) -> None:
-    step, progress = m.step(whole), whole.each
+def test_until(machine: Machine, whole: Execution) -> None:
+    step, progress = machine.step(whole), whole.each
     assert isinstance(step, Repeatable)
     assert step.each
     assert progress
     if step.each.until is not None and progress.started > progress.live and not progress.stopped:
         needed = any(read.variable == "results" for read in compile_expression(step.each.until).reads)
-        finished = m.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
-        if Evaluator(m, whole, results=[result for _, result in finished]).holds(step.each.until):
+        finished = machine.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
+        if Evaluator(machine, whole, results=[result for _, result in finished]).holds(step.each.until):
             progress.stopped = True
-            withdrawal.withdraw_items(m, whole, "`until` holds")
-    m.goto(whole, Stage.FEED)
+            withdrawal.withdraw_items(machine, whole, "`until` holds")
+    machine.goto(whole, Stage.FEED)
 
 
-def feed(m: Machine, whole: Execution) -> None:
+def feed(machine: Machine, whole: Execution) -> None:
     progress = whole.each
     assert progress
-    in_incident = sum(outcomes.is_stopped(item) for item in m.items(whole))
+    in_incident = sum(outcomes.is_stopped(item) for item in machine.items(whole))
     free = max(progress.concurrency - progress.live + min(in_incident, _MOST_SET_ASIDE), 0)
     room = 0 if progress.stopped else min(free, progress.total - progress.started)
     if not room and not progress.live:
-        finished = dict(m.ask(effects.ReadResults(whole.step, whole.iteration)) if progress.total else [])
-        outcomes.succeed(m, whole, [finished.get(index) for index in range(progress.total)])
+        finished = dict(machine.ask(effects.ReadResults(whole.step, whole.iteration)) if progress.total else [])
+        outcomes.succeed(machine, whole, [finished.get(index) for index in range(progress.total)])
         return
-    if len(m.snapshot.loose_ends) >= doubts.MOST_LOOSE_ENDS:
+    if len(machine.snapshot.loose_ends) >= doubts.MOST_LOOSE_ENDS:
         room = 0
-    timeout = waits.timeout_to_set(m, whole)
+    timeout = waits.timeout_to_set(machine, whole)
     if room > len(progress.upcoming):
         first = progress.started + len(progress.upcoming)
-        progress.upcoming = progress.upcoming + m.ask(effects.ReadItems(whole.id, first, room + _READ_AHEAD))
+        progress.upcoming = progress.upcoming + machine.ask(effects.ReadItems(whole.id, first, room + _READ_AHEAD))
     if timeout and not in_incident:
-        waits.set_alarm(m, whole, "timeout", timeout)
+        waits.set_alarm(machine, whole, "timeout", timeout)
     if whole.incident:
-        records.resolve_incident(m, whole)
-        records.save(m, whole, "running")
+        records.resolve_incident(machine, whole)
+        records.save(machine, whole, "running")
     for value in progress.upcoming[:room]:
-        item = m.spawn(whole.step, Stage.WORK, whole.branch)
+        item = machine.spawn(whole.step, Stage.WORK, whole.branch)
         item.owner, item.iteration, item.index, item.item = whole.id, whole.iteration, progress.started, value
         item.key = whole.key and keys.derived(whole.key, f"item {item.index}")
         progress.started, progress.live = progress.started + 1, progress.live + 1
-        records.save(m, item, "running")
+        records.save(machine, item, "running")
     progress.upcoming, whole.stage = progress.upcoming[room:], Stage.WAIT
 
 
-def finish_item(m: Machine, item: Execution) -> None:
+def finish_item(machine: Machine, item: Execution) -> None:
     assert item.ending
-    whole = m.whole(item)
-    records.close(m, item, item.ending)
-    nudge(m, whole, Stage.UNTIL)
+    whole = machine.whole(item)
+    records.close(machine, item, item.ending)
+    nudge(machine, whole, Stage.UNTIL)
 
 
-def nudge(m: Machine, whole: Execution, stage: Stage) -> None:
+def nudge(machine: Machine, whole: Execution, stage: Stage) -> None:
     """Lets the whole step look at its items again, unless it has failed or stands in an incident of its own."""
     if whole.stage in (Stage.WAIT, Stage.FEED) and not outcomes.is_stopped(whole):
-        m.goto(whole, stage)
+        machine.goto(whole, stage)

@@ -35,22 +35,22 @@ class _Meter(cost.Meter):
 
 
 class Evaluator:
-    def __init__(self, m: Machine, execution: Execution | None = None, **more: Json) -> None:
-        snapshot, self.now = m.snapshot, m.now
+    def __init__(self, machine: Machine, execution: Execution | None = None, **more: Json) -> None:
+        snapshot, self.now = machine.snapshot, machine.now
         run = {
             "id": str(snapshot.run.id),
-            "workflow": m.definition.id,
-            "version": m.release.version,
+            "workflow": machine.definition.id,
+            "version": machine.release.version,
             "business_key": snapshot.reference.key,
             "started_by": snapshot.run.started_by,
         }
-        variables = {"input": snapshot.input, "state": snapshot.state, "now": m.now, "run": run, **more}
+        variables = {"input": snapshot.input, "state": snapshot.state, "now": machine.now, "run": run, **more}
         if execution and execution.owner:
             variables |= {"item": execution.item, "index": execution.index}
-        if execution and (undo := m.whole(execution).undo):
+        if execution and (undo := machine.whole(execution).undo):
             variables["original"] = undo.original
         self._meter = _Meter(snapshot)
-        self.scope = Scope(variables, m.release.calendar, self._meter, m.definition.truncates)
+        self.scope = Scope(variables, machine.release.calendar, self._meter, machine.definition.truncates)
 
     def holds(self, condition: str | None) -> bool:
         return values.holds(condition, self.scope)

@@ -7,22 +7,26 @@ from typing import Any
 
 from workflows.engine import (
     alarms,
+    attempts,
     branches,
+    children,
     closing,
     each,
     effects,
     events,
+    exits,
     failures,
     flow,
-    kinds,
     loose_ends,
     opening,
     operator_actions,
     repairs,
+    signals,
+    tasks,
 )
+from workflows.engine.behaviour import conversing
 from workflows.engine.effects import Effect
 from workflows.engine.events import Event
-from workflows.engine.kinds import agent, call, exits, signal, subworkflow, task
 from workflows.engine.machine import AnswerMismatch, Asked, Machine
 from workflows.engine.migration import migrate
 from workflows.engine.outcomes import Fault, open_incident
@@ -33,27 +37,31 @@ from workflows.language.release import Release
 STEPS_PER_TURN = 100  # then a worker goes on, so that a long loop holds no request and no lock for long
 
 
-def _continued(m: Machine, _: events.Continued) -> None:
-    if m.snapshot.yielded:
-        m.accept()
-        m.snapshot.yielded = False
+def _continued(machine: Machine, _: events.Continued) -> None:
+    if machine.snapshot.yielded:
+        machine.accept()
+        machine.snapshot.yielded = False
 
 
-def _answered(m: Machine, event: events.Answered) -> None:
-    m.accept()
-    m.answer = event
+def _answered(machine: Machine, event: events.Answered) -> None:
+    machine.accept()
+    machine.answer = event
+
+
+def _converse(machine: Machine, execution: Execution) -> None:
+    conversing(machine, execution).converse(machine, execution)
 
 
 _HANDLERS: dict[type[Event], Callable[[Machine, Any], None]] = {
     events.Continued: _continued,
     events.Answered: _answered,
     events.TimerFired: alarms.on_fired,
-    events.CallEnded: kinds.on_call_ended,
-    events.CallReturned: call.on_returned,
-    events.TaskCompleted: kinds.on_task_completed,
-    events.TaskRefused: task.on_refused,
-    events.SignalReceived: signal.on_received,
-    events.ChildEnded: subworkflow.on_ended,
+    events.CallEnded: attempts.on_ended,
+    events.CallReturned: attempts.on_returned,
+    events.TaskCompleted: tasks.on_completed,
+    events.TaskRefused: tasks.on_refused,
+    events.SignalReceived: signals.on_received,
+    events.ChildEnded: children.on_ended,
     events.Cancel: operator_actions.cancel,
     events.Terminate: operator_actions.terminate,
     events.Pause: operator_actions.pause,
@@ -72,8 +80,8 @@ _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
     Stage.ENTER: flow.enter,
     Stage.GUARD: flow.guard,
     Stage.WORK: flow.work,
-    Stage.ATTEMPT: kinds.attempt,
-    Stage.CONVERSE: agent.converse,
+    Stage.ATTEMPT: attempts.attempt,
+    Stage.CONVERSE: _converse,
     Stage.FEED: each.feed,
     Stage.UNTIL: each.test_until,
     Stage.EXPIRE: failures.expire,
@@ -96,21 +104,21 @@ def advance(
     `watch` sees the run just before it enters each step.
     """
     if isinstance(event, events.Started):
-        m = opening.start(release, event, now)
-        m.snapshot.spent = STEPS_PER_TURN if event.inherited else 0
+        machine = opening.start(release, event, now)
+        machine.snapshot.spent = STEPS_PER_TURN if event.inherited else 0
     else:
         assert snapshot, "only `Started` comes without a snapshot"
         _require_in_turn(snapshot, event)
-        m = Machine(release, snapshot.copy(), now)
-        _HANDLERS[type(event)](m, event)
-        if not m.effects:
+        machine = Machine(release, snapshot.copy(), now)
+        _HANDLERS[type(event)](machine, event)
+        if not machine.effects:
             return snapshot, []
         if not isinstance(event, events.Answered):
-            m.snapshot.spent = 0
+            machine.snapshot.spent = 0
     with suppress(Asked):
-        _run(m, watch)
-    m.snapshot.agenda = list(m.agenda)
-    return m.snapshot, m.effects
+        _run(machine, watch)
+    machine.snapshot.agenda = list(machine.agenda)
+    return machine.snapshot, machine.effects
 
 
 def _require_in_turn(snapshot: Snapshot, event: Event) -> None:
@@ -121,54 +129,54 @@ def _require_in_turn(snapshot: Snapshot, event: Event) -> None:
         raise AnswerMismatch(f"The run has asked {asked or 'nothing'}, and got {answered or type(event).__name__}.")
 
 
-def _run(m: Machine, watch: Watch | None) -> None:
+def _run(machine: Machine, watch: Watch | None) -> None:
     """Whoever asked is still first in line, so the first move must take the answer."""
     moved = True
     while moved:
-        moved = _next_move(m, watch)
-        if m.answer:
-            raise AnswerMismatch(f"The answer to {m.snapshot.asking} was not taken.")
+        moved = _next_move(machine, watch)
+        if machine.answer:
+            raise AnswerMismatch(f"The answer to {machine.snapshot.asking} was not taken.")
 
 
-def _next_move(m: Machine, watch: Watch | None) -> bool:
+def _next_move(machine: Machine, watch: Watch | None) -> bool:
     """Tells whether there may be another."""
-    snapshot, m.moving = m.snapshot, None
+    snapshot, machine.moving = machine.snapshot, None
     if snapshot.recall:
-        call.recall(m)
+        attempts.recall(machine)
         return True
     if snapshot.reports:
-        loose_ends.review(m)
+        loose_ends.review(machine)
         return True
-    if snapshot.paused or not m.agenda:  # in a run that has ended, only an undo can be on it
-        loose_ends.account(m)
-        return not snapshot.paused and (bool(m.agenda) or closing.settle(m))
-    execution = snapshot.executions[next(iter(m.agenda))]
+    if snapshot.paused or not machine.agenda:  # in a run that has ended, only an undo can be on it
+        loose_ends.account(machine)
+        return not snapshot.paused and (bool(machine.agenda) or closing.settle(machine))
+    execution = snapshot.executions[next(iter(machine.agenda))]
     counts = execution.stage is Stage.ENTER or (execution.stage is Stage.WORK and execution.owner is not None)
-    if counts and snapshot.spent >= STEPS_PER_TURN and not m.answer:
-        _yield_to_worker(m)
+    if counts and snapshot.spent >= STEPS_PER_TURN and not machine.answer:
+        _yield_to_worker(machine)
         return False
     if watch and execution.stage is Stage.ENTER:
         watch(snapshot, execution)
-    _move(m, execution)
+    _move(machine, execution)
     snapshot.spent += counts
     return True
 
 
-def _move(m: Machine, execution: Execution) -> None:
-    del m.agenda[execution.id]
-    m.moving = execution.id
+def _move(machine: Machine, execution: Execution) -> None:
+    del machine.agenda[execution.id]
+    machine.moving = execution.id
     try:
-        _STAGES[execution.stage](m, execution)
+        _STAGES[execution.stage](machine, execution)
     except Asked:
-        m.goto(execution, execution.stage)
+        machine.goto(execution, execution.stage)
         raise
     except ExpressionError as error:
-        open_incident(m, execution, Failure("expression_error", str(error)))
+        open_incident(machine, execution, Failure("expression_error", str(error)))
     except Fault as fault:
-        open_incident(m, execution, fault.failure)
+        open_incident(machine, execution, fault.failure)
 
 
-def _yield_to_worker(m: Machine) -> None:
-    if not m.snapshot.yielded:
-        m.snapshot.yielded = True
-        m.emit(effects.Continue(m.new_id()))
+def _yield_to_worker(machine: Machine) -> None:
+    if not machine.snapshot.yielded:
+        machine.snapshot.yielded = True
+        machine.emit(effects.Continue(machine.new_id()))

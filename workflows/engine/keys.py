@@ -8,15 +8,13 @@ from workflows.engine.machine import Machine, version_7
 from workflows.engine.snapshot import Execution
 from workflows.language.data import Json
 
-_KEYED = ("call", "agent", "subworkflow", "continue_with")
 
-
-def of_step(m: Machine, execution: Execution) -> UUID | None:
+def of_step(machine: Machine, execution: Execution) -> UUID | None:
     """Only for a step that makes calls, starts a run that may, or has an undo that may."""
-    step, run = m.step(execution), m.snapshot.run
-    if step.kind not in _KEYED and not step.compensation:
+    step, run = machine.step(execution), machine.snapshot.run
+    if not step.KEYED and not step.compensation:
         return None
-    return derived(run.origin or run.id, f"{step.id} {execution.iteration + m.snapshot.vacated.get(step.id, 0)}")
+    return derived(run.origin or run.id, f"{step.id} {execution.iteration + machine.snapshot.vacated.get(step.id, 0)}")
 
 
 def of(execution: Execution) -> UUID:

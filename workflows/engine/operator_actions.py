@@ -6,46 +6,46 @@ from workflows.engine.machine import Machine, Refused
 from workflows.engine.snapshot import Closing
 
 
-def require_open(m: Machine) -> None:
-    if m.snapshot.ended:
-        raise Refused("run_ended", f"The run has already ended: it is {m.snapshot.ended}.")
+def require_open(machine: Machine) -> None:
+    if machine.snapshot.ended:
+        raise Refused("run_ended", f"The run has already ended: it is {machine.snapshot.ended}.")
 
 
-def cancel(m: Machine, _: Cancel) -> None:
-    snapshot = m.snapshot
+def cancel(machine: Machine, _: Cancel) -> None:
+    snapshot = machine.snapshot
     if snapshot.ended == "cancelled" or (snapshot.closing and not snapshot.paused):
         return
-    require_open(m)
-    m.accept()
+    require_open(machine)
+    machine.accept()
     if not snapshot.closing:
-        closing.begin(m, Closing("cancelled"))
-    _lift_pause(m)
+        closing.begin(machine, Closing("cancelled"))
+    _lift_pause(machine)
 
 
-def terminate(m: Machine, _: Terminate) -> None:
-    if m.snapshot.ended != "terminated":
-        require_open(m)
-        m.accept()
-        closing.terminate(m)
-        _lift_pause(m)
+def terminate(machine: Machine, _: Terminate) -> None:
+    if machine.snapshot.ended != "terminated":
+        require_open(machine)
+        machine.accept()
+        closing.terminate(machine)
+        _lift_pause(machine)
 
 
-def pause(m: Machine, _: Pause) -> None:
-    require_open(m)
-    if not m.snapshot.paused:
-        m.accept()
-        m.snapshot.paused = True
-        waits = (execution.wait for execution in m.live() if execution.wait)
-        m.snapshot.recall += tuple(wait.token for wait in waits if wait.reason == "call" and wait.token)
+def pause(machine: Machine, _: Pause) -> None:
+    require_open(machine)
+    if not machine.snapshot.paused:
+        machine.accept()
+        machine.snapshot.paused = True
+        waits = (execution.wait for execution in machine.live() if execution.wait)
+        machine.snapshot.recall += tuple(wait.token for wait in waits if wait.reason == "call" and wait.token)
 
 
-def resume(m: Machine, _: Resume) -> None:
-    require_open(m)
-    if m.snapshot.paused:
-        m.accept()
-        _lift_pause(m)
+def resume(machine: Machine, _: Resume) -> None:
+    require_open(machine)
+    if machine.snapshot.paused:
+        machine.accept()
+        _lift_pause(machine)
 
 
-def _lift_pause(m: Machine) -> None:
-    alarms.release_held(m)  # while still paused, so that they queue behind what arrived
-    m.snapshot.paused = False
+def _lift_pause(machine: Machine) -> None:
+    alarms.release_held(machine)  # while still paused, so that they queue behind what arrived
+    machine.snapshot.paused = False

@@ -18,52 +18,52 @@ class Fault(Exception):
         self.failure = Failure(code, message, details)
 
 
-def succeed(m: Machine, execution: Execution, result: Json = None) -> None:
-    _stop_waiting(m, execution)
+def succeed(machine: Machine, execution: Execution, result: Json = None) -> None:
+    _stop_waiting(machine, execution)
     execution.ending, execution.result, execution.error, execution.doubt = "completed", result, None, None
-    records.save(m, execution, "running", output=result)
+    records.save(machine, execution, "running", output=result)
     if execution.each is None:
-        register_undo(m, execution.id, execution.step, result)
-    m.goto(execution, Stage.SET)
+        register_undo(machine, execution.id, execution.step, result)
+    machine.goto(execution, Stage.SET)
 
 
-def fail(m: Machine, execution: Execution, failure: Failure, *, timed_out: bool = False) -> None:
-    _stop_waiting(m, execution)
+def fail(machine: Machine, execution: Execution, failure: Failure, *, timed_out: bool = False) -> None:
+    _stop_waiting(machine, execution)
     execution.ending, execution.error = "timed_out" if timed_out else "failed", replace(failure, step=execution.step)
-    m.goto(execution, Stage.FAIL)
+    machine.goto(execution, Stage.FAIL)
 
 
-def _stop_waiting(m: Machine, execution: Execution) -> None:
-    waits.end(m, execution)
-    waits.cancel_alarms(m, execution, "timeout")
+def _stop_waiting(machine: Machine, execution: Execution) -> None:
+    waits.end(machine, execution)
+    waits.cancel_alarms(machine, execution, "timeout")
 
 
-def register_undo(m: Machine, step_run: UUID, step: str, result: Json) -> None:
-    if compensation := m.release.graph.steps[step].compensation:
-        m.snapshot.owes = True
-        m.emit(effects.RegisterUndo(step_run, step, compensation, result))
+def register_undo(machine: Machine, step_run: UUID, step: str, result: Json) -> None:
+    if compensation := machine.release.graph.steps[step].compensation:
+        machine.snapshot.owes = True
+        machine.emit(effects.RegisterUndo(step_run, step, compensation, result))
 
 
-def keep_late_result(m: Machine, step_run: UUID, step: str, result: Json) -> None:
+def keep_late_result(machine: Machine, step_run: UUID, step: str, result: Json) -> None:
     """It cannot move the run. But it happened, so it is shown, and can be undone while the run is open."""
-    m.emit(effects.SaveLateResult(step_run, result))
-    if not m.snapshot.ended and (known := m.step_that_was(step)):
-        register_undo(m, step_run, known.id, result)
+    machine.emit(effects.SaveLateResult(step_run, result))
+    if not machine.snapshot.ended and (known := machine.step_that_was(step)):
+        register_undo(machine, step_run, known.id, result)
 
 
-def open_incident(m: Machine, execution: Execution, failure: Failure) -> None:
+def open_incident(machine: Machine, execution: Execution, failure: Failure) -> None:
     """The execution keeps its stage, which is where a retry resumes. One that fails again reopens the same incident."""
-    whole = m.whole(execution)
-    waits.cancel_alarms(m, whole, "timeout")
-    incident_id = execution.incident.id if execution.incident else m.new_id()
+    whole = machine.whole(execution)
+    waits.cancel_alarms(machine, whole, "timeout")
+    incident_id = execution.incident.id if execution.incident else machine.new_id()
     execution.incident = Incident(incident_id, replace(failure, step=execution.step))
-    m.agenda.pop(execution.id, None)
-    records.save(m, execution, "incident")
-    records.save_incident(m, execution, "open")
-    m.note("incident.opened", execution, incident=str(incident_id), error=execution.incident.error.as_json())
-    records.save_undo(m, execution, "failed")
+    machine.agenda.pop(execution.id, None)
+    records.save(machine, execution, "incident")
+    records.save_incident(machine, execution, "open")
+    machine.note("incident.opened", execution, incident=str(incident_id), error=execution.incident.error.as_json())
+    records.save_undo(machine, execution, "failed")
     if execution.owner and whole.stage is Stage.WAIT:
-        m.goto(whole, Stage.FEED)  # the other items go on
+        machine.goto(whole, Stage.FEED)  # the other items go on
 
 
 def is_stopped(execution: Execution) -> bool:

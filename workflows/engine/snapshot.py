@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Literal
 from uuid import UUID
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from workflows.language.data import Json, JsonObject
 
@@ -81,7 +81,7 @@ class Wait(Struct, frozen=True, omit_defaults=True):
     key: str | None = None
 
 
-class Stray(Struct, frozen=True, omit_defaults=True):
+class WithdrawnWork(Struct, frozen=True, omit_defaults=True):
     """A call or child that was withdrawn, and has not yet been heard from."""
 
     step: str
@@ -212,7 +212,7 @@ class Snapshot(Struct, omit_defaults=True):
     vacated: dict[str, int] = {}  # by step id: its iterations that a migration moved to another id, with their keys
     actors: dict[str, list[str]] = {}  # by step: who completed it in the run that this one restarts, for four eyes
     signals: tuple[BufferedSignal, ...] = ()
-    strays: dict[UUID, Stray] = {}  # by the token of its wait
+    withdrawn_work: dict[UUID, WithdrawnWork] = field(default_factory=dict, name="strays")  # by the token of its wait
     recall: tuple[UUID, ...] = ()  # calls to take back, if no worker has begun them
     reports: tuple[Doubt, ...] = ()  # news of calls whose steps are over, yet to be compared with their step runs
     loose_ends: tuple[Doubt, ...] = ()  # of steps that are over. Each is undone, or gets an incident.
@@ -234,6 +234,6 @@ class Snapshot(Struct, omit_defaults=True):
         twin.executions = {key: copy.copy(execution) for key, execution in self.executions.items()}
         for execution in twin.executions.values():
             execution.each = copy.copy(execution.each)
-        twin.forks, twin.strays = dict(self.forks), dict(self.strays)
+        twin.forks, twin.withdrawn_work = dict(self.forks), dict(self.withdrawn_work)
         twin.entries, twin.grants = dict(self.entries), dict(self.grants)
         return twin

@@ -34,8 +34,10 @@ def waiting_on(snapshot: Snapshot) -> list[JsonObject]:
         for execution in snapshot.executions.values()
         if execution.wait and execution.wait.reason not in _BUSY
     )
-    strays = snapshot.strays.values() if snapshot.closing else ()  # only a run that is ending waits for them
-    cancelled = (_describe(stray.step, stray.wait) for stray in strays if stray.wait.reason == "child")
+    withdrawn_work = (
+        snapshot.withdrawn_work.values() if snapshot.closing else ()
+    )  # only a run that is ending waits for them
+    cancelled = (_describe(work.step, work.wait) for work in withdrawn_work if work.wait.reason == "child")
     return list(islice(chain(live, cancelled), _MOST_WAITS))
 
 

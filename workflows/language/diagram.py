@@ -10,10 +10,9 @@ import graphviz
 
 from workflows.language import layout
 from workflows.language.diagram_overlay import FAINT, FONT, INK, LINE, SVG, Mark, Marks, paint_edge, paint_step, texts
-from workflows.language.model import Call, Edge, Repeatable, StartsRun, Step
+from workflows.language.model import Edge, Step
 from workflows.language.release import Graph
 
-_SHAPES = {"decision": "hexagon", "fork": "trapezium", "join": "invtrapezium", "end": "ellipse", "fail": "ellipse"}
 _LARGE = 150  # edges, past which a careful layout takes seconds
 _ROOM = "0" * 14  # as wide as a caption, which is set in smaller type
 _Arrow = tuple[str, str, Edge]  # its step, its field, and the edge
@@ -45,7 +44,7 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool =
     if len(edges) > _LARGE:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
     for step in steps:
-        shape = _SHAPES.get(step.kind, "box")
+        shape = step.SHAPE or "box"
         style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
         picture.node(
             step.id, _step_label(step, captions), id=f"step-{step.id}", shape=shape, style=style, margin=margin
@@ -61,11 +60,8 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool =
 
 def _step_label(step: Step, caption: bool) -> str:
     lines = _lines(step.name or step.id, 30)
-    if step.kind not in _SHAPES:
-        what = step.tool if isinstance(step, Call) else step.workflow if isinstance(step, StartsRun) else step.kind
-        lines += (
-            _lines(what + (", for each" if isinstance(step, Repeatable) and step.each else ""), 200) + [_ROOM] * caption
-        )
+    if not step.SHAPE:
+        lines += _lines(step.describe() + (", for each" if step.repetition else ""), 200) + [_ROOM] * caption
     return _label(lines)
 
 
@@ -124,11 +120,11 @@ def _draw(
     for step in steps:
         group, mark = groups[f"step-{step.id}"], marks.steps.get(step.id, Mark())
         lines = texts(group)
-        if captions and step.kind not in _SHAPES:
+        if captions and not step.SHAPE:
             caption = lines.pop()
             caption.text = mark.caption
             caption.attrib |= {"font-size": "9.5", "font-weight": "bold"}
-        if step.kind not in _SHAPES:
+        if not step.SHAPE:
             lines[-1].attrib |= {"font-size": "9.5", "fill": FAINT}
         paint_step(group, mark)
     for key, mark in (

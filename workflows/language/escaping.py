@@ -13,7 +13,7 @@ from urllib.parse import quote
 from workflows.language import data, values
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.expressions import Scope, compile_expression
-from workflows.language.model import AgentTool, Call
+from workflows.language.model import ToolCall
 
 _MARKUP = {"email.send": "html", "slack.send": "blocks"}  # by tool, the field that holds it
 _SLACK_ADDRESSES = ("url", "image_url")
@@ -41,13 +41,9 @@ def is_unescaped(source: str) -> bool:
     return compile_expression(source).tree.function == "unescaped"
 
 
-def input_of(call: Call | AgentTool) -> Json:
-    return call.request if isinstance(call, AgentTool) else call.input
-
-
-def computes_markup(call: Call | AgentTool) -> bool:
+def computes_markup(call: ToolCall) -> bool:
     """Whether one expression gives all of its markup. Format 1 sends that as it is."""
-    return call.tool in _MARKUP and _gives_all(input_of(call), _MARKUP[call.tool]) is not None
+    return call.tool in _MARKUP and _gives_all(call.request, _MARKUP[call.tool]) is not None
 
 
 def _gives_all(input: Json, field: str) -> str | None:

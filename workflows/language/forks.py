@@ -41,12 +41,12 @@ class _Analysis:
 
     def _arrive(self, key: EdgeKey | None, target: str, nesting: Nesting) -> None:
         step = self.steps[target]
-        if step.kind == "join":
+        if step.join_mode:
             self._join(key, target, nesting)
             nesting = nesting[:-1]
         if target not in self.forks.nesting:
             self._place(step, nesting)
-        elif (known := self.forks.nesting[target]) != nesting and step.kind != "join" and not step.is_exit:
+        elif (known := self.forks.nesting[target]) != nesting and not step.join_mode and not step.is_exit:
             self.forks.faults.append((key, _conflict(target, known, nesting)))
 
     def _join(self, key: EdgeKey | None, join: str, nesting: Nesting) -> None:
@@ -71,12 +71,12 @@ class _Analysis:
         self.forks.nesting[step.id] = nesting
         for name, order, edge in step.edges():
             if edge.to in self.steps:
-                inner = (*nesting, (step.id, order)) if step.kind == "fork" and name == "next" else nesting
+                inner = (*nesting, (step.id, order)) if step.FORKS and name == "next" else nesting
                 (self.interrupts if edge.interrupt else self.plain).append(((step.id, name, order), edge, inner))
 
     def _interrupt(self, key: EdgeKey, edge: Edge, nesting: Nesting) -> None:
         target = self.steps[edge.to]
-        if target.kind == "join":
+        if target.join_mode:
             depth = next((at + 1 for at, (fork, _) in enumerate(nesting) if self.forks.joins.get(fork) == edge.to), 0)
             self._arrive(key, edge.to, nesting[:depth])
         elif edge.to not in self.forks.nesting:

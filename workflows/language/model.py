@@ -1,14 +1,21 @@
-"""The canonical model of a definition. The docstrings under its fields are what an editor shows on completion."""
+"""The model of a definition, and the bases of the kinds of step, which are in `workflows.steps`.
 
-from collections.abc import Iterator
-from typing import Annotated, Any, ClassVar, Literal, Self
+The docstrings of a part and of its fields go into the JSON Schema, so editors show them on completion.
+"""
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from collections.abc import Iterable, Iterator
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from workflows.language import fields
-from workflows.language.data import Json, JsonObject
+from workflows.language.data import Json
+from workflows.language.problems import Path, Problem
 
 EDGE_FIELDS = ("next", "on_timeout", "on_failure")
+APPROVAL_OUTCOMES = ["approve", "reject"]
 
 
 class Part(BaseModel):
@@ -76,13 +83,6 @@ class Retry(Part):
     """How long one attempt may take. Default 30s."""
 
 
-class Rule(Part):
-    when: fields.Condition | None = None
-    """Without it, the rule always matches."""
-    then: Any
-    """The value that the rule gives."""
-
-
 class Escalation(Part):
     after: fields.DurationValue
     """Counted from entering the step."""
@@ -131,8 +131,39 @@ class TaskFields(Part):
     """What happens while the task stays open."""
 
 
+class ToolCall(Protocol):
+    """A place that names a tool: a step, or one of an agent's tools."""
+
+    @property
+    def tool(self) -> str: ...
+    @property
+    def connection(self) -> str | None: ...
+    @property
+    def action_class(self) -> fields.ActionClass | None: ...
+    @property
+    def request(self) -> Json: ...
+
+
+class Surroundings(Protocol):
+    """What a step's `check` can see of the rest of its definition."""
+
+    agents: dict[str, "AgentProfile"]
+    dropped: set[str]  # the names of the fields that were malformed anywhere, and have been reported already
+
+    def suggest(self, name: str, known: Iterable[str]) -> str: ...
+
+
 class Step(Part):
-    WORK: ClassVar[tuple[str, ...]] = ()  # the fields that are values and describe the step's work
+    """The fields that every step has, and the questions that generic code asks of a kind, with the usual answers."""
+
+    WORK: ClassVar[tuple[str, ...]] = ()  # the fields that may hold `${ }`, which the validator then checks
+    SHAPE: ClassVar[str | None] = None  # a Graphviz shape. Without one, a box that also shows `describe()`.
+    KEYED: ClassVar[bool] = False  # it makes calls or starts a run, so it needs an idempotency key
+    CAN_UNDO: ClassVar[bool] = False  # it may be another step's `compensation`
+    DROPS_UNDOS: ClassVar[bool] = False  # it drops the pending compensation entries
+    FORKS: ClassVar[bool] = False  # each edge of `next` that holds starts a branch
+    SHARED_EXIT: ClassVar[bool] = False  # any number of branches may lead to it
+    GIVES_OUTPUT: ClassVar[bool] = False  # it completes the run with `own_output`, or else the workflow's
 
     id: fields.Id
     """Unique in the workflow. Edges name it."""
@@ -166,7 +197,83 @@ class Step(Part):
     @property
     def is_exit(self) -> bool:
         """An `end` or `fail` that leads nowhere, which any number of branches may share."""
-        return self.kind in ("end", "fail") and not any(self.edges())
+        return self.SHARED_EXIT and not any(self.edges())
+
+    def describe(self) -> str:
+        """The line under the step's name on diagrams."""
+        return self.kind
+
+    def check(self, outline: Surroundings) -> Iterator[Problem]:
+        """The kind's own errors, with paths within the step. A malformed field has its default here, or None."""
+        return iter(())
+
+    def work_values(self) -> Iterator[tuple[Path, Json]]:
+        """The values that its work renders, each with its path within the step."""
+        return (((name,), getattr(self, name)) for name in self.WORK)
+
+    def work_conditions(self) -> Iterator[tuple[Path, str | None]]:
+        """The conditions that its work tests, each with its path within the step."""
+        return iter(())
+
+    @property
+    def repetition(self) -> Each | None:
+        """Its `each`, if it has one."""
+        return None
+
+    @property
+    def tool_call(self) -> ToolCall | None:
+        """The one call that is its work, if it has one."""
+        return None
+
+    @property
+    def agent_id(self) -> str | None:
+        """The agent that does its work, if one does."""
+        return None
+
+    @property
+    def started_workflow(self) -> str | None:
+        """The workflow that it starts a run of, if it does."""
+        return None
+
+    @property
+    def makes_calls(self) -> bool:
+        return bool(self.tool_call or self.agent_id)
+
+    @property
+    def task_fields(self) -> TaskFields | None:
+        """The task that it opens: the step itself, or its `approval`."""
+        return None
+
+    @property
+    def approval_fields(self) -> TaskFields | None:
+        return None if self.edge_outcomes else self.task_fields
+
+    @property
+    def task_path(self) -> Path:
+        """Where `task_fields` are within the step."""
+        return () if self.edge_outcomes else ("approval",)
+
+    @property
+    def edge_outcomes(self) -> list[str]:
+        """The outcomes that its edges can name. Only a step that is itself a task has any."""
+        return []
+
+    @property
+    def task_outcomes(self) -> list[str]:
+        return self.edge_outcomes or APPROVAL_OUTCOMES
+
+    @property
+    def join_mode(self) -> Literal["all", "any"] | None:
+        """How many branches it waits for, if branches meet at it."""
+        return None
+
+    @property
+    def own_output(self) -> Json:
+        """The run's output as this step writes it, if it does."""
+        return None
+
+
+Kinds = tuple[type[Step], ...]
 
 
 class Timed(Step):
@@ -178,6 +285,10 @@ class Repeatable(Timed):
     each: Each | None = None
     """Do the work once for each item."""
 
+    @property
+    def repetition(self) -> Each | None:
+        return self.each
+
 
 class Terminal(Step):
     @model_validator(mode="after")
@@ -185,96 +296,6 @@ class Terminal(Step):
         if self.next and self.when is None and self.failure_policy != "continue":
             raise ValueError(f"A step of kind `{self.kind}` ends the run, so its `next` could never be taken.")
         return self
-
-
-class Assign(Step):
-    """Sets state."""
-
-    kind: Literal["assign"]
-
-
-class Decision(Step):
-    """Chooses an edge, and may look a value up in a table."""
-
-    kind: Literal["decision"]
-    rules: list[Rule] | None = None
-    """A table, whose matching rules give `result`."""
-    hit: Literal["first", "collect"] = "first"
-    """`result` is the first matching `then`, or the list of all that match."""
-
-
-class Call(Repeatable):
-    """Calls a tool, at least once."""
-
-    WORK = ("input",)
-    kind: Literal["call"]
-    tool: fields.LiteralName
-    """Such as `http.request`, or the name of a Python tool."""
-    connection: fields.LiteralName | None = None
-    """The connection that holds the service's address and secrets."""
-    input: Any = {}
-    """What the tool is given."""
-    retry: Retry = Retry()
-    """How transient errors are retried."""
-    action_class: fields.ActionClass | None = None
-    """An irreversible call whose outcome is unknown is never retried by itself."""
-    approval: TaskFields | None = None
-    """A person must approve the exact input first."""
-
-
-class Agent(Repeatable):
-    """Lets a model work with its tools until it has an answer."""
-
-    WORK = ("input",)
-    kind: Literal["agent"]
-    agent: fields.LiteralName
-    """Its id in `agents`."""
-    input: Any = {}
-    """What the model is given: text as it is, and anything else as JSON."""
-    output_schema: fields.JsonSchema | None = None
-    """With it, the answer is JSON that fits. Without it, the answer is text."""
-    retry: Retry = Retry()
-    """How transient errors are retried, for each turn and each tool call."""
-    approval: TaskFields | None = None
-    """A person must approve each tool call that is not `read`."""
-    max_tokens: Annotated[int, Field(ge=1)] | None = None
-    """No further turn begins once the step has used this many tokens."""
-
-
-class Task(TaskFields, Repeatable):
-    """Waits for a person."""
-
-    kind: Literal["task"]
-    outcomes: Annotated[list[fields.LiteralName], Field(min_length=1)] = ["done"]
-    """How a person can end the task."""
-
-
-class Timer(Step):
-    """Waits for a duration, or until a moment."""
-
-    WORK = ("duration", "until")
-    kind: Literal["timer"]
-    duration: fields.DurationValue | None = None
-    """Such as `90s`, `3d`, `3 months` or `2 business days`."""
-    until: fields.TimestampValue | None = None
-    """A timestamp with an offset, or a date."""
-
-    @model_validator(mode="after")
-    def _has_one_end(self) -> Self:
-        if (self.duration is None) == (self.until is None):
-            raise ValueError("A timer takes either `duration` or `until`.")
-        return self
-
-
-class Signal(Timed):
-    """Waits for a signal from outside."""
-
-    WORK = ("signal", "key")
-    kind: Literal["signal"]
-    signal: fields.NameValue
-    """The name of the signal."""
-    key: fields.NameValue | None = None
-    """Also matches a signal that was sent with this key."""
 
 
 class StartsRun(Part):
@@ -285,23 +306,9 @@ class StartsRun(Part):
     input: fields.ObjectValue = {}
     """The new run's input."""
 
-
-class Subworkflow(StartsRun, Repeatable):
-    """Starts a child run, and takes its output."""
-
-    WORK = ("version", "input")
-    kind: Literal["subworkflow"]
-    wait: bool = True
-    """If it is false, the step goes on at once, and the child is on its own."""
-
-
-class ContinueWith(StartsRun, Terminal):
-    """Completes this run and starts the next."""
-
-    WORK = ("version", "input", "delay")
-    kind: Literal["continue_with"]
-    delay: fields.DurationValue | None = None
-    """How long the next run waits before its first step."""
+    @property
+    def started_workflow(self) -> str | None:
+        return self.workflow
 
 
 class Gateway(Step):
@@ -310,58 +317,6 @@ class Gateway(Step):
         if self.when is not None:
             raise ValueError(f"A {self.kind} cannot have `when`. Put conditions on the edges.")
         return self
-
-
-class Fork(Gateway):
-    """Takes every edge of `next` that holds, each as a branch."""
-
-    kind: Literal["fork"]
-
-
-class Join(Gateway):
-    """Where a fork's branches meet."""
-
-    kind: Literal["join"]
-    mode: Literal["all", "any"] = "all"
-    """Wait for all the branches, or go on with the first and withdraw the others."""
-
-
-class Compensate(Step):
-    """Undoes what the run has done so far, and goes on."""
-
-    kind: Literal["compensate"]
-
-
-class Commit(Step):
-    """A point of no return: drops the pending compensation entries."""
-
-    kind: Literal["commit"]
-
-
-class End(Terminal):
-    """Completes the run."""
-
-    WORK = ("output",)
-    kind: Literal["end"]
-    output: fields.Output = None
-    """Default: the workflow's."""
-
-
-class Fail(Terminal):
-    """Fails the run."""
-
-    WORK = ("code", "message")
-    kind: Literal["fail"]
-    code: fields.NameValue = "failed"
-    """The error's code, for programs."""
-    message: Any = None
-    """The error's message, for people."""
-
-
-AnyStep = (
-    Assign | Decision | Call | Agent | Task | Timer | Signal | Subworkflow | ContinueWith
-    | Fork | Join | Compensate | Commit | End | Fail
-)  # fmt: skip
 
 
 class Trigger(Part):
@@ -430,7 +385,7 @@ class AgentTool(Part):
 
     @property
     def request(self) -> Json:
-        """A model must not come to choose an HTTP request's address or method by an omission."""
+        """The tool's input. It defaults to the model's arguments, except where they would choose an address."""
         return self.input if self.input is not None else {} if self.tool == "http.request" else "${ args }"
 
 
@@ -485,28 +440,29 @@ class Definition(Header):
     """What starts runs by itself while this version is published."""
     agents: dict[fields.Id, AgentProfile] = {}
     """The models that agent steps use, each with its instructions and tools."""
-    steps: Annotated[list[Annotated[AnyStep, Field(discriminator="kind")]], Field(min_length=1)]
+    steps: Annotated[list[Step], Field(min_length=1)]
     """The first one starts the run."""
 
     @property
     def truncates(self) -> bool:
         return self.format == 1
 
-    def calls(self) -> list[Call | AgentTool]:
+    def calls(self) -> list[ToolCall]:
         """Every place that names a tool."""
         declared = (tool for agent in self.agents.values() for tool in agent.tools.values())
-        return [*(step for step in self.steps if isinstance(step, Call)), *declared]
+        return [*(call for step in self.steps if (call := step.tool_call)), *declared]
 
     def connections(self) -> set[str]:
-        """Those that its runs call."""
+        """The names of the connections that its runs call."""
         named = (*(call.connection for call in self.calls()), *(agent.connection for agent in self.agents.values()))
         return set(filter(None, named))
 
 
-def json_schema() -> JsonObject:
-    """The format as a JSON Schema, which gives completion in editors."""
-    schema = Definition.model_json_schema()
-    for part in schema["$defs"].values():
-        if kind := part["properties"].get("kind"):
-            kind["description"] = part["description"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "Stepwell workflow"}
+@cache
+def definition_model(kinds: Kinds) -> type[Definition]:
+    """The subclass of `Definition` that parses steps of these kinds."""
+    annotated: Any = Annotated  # the types are built at run time
+    listed: Any = list
+    step = annotated[reduce(or_, kinds), Field(discriminator="kind")]
+    steps = Field(min_length=1, description=Definition.model_fields["steps"].description)
+    return create_model("Definition", __base__=Definition, __doc__=Definition.__doc__, steps=(listed[step], steps))

@@ -8,10 +8,8 @@ from functools import cached_property
 from workflows.language import escaping, forks
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import Agent, Call, Definition, Step, Task, TaskFields
+from workflows.language.model import Definition, Kinds, Step, definition_model
 from workflows.language.schemas import Schema
-
-APPROVAL_OUTCOMES = ["approve", "reject"]
 
 
 def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
@@ -23,7 +21,7 @@ def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
     computes_markup = any(map(escaping.computes_markup, definition.calls()))
     document = {"format": 2 if divides_integers or computes_markup else 1, **fields}
     for step, written in zip(document["steps"], definition.steps, strict=True):
-        if isinstance(written, Call | Agent) and (approval := written.approval):
+        if approval := written.approval_fields:
             # Always spelt out: where a stored version leaves it out it is false, and where a text does it is true.
             said = "exclude_starter" in approval.model_fields_set
             step["approval"]["exclude_starter"] = approval.exclude_starter or not said
@@ -53,21 +51,12 @@ def _ordered(value: Json, in_form: bool) -> Json:
     return result
 
 
-def task_fields(step: Step) -> TaskFields | None:
-    """A task's own fields, or those of a call's or an agent's approval."""
-    return step if isinstance(step, Task) else step.approval if isinstance(step, Call | Agent) else None
-
-
-def outcomes(step: Step) -> list[str]:
-    return step.outcomes if isinstance(step, Task) else APPROVAL_OUTCOMES
-
-
 class Graph:
     """A valid definition, indexed."""
 
-    def __init__(self, document: JsonObject) -> None:
+    def __init__(self, document: JsonObject, kinds: Kinds) -> None:
         self.document = document
-        self.definition = Definition.model_validate(document)
+        self.definition = definition_model(kinds).model_validate(document)
         self.steps: dict[str, Step] = {step.id: step for step in self.definition.steps}
         self.forks = forks.analyse(self.steps)
         self.input_schema = Schema({"type": "object", **(self.definition.input_schema or {})})

@@ -9,10 +9,11 @@ from django.db import transaction
 
 from workflows.db import database
 from workflows.errors import Invalid, Refused
-from workflows.language import classes
+from workflows.language.classes.discovery import discover
 from workflows.language.release import graph_hash
 from workflows.models import Workflow, WorkflowVersion
 from workflows.publishing import catalog, releases, versions
+from workflows.steps import parser
 
 _ACTOR = "(python)"  # no username can look like this
 _KEEPS_ITS_FORMAT = (
@@ -28,7 +29,7 @@ def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
     """A class counts as changed if it differs from what a class last saved. So a restart does not undo an operator's
     unpublish, rollback or delete. Nodes that start at once take turns, and the first does the work."""
     try:
-        found = classes.discover(modules)
+        found = discover(modules)
     except (Invalid, ValueError) as error:
         raise Refused("invalid_definition", str(error)) from None
     if not found:
@@ -37,7 +38,7 @@ def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
     known = catalog.of(tenant)
     checked, errors = [], []
     for each in found:
-        file, report = classes.check(each, known)
+        file, report = parser.check(each, known)
         lines = [f"{file}:{e.line}:{e.column}: {e.code}: {e.message}" for e in report.errors]
         if lines and report.runnable and _last_saved(tenant, each.id, "source") == inspect.getsource(each):
             logger.error("The class of `%s` has mistakes, so its stored version stays.\n%s", each.id, "\n".join(lines))

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from workflows.language import diagram
 from workflows.language.data import JsonObject
-from workflows.language.release import Graph, graph_hash
+from workflows.language.release import graph_hash
 from workflows.models import Workflow, WorkflowVersion
 from workflows.publishing import text, versions
+from workflows.steps import parser
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def between(old: WorkflowVersion, new: WorkflowVersion) -> Diff:
 def svg(old: WorkflowVersion, new: WorkflowVersion) -> str:
     steps = _compare(_parts(old.definition)[-1], _parts(new.definition)[-1])
     changes = {step: change for change, names in vars(steps).items() for step in names}
-    return diagram.diff_svg(Graph(old.definition), Graph(new.definition), changes)
+    return diagram.diff_svg(parser.graph(old.definition), parser.graph(new.definition), changes)
 
 
 def _parts(document: JsonObject) -> list[JsonObject]:

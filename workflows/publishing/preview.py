@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from workflows.errors import Refused
 from workflows.language.business_time import Calendar
-from workflows.language.release import Graph, Release
+from workflows.language.release import Release
 from workflows.models import Run, WorkflowVersion
 from workflows.replay.comparison import Difference, compare
 from workflows.runtime import recordings, releases
+from workflows.steps import parser
 
 DEFAULT_RUNS, MOST_RUNS = 1_000, 10_000
 _MOST_SECONDS = 30
@@ -27,7 +28,7 @@ class Preview:
 
 
 def of(version: WorkflowVersion, limit: int = DEFAULT_RUNS) -> Preview:
-    tenant, graph, preview = version.tenant_id, Graph(version.definition), Preview()
+    tenant, graph, preview = version.tenant_id, parser.graph(version.definition), Preview()
     calendar = releases.calendar(tenant, graph.definition.calendar) if graph.definition.calendar else Calendar()
     release, stop_at = Release(graph, version.number, calendar), time.monotonic() + _MOST_SECONDS
     completed = Run.objects.of(tenant).filter(workflow=version.workflow.slug, status="completed").order_by("-id")

@@ -4,11 +4,13 @@ from django.db import transaction
 
 from workflows.access import audit
 from workflows.language import action_classes
-from workflows.language.model import Agent, Call, Step
-from workflows.language.release import Graph
+from workflows.language.model import Step
 from workflows.models import EdgeDefinition, Publication, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
 from workflows.publishing import outbox, versions
+from workflows.steps import parser
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call
 
 
 @transaction.atomic
@@ -43,7 +45,7 @@ def _why(reason: str | None) -> dict[str, str]:
 
 
 def _release(workflow: Workflow, version: WorkflowVersion) -> Release:
-    graph = Graph(version.definition)
+    graph = parser.graph(version.definition)
     definition = graph.definition
     release = workflow.releases.create(
         tenant_id=workflow.tenant_id,

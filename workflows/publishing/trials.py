@@ -5,16 +5,16 @@ from datetime import datetime
 
 from workflows.language.business_time import MissingCalendar
 from workflows.language.data import JsonObject
-from workflows.language.release import Graph
 from workflows.models import Run, WorkflowVersion
 from workflows.publishing import text, versions
 from workflows.replay import export
 from workflows.replay.simulation import Move, Simulation
 from workflows.runtime import recordings, releases
+from workflows.steps import parser
 
 
 def simulate(tenant: str, source: str, input: JsonObject, moves: Sequence[Move], now: datetime) -> Simulation:
-    graph = Graph(versions.check(tenant, source).accepted())
+    graph = parser.graph(versions.check(tenant, source).accepted())
     name = graph.definition.calendar
     calendar = releases.calendar(tenant, name) if name else None
     calendars = {name: calendar} if name and calendar and not isinstance(calendar, MissingCalendar) else {}

@@ -9,12 +9,14 @@ from workflows.db import database
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language import reading, values
 from workflows.language.data import JsonObject
-from workflows.language.model import Definition, EventTrigger, StartsRun
+from workflows.language.model import Definition, EventTrigger
 from workflows.language.problems import Problem
-from workflows.language.release import graph_hash, task_fields
-from workflows.language.validation import Report, validate
+from workflows.language.release import graph_hash
+from workflows.language.validation import Report
 from workflows.models import Project, Workflow, WorkflowVersion
 from workflows.publishing import catalog, text
+from workflows.steps import parser
+from workflows.steps.parser import validate
 
 
 class InvalidDefinition(Invalid):
@@ -125,7 +127,7 @@ def _overtaken(workflow: Workflow, base: int | None) -> str:
 
 
 def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | None) -> WorkflowVersion:
-    definition = Definition.model_validate(draft.document)
+    definition = parser.definition(draft.document)
     workflow.version += 1
     workflow.name, workflow.description = definition.name or "", definition.description or ""
     workflow.definition, workflow.graph_hash = draft.document, graph_hash(draft.document)
@@ -148,13 +150,13 @@ def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | Non
 def references(workflow: Workflow) -> JsonObject:
     """Of its latest version and its published one, since a draft that drops a connection does not stop its use."""
     live = [workflow.published.version.definition] if workflow.published else []
-    used = [_references(Definition.model_validate(document)) for document in (workflow.definition, *live)]
+    used = [_references(parser.definition(document)) for document in (workflow.definition, *live)]
     return {what: sorted({name for each in used for name in each[what]}) for what in used[0]}
 
 
 def _references(definition: Definition) -> JsonObject:
     listened_to = {trigger.connection for trigger in definition.triggers if isinstance(trigger, EventTrigger)}
-    tasks = [task for step in definition.steps if (task := task_fields(step))]
+    tasks = [task for step in definition.steps if (task := step.task_fields)]
     role_lists = [definition.roles, *(task.roles for task in tasks), *(task.runtime_roles for task in tasks)]
     role_lists += [escalation.add_roles for task in tasks for escalation in task.escalations]
     roles = {
@@ -163,6 +165,6 @@ def _references(definition: Definition) -> JsonObject:
     return {
         "tools": sorted({call.tool for call in definition.calls()}),
         "connections": sorted(definition.connections() | listened_to),
-        "workflows": sorted({step.workflow for step in definition.steps if isinstance(step, StartsRun)}),
+        "workflows": sorted({name for step in definition.steps if (name := step.started_workflow)}),
         "roles": sorted(roles),
     }

@@ -8,9 +8,9 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Max, Q
 
 from workflows.language import diagram
 from workflows.language.diagram_overlay import Badge, Mark, Marks
-from workflows.language.release import Graph
 from workflows.models import Attempt, Run, StepRun, WorkflowVersion
 from workflows.runtime import releases
+from workflows.steps import parser
 
 _TIMES = "\N{MULTIPLICATION SIGN}"
 _FAILED = ("failed", "timed_out", "incident")
@@ -72,4 +72,4 @@ def of_run(run: Run) -> str:
 
 
 def of_version(version: WorkflowVersion) -> str:
-    return diagram.svg(Graph(version.definition))
+    return diagram.svg(parser.graph(version.definition))

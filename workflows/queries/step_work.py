@@ -7,7 +7,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef
 
-from workflows.language import action_classes, model
+from workflows.language import action_classes
 from workflows.language.data import JsonObject
 from workflows.models import Attempt, Message, StepRun
 from workflows.runtime import releases
@@ -29,12 +29,13 @@ def of(step_runs: Sequence[StepRun]) -> dict[UUID, Work]:
     found, approved = {row.id: Work() for row in step_runs}, []
     for row in step_runs:
         step, work = releases.graph(row.tenant_id, row.run.release_id).steps.get(row.step), found[row.id]
-        if isinstance(step, model.Agent):
-            work.agent = step.agent
-        elif isinstance(step, model.Call):
-            given = step.input if row.input is None else row.input
-            work.tool, work.action_class = step.tool, action_classes.of(step.tool, given, step.action_class)
-        if isinstance(step, model.Agent | model.Call) and step.approval:
+        if step is None:
+            continue
+        work.agent = step.agent_id
+        if call := step.tool_call:
+            given = call.request if row.input is None else row.input
+            work.tool, work.action_class = call.tool, action_classes.of(call.tool, given, call.action_class)
+        if step.approval_fields:
             approved.append(row)
     for source in approval_sources if approved else ():
         for step_run, approval in source(approved).items():

@@ -8,7 +8,6 @@ from uuid import UUID
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events, status
-from workflows.language import model
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
@@ -16,6 +15,7 @@ from workflows.replay.masking import Mask
 from workflows.replay.original import Heard, Original
 from workflows.replay.recording import Recording, is_unclear
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations
+from workflows.steps.call import Call
 from workflows.testing import ToolCall, ToolError
 
 _MOST_EVENTS = 2_000
@@ -137,7 +137,7 @@ class _Writer:
             script.do(BOX.deduplicate(connection))
         for name, given in outcomes.items():
             step = self.graph.steps[name]
-            assert isinstance(step, model.Call)
+            assert isinstance(step, Call)
             script.do(BOX.mock(step.tool, *given, step=name))
         key = started.business_key or (started.inherited.key if started.inherited else None)
         options = {
@@ -155,10 +155,10 @@ class _Writer:
         """The connections to which the run has, or might have, sent a request in doubt again."""
         ended = (event for event, *_ in self.original.heard if isinstance(event, events.CallEnded))
         steps = (self.graph.steps.get(event.step) for event in ended if is_unclear(event) and event.repeatable)
-        return {step.connection for step in steps if isinstance(step, model.Call) and step.connection}
+        return {call.connection for step in steps if step and (call := step.tool_call) and call.connection}
 
     def _is_mocked(self, event: events.CallEnded) -> bool:
-        return not self.exact and isinstance(self.graph.steps[event.step], model.Call)
+        return not self.exact and self.graph.steps[event.step].tool_call is not None
 
     def _line(self, heard: Heard) -> Line | None:
         event, at = heard.event, heard.at

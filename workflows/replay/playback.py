@@ -16,6 +16,8 @@ from workflows.language import model
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Graph, Release
 from workflows.replay.recording import Recording
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call
 from workflows.testing import Coverage, answers, handlers
 from workflows.testing.rows import RunRows
 from workflows.testing.world import World
@@ -160,11 +162,11 @@ def alike(one: Json, other: Json) -> bool:
 
 def _work(graph: Graph, step: model.Step) -> JsonObject | None:
     """Besides its input, what a step's result depends on."""
-    if isinstance(step, model.Call):
+    if isinstance(step, Call):
         return {"tool": step.tool, "connection": step.connection}
     if isinstance(step, model.StartsRun):
         return {"kind": step.kind, **step.model_dump(include={"workflow", "version", "wait"})}
-    if isinstance(step, model.Agent):
+    if isinstance(step, Agent):
         profile = graph.document["agents"][step.agent]
         return {"agent": {name: profile.get(name) for name in ("connection", "model", "instructions", "tools")}}
     return {"kind": step.kind} if step.kind in ("task", "signal", "timer") else None

@@ -69,9 +69,9 @@ def writes(original: Replay) -> list[str]:
 def _changes(original: Original, step_run: UUID, step: model.Step) -> bool:
     if step.id not in original.rows.release.graph.forks.nesting:  # an undo
         return False
-    if isinstance(step, model.Agent):
+    if step.agent_id:
         messages = original.rows.conversations[step_run]
         return any(message.attempt and message.action_class in ("write", "irreversible") for message in messages)
-    if isinstance(step, model.Call) and not step.compensation:
-        return action_classes.of(step.tool, original.rows.steps[step_run].input, step.action_class) != "read"
+    if (call := step.tool_call) and not step.compensation:
+        return action_classes.of(call.tool, original.rows.steps[step_run].input, call.action_class) != "read"
     return True

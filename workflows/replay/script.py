@@ -10,11 +10,11 @@ from typing import Any
 
 from workflows.engine import Refused, effects
 from workflows.engine.events import Event
-from workflows.language import model
 from workflows.language.business_time import Calendar
 from workflows.language.data import timestamp_text
 from workflows.language.release import Graph, graph_hash
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 from workflows.testing import HOLD, Call, PermanentError, Run, Sandbox, ToolError
 from workflows.testing.rows import RunRows
 
@@ -103,13 +103,11 @@ class Script:
         """Nothing outside answers until a line says so. `but_steps` leaves the tools of `call` steps to the caller."""
         steps, agents = graph.steps.values(), graph.definition.agents
         tools = {tool.tool for agent in agents.values() for tool in agent.tools.values()}
-        for tool in sorted(tools | {step.tool for step in steps if isinstance(step, model.Call) and not but_steps}):
+        for tool in sorted(tools | {step.tool_call.tool for step in steps if step.tool_call and not but_steps}):
             self.do(BOX.mock(tool, HOLD))
         for agent in agents:
             self.do(BOX.script(agent, HOLD))
-        for workflow in sorted(
-            {step.workflow for step in steps if isinstance(step, model.Subworkflow | model.ContinueWith)}
-        ):
+        for workflow in sorted({name for step in steps if (name := step.started_workflow)}):
             self.do(BOX.stub(workflow))
 
     def calls(self, step: str, index: int | None) -> list[Call]:

@@ -7,12 +7,14 @@ from workflows.db import database
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.release import Graph, Release
 from workflows.models import BusinessCalendar, WorkflowVersion
+from workflows.steps import parser
 
 
 @lru_cache(maxsize=256)
 def graph(tenant: str, release_id: UUID) -> Graph:
     with database.borrowed():
-        return Graph(WorkflowVersion.objects.of(tenant).values_list("definition", flat=True).get(release=release_id))
+        definition = WorkflowVersion.objects.of(tenant).values_list("definition", flat=True).get(release=release_id)
+    return parser.graph(definition)
 
 
 def load(tenant: str, release_id: UUID, version: int) -> Release:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from workflows.engine.events import CallEnded
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import Call
+from workflows.steps.call import Call
 from workflows.telemetry.work import Work
 
 if TYPE_CHECKING:  # OpenTelemetry is slow to import, and is loaded only if tracing is on

@@ -16,7 +16,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from workflows.engine.events import CallEnded
 from workflows.language.data import JsonObject
-from workflows.language.model import Call
+from workflows.steps.call import Call
 from workflows.telemetry.work import Work
 from workflows.tools import ToolError
 

@@ -13,11 +13,11 @@ from msgspec import structs
 from workflows import tools
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
-from workflows.engine.kinds.call import attempt_timeout
 from workflows.engine.snapshot import Snapshot
-from workflows.language import model
 from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
+from workflows.steps.call import Call as CallStep
+from workflows.steps.call import attempt_timeout
 from workflows.testing.scheduler import Scheduler
 from workflows.testing.scripts import Script
 
@@ -73,7 +73,7 @@ class Call:
     _snapshot: Callable[[], Snapshot] = field(repr=False)  # of its run, as it now stands
     _post: Callable[[CallEnded], None] = field(repr=False)  # queues an event for its run
     _effect: effects.Call = field(repr=False)
-    _step: model.Call = field(repr=False)
+    _step: CallStep = field(repr=False)
     _agent: str | None = field(default=None, repr=False)  # for a turn
     in_flight: bool = False
     _overdue: bool = field(default=False, repr=False)

@@ -9,7 +9,9 @@ from workflows.language import python_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid
 from workflows.language.release import Graph
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps import parser
+from workflows.steps.parser import validate
 
 
 @runtime_checkable
@@ -24,7 +26,7 @@ def load_stored(definition: Definition) -> Graph:
     """A version's canonical document. It was checked when it was saved, by the rules of that day."""
     if not isinstance(definition, dict):
         raise TypeError("A stored version is a dict: the `definition` that the API gives.")
-    return Graph(definition)
+    return parser.graph(definition)
 
 
 def load(definition: Definition) -> Graph:
@@ -44,7 +46,7 @@ def load(definition: Definition) -> Graph:
 def _graph(text: str | bytes, origin: str | None) -> Graph:
     report = validate(text, Catalog())
     if report.document is not None:
-        return Graph(report.document)
+        return parser.graph(report.document)
     invalid = Invalid(*report.errors)
     for problem in report.errors:
         place = f"{origin}:{problem.line}:{problem.column}: " if origin else ""

@@ -10,7 +10,8 @@ from msgspec import UNSET
 from workflows.engine import Refused, effects, events
 from workflows.engine.migration import Plan, ReviseTask
 from workflows.engine.snapshot import Failure
-from workflows.language import model
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call as CallStep
 from workflows.testing import answers, migration
 from workflows.testing.calls import Call
 from workflows.testing.incidents import Incident
@@ -70,11 +71,11 @@ def _schedule_call(effect: effects.Call, world: World, run: RunRows) -> None:
     step, row = run.release.graph.steps[effect.step], run.steps[effect.step_run]
     assert row._key
     given, key, agent = row.input, str(row._key), None
-    if isinstance(step, model.Agent):
+    if isinstance(step, Agent):
         messages = run.conversations[effect.step_run]
         agent = step.agent if messages[-1].kind == "turn" else None
         step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
-    assert isinstance(step, model.Call)
+    assert isinstance(step, CallStep)
     shown = step.id, row.index, step.tool, given, effect.attempt, key, world.now
     world.unbegun[effect.id] = Call(
         *shown, world, world.mocks, lambda: run.snapshot, partial(world.post, run), effect, step, agent

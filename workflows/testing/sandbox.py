@@ -146,11 +146,8 @@ class Sandbox:
             step.id
             for definition in self._definitions()
             for step in definition.steps
-            if (isinstance(step, model.Call) and step.tool == tool)
-            or (
-                isinstance(step, model.Agent)
-                and any(each.tool == tool for each in definition.agents[step.agent].tools.values())
-            )
+            if (step.tool_call and step.tool_call.tool == tool)
+            or (step.agent_id and any(each.tool == tool for each in definition.agents[step.agent_id].tools.values()))
         }
 
     def _definitions(self) -> list[model.Definition]:

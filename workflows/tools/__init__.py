@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from workflows.engine.effects import Call
 from workflows.engine.events import CallEnded
 from workflows.engine.snapshot import Failure
-from workflows.language import action_classes, data, model, python_data
+from workflows.language import action_classes, data, python_data
 from workflows.language.data import Json, JsonObject
 from workflows.language.fields import ActionClass as ActionClass
 from workflows.language.problems import Invalid, Problem, printable
+from workflows.steps.call import Call as CallStep
 
 
 class ToolError(Exception):
@@ -199,7 +200,7 @@ def timed_out(tool: Tool | None, call: Call, limit: timedelta, context: Context)
     return failed(tool, call, ToolError("attempt_timeout", message, transient=True, unknown=context.sent is not False))
 
 
-def assessed(ended: CallEnded, step: model.Call, input: Json, context: Context, repetition: Repeats) -> CallEnded:
+def assessed(ended: CallEnded, step: CallStep, input: Json, context: Context, repetition: Repeats) -> CallEnded:
     """With what the run must know of a call that changes something: its key, and what repeating it would do."""
     action_class = action_classes.of(step.tool, input, step.action_class)
     if action_class == "read" and not step.compensation:

@@ -9,6 +9,8 @@ from uuid import UUID, uuid5
 from workflows.language import data, model
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid
+from workflows.steps.agent import Agent
+from workflows.steps.call import Call
 
 TOOL = "openai.chat"
 
@@ -36,8 +38,8 @@ class Message:
 
 
 def plan(
-    definition: model.Definition, step: model.Agent, step_key: UUID, messages: Sequence[Message], attempt: int
-) -> tuple[model.Call, Json, str]:
+    definition: model.Definition, step: Agent, step_key: UUID, messages: Sequence[Message], attempt: int
+) -> tuple[Call, Json, str]:
     """The call that this attempt is, its input and its idempotency key.
 
     An attempt may find that it was withdrawn, and that a retry has given its message an input that nobody has approved
@@ -54,11 +56,11 @@ def plan(
         given = {"model": current.name, **_request(definition.agents[step.agent], step, earlier)}
     connection = current.connection if current else None
     changes = {"action_class": current.action_class if current and current.kind == "tool" else "read"}
-    call = model.Call(id=step.id, kind="call", tool=tool, connection=connection, retry=step.retry)
+    call = Call(id=step.id, kind="call", tool=tool, connection=connection, retry=step.retry)
     return call.model_copy(update=changes), given, str(uuid5(step_key, key))
 
 
-def _request(agent: model.AgentProfile, step: model.Agent, messages: Sequence[Message]) -> JsonObject:
+def _request(agent: model.AgentProfile, step: Agent, messages: Sequence[Message]) -> JsonObject:
     request: JsonObject = {"messages": list(_wire(messages))}
     if agent.tools:
         request["tools"] = [_declared(name, tool) for name, tool in agent.tools.items()]

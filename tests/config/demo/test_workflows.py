@@ -2,8 +2,9 @@ import pytest
 
 from config.demo.examples import DEFINITIONS, SAMPLE_RUNS, onboarding
 from tests.config.demo.demo import EXAMPLES, paths, sandbox
-from workflows.language.classes import check, discover
-from workflows.language.validation import Catalog, validate
+from workflows.language.classes.discovery import discover
+from workflows.language.validation import Catalog
+from workflows.steps.parser import check, validate
 from workflows.testing import Coverage
 
 LINES = [{"sku": "A", "price": 10.1, "quantity": 3}, {"sku": "B", "price": 5}]

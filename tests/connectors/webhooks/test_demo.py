@@ -8,7 +8,8 @@ from config.demo import webhooks
 from tests.support.api import Api
 from tests.support.bus import work
 from tests.support.processes import free_port
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 from workflows.testing import Coverage, Sandbox
 
 DISPUTE = {"dispute": "DP-1", "amount": 20, "customer": "Marlpit Cycles"}

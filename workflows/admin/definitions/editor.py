@@ -15,10 +15,10 @@ from workflows.admin.permissions import require
 from workflows.admin.site import member_of
 from workflows.errors import Invalid, Refused
 from workflows.language import diagram
-from workflows.language.release import Graph
-from workflows.language.validation import validate
 from workflows.models import Access, Member, Workflow
 from workflows.publishing import catalog, diff, releases, text, versions
+from workflows.steps import parser
+from workflows.steps.parser import validate
 from workflows.web import repeats
 
 _STARTER = """\
@@ -118,7 +118,7 @@ def check(request: HttpRequest) -> JsonResponse:
         {
             "errors": [problem.as_json() for problem in report.errors],
             "warnings": [problem.as_json() for problem in report.warnings],
-            "diagram": report.document and diagram.svg(Graph(report.document)),
+            "diagram": report.document and diagram.svg(parser.graph(report.document)),
             "latest": stored.values("version", "updated_by").first(),
         }
     )

@@ -9,10 +9,10 @@ from django.http import QueryDict
 from workflows.language import diagram
 from workflows.language.data import JsonObject
 from workflows.language.diagram_overlay import Badge, Mark, Marks
-from workflows.language.release import Graph
 from workflows.models import WorkflowVersion
 from workflows.queries import heatmap
 from workflows.queries.heatmap import Heatmap, StepHeat
+from workflows.steps import parser
 from workflows.templatetags.portal import took
 
 _LEVELS = 4
@@ -25,7 +25,7 @@ _MEASURES: dict[str, tuple[str, Callable[[StepHeat], float]]] = {
 
 
 def page(version: WorkflowVersion, asked: QueryDict) -> JsonObject:
-    graph = Graph(version.definition)
+    graph = parser.graph(version.definition)
     found = heatmap.of(version, graph)
     measure = asked.get("heat") if asked.get("heat") in _MEASURES else "waiting" if found.open_runs else "traffic"
     selected = asked.get("step") if asked.get("step") in graph.steps else None

@@ -15,6 +15,7 @@ from workflows.language.release import Graph
 from workflows.models import Access, Run, WorkflowVersion
 from workflows.publishing import preview
 from workflows.replay.comparison import Difference
+from workflows.steps import parser
 
 _MOST_IN_DETAIL = 10
 _WORDS = {
@@ -114,7 +115,7 @@ def _marks(graph: Graph, found: preview.Preview) -> Marks:
 def page(admin: TenantAdmin, request: HttpRequest, version: WorkflowVersion) -> HttpResponse:
     """With `part`, only the findings, which the publish page fetches so that its form need not wait for them."""
     require(request, Access.AUTHOR)
-    found, graph = preview.of(version), Graph(version.definition)
+    found, graph = preview.of(version), parser.graph(version.definition)
     context = {"version": version, "preview": found, "groups": _grouped(found)}
     context |= {"diagram": diagram.svg(graph, _marks(graph, found))} if found.changed else {}
     if "part" in request.GET:

@@ -24,13 +24,13 @@ from workflows.api.definitions.serializers import (
 )
 from workflows.api.definitions.triggers import PublicationSerializer
 from workflows.api.openapi import ProblemItem
-from workflows.language import diagram, limits, model
-from workflows.language.release import Graph
-from workflows.language.validation import validate
+from workflows.language import diagram, limits
 from workflows.models import Access, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
 from workflows.publishing import catalog, deletion, diff, outbox, releases, versions
 from workflows.queries import diagrams
+from workflows.steps import parser
+from workflows.steps.parser import validate
 
 SVG = {(200, "image/svg+xml"): OpenApiTypes.STR}
 _DEFINITION = {"application/yaml": OpenApiTypes.STR, "application/json": OpenApiTypes.OBJECT}
@@ -176,7 +176,7 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
     @action(detail=True, url_path=r"diagram\.dot")
     def diagram_dot(self, request: Request, id: str) -> HttpResponse:
         return HttpResponse(
-            diagram.dot(Graph(self._asked_version().definition)), content_type="text/vnd.graphviz; charset=utf-8"
+            diagram.dot(parser.graph(self._asked_version().definition)), content_type="text/vnd.graphviz; charset=utf-8"
         )
 
     def _asked_version(self) -> WorkflowVersion:
@@ -202,7 +202,7 @@ class Format(Resource[Workflow]):
     @extend_schema(responses=OpenApiTypes.OBJECT, tags=["workflows"])
     def format_schema(self, request: Request) -> Response:
         """The JSON Schema of the definition format, for editors."""
-        return Response(model.json_schema())
+        return Response(parser.json_schema())
 
     @extend_schema(request=_DEFINITION, responses=Verdict, tags=["workflows"])
     def validate(self, request: Request) -> Response:

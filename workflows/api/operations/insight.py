@@ -8,10 +8,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.api.base import Resource
-from workflows.language.release import Graph
 from workflows.models import Mishap, Run, Workflow
 from workflows.publishing import versions
 from workflows.queries import heatmap
+from workflows.steps import parser
 
 
 class MishapSerializer(serializers.ModelSerializer[Mishap]):
@@ -74,4 +74,4 @@ class WorkflowHeatmap(Resource[Workflow]):
         number = versions.parse_number("version", request.query_params.get("version"))
         published = workflow.published.number if workflow.published else None
         version = versions.find(workflow, published if number is None else number)
-        return Response(HeatmapSerializer(heatmap.of(version, Graph(version.definition))).data)
+        return Response(HeatmapSerializer(heatmap.of(version, parser.graph(version.definition))).data)

@@ -7,7 +7,7 @@ from rest_framework import serializers
 from workflows.api.parsing import Body, Reason, Timestamp, id_field, name_field
 from workflows.api.runs.operator_actions import Order
 from workflows.api.runs.serializers import RunSerializer
-from workflows.engine.migration import plan
+from workflows.engine import migration_plan
 from workflows.language.data import Json
 from workflows.publishing.preview import DEFAULT_RUNS, MOST_RUNS
 from workflows.replay import comparison, simulation
@@ -32,8 +32,8 @@ class Migration(Order):
 
 
 class PlanItem(serializers.Serializer[Any]):
-    kind = serializers.CharField(help_text=f"One of: {', '.join(get_args(plan.Kind))}.")
-    action = serializers.CharField(help_text=f"One of: {', '.join(get_args(plan.Action))}.")
+    kind = serializers.CharField(help_text=f"One of: {', '.join(get_args(migration_plan.Kind))}.")
+    action = serializers.CharField(help_text=f"One of: {', '.join(get_args(migration_plan.Action))}.")
     step = serializers.CharField()
     index = serializers.IntegerField(allow_null=True)
     id = serializers.UUIDField(allow_null=True, help_text="Of the task, timer, child, incident or undone step run.")

@@ -10,7 +10,7 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import Migrated
 from workflows.engine.machine import Machine
 from workflows.engine.migration import live, places, reads, undos
-from workflows.engine.migration.plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
+from workflows.engine.migration_plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
 from workflows.engine.operator_actions import require_open
 from workflows.language import data
 from workflows.language.expressions import ExpressionError
@@ -21,27 +21,27 @@ __all__ = ["Entry", "Item", "Past", "Plan", "ReviseTask", "Transfer", "cannot", 
 _MOST_IN_HISTORY = 100
 
 
-def migrate(m: Machine, event: Migrated) -> None:
-    require_open(m)
-    move = Move(m, event.steps)
+def migrate(machine: Machine, event: Migrated) -> None:
+    require_open(machine)
+    move = Move(machine, event.steps)
     _check_mapping(move)
-    m.accept()
+    machine.accept()
     _supply_data(move, event)
-    lacked = reads.lacking(move.old, m.snapshot, [entry.compensation_step for entry in move.pending])
-    before = {execution.id: move.old.steps[execution.step] for execution in m.live()}
+    lacked = reads.lacking(move.old, machine.snapshot, [entry.compensation_step for entry in move.pending])
+    before = {execution.id: move.old.steps[execution.step] for execution in machine.live()}
     places.relocate(move)
     undos.carry(move)
     places.rename(move)
-    for execution in m.live():
+    for execution in machine.live():
         try:
             live.carry(move, execution, before[execution.id])
         except ExpressionError as error:
             raise cannot(f"Its step `{execution.step}` cannot take this run over. {error}") from None
     reads.require_keys(move, lacked)
-    m.emit(move.plan)
+    machine.emit(move.plan)
     changes = [item for item in move.plan.items if item.action != "kept"]
     kept = len(move.plan.items) - len(changes)
-    m.note("migration.applied", None, kept=kept, changes=msgspec.to_builtins(changes[:_MOST_IN_HISTORY]))
+    machine.note("migration.applied", None, kept=kept, changes=msgspec.to_builtins(changes[:_MOST_IN_HISTORY]))
 
 
 def _check_mapping(move: Move) -> None:
@@ -55,7 +55,7 @@ def _check_mapping(move: Move) -> None:
 
 def _supply_data(move: Move, event: Migrated) -> None:
     """The operator's state, the input's new defaults, and for a run that has not begun, the new initial state."""
-    snapshot, definition = move.m.snapshot, move.new.definition
+    snapshot, definition = move.machine.snapshot, move.new.definition
     properties = (definition.input_schema or {}).get("properties", {})
     if added := [key for key in properties if key not in snapshot.input]:
         try:
@@ -67,7 +67,7 @@ def _supply_data(move: Move, event: Migrated) -> None:
             move.plan.notes.append(f"The input gets the defaults of {', '.join(f'`{key}`' for key in defaults)}.")
     if not snapshot.entries:
         try:
-            snapshot.state = Evaluator(move.m).state(definition.state)
+            snapshot.state = Evaluator(move.machine).state(definition.state)
         except ExpressionError as error:
             raise cannot(f"Its initial state cannot be made from this run's input. {error}") from None
     if event.state:

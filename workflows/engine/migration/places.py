@@ -5,9 +5,9 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from workflows.engine.migration.plan import Move, cannot
-from workflows.engine.snapshot import Branch, Doubt, Execution, Stage, Stray
-from workflows.language.model import Join, Repeatable, Step
+from workflows.engine.migration_plan import Move, cannot
+from workflows.engine.snapshot import Branch, Doubt, Execution, Stage, WithdrawnWork
+from workflows.language.model import Step
 from workflows.language.problems import did_you_mean
 
 _Nesting = tuple[tuple[str, int | None], ...]  # as `forks.Nesting`. A branch that has reached its join has no order.
@@ -15,33 +15,33 @@ _BEFORE_WORK = (Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK)
 
 
 def relocate(move: Move) -> None:
-    snapshot = move.m.snapshot
-    for execution in move.m.live():
+    snapshot = move.machine.snapshot
+    for execution in move.machine.live():
         if snapshot.entries or execution.step != move.old.definition.steps[0].id:
             _move(move, execution, _counterpart(move, execution))
         else:  # the run has not begun
             execution.step = move.new.definition.steps[0].id
     _Forks(move).carry()
-    for stray in snapshot.strays.values():
-        _require_place_for(move, stray)
+    for work in snapshot.withdrawn_work.values():
+        _require_place_for(move, work)
     for end in (*snapshot.loose_ends, *snapshot.to_undo):
         _require_undo_for(move, end)
 
 
 def _require_undo_for(move: Move, end: Doubt) -> None:
     """Otherwise "it happened" would close its incident, and undo nothing."""
-    before = move.old.steps.get(end.step) or move.old.steps.get(move.m.snapshot.renamed.get(end.step, end.step))
+    before = move.old.steps.get(end.step) or move.old.steps.get(move.machine.snapshot.renamed.get(end.step, end.step))
     after = before and move.new.steps.get(move.to(before.id))
     if before and before.compensation and not (after and after.kind == before.kind and after.compensation):
         raise cannot(f"The work of `{before.id}` may yet have to be undone, and it has no `compensation` for that.")
 
 
-def _require_place_for(move: Move, stray: Stray) -> None:
+def _require_place_for(move: Move, work: WithdrawnWork) -> None:
     """A worker may yet take a withdrawn call up by its old step id, and a withdrawn child may yet need undoing."""
-    if (before := move.old.steps.get(stray.step)) is None:
+    if (before := move.old.steps.get(work.step)) is None:
         return
     after = move.new.steps.get(move.to(before.id))
-    if stray.wait.reason == "call":
+    if work.wait.reason == "call":
         fits = all(
             getattr(before, name, None) == getattr(after, name, None) for name in ("id", "kind", "tool", "connection")
         )
@@ -49,7 +49,7 @@ def _require_place_for(move: Move, stray: Stray) -> None:
         fits = not before.compensation or (after is not None and after.kind == before.kind)
     if not fits:
         raise cannot(
-            f"The {stray.wait.reason} of `{before.id}` was withdrawn but may yet succeed, and it does not have that "
+            f"The {work.wait.reason} of `{before.id}` was withdrawn but may yet succeed, and it does not have that "
             "step as it was. Try again once it has been heard from."
         )
 
@@ -68,13 +68,9 @@ def _counterpart(move: Move, execution: Execution) -> Step:
     if execution.doubt and any(getattr(before, of, None) != getattr(after, of, None) for of in ("tool", "connection")):
         raise cannot(f"{live}, whose call is in doubt, and its `{name}` has another tool or connection.")
     begun = execution.each or execution.owner or execution.stage not in _BEFORE_WORK
-    if begun and execution.iteration and repeats(before) != repeats(after):
+    if begun and execution.iteration and bool(before.repetition) != bool(after.repetition):
         raise cannot(f"{live}, whose work has begun, and which has `each` in only one of the two versions.")
     return after
-
-
-def repeats(step: Step) -> bool:
-    return isinstance(step, Repeatable) and step.each is not None
 
 
 def _move(move: Move, execution: Execution, after: Step) -> None:
@@ -88,9 +84,9 @@ def _move(move: Move, execution: Execution, after: Step) -> None:
 
 def rename(move: Move) -> None:
     """A renamed step takes its counters and its live step runs along. Finished ones keep the id that they ran under."""
-    snapshot = move.m.snapshot
+    snapshot = move.machine.snapshot
     entries, grants = dict(snapshot.entries), dict(snapshot.grants)
-    rows = (move.rows.get(execution.id) for execution in move.m.live() if not execution.owner)
+    rows = (move.rows.get(execution.id) for execution in move.machine.live() if not execution.owner)
     moved = [row for row in rows if row and row.step != snapshot.executions[row.id].step]
     moved.sort(key=lambda row: row.iteration)
     taken = defaultdict(int, entries)  # by step id: the last iteration that still has a row
@@ -101,7 +97,7 @@ def rename(move: Move) -> None:
     for row in moved:
         whole = snapshot.executions[row.id]
         whole.iteration = taken[whole.step] = max(row.iteration, taken[whole.step] + 1)
-        for item in move.m.items(whole):
+        for item in move.machine.items(whole):
             item.iteration = whole.iteration
         for other in move.rows.values():
             if (other.step, other.iteration) == (row.step, row.iteration):
@@ -114,19 +110,21 @@ def rename(move: Move) -> None:
     snapshot.entries = dict(taken)
     renamed = {former: move.to(step) for former, step in snapshot.renamed.items()} | dict(move.mapping)
     snapshot.renamed = {former: step for former, step in renamed.items() if former != step}
-    snapshot.strays = {token: replace(stray, step=move.to(stray.step)) for token, stray in snapshot.strays.items()}
+    snapshot.withdrawn_work = {
+        token: replace(work, step=move.to(work.step)) for token, work in snapshot.withdrawn_work.items()
+    }
 
 
 class _Forks:
     """An open fork needs no mapping: it is the one that the new version has around its live steps."""
 
     def __init__(self, move: Move) -> None:
-        self.move, self.new, self.activations = move, move.new, move.m.snapshot.forks
+        self.move, self.new, self.activations = move, move.new, move.machine.snapshot.forks
         self.found: dict[UUID, str] = {}
         self.occupants: dict[tuple[UUID, int], UUID] = {}
 
     def carry(self) -> None:
-        for execution in self.move.m.live():
+        for execution in self.move.machine.live():
             step = self.new.steps[execution.step]
             past_the_last_step = execution.stage is Stage.EXIT and not execution.iteration
             if not (execution.owner or execution.undo or step.is_exit or past_the_last_step):
@@ -137,7 +135,7 @@ class _Forks:
         for key, activation in reversed(self.activations.items()):
             if key not in self.found:  # all that is live in it is an `end` or a `fail`, which any branch may reach
                 fork = self.found[key] = self.move.to(activation.step)
-                if fork not in self.new.steps or self.new.steps[fork].kind != "fork":
+                if fork not in self.new.steps or not self.new.steps[fork].FORKS:
                     raise cannot(f"The run is inside the fork `{activation.step}`, which it does not have.")
                 self._place(key, fork, activation.branch, self.new.forks.nesting[fork])
         for key, fork in self.found.items():
@@ -160,7 +158,7 @@ class _Forks:
 
     def _check(self, key: UUID, fork: str) -> None:
         activation, join = self.activations[key], self.new.steps.get(self.new.forks.joins.get(fork, ""))
-        if activation.arrived and not (isinstance(join, Join) and join.mode == "all"):
+        if activation.arrived and not (join and join.join_mode == "all"):
             raise cannot(
                 f"A branch of `{activation.step}` has arrived, and its `{fork}` has no join that waits for all."
             )

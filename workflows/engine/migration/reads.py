@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 
-from workflows.engine.migration.plan import Move, cannot
+from workflows.engine.migration_plan import Move, cannot
 from workflows.engine.snapshot import Execution, Snapshot, Stage
 from workflows.language import model
 from workflows.language.expressions import Expression, compile_expression
-from workflows.language.release import Graph, task_fields
+from workflows.language.release import Graph
 from workflows.language.validation.expressions import uses
 from workflows.language.validation.outline import Outline
 
@@ -34,7 +34,7 @@ _PARTS |= dict.fromkeys((Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Sta
 def require_keys(move: Move, lacked: set[Lack]) -> None:
     """A gap that the run's own version had too is not the migration's doing."""
     known = {(step and move.to(step), key) for step, key in lacked}
-    lacks = lacking(move.new, move.m.snapshot, [entry.compensation_step for entry in move.pending]) - known
+    lacks = lacking(move.new, move.machine.snapshot, [entry.compensation_step for entry in move.pending]) - known
     readers = {key: f"`{step}`" if step else "`output`" for step, key in sorted(lacks, key=str, reverse=True)}
     if readers:
         named = ", and ".join(f"{reader} will read `{'.'.join(key)}`" for key, reader in sorted(readers.items())[:10])
@@ -71,7 +71,7 @@ class _Table:
         self.graph = graph
         self.reads: defaultdict[tuple[str | None, _Key], set[_Part]] = defaultdict(set)
         steps = graph.definition.steps
-        with_tasks: list[model.Step] = [step for step in steps if task_fields(step)]
+        with_tasks: list[model.Step] = [step for step in steps if step.task_fields]
         asked = set()
         for use in uses(Outline(graph.definition, [(("steps", place), step) for place, step in enumerate(steps)])):
             assert isinstance(use.expression, Expression)
@@ -99,7 +99,7 @@ class _Table:
         elif path[0] == "roles":
             yield from ((step.id, _Part.WORK) for step in with_tasks)
         elif path[0] == "agents":
-            users = (step for step in self.graph.steps.values() if getattr(step, "agent", None) == path[1])
+            users = (step for step in self.graph.steps.values() if step.agent_id == path[1])
             yield from ((step.id, _Part.WAIT) for step in users)
 
     def walk(self, key: _Key, starts: list[tuple[str, _Part]]) -> tuple[set[str | None], bool]:
@@ -125,7 +125,7 @@ class _Table:
 
     def _gives_output(self, step: model.Step) -> bool:
         if isinstance(step, model.Terminal):
-            return isinstance(step, model.End) and step.output is None
+            return step.GIVES_OUTPUT and step.own_output is None
         return not step.next and step.id in self.graph.forks.nesting
 
 

@@ -4,11 +4,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from workflows.engine.kinds.task import open_task
 from workflows.engine.machine import Machine
-from workflows.engine.migration.plan import Move, ReviseTask
+from workflows.engine.migration_plan import Move, ReviseTask
 from workflows.engine.snapshot import Execution
-from workflows.language import release
+from workflows.engine.tasks import open_task
 from workflows.language.data import JsonObject
 from workflows.language.model import Step, TaskFields
 
@@ -20,8 +19,8 @@ def revise(
     move: Move, then: Machine, execution: Execution, before: Step
 ) -> list[tuple[datetime, JsonObject | None]] | None:
     """`then` stands at the time when the task opened. Gives the escalations still to come, if they have changed."""
-    after = move.m.step(execution)
-    old, new = release.task_fields(before), release.task_fields(after)
+    after = move.machine.step(execution)
+    old, new = before.task_fields, after.task_fields
     assert old
     assert execution.wait
     assert execution.wait.token
@@ -29,12 +28,12 @@ def revise(
     changed = _changed(old, new, before, after)
     twin = replace(execution, alarms=())
     only_changed = TaskFields.model_construct(**{name: getattr(new, name) for name in changed})
-    opened = open_task(then, twin, only_changed, None if after.kind == "task" else {"step": after.id})
+    opened = open_task(then, twin, only_changed, None if after.edge_outcomes else {"step": after.id})
     names = {"task_roles" if name == "roles" else name for name in changed - {"escalations", "exclude_starter"}}
-    names |= {"outcomes"} if release.outcomes(before) != release.outcomes(after) else set()
+    names |= {"outcomes"} if before.task_outcomes != after.task_outcomes else set()
     names |= {"workflow_roles"} if move.old.definition.roles != move.new.definition.roles else set()
     names |= {"step"} if before.id != after.id else set()
-    move.m.emit(ReviseTask(task, {name: getattr(opened, name) for name in sorted(names)}))
+    move.machine.emit(ReviseTask(task, {name: getattr(opened, name) for name in sorted(names)}))
     note = f"It takes the new {', '.join(f'`{name}`' for name in sorted(names))}." if names else None
     if names & _ELIGIBILITY:
         note = f"{note} An assignee who is no longer eligible must release it."
@@ -49,15 +48,15 @@ def revise(
     return [
         (alarm.due, alarm.escalation)
         for written, alarm in zip(new.escalations, twin.alarms, strict=True)
-        if written not in old.escalations or alarm.due > move.m.now or (alarm.due, alarm.escalation) in pending
+        if written not in old.escalations or alarm.due > move.machine.now or (alarm.due, alarm.escalation) in pending
     ]
 
 
 def _changed(old: TaskFields, new: TaskFields, before: Step, after: Step) -> set[str]:
     changed = {name for name in TaskFields.model_fields if getattr(old, name) != getattr(new, name)} - {"assignee"}
-    if new.title is None and after.kind != "agent" and (before.name or before.id) != (after.name or after.id):
+    if new.title is None and not after.agent_id and (before.name or before.id) != (after.name or after.id):
         changed.add("title")
-    if new.payload is None and after.kind != "task":  # an approval then shows its call, which is not at hand
+    if new.payload is None and not after.edge_outcomes:  # an approval then shows its call, which is not at hand
         changed.discard("payload")
     if new.task_type is None and before.id != after.id:
         changed.add("task_type")

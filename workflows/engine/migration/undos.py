@@ -4,13 +4,12 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from workflows.engine.migration.places import repeats
-from workflows.engine.migration.plan import Action, Entry, Item, Move, Past
+from workflows.engine.migration_plan import Action, Entry, Item, Move, Past
 from workflows.language.model import Step
 
 
 def carry(move: Move) -> None:
-    undoing = {execution.undo.entry: execution.step for execution in move.m.live() if execution.undo}
+    undoing = {execution.undo.entry: execution.step for execution in move.machine.live() if execution.undo}
     kept = []
     for entry in move.transfer.entries:
         if entry.step_run in undoing:
@@ -25,13 +24,13 @@ def carry(move: Move) -> None:
         _change(move, entry, entry, "added")
     move.pending = kept + added
     if added:
-        move.m.snapshot.owes = True
+        move.machine.snapshot.owes = True
         move.plan.entry_order.extend(entry.step_run for entry in _in_order(move, kept, added))
 
 
 def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
     """The step in both versions. Its row may be older than either."""
-    name = ran_as if ran_as in move.old.steps else move.m.snapshot.renamed.get(ran_as, ran_as)
+    name = ran_as if ran_as in move.old.steps else move.machine.snapshot.renamed.get(ran_as, ran_as)
     return move.old.steps.get(name), move.new.steps.get(move.to(name))
 
 
@@ -56,7 +55,7 @@ def _change(move: Move, was: Entry, now: Entry, action: Action) -> None:
 
 def _newly_undoable(move: Move) -> list[Entry]:
     """The work since the last `commit` that only the new version names a compensation for."""
-    rows, live = move.rows.values(), move.m.snapshot.executions
+    rows, live = move.rows.values(), move.machine.snapshot.executions
     commits = (row for row in rows if row.kind == "commit" and row.status == "completed")
     committed = max((_end(move, row) for row in commits), default=None)
     entered = {entry.step_run for entry in move.transfer.entries}
@@ -67,7 +66,7 @@ def _newly_undoable(move: Move) -> list[Entry]:
         if not (before and after and after.compensation) or before.compensation or after.kind != row.kind:
             continue
         finished = (live[row.id].ending if row.id in live else row.status) == "completed"
-        is_whole = row.index is None and (repeats(before) or (row.step, row.iteration) in wholes)
+        is_whole = row.index is None and (before.repetition or (row.step, row.iteration) in wholes)
         if finished and not is_whole and row.id not in entered and (not committed or _end(move, row) > committed):
             added.append(Entry(row.id, after.id, after.compensation))
     return added
@@ -75,7 +74,7 @@ def _newly_undoable(move: Move) -> list[Entry]:
 
 def _end(move: Move, row: Past) -> tuple[datetime, datetime, int]:
     """Within one instant, ids are in the order in which the steps were reached."""
-    return row.ended_at or move.m.now, row.started_at, row.id.int
+    return row.ended_at or move.machine.now, row.started_at, row.id.int
 
 
 def _in_order(move: Move, kept: list[Entry], added: list[Entry]) -> list[Entry]:

@@ -15,7 +15,6 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import Path, Problem
 
 Origin = tuple[Written | None, Path]  # a block, or None for the class; and the argument or attribute within it
-_TERMINAL = (steps.End, steps.Fail, steps.ContinueWith)
 
 
 @dataclass(eq=False)
@@ -112,7 +111,7 @@ class Compiler:
             step["outcomes"] = list(outcomes)
             for outcome, given in outcomes.items():
                 loose += self._branches(step, "next", given, (block, ("outcomes", outcome)), outcome=outcome)
-        elif not isinstance(block, _TERMINAL) or block.when is not None or step.get("failure_policy") == "continue":
+        elif not block.ENDS_RUN or block.when is not None or step.get("failure_policy") == "continue":
             loose.append(self._edge(step, "next", (block, ())))
         for field in ("on_timeout", "on_failure"):
             if field in step:
@@ -132,7 +131,7 @@ class Compiler:
             self._undos.append(undo)
 
     def _for_each(self, block: steps.ForEach, entering: list[_Edge]) -> list[_Edge]:
-        if not isinstance(block.step, steps.Call | steps.Agent | steps.Task | steps.Subworkflow):
+        if not isinstance(block.step, steps.Repeatable):
             message = "`ForEach` takes one `Call`, `Agent`, `Task` or `Subworkflow`. For more, use a child workflow."
             self._fault("schema", message, (block, ("step",)))
             return entering

@@ -1,18 +1,14 @@
-"""The blocks that are one step each. An argument means what the format's field of that name means; None omits it."""
+"""The bases of the blocks that are one step each. An argument is the format's field of that name; None omits it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, ClassVar, Literal, Required, TypedDict
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Literal, Required, TypedDict
 
 from pydantic import BaseModel
 
 from workflows.language.classes.blocks import Block, Branches, Identified
 from workflows.language.classes.origins import Written
 from workflows.language.data import Json
-from workflows.language.fields import ActionClass
-
-if TYPE_CHECKING:
-    from workflows.language.classes.workflow import Workflow
 
 Schema = type[BaseModel] | Mapping[str, Json]
 Names = Sequence[str]  # or one `${ }` that gives a list
@@ -45,11 +41,18 @@ class Rule(TypedDict, total=False):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Step(Identified):
+    """The Python form of one step. `TimerBlock` is exported as `Timer`, and has that name in messages."""
+
     KIND: ClassVar[str]
+    ENDS_RUN: ClassVar[bool] = False
 
     when: str | None = None
     set: Mapping[str, Json] | None = None
     business_reference: Reference | None = None
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.__name__ = cls.__name__.removesuffix("Block")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -62,7 +65,11 @@ class Fallible(Step):
 class Timed(Fallible):
     timeout: str | None = None
     on_timeout: Branches | None = None
-    undo: "Call | Task | Subworkflow | ForEach | None" = None
+    undo: "Repeatable | ForEach | None" = None
+
+
+class Repeatable(Timed):
+    """A block that `ForEach` can repeat."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -90,138 +97,11 @@ class Approval(TaskFields):
 
 
 @dataclass(frozen=True, eq=False)
-class Set(Step):
-    """Sets state."""
-
-    KIND = "assign"
-    set: Mapping[str, Json] = field()
-
-
-@dataclass(frozen=True, eq=False)
-class Decide(Step):
-    """Looks `result` up in a decision table."""
-
-    KIND = "decision"
-    rules: Sequence[Rule]
-    _: KW_ONLY
-    hit: Literal["first", "collect"] = "first"
-
-
-@dataclass(frozen=True, eq=False)
-class Call(Timed):
-    """Calls a tool, at least once."""
-
-    KIND = "call"
-    tool: str
-    input: Json = None
-    _: KW_ONLY
-    connection: str | None = None
-    retry: Retry | None = None
-    action_class: ActionClass | None = None
-    approval: Approval | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Agent(Timed):
-    """Lets one of the class's `agents` work with its tools until it has an answer."""
-
-    KIND = "agent"
-    agent: str
-    input: Json = None
-    _: KW_ONLY
-    output_schema: Schema | None = None
-    retry: Retry | None = None
-    approval: Approval | None = None
-    max_tokens: int | None = None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Task(Timed, TaskFields):
-    """Waits for a person. As a mapping, `outcomes` also says what follows each one."""
-
-    KIND = "task"
-    outcomes: Sequence[str] | Mapping[str, Branches] | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Timer(Step):
-    """Waits for a duration, or until a moment."""
-
-    KIND = "timer"
-    duration: str | None = None
-    _: KW_ONLY
-    until: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class Signal(Timed):
-    """Waits for a signal from outside."""
-
-    KIND = "signal"
-    signal: str
-    _: KW_ONLY
-    key: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
-class StartsRun(Fallible):
-    workflow: "type[Workflow] | str"
-    input: Mapping[str, Json] | str | None = None
-    _: KW_ONLY
-    version: int | str | None = None
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Subworkflow(StartsRun, Timed):
-    """Starts a child run, and takes its output."""
-
-    KIND = "subworkflow"
-    wait: bool = True
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ContinueWith(StartsRun):
-    """Completes this run and starts the next."""
-
-    KIND = "continue_with"
-    delay: str | None = None
-
-
-class Compensate(Step):
-    """Undoes what the run has done so far, and goes on."""
-
-    KIND = "compensate"
-
-
-class Commit(Step):
-    """A point of no return: nothing before it is undone."""
-
-    KIND = "commit"
-
-
-@dataclass(frozen=True, eq=False)
-class End(Step):
-    """Completes the run."""
-
-    KIND = "end"
-    output: Json = None
-
-
-@dataclass(frozen=True, eq=False)
-class Fail(Step):
-    """Fails the run."""
-
-    KIND = "fail"
-    code: str | None = None
-    message: str | None = None
-
-
-@dataclass(frozen=True, eq=False)
 class ForEach(Block):
     """Does a step's work once for each item. The step's `set` sees the list of results."""
 
     items: str | Sequence[Json]
-    step: Call | Agent | Task | Subworkflow
+    step: Repeatable
     _: KW_ONLY
     concurrency: int | str | None = None
     until: str | None = None

@@ -1,4 +1,4 @@
-"""The base class, and checking a subclass of it."""
+"""A workflow class, and reading one as the source of a definition."""
 
 import inspect
 from collections.abc import Mapping, Sequence
@@ -15,17 +15,16 @@ from workflows.language.classes.steps import Names, Reference, Schema
 from workflows.language.classes.triggers import Trigger
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Definition
-from workflows.language.problems import Invalid, Problem
+from workflows.language.problems import Problem
 from workflows.language.reading import Source
-from workflows.language.validation import Catalog, Report, validate_source
 
 
 class WorkflowReference(Reference, total=False):
     unique: bool
 
 
-class Workflow:
-    """Subclass it with an `id` and `steps`. Attributes are the format's top-level fields; the docstring describes."""
+class WorkflowBase:
+    """The attributes of a workflow class. `sdk.Workflow` adds `document`, which needs the kinds of step."""
 
     id: ClassVar[str]
     steps: ClassVar[Sequence[Block]]
@@ -49,29 +48,15 @@ class Workflow:
         skipped = (current_stack.__name__, "__init_subclass__")
         cls._stack = tuple((code, at) for code, at in current_stack() if code.co_name not in skipped)
 
-    @classmethod
-    def document(cls) -> JsonObject:
-        """The canonical document. Raises `Invalid` for any fault but an unknown tool, which needs a catalog."""
-        file, report = check(cls, Catalog())
-        try:
-            return report.accepted()
-        except Invalid as invalid:
-            for error in report.errors:
-                invalid.add_note(f"{file}:{error.line}:{error.column}: {error.code}: {error.message}")
-            raise
 
-
-def file_of(cls: type[Workflow]) -> str:
+def file_of(cls: type[WorkflowBase]) -> str:
     return cls._stack[0][0].co_filename if cls._stack else __file__
 
 
-def check(cls: type[Workflow], catalog: Catalog) -> tuple[str, Report]:
-    """The class's file, and its problems with their lines and columns in that file."""
-    return file_of(cls), validate_source(_ClassSource(cls), catalog)
+class ClassSource(Source):
+    """A class as the validator's input. It places each problem at its line in the Python file."""
 
-
-class _ClassSource(Source):
-    def __init__(self, cls: type[Workflow]) -> None:
+    def __init__(self, cls: type[WorkflowBase]) -> None:
         super().__init__()
         self.cls, self.compiled = cls, Compiler(getattr(cls, "steps", ()))
         self.data = to_json({**_header(cls), "steps": self.compiled.steps}, (), self.problems)
@@ -100,7 +85,7 @@ class _ClassSource(Source):
         return File(file_of(self.cls))
 
 
-def _header(cls: type[Workflow]) -> JsonObject:
+def _header(cls: type[WorkflowBase]) -> JsonObject:
     """Every lower-case attribute that could be meant as a field, so that a misspelt one is reported."""
     header = {"description": inspect.cleandoc(cls.__doc__)} if cls.__doc__ else {}
     for name in dir(cls):

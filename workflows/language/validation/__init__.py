@@ -1,16 +1,15 @@
 """Finds every problem of a definition at once, each with its place in the text."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from workflows.language import reading
 from workflows.language.data import JsonObject
-from workflows.language.model import Definition
+from workflows.language.model import Kinds, definition_model
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import canonical
 from workflows.language.validation import (
-    agents,
     branches,
     decisions,
     effort,
@@ -25,6 +24,7 @@ from workflows.language.validation import (
 )
 from workflows.language.validation.literals import Literals
 from workflows.language.validation.names import Catalog
+from workflows.language.validation.outline import Outline
 
 __all__ = ["Catalog", "Report", "validate", "validate_source"]
 
@@ -44,24 +44,24 @@ class Report:
         return self.document
 
 
-def validate(text: str | bytes, catalog: Catalog) -> Report:
+def validate(text: str | bytes, catalog: Catalog, kinds: Kinds) -> Report:
     try:
         source = reading.read(reading.decode(text) if isinstance(text, bytes) else text)
     except Invalid as unreadable:
         return Report(list(unreadable.problems), [])
-    return validate_source(source, catalog)
+    return validate_source(source, catalog, kinds)
 
 
-def validate_source(source: reading.Source, catalog: Catalog) -> Report:
+def validate_source(source: reading.Source, catalog: Catalog, kinds: Kinds) -> Report:
     try:
-        return _validate_source(source, catalog)
+        return _validate_source(source, catalog, kinds)
     except Invalid as too_much:
         return Report(_in_order(too_much.problems, source), [])
 
 
-def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
+def _validate_source(source: reading.Source, catalog: Catalog, kinds: Kinds) -> Report:
     effort.of_schemas(source.data)
-    outline = shape.check(source)
+    outline = shape.check(source, kinds)
     errors, advice = [source.locate(problem) for problem in source.problems], []
     unread = {(error.path, error.line, error.column) for error in errors}  # what stands in for these has no true shape
     misshapen = (source.locate(problem) for problem in outline.problems)
@@ -71,7 +71,7 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
     if outline.steps:
         uses = effort.of_expressions(expressions.uses(outline))
         errors += [*flow.errors(outline), *names.errors(outline, catalog), *expressions.errors(outline, uses)]
-        errors += agents.errors(outline)
+        errors += _own_errors(outline)
         mistakes += [*decisions.errors(outline, uses), *branches.errors(outline, uses), *injection.errors(outline)]
         divisions = numbers.integer_divisions(outline, uses)
         mistakes += numbers.errors(outline, uses, divisions)
@@ -80,8 +80,16 @@ def _validate_source(source: reading.Source, catalog: Catalog) -> Report:
         mistakes += [*misspelt, *islice(literals.errors(), _MOST)]
         advice = [*unknown, *literals.warnings()]
         advice += [*names.warnings(outline, catalog), *expressions.warnings(outline, uses), *warnings.find(outline)]
-    document = None if errors or mistakes else canonical(Definition.model_validate(source.data), bool(divisions))
+    document = None
+    if not (errors or mistakes):
+        document = canonical(definition_model(kinds).model_validate(source.data), bool(divisions))
     return Report(_in_order(errors + mistakes, source), _in_order(advice, source), document, runnable=not errors)
+
+
+def _own_errors(outline: Outline) -> Iterator[Problem]:
+    """What each step finds wrong with itself."""
+    for path, step in outline.placed:
+        yield from (replace(problem, path=(*path, *problem.path)) for problem in step.check(outline))
 
 
 def _in_order(problems: Iterable[Problem], source: reading.Source) -> list[Problem]:

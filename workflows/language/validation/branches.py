@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workflows.language.expressions import Expression
 from workflows.language.forks import Nesting
-from workflows.language.model import EDGE_FIELDS, Edge, Join, Terminal
+from workflows.language.model import EDGE_FIELDS, Edge, Terminal
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.expressions import Use
 from workflows.language.validation.outline import Outline
@@ -47,7 +47,7 @@ def _writes(outline: Outline, uses: list[Use]) -> dict[tuple[str, str], list[_Wr
         within = won[0] if len(set(won)) == 1 else nesting
         written = [(key, (*path, "set", key), within) for key in step.set]
         for field, order, edge in step.edges():
-            starts_branch = step.kind == "fork" and field == "next"
+            starts_branch = step.FORKS and field == "next"
             within = (*nesting, (name, order)) if starts_branch else _after(outline, edge, nesting)
             written += [(key, (*path, field, order, "set", key), within) for key in edge.set]
         for key, place, within in written:
@@ -61,7 +61,7 @@ def _after(outline: Outline, edge: Edge, nesting: Nesting) -> Nesting:
     target = outline.steps.get(edge.to)
     if isinstance(target, Terminal) and target.when is None:
         return tuple((fork, _WINNER) for fork, _ in nesting)
-    if not (edge.interrupt or (isinstance(target, Join) and target.mode == "any")):
+    if not (edge.interrupt or (target and target.join_mode == "any")):
         return nesting
     staying = {fork for fork, _ in outline.forks.nesting.get(edge.to, ())}
     return tuple((fork, branch if fork in staying else _WINNER) for fork, branch in nesting)

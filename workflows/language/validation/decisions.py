@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from workflows.language.expressions import Expression
 from workflows.language.expressions.reads import Read
-from workflows.language.model import EDGE_FIELDS, Agent, Call, End, Task, Terminal
+from workflows.language.model import EDGE_FIELDS, Step, Terminal
 from workflows.language.problems import Problem
 from workflows.language.validation.expressions import Use
 from workflows.language.validation.outline import Outline
@@ -22,7 +22,7 @@ def errors(outline: Outline, uses: list[Use]) -> Iterator[Problem]:
         return
     readers = _Readers(uses, _gives_its_state(outline))
     for path, step in outline.placed:
-        if isinstance(step, Task) and len(set(step.outcomes)) > 1 and step.next and not readers.heed(step):
+        if len(set(step.edge_outcomes)) > 1 and step.next and not readers.heed(step):
             yield Problem("unread_outcome", _unread(step), (*path, "next"))
 
 
@@ -30,7 +30,7 @@ def _open_approvals(outline: Outline) -> Iterator[Problem]:
     if outline.header.roles or "roles" in outline.dropped:
         return
     for path, step in outline.placed:
-        approval = step.approval if isinstance(step, Call | Agent) else None
+        approval = step.approval_fields
         if approval and not (approval.roles or approval.runtime_roles or approval.assignee):
             message = "Any member could give this approval. Give it `roles`, like `roles: [finance]`, or an `assignee`."
             yield Problem("approver_required", message, (*path, "approval"))
@@ -40,19 +40,19 @@ def _gives_its_state(outline: Outline) -> bool:
     """Whether the run's output can be its final state."""
     last = (step for _, step in outline.placed if step.id not in outline.compensations)
     return outline.header.output is None and any(
-        step.output is None if isinstance(step, End) else not (step.next or isinstance(step, Terminal)) for step in last
+        step.own_output is None if step.GIVES_OUTPUT else not (step.next or isinstance(step, Terminal)) for step in last
     )
 
 
-def _unread(step: Task) -> str:
-    first, to = step.outcomes[0], step.next[0].to
-    if step.each:
+def _unread(step: Step) -> str:
+    first, to = step.edge_outcomes[0], step.next[0].to
+    if step.repetition:
         remedy = f'Test the items in a `when`, like `result.all(r, r.outcome == "{first}")`'
     else:
         remedy = f"Give each outcome an edge, like `{{to: {to}, outcome: {first}}}` (in a class, map each to its steps)"
     return (
         f"Nothing reads the outcome of `{step.id}`, so the run goes on in the same way after "
-        f"{' and '.join(f'`{name}`' for name in step.outcomes[:10])}. {remedy}, or keep it with `set`."
+        f"{' and '.join(f'`{name}`' for name in step.edge_outcomes[:10])}. {remedy}, or keep it with `set`."
     )
 
 
@@ -71,7 +71,7 @@ class _Readers:
                 elif use.step and read.variable in ("result", "results") and read.key in (None, "outcome"):
                     self._of.setdefault(("result", use.step.id), []).append(use)
 
-    def heed(self, step: Task) -> bool:
+    def heed(self, step: Step) -> bool:
         if any(edge.outcome is not None for edge in step.next):
             return True
         holders: list[tuple[str, str | None]] = [("result", step.id)]
@@ -82,7 +82,7 @@ class _Readers:
                 source = use.expression.source
                 if _OUTCOME.search(source):
                     return True
-                whole = not step.each and Read("result") in use.expression.reads and holder[0] == "result"
+                whole = not step.repetition and Read("result") in use.expression.reads and holder[0] == "result"
                 if use.condition or (_OTHER_PART.search(source) and not whole):
                     continue
                 if (key := use.sets) is None or self._gives_state:

@@ -9,20 +9,16 @@ from workflows.language.expressions import Expression, ExpressionError, compile_
 from workflows.language.expressions.reads import Read, compared_texts
 from workflows.language.model import (
     EDGE_FIELDS,
-    Agent,
     AgentProfile,
     CronTrigger,
-    Decision,
     EventTrigger,
     Part,
     Repeatable,
     Step,
-    Task,
     TaskFields,
     Timed,
 )
 from workflows.language.problems import Path, Problem
-from workflows.language.release import task_fields
 from workflows.language.validation.flow import unknown_outcome
 from workflows.language.validation.outline import Outline
 
@@ -110,8 +106,8 @@ def uses(outline: Outline) -> Iterator[Use]:
 
 def _in_an_agent(outline: Outline, name: str, agent: AgentProfile) -> Iterator[Use]:
     """It sees an item if every step that uses it has one."""
-    users = (step for _, step in outline.placed if isinstance(step, Agent) and step.agent == name)
-    repeats = "each" in outline.dropped or all(step.each for step in users)
+    users = (step for _, step in outline.placed if step.agent_id == name)
+    repeats = "each" in outline.dropped or all(step.repetition for step in users)
     finder = _Finder(None, ("agents", name), (*_IN_STEPS, "item", "index") if repeats else _IN_STEPS)
     yield from finder.value(agent.model, "model")
     yield from finder.value(agent.instructions, "instructions")
@@ -137,16 +133,12 @@ def _around_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
 
 
 def _in_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
-    for name in step.WORK:
-        yield from finder.value(getattr(step, name), name)
-    if task := task_fields(step):
-        yield from finder.value(
-            task.model_dump(include=_TASK_VALUES), *(() if isinstance(step, Task) else ("approval",))
-        )
-    if isinstance(step, Decision):
-        for order, rule in enumerate(step.rules or []):
-            yield from finder.condition(rule.when, "rules", order, "when")
-            yield from finder.value(rule.then, "rules", order, "then")
+    for place, value in step.work_values():
+        yield from finder.value(value, *place)
+    for place, condition in step.work_conditions():
+        yield from finder.condition(condition, *place)
+    if task := step.task_fields:
+        yield from finder.value(task.model_dump(include=_TASK_VALUES), *step.task_path)
 
 
 def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
@@ -157,9 +149,9 @@ def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
             continue
         for message in lint(use.expression, use.variables, condition=use.condition):
             yield Problem("bad_expression", message, use.path)
-        if isinstance(use.step, Task) and "outcomes" not in outline.dropped:
+        if use.step and use.step.edge_outcomes and "outcomes" not in outline.dropped:
             for outcome in compared_texts(use.expression.tree, Read("result", "outcome")):
-                if outcome not in use.step.outcomes:
+                if outcome not in use.step.edge_outcomes:
                     yield unknown_outcome(outline, use.step, outcome, use.path)
 
 
@@ -174,7 +166,9 @@ def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator
     for use in found:
         if isinstance(use.expression, ExpressionError):
             continue
-        single_task = isinstance(use.step, Task) and use.step.each is None and "each" not in outline.dropped
+        single_task = (
+            use.step and use.step.edge_outcomes and use.step.repetition is None and "each" not in outline.dropped
+        )
         for read in use.expression.reads:
             keys = _TASK_RESULT if read.variable == "result" and single_task else known.get(read.variable)
             keys = use.arguments if read.variable == "args" else keys

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from workflows.language.model import EDGE_FIELDS, Step, Task, Terminal
+from workflows.language.model import EDGE_FIELDS, Step, Terminal
 from workflows.language.problems import Path, Problem, closest
-from workflows.language.release import outcomes, task_fields
 from workflows.language.validation.outline import Outline
 
 _MOST_GUESSES = 25  # each one compares a name with every step's
-_CAN_UNDO = ("call", "task", "subworkflow")
 
 
 def errors(outline: Outline) -> Iterator[Problem]:
@@ -37,16 +35,15 @@ def _unknown_steps(outline: Outline, step: Step, path: Path) -> Iterator[Problem
     named: list[tuple[Path, str]] = [((name, order, "to"), edge.to) for name, order, edge in step.edges()]
     if step.compensation is not None:
         named.append((("compensation",), step.compensation))
-    if task := task_fields(step):
-        within = () if isinstance(step, Task) else ("approval",)
-        named += [((*within, "distinct_from", index), other) for index, other in enumerate(task.distinct_from)]
+    if task := step.task_fields:
+        named += [((*step.task_path, "distinct_from", index), other) for index, other in enumerate(task.distinct_from)]
     for place, name in named:
         other = outline.steps.get(name)
         if other is None:
             yield Problem(
                 "unknown_step", f"There is no step `{name}`.{outline.suggest(name, outline.steps)}", (*path, *place)
             )
-        elif "distinct_from" in place and other.kind and not task_fields(other) and "approval" not in outline.dropped:
+        elif "distinct_from" in place and other.kind and not other.task_fields and "approval" not in outline.dropped:
             yield Problem(
                 "unknown_step", f"No person completes `{name}`: it is no task, and has no approval.", (*path, *place)
             )
@@ -54,7 +51,7 @@ def _unknown_steps(outline: Outline, step: Step, path: Path) -> Iterator[Problem
 
 def _edge_flags(step: Step, path: Path) -> Iterator[Problem]:
     for name, order, edge in step.edges():
-        starts_branch = step.kind == "fork" and name == "next"
+        starts_branch = step.FORKS and name == "next"
         if edge.background and step.kind and not starts_branch:
             yield Problem("schema", "Only a fork's `next` can start a watcher.", (*path, name, order, "background"))
         if edge.interrupt and starts_branch:
@@ -72,7 +69,7 @@ def _unreachable_edges(step: Step, path: Path) -> Iterator[Problem]:
             message = f"This edge is never taken, because the one to `{defaults[name]}` before it has no condition."
             hint = " To take both, use a fork." if edge.is_default and name == "next" else " Put that one last."
             yield Problem("unreachable_edge", message + hint, (*path, name, order))
-        elif edge.is_default and not (step.kind in ("fork", "") and name == "next"):
+        elif edge.is_default and not ((step.FORKS or not step.kind) and name == "next"):
             defaults[name] = edge.to
 
 
@@ -81,26 +78,26 @@ def _outcomes(outline: Outline, step: Step, path: Path) -> Iterator[Problem]:
         if edge.outcome is None:
             continue
         place = (*path, name, order, "outcome")
-        if not isinstance(step, Task) or name != "next":
+        if not step.edge_outcomes or name != "next":
             yield Problem("unknown_outcome", "Only the `next` of a task has outcomes.", place)
-        elif step.each:
+        elif step.repetition:
             yield Problem("unknown_outcome", "With `each`, `result` is a list with no one outcome. Use `when`.", place)
-        elif edge.outcome not in step.outcomes:
+        elif edge.outcome not in step.edge_outcomes:
             yield unknown_outcome(outline, step, edge.outcome, place)
-    if task := task_fields(step):
-        within = path if isinstance(step, Task) else (*path, "approval")
-        for outcome in task.outcome_forms.keys() - set(outcomes(step)):
+    if task := step.task_fields:
+        within = (*path, *step.task_path)
+        for outcome in task.outcome_forms.keys() - set(step.task_outcomes):
             yield unknown_outcome(outline, step, outcome, (*within, "outcome_forms", outcome))
 
 
 def unknown_outcome(outline: Outline, step: Step, outcome: str, path: Path) -> Problem:
-    known = outcomes(step)
+    known = step.task_outcomes
     message = f"`{outcome}` is not an outcome of `{step.id}`, which has: {', '.join(known)}."
     return Problem("unknown_outcome", message + outline.suggest(outcome, known), path)
 
 
 def _cannot_undo(step: Step, edge_targets: set[str]) -> str | None:
-    if step.kind and step.kind not in _CAN_UNDO:
+    if step.kind and not step.CAN_UNDO:
         return f"its kind is `{step.kind}`, and only a call, task or subworkflow can"
     if step.id in edge_targets or any(step.edges()):
         return "it is part of the flow, and a compensation step has no edge in or out"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from workflows.language import escaping, values
 from workflows.language.data import Json
 from workflows.language.expressions import ExpressionError, compile_expression
-from workflows.language.model import AgentTool, Call
+from workflows.language.model import AgentTool, ToolCall
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
 
@@ -31,8 +31,8 @@ def errors(outline: Outline) -> Iterator[Problem]:
             continue
 
 
-def _of_call(call: Call | AgentTool, path: Path) -> Iterator[Problem]:
-    given = escaping.input_of(call)
+def _of_call(call: ToolCall, path: Path) -> Iterator[Problem]:
+    given = call.request
     if call.tool == "graphql.query":
         query, place = _field(given, "query", path)
         if not all(map(escaping.is_unescaped, values.split(query)[1::2])):

@@ -13,7 +13,7 @@ from workflows.language import cost, schema_parts, values
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError
-from workflows.language.model import CronTrigger, End, EventTrigger, StartsRun, TaskFields
+from workflows.language.model import CronTrigger, EventTrigger, StartsRun, TaskFields
 from workflows.language.problems import Invalid, Path, Problem, printable
 from workflows.language.schemas import Schema
 from workflows.language.validation.keywords import closed_to
@@ -57,7 +57,7 @@ class Literals:
             if (tool := self.catalog.signatures.get(call.tool)) is None:
                 continue
             yield from self._connection(call.connection, tool.connector, path)
-            given = getattr(call, "request", call.input)
+            given = call.request
             for problem in tool.misfits(given, call.connection):
                 if problem.path[:1] == ("connection",):
                     yield Problem("bad_connection", problem.message, (*path, "connection"))
@@ -104,7 +104,7 @@ class Literals:
 
     def _outputs(self) -> Iterator[Problem]:
         header = self.outline.header
-        ends = [(path, step.output) for path, step in self.outline.placed if isinstance(step, End)]
+        ends = [(path, step.own_output) for path, step in self.outline.placed]
         for path, output in [((), header.output), *ends]:
             if header.output_schema and output is not None:
                 yield from self._misfits(header.output_schema, output, (*path, "output"), "`output_schema`")

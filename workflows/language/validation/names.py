@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from workflows.language.data import Json, JsonObject
-from workflows.language.model import EventTrigger, StartsRun
+from workflows.language.model import EventTrigger
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
 
@@ -49,8 +49,8 @@ def warnings(outline: Outline, catalog: Catalog) -> Iterator[Problem]:
     for agent_id, agent in outline.agents.items():
         named.append(("connection", agent.connection, catalog.connections, ("agents", agent_id)))
     for path, step in outline.placed:
-        if isinstance(step, StartsRun) and step.workflow != outline.header.id:
-            named.append(("workflow", step.workflow, catalog.workflows, path))
+        if step.started_workflow != outline.header.id:
+            named.append(("workflow", step.started_workflow, catalog.workflows, path))
     for path, trigger in outline.triggers:
         if isinstance(trigger, EventTrigger):
             named.append(("connection", trigger.connection, catalog.connections, path))

@@ -6,9 +6,8 @@ from functools import cached_property
 
 from workflows.language import forks
 from workflows.language.data import JsonObject
-from workflows.language.model import AgentProfile, AgentTool, Call, Header, Step, Task, TaskFields, Trigger
+from workflows.language.model import AgentProfile, AgentTool, Header, Step, TaskFields, ToolCall, Trigger
 from workflows.language.problems import Path, Problem, did_you_mean
-from workflows.language.release import task_fields
 
 _MOST_SUGGESTIONS = 25  # each one compares a name with every known one
 
@@ -48,13 +47,13 @@ class Outline:
             for called, tool in agent.tools.items():
                 yield ("agents", name, "tools", called), tool
 
-    def calls(self) -> list[tuple[Path, Call | AgentTool]]:
-        return [*((path, step) for path, step in self.placed if isinstance(step, Call)), *self.agent_tools()]
+    def calls(self) -> list[tuple[Path, ToolCall]]:
+        return [*((path, call) for path, step in self.placed if (call := step.tool_call)), *self.agent_tools()]
 
     def tasks(self) -> Iterator[tuple[Path, TaskFields]]:
         for path, step in self.placed:
-            if task := task_fields(step):
-                yield path if isinstance(step, Task) else (*path, "approval"), task
+            if task := step.task_fields:
+                yield (*path, *step.task_path), task
 
     def schemas(self) -> list[tuple[Path, JsonObject]]:
         found: list[tuple[Path, JsonObject | None]] = [

@@ -1,6 +1,6 @@
 """The `schema` errors: unknown and missing fields, and wrong types."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -9,15 +9,11 @@ from pydantic_core import ErrorDetails
 
 from workflows.language import fields, limits
 from workflows.language.data import Json, JsonObject, as_text, type_name
-from workflows.language.model import EDGE_FIELDS, AgentProfile, AgentTool, AnyStep, AnyTrigger, Header, Step, Trigger
+from workflows.language.model import EDGE_FIELDS, AgentProfile, AgentTool, AnyTrigger, Header, Kinds, Step
 from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
 from workflows.language.reading import Source
 from workflows.language.validation.outline import Outline
 
-KINDS: dict[str, type[Step]] = {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyStep)}
-_TRIGGERS: dict[str, type[Trigger]] = {
-    get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in get_args(AnyTrigger)
-}
 _LISTS = ("triggers", "agents", "steps")
 _AGENT_ID, _TOOL_NAME = TypeAdapter(fields.Id), TypeAdapter(fields.ToolName)
 _EXPECTED = {
@@ -32,13 +28,13 @@ _EXPECTED = {
 _M = TypeVar("_M", bound=BaseModel)
 
 
-def check(source: Source) -> Outline:
+def check(source: Source, kinds: Kinds) -> Outline:
     outline = Outline(Header(id="unnamed"))
     if not isinstance(source.data, dict):
         found = "this is empty" if source.data is None else f"this is {type_name(source.data)}"
         outline.problems.append(Problem("schema", f"A definition is an object with `id` and `steps`, and {found}."))
         return outline
-    reader = _Salvage(source, outline)
+    reader = _Salvage(source, outline, kinds)
     outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key not in _LISTS}, ())
     reader.triggers(source.data.get("triggers", []))
     reader.agents(source.data.get("agents", {}))
@@ -54,8 +50,11 @@ def check(source: Source) -> Outline:
 
 
 class _Salvage:
-    def __init__(self, source: Source, outline: Outline) -> None:
+    """Parses each part of a definition, and keeps the valid fields of a part that has errors."""
+
+    def __init__(self, source: Source, outline: Outline, kinds: Kinds) -> None:
         self.source, self.outline = source, outline
+        self.kinds, self.trigger_kinds = _by_name(kinds), _by_name(get_args(AnyTrigger))
 
     def complain(self, message: str, path: Path) -> None:
         self.outline.problems.append(Problem("schema", message, path))
@@ -66,13 +65,13 @@ class _Salvage:
             self.outline.dropped.add("next")
             return
         kind = raw.get("kind")
-        if not isinstance(kind, str) or kind not in KINDS:
-            self._unknown_kind("step", kind, KINDS, path)
+        if not isinstance(kind, str) or kind not in self.kinds:
+            self._unknown_kind("step", kind, self.kinds, path)
             self.outline.dropped.add("kind")
             raw = {key: value for key, value in raw.items() if key in Step.model_fields} | {"kind": ""}
         if not isinstance(raw.get("id"), str):
             self.outline.dropped.add("next")
-        step = self.part(KINDS.get(raw["kind"], Step), raw, path)
+        step = self.part(self.kinds.get(raw["kind"], Step), raw, path)
         if step.id:
             self.outline.placed.append((path, step))
 
@@ -85,10 +84,10 @@ class _Salvage:
             path = ("triggers", index)
             if not isinstance(raw, dict):
                 self.complain(f"A trigger is an object with `id` and `kind`, not {type_name(raw)}.", path)
-            elif not isinstance(kind := raw.get("kind"), str) or kind not in _TRIGGERS:
-                self._unknown_kind("trigger", kind, _TRIGGERS, path)
+            elif not isinstance(kind := raw.get("kind"), str) or kind not in self.trigger_kinds:
+                self._unknown_kind("trigger", kind, self.trigger_kinds, path)
             else:
-                trigger = self.part(_TRIGGERS[kind], raw, path)
+                trigger = self.part(self.trigger_kinds[kind], raw, path)
                 if trigger.id and trigger.id in ids:
                     self.complain(f"Another trigger has the id `{trigger.id}` too.", (*path, "id"))
                 ids.add(trigger.id)
@@ -173,10 +172,16 @@ class _Salvage:
         for part in place[:-1]:
             if isinstance(part, str):
                 model = next(_models(model.model_fields[part].annotation))
-        kinds = [kind for kind, step in KINDS.items() if name in step.model_fields] if issubclass(model, Step) else []
+        kinds = (
+            [kind for kind, step in self.kinds.items() if name in step.model_fields] if issubclass(model, Step) else []
+        )
         known = [*model.model_fields, *(_LISTS if model is Header else ())]
         hint = f" Steps of these kinds have it: {', '.join(kinds)}." if kinds else self.outline.suggest(name, known)
         return f"There is no field `{printable(name, 80)}` here.{hint}"
+
+
+def _by_name(kinds: Iterable[type[_M]]) -> dict[str, type[_M]]:
+    return {get_args(kind.model_fields["kind"].annotation)[0]: kind for kind in kinds}
 
 
 def _models(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from workflows.language.expressions import ExpressionError, compile_expression
 from workflows.language.expressions.reads import Read, compared_texts
-from workflows.language.model import EDGE_FIELDS, Edge, Step, Task, Terminal
+from workflows.language.model import EDGE_FIELDS, Edge, Step, Terminal
 from workflows.language.problems import Path, Problem
 from workflows.language.validation.outline import Outline
 
@@ -25,9 +25,9 @@ def find(outline: Outline) -> Iterator[Problem]:
 def _gaps(step: Step, path: Path) -> Iterator[Problem]:
     if not step.next or any(edge.is_default and not edge.background for edge in step.next):
         return
-    if isinstance(step, Task) and step.each is None:
+    if step.edge_outcomes and step.repetition is None:
         handled = {outcome for edge in step.next for outcome in _mentioned(edge)}
-        unhandled = [outcome for outcome in step.outcomes if outcome not in handled] if handled else []
+        unhandled = [outcome for outcome in step.edge_outcomes if outcome not in handled] if handled else []
         for outcome in unhandled:
             yield Problem(
                 "unhandled_outcome", f"No edge handles the outcome `{outcome}`, so it would open an incident.", path

@@ -7,7 +7,8 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from workflows.language.validation import Catalog, validate
+from workflows.language.validation import Catalog
+from workflows.steps.parser import validate
 from workflows.tools import TOOLS
 
 

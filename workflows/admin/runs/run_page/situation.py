@@ -9,9 +9,9 @@ from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
 from workflows.admin.runs.run_page.reading import Reading
+from workflows.engine.behaviour import StepKind
 from workflows.engine.snapshot import Execution
 from workflows.language.data import JsonObject
-from workflows.language.model import Agent, Call, StartsRun
 from workflows.language.problems import printable
 from workflows.models import Attempt, DeadLetter, Incident, Wakeup
 from workflows.templatetags.portal import moment, took
@@ -102,8 +102,8 @@ def _waits(reading: Reading, wakeups: dict[UUID, Wakeup]) -> str:
     if len(alike) > _MOST_NAMED:
         waits.append(f"{len(alike) - _MOST_NAMED} more")
     if snapshot.closing and not waits:
-        strays = {stray.step: stray.wait.reason for stray in snapshot.strays.values()}
-        waits = [f"the {what} that was under way at “{reading.name(step)}” to end" for step, what in strays.items()]
+        steps = {work.step: work.wait.reason for work in snapshot.withdrawn_work.values()}
+        waits = [f"the {what} that was under way at “{reading.name(step)}” to end" for step, what in steps.items()]
     return format_html_join("; and for ", "{}", ([wait] for wait in waits or ["a worker to take its next step"]))
 
 
@@ -127,22 +127,18 @@ def _wait(reading: Reading, execution: Execution, count: int, wakeups: dict[UUID
 def _awaited(reading: Reading, execution: Execution, wakeups: dict[UUID, Wakeup]) -> str:
     wait, step = execution.wait, reading.graph.steps[execution.step]
     assert wait
-    if wait.reason == "signal":
-        return f"the signal “{wait.signal}”" + (f" with the key “{wait.key}”" if wait.key is not None else "")
-    if wait.reason == "child" and wait.token and isinstance(step, StartsRun):
-        return _link(wait.token, f"a run of {step.workflow}")
+    assert isinstance(step, StepKind)
+    if wait.reason == "child" and wait.token and step.started_workflow:
+        return _link(wait.token, f"a run of {step.started_workflow}")
     if wait.reason == "call":
         wakeup = wakeups.get(wait.token) if wait.token else None
         if wakeup and wakeup.due_at - reading.now > _PARKED:
             return "its turn on a connection"
         if wakeup and (wakeup.token is None or wakeup.due_at < reading.now):
             return "a worker to make the call"
-        if isinstance(step, Agent):
-            return f"the agent “{step.agent}”"
-        tool = format_html("<code>{}</code>", step.tool) if isinstance(step, Call) else "the call"
-        return format_html("{} to answer attempt {}", tool, execution.attempts)
-    words = {"task": "a person", "timer": "a timer", "retry": "the next attempt", "undo": "the undoing to finish"}
-    return words.get(wait.reason, wait.reason)
+        if call := step.tool_call:
+            return format_html("<code>{}</code> to answer attempt {}", call.tool, execution.attempts)
+    return step.describe_wait(wait)
 
 
 def _delay(reading: Reading, wakeups: dict[UUID, Wakeup]) -> str:

@@ -1,5 +1,6 @@
 """What a migration is given, and what it gives back."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -98,22 +99,26 @@ def cannot(why: str) -> Refused:
 class Move:
     """One migration in progress."""
 
-    def __init__(self, m: Machine, mapping: Mapping[str, str]) -> None:
-        assert isinstance(m.release, Transfer)
-        self.m, self.transfer, self.mapping = m, m.release, mapping
-        self.old, self.new = m.release.origin, m.release.graph
-        self.rows = {row.id: row for row in m.release.step_runs}
-        self.pending = [entry for entry in m.release.entries if entry.status == "pending"]
+    def __init__(self, machine: Machine, mapping: Mapping[str, str]) -> None:
+        assert isinstance(machine.release, Transfer)
+        self.machine, self.transfer, self.mapping = machine, machine.release, mapping
+        self.old, self.new = machine.release.origin, machine.release.graph
+        self.rows = {row.id: row for row in machine.release.step_runs}
+        self.pending = [entry for entry in machine.release.entries if entry.status == "pending"]
         self.plan = Plan()
 
     def to(self, step: str) -> str:
         return self.mapping.get(step, step)
 
+    def at(self, moment: datetime) -> Machine:
+        """A machine for evaluating as of an earlier time. Changes made to it are thrown away."""
+        return Machine(self.machine.release, copy.copy(self.machine.snapshot), moment)
+
     def report(self, kind: Kind, action: Action, execution: Execution, id: UUID | None = None, **more: Any) -> None:
         self.plan.items.append(Item(kind, action, execution.step, execution.index, id, **more))
 
     def report_new_timer(self, execution: Execution, purpose: str, due: datetime, id: UUID | None = None) -> None:
-        overdue = due <= self.m.now
+        overdue = due <= self.machine.now
         note = "It is past, so the task is overdue at once." if purpose == "due" else "It is past, and fires at once."
         self.report(
             "timer", "added", execution, id, purpose=purpose, due=due, note=note if overdue else None, overdue=overdue

@@ -1,0 +1,141 @@
+"""The `call` step: it renders its input, waits for an approval if it has one, and makes attempts."""
+
+from dataclasses import KW_ONLY, dataclass
+from datetime import timedelta
+from typing import Any, Literal, Self
+
+from workflows.engine import attempts, doubts, effects, keys, outcomes, records, waits, withdrawal
+from workflows.engine.behaviour import StepKind
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.events import CallEnded, Event, TaskCompleted
+from workflows.engine.machine import Machine
+from workflows.engine.migration_plan import Move, cannot
+from workflows.engine.snapshot import Execution, Failure, Stage
+from workflows.engine.tasks import open_task
+from workflows.language import escaping, fields
+from workflows.language.classes import steps as blocks
+from workflows.language.data import Json, JsonObject
+from workflows.language.durations import parse_plain_duration
+from workflows.language.fields import ActionClass
+from workflows.language.model import Repeatable, Retry, TaskFields, ToolCall
+
+
+class Call(Repeatable, StepKind):
+    """Calls a tool, at least once."""
+
+    WORK = ("input",)
+    KEYED = True
+    CAN_UNDO = True
+    kind: Literal["call"]
+    tool: fields.LiteralName
+    """Such as `http.request`, or the name of a Python tool."""
+    connection: fields.LiteralName | None = None
+    """The connection that holds the service's address and secrets."""
+    input: Any = {}
+    """What the tool is given."""
+    retry: Retry = Retry()
+    """How transient errors are retried."""
+    action_class: fields.ActionClass | None = None
+    """An irreversible call whose outcome is unknown is never retried by itself."""
+    approval: TaskFields | None = None
+    """A person must approve the exact input first."""
+
+    @property
+    def request(self) -> Json:
+        return self.input
+
+    @property
+    def tool_call(self) -> ToolCall:
+        return self
+
+    @property
+    def task_fields(self) -> TaskFields | None:
+        return self.approval
+
+    def describe(self) -> str:
+        return self.tool
+
+    def start(self, machine: Machine, execution: Execution) -> None:
+        """A retry with changed input gets a new idempotency key, because a service would refuse the old one."""
+        if (late := execution.doubt) and late.error is None:
+            outcomes.succeed(machine, execution, late.result)
+            return
+        if execution.doubt:  # the retry of a whole list has not looked at its items
+            attempts.require_unexpired(machine, execution, execution.doubt)
+        was_refused = execution.attempts and not execution.doubt and not withdrawal.is_unheard(machine, execution.id)
+        refused = machine.ask(effects.ReadStepRun(execution.id))["input"] if was_refused else None
+        request = Evaluator(machine, execution).data(
+            "input", self.input, escaping.renderer(self.tool, machine.definition.format)
+        )
+        if was_refused and keys.digest(request) != keys.digest(refused):
+            execution.key = keys.derived(keys.of(execution), "changed")
+        if (
+            self.approval and (exact := keys.digest(request)) != execution.approved
+        ):  # a retry may change what was approved
+            open_task(
+                machine, execution, self.approval, {"tool": self.tool, "connection": self.connection, "input": request}
+            )
+            execution.asked = exact
+            records.save(machine, execution, "waiting", input=request)
+        else:
+            records.save(machine, execution, "running", input=request)
+            machine.goto(execution, Stage.ATTEMPT)
+
+    def resume(self, machine: Machine, execution: Execution, event: Event) -> None:
+        if isinstance(event, TaskCompleted):
+            _on_decided(machine, execution, event.result)
+            return
+        assert isinstance(event, CallEnded)
+        if event.error is None:
+            doubts.compare(machine, execution, event)
+            outcomes.succeed(machine, execution, event.result)
+        elif attempts.try_again(machine, execution, event, self.retry):
+            return
+        elif (late := execution.doubt) and late.error is None:
+            outcomes.succeed(machine, execution, late.result)
+        else:
+            outcomes.fail(machine, execution, event.error)
+
+    def migrate(self, move: Move, execution: Execution, before: Self) -> str | None:
+        wait, elsewhere = execution.wait, (before.tool, before.connection) != (self.tool, self.connection)
+        if wait and wait.reason == "call":
+            if elsewhere:
+                raise cannot(
+                    f"A call of `{before.id}` is under way, and its `{self.id}` has another tool or connection. "
+                    "Pause the run, and try again once the call has ended or been taken back."
+                )
+        elif elsewhere or (before.approval is None) != (self.approval is None):
+            execution.approved = None  # an approval is for one tool and connection
+            if wait or execution.stage is Stage.ATTEMPT:
+                move.report("call", "added", execution, note="It begins afresh, with the new version's input.")
+                return "The call has another tool, connection or need of approval."
+        return None
+
+
+def _on_decided(machine: Machine, execution: Execution, decision: JsonObject) -> None:
+    if decision["outcome"] == "approve":
+        waits.end(machine, execution)
+        execution.approved, execution.asked = execution.asked, None
+        machine.goto(execution, Stage.ATTEMPT)
+    else:
+        outcomes.fail(
+            machine, execution, Failure("rejected", f"{decision['completed_by']} rejected the call.", decision)
+        )
+
+
+def attempt_timeout(step: Call, profile: JsonObject) -> timedelta:
+    return parse_plain_duration(attempts.retry_settings(step.retry, profile)["attempt_timeout"])
+
+
+@dataclass(frozen=True, eq=False)
+class CallBlock(blocks.Repeatable):
+    """Calls a tool, at least once."""
+
+    KIND = "call"
+    tool: str
+    input: Json = None
+    _: KW_ONLY
+    connection: str | None = None
+    retry: blocks.Retry | None = None
+    action_class: ActionClass | None = None
+    approval: blocks.Approval | None = None

@@ -1,0 +1,25 @@
+"""The `join` step. `engine.branches` decides when a run enters it, and in Python `Parallel` adds it."""
+
+from typing import Literal
+
+from workflows.engine import outcomes
+from workflows.engine.behaviour import StepKind
+from workflows.engine.machine import Machine
+from workflows.engine.snapshot import Execution
+from workflows.language.model import Gateway
+
+
+class Join(Gateway, StepKind):
+    """Where a fork's branches meet."""
+
+    SHAPE = "invtrapezium"
+    kind: Literal["join"]
+    mode: Literal["all", "any"] = "all"
+    """Wait for all the branches, or go on with the first and withdraw the others."""
+
+    @property
+    def join_mode(self) -> Literal["all", "any"]:
+        return self.mode
+
+    def start(self, machine: Machine, execution: Execution) -> None:
+        outcomes.succeed(machine, execution)
