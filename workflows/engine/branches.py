@@ -45,7 +45,7 @@ def arrive(machine: Machine, execution: Execution) -> None:
 
 
 def end_branch(machine: Machine, branch: Branch, last_step: str) -> None:
-    """For a branch whose last execution is gone."""
+    """Ends a branch. If it was the last that its fork waits for, goes on at the join, or ends the run."""
     while branch.fork:
         awaited = Branch(branch.fork)
         if any(

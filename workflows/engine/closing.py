@@ -1,4 +1,4 @@
-"""Ending a run, and undoing its work: first what is in flight is heard from, then the entries run, latest first.
+"""Ending a run and undoing its work. Calls in flight end first, and then the entries run, latest first.
 
 A call in doubt may be the latest thing to undo, so the entries wait until an operator has said whether it happened.
 """
@@ -33,7 +33,7 @@ def terminate(machine: Machine) -> None:
 
 
 def settle(machine: Machine) -> bool:
-    """Runs when no execution can move. Tells whether that has changed."""
+    """Starts the next undo or finishes the run, once no execution can move. Returns whether one can move now."""
     snapshot, how = machine.snapshot, machine.snapshot.closing
     if any(execution.undo for execution in machine.live()):
         return False
@@ -71,7 +71,7 @@ def _start_next_undo(machine: Machine) -> bool:
 
 
 def _start_ordered_undo(machine: Machine) -> None:
-    """It goes ahead of the entries, and also in a run that goes on, or has ended."""
+    """Starts an undo that an operator asked for. It runs before the entries, even if the run has ended."""
     effect = machine.snapshot.to_undo[0]
     step_run = machine.ask(effects.ReadStepRun(effect.step_run))
     machine.snapshot.to_undo = machine.snapshot.to_undo[1:]

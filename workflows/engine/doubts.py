@@ -53,7 +53,7 @@ def _from(machine: Machine, event: CallEnded) -> Doubt:
 
 
 def hear(machine: Machine, event: CallEnded) -> None:
-    """Takes in an attempt that its step no longer waits for. A refusal says nothing of other attempts."""
+    """Records an attempt that its step no longer waits for. A refusal is ignored: other attempts may have acted."""
     if event.error and (event.late or not event.unknown):
         return
     news, execution = _from(machine, event), machine.snapshot.executions.get(event.step_run)
@@ -66,7 +66,7 @@ def hear(machine: Machine, event: CallEnded) -> None:
 
 
 def _is_current(execution: Execution, event: CallEnded) -> bool:
-    """Whether it is about the request that the execution is still trying to make."""
+    """Whether the event is about the request that the execution is still trying to make."""
     if talk := execution.conversation:
         is_pending = bool(talk.pending) and event.attempt == execution.attempts
         return execution.doubt.key == event.key if execution.doubt else is_pending
@@ -74,7 +74,7 @@ def _is_current(execution: Execution, event: CallEnded) -> bool:
 
 
 def tell(machine: Machine, execution: Execution, news: Doubt) -> None:
-    """For a step that is live, and still has no result."""
+    """Records a late or unknown outcome on a live step that has no result yet."""
     if news.error is None:
         machine.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
     if (known := execution.doubt) and known.error is None:
@@ -86,7 +86,7 @@ def tell(machine: Machine, execution: Execution, news: Doubt) -> None:
 
 
 def compare(machine: Machine, execution: Execution, success: CallEnded) -> None:
-    """For a step's success, in case an earlier attempt's has come late."""
+    """Compares a step's result with an earlier attempt's late success, to detect a second effect."""
     if (late := execution.doubt) and late.error is None and success.key:
         _compare(machine, _from(machine, success), late)
 
@@ -97,7 +97,7 @@ def _compare(machine: Machine, kept: Doubt, other: Doubt) -> None:
 
 
 def second_effect(machine: Machine, success: Doubt, kept: Json) -> Doubt | None:
-    """Two successes with one key are one effect, unless their results differ and there is something to undo."""
+    """Returns a new doubt if two successes with one key differ, and the step can be undone."""
     if not undo_step(machine, success) or _substance(success.result) == _substance(kept):
         return None
     message = "One key has had two different results, so the service may have acted twice. Did a second one happen?"
@@ -105,12 +105,12 @@ def second_effect(machine: Machine, success: Doubt, kept: Json) -> Doubt | None:
 
 
 def _substance(result: Json) -> Json:
-    """A service that repeats its reply still gives it another date, and often another status."""
+    """The part of a result to compare. A repeated HTTP reply has the same body, but other headers or status."""
     return result["body"] if isinstance(result, dict) and {"status", "headers", "body"} <= result.keys() else result
 
 
 def undo_step(machine: Machine, doubt: Doubt) -> str | None:
-    """An agent's compensation is for its answer, and not for one of its tool calls."""
+    """The id of the step that undoes the call. An agent's compensation undoes its answer, not one tool call."""
     step = machine.step_that_was(doubt.step)
     return step.compensation if step and not step.agent_id else None
 
@@ -149,7 +149,7 @@ def expiry(doubt: Doubt, now: datetime) -> str | None:
 
 
 def hold_undoing(snapshot: Snapshot) -> bool:
-    """Whether the run wants to undo its work, or to make it final, and does not know what that work is."""
+    """Whether undoing or committing must wait, because the outcome of a call is unknown."""
     if not any(end.error and end.incident for end in snapshot.loose_ends):
         return False
     if snapshot.closing:

@@ -1,4 +1,4 @@
-"""A step's work once per item. The snapshot holds the live items and the next few. The rest and results are rows."""
+"""Runs a step once per item. The snapshot holds the live items and the next few; the rest and the results are rows."""
 
 from workflows.engine import doubts, effects, keys, outcomes, records, waits, withdrawal
 from workflows.engine.evaluation import Evaluator
@@ -88,6 +88,6 @@ def finish_item(machine: Machine, item: Execution) -> None:
 
 
 def nudge(machine: Machine, whole: Execution, stage: Stage) -> None:
-    """Lets the whole step look at its items again, unless it has failed or stands in an incident of its own."""
+    """Schedules the whole step to look at its items again, unless it has failed or has an incident of its own."""
     if whole.stage in (Stage.WAIT, Stage.FEED) and not outcomes.is_stopped(whole):
         machine.goto(whole, stage)

@@ -1,4 +1,4 @@
-"""What the interpreter wants done. Its caller does all of it in the transaction that stores the snapshot."""
+"""Effects: what the interpreter asks its caller to do, in the transaction that stores the snapshot."""
 
 from datetime import datetime
 from typing import ClassVar, Literal
@@ -23,7 +23,7 @@ class Happened(Effect, frozen=True):
 
 
 class Accepted(Effect, frozen=True):
-    """The event was not stale. This is its place in the history."""
+    """Marks the event as applied, not stale, and gives it its place in the history."""
 
     step: str | None
 
@@ -157,7 +157,7 @@ class StopChild(Effect, frozen=True):
 
 
 class RegisterUndo(Effect, frozen=True):
-    """At most one entry is kept for a step run, however often it succeeds."""
+    """Adds a compensation entry. A step run keeps at most one, however often it succeeds."""
 
     step_run: UUID
     step: str
@@ -186,7 +186,7 @@ class Question(Effect, frozen=True):
 
 
 class ReadItems(Question, frozen=True):
-    """Answer: the list of these items."""
+    """Asks for stored items of an `each`. Answer: the list of them."""
 
     step_run: UUID
     first: int
@@ -208,7 +208,7 @@ class ReadToolCall(Question, frozen=True):
 
 
 class ReadSignal(Question, frozen=True):
-    """Answer: its payload."""
+    """Asks for a buffered signal. Answer: its payload."""
 
     id: UUID
 
@@ -236,21 +236,21 @@ class ReadStepRun(Question, frozen=True):
 
 
 class RecallCalls(Question, frozen=True):
-    """Answer: the ids, as text, of those that no worker had begun, and that none now will."""
+    """Cancels the calls that no worker has begun. Answer: their ids, as text."""
 
     OUTSIDE = True
     calls: tuple[UUID, ...]
 
 
 class ClaimKey(Question, frozen=True):
-    """Answer: null, or the id of the open run that has this business key."""
+    """Claims a unique business key. Answer: null, or the id of the open run that has it."""
 
     OUTSIDE = True
     key: str
 
 
 class StartRun(Question, frozen=True):
-    """Answer: `{run}`, or `{error: {code, message, details}}`."""
+    """Starts another run. Answer: `{run}`, or `{error: {code, message, details}}`."""
 
     OUTSIDE = True
     relation: Literal["child", "detached", "successor"]

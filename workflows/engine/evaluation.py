@@ -1,4 +1,4 @@
-"""A step's values and conditions, in the scope that the format gives them. Whatever fails is an `ExpressionError`."""
+"""Evaluates a step's values and conditions with the variables that it can see. Any failure is an `ExpressionError`."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -17,7 +17,7 @@ _COST_OF_A_STEP = 1_000_000
 
 
 class _Meter(cost.Meter):
-    """Costly work counts as several steps, so that the run's turn ends sooner and a worker goes on with it."""
+    """Counts costly evaluation as extra steps, so that the run yields to a worker sooner."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         super().__init__()

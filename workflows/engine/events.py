@@ -55,7 +55,7 @@ class Started(Event, frozen=True, tag="run.started"):
 
 
 class Continued(Event, frozen=True, tag="run.continued"):
-    """A worker takes up a run that had used its share of steps."""
+    """A worker continues a run that yielded after its limit of steps per turn."""
 
 
 class Answered(Event, frozen=True, tag="run.answered"):
@@ -88,7 +88,7 @@ class CallEnded(Event, frozen=True, tag="call.ended"):
 
 
 class DoubtFound(Event, frozen=True, tag="call.doubt_found"):
-    """The upgrade from format 1 put this doubt into the snapshot. It is in the history so that a replay does too."""
+    """A doubt that the upgrade from format 1 added to the snapshot. It is recorded so that a replay adds it too."""
 
     step_run: UUID
     step: str
@@ -98,7 +98,7 @@ class DoubtFound(Event, frozen=True, tag="call.doubt_found"):
 
 
 class CallReturned(Event, frozen=True, tag="call.returned"):
-    """A worker has put back, unbegun, a call that could not be recalled while it held the claim."""
+    """A worker has given back a call that it had claimed but not begun, so it can now be recalled."""
 
     call: UUID
 
@@ -134,7 +134,7 @@ class ChildEnded(Event, frozen=True, tag="child.ended"):
 
 
 class Order(Event, frozen=True, kw_only=True):
-    """From an operator."""
+    """An operator's action."""
 
     reason: str | None = None
 

@@ -15,7 +15,7 @@ def time_out(machine: Machine, execution: Execution) -> None:
 
 
 def expire(machine: Machine, whole: Execution) -> None:
-    """The timeout is void if the items that ended during the pause finished the step, or opened an incident."""
+    """Applies a timeout that passed during a pause, unless the items have since finished or opened an incident."""
     each.test_until(machine, whole)
     progress = whole.each
     assert progress

@@ -65,7 +65,7 @@ def apply_reference(machine: Machine, execution: Execution) -> None:
 
 
 def key_holder(machine: Machine, key: str | None) -> Json:
-    """Claims the key, where keys are unique. Gives the run that already has it, if any."""
+    """Claims the business key, if keys are unique. Returns the id of the run that already has it, if any."""
     unique = machine.definition.business_reference and machine.definition.business_reference.unique
     return machine.ask(effects.ClaimKey(key)) if unique and key is not None else None
 

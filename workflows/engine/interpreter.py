@@ -99,7 +99,7 @@ Watch = Callable[[Snapshot, Execution], None]
 def advance(
     release: Release, snapshot: Snapshot | None, event: Event, now: datetime, watch: Watch | None = None
 ) -> tuple[Snapshot, list[Effect]]:
-    """A stale event gives no effects. Raises `Refused` or `Invalid` for an event that its sender must hear about.
+    """Applies an event. A stale one gives no effects, and one that cannot apply raises `Refused` or `Invalid`.
 
     `watch` sees the run just before it enters each step.
     """
@@ -122,7 +122,7 @@ def advance(
 
 
 def _require_in_turn(snapshot: Snapshot, event: Event) -> None:
-    """A question is followed by its answer and by nothing else."""
+    """Raises `AnswerMismatch` unless an open question is followed by its own answer."""
     asked = snapshot.asking.question if snapshot.asking else None
     answered = event.question if isinstance(event, events.Answered) else None
     if asked != answered:
@@ -130,7 +130,7 @@ def _require_in_turn(snapshot: Snapshot, event: Event) -> None:
 
 
 def _run(machine: Machine, watch: Watch | None) -> None:
-    """Whoever asked is still first in line, so the first move must take the answer."""
+    """Moves executions until none can. The one that asked a question is first, and must take the answer."""
     moved = True
     while moved:
         moved = _next_move(machine, watch)
@@ -139,7 +139,7 @@ def _run(machine: Machine, watch: Watch | None) -> None:
 
 
 def _next_move(machine: Machine, watch: Watch | None) -> bool:
-    """Tells whether there may be another."""
+    """Makes one move. Returns whether there may be another."""
     snapshot, machine.moving = machine.snapshot, None
     if snapshot.recall:
         attempts.recall(machine)

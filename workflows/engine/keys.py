@@ -1,4 +1,4 @@
-"""Idempotency keys. They depend on a call's place in its run, and not on the time, so a restore gives them again."""
+"""Idempotency keys. They depend on a call's place in its run, not on the time, so they survive a restore."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from workflows.language.data import Json
 
 
 def of_step(machine: Machine, execution: Execution) -> UUID | None:
-    """Only for a step that makes calls, starts a run that may, or has an undo that may."""
+    """The step run's key, or None if the step makes no call, starts no run and has no compensation."""
     step, run = machine.step(execution), machine.snapshot.run
     if not step.KEYED and not step.compensation:
         return None
@@ -22,7 +22,7 @@ def of(execution: Execution) -> UUID:
 
 
 def derived(key: UUID, name: str) -> UUID:
-    """It begins as `key` does, with its run's time, so that an index of keys grows at its end."""
+    """A key derived from `key` and a name. It keeps the time prefix, so that an index of keys grows at its end."""
     noise = hashlib.blake2b(name.encode(), key=key.bytes, digest_size=10).digest()
     return version_7(key.bytes[:6] + noise)
 

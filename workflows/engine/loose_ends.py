@@ -1,4 +1,4 @@
-"""Effects that outlast their steps: a call that was given up while in doubt, or that succeeded afterwards.
+"""Loose ends: calls whose step is over, but which may have taken effect, or succeeded late.
 
 Each is undone with the rest of the run's work, or has an incident until an operator settles it. That incident halts no
 step, and stays open when the run ends.
@@ -16,7 +16,7 @@ from workflows.language.data import JsonObject
 
 
 def review(machine: Machine) -> None:
-    """Compares the oldest report with what its step run already has to show."""
+    """Compares the oldest late report with its step run, and records a loose end if it tells something new."""
     news = machine.snapshot.reports[0]
     step_run = machine.ask(effects.ReadStepRun(news.step_run))
     machine.snapshot.reports = machine.snapshot.reports[1:]
@@ -48,7 +48,7 @@ def _new_in(machine: Machine, news: Doubt, step_run: JsonObject, *, is_agent: bo
 
 
 def account(machine: Machine) -> None:
-    """Gives each new loose end its due, once nothing is in flight that could still settle it."""
+    """Drops, undoes or opens an incident for each new loose end, once no call in flight could settle it."""
     for end in [end for end in machine.snapshot.loose_ends if end.incident is None]:
         step = machine.step_that_was(end.step)
         if end.error and not (end.irreversible or (step and step.compensation)):
@@ -72,7 +72,7 @@ def _update(machine: Machine, old: Doubt, end: Doubt) -> None:
 
 
 def register_undo(machine: Machine, end: Doubt) -> bool:
-    """A step run has one entry, which is for its first effect."""
+    """Adds a compensation entry for the step run's first effect, if it can be undone. Returns whether it did."""
     if end.second or not (undo := doubts.undo_step(machine, end)):
         return False
     machine.snapshot.owes = True

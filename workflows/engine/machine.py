@@ -28,7 +28,7 @@ class Asked(Exception):
 
 
 class AnswerMismatch(Exception):
-    """An answer did not reach whoever asked. This undoes the transaction, with all that the question did."""
+    """An answer did not reach the code that asked. Raising this rolls the transaction back."""
 
 
 class Machine:
@@ -52,7 +52,7 @@ class Machine:
         self.emit(effects.Happened(what, execution.step if execution else None, data))
 
     def ask(self, question: Question) -> Json:
-        """The stage that asks is run again once there is an answer, so it may change nothing before it asks."""
+        """Returns the answer, or raises `Asked` to get it. The stage then runs again, so change nothing before."""
         asking = Asking(type(question).__name__, self.moving)
         if self.answer is None:
             self.snapshot.asking = asking
@@ -77,7 +77,7 @@ class Machine:
         return self.release.graph.steps[execution.step]
 
     def step_that_was(self, name: str) -> Step | None:
-        """For an id that may be from before a migration."""
+        """Finds a step by its id, or by the id that it had before a migration."""
         steps = self.release.graph.steps
         return steps.get(name) or steps.get(self.snapshot.renamed.get(name, name))
 
@@ -101,7 +101,7 @@ class Machine:
         return execution
 
     def goto(self, execution: Execution, stage: Stage) -> None:
-        """Its next stage comes before any other branch's, so that a step's `set` and `next` see the same state.
+        """Schedules the execution's next stage first, so that a step's `set` and `next` see the same state.
 
         During a pause, what arrives queues up in order instead.
         """

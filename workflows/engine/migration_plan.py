@@ -1,4 +1,4 @@
-"""What a migration is given, and what it gives back."""
+"""The input of a migration, its plan, and its state while it is in progress."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -64,7 +64,7 @@ class Item(Struct, frozen=True):
 
 
 class Plan(Effect, frozen=True):
-    """What becomes of each live thing, and the rows that must change before the run goes on."""
+    """What a migration does to each live task, timer, call and entry, and the rows that it changes."""
 
     items: list[Item] = []
     notes: list[str] = []
@@ -86,7 +86,7 @@ class Plan(Effect, frozen=True):
 
 
 class ReviseTask(Effect, frozen=True):
-    """An open task takes the new version's words and rules. `changes` are named like the fields of `OpenTask`."""
+    """Changes an open task. `changes` are named like the fields of `OpenTask`."""
 
     id: UUID
     changes: dict[str, Any]

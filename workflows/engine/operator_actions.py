@@ -1,4 +1,4 @@
-"""An operator's orders for a whole run: cancel, terminate, pause and resume. Repeating one changes nothing."""
+"""An operator's actions on a whole run: cancel, terminate, pause and resume. Repeating one changes nothing."""
 
 from workflows.engine import alarms, closing
 from workflows.engine.events import Cancel, Pause, Resume, Terminate

@@ -11,7 +11,7 @@ from workflows.language.data import Json
 
 
 class Fault(Exception):
-    """Opens an incident, whatever the edges and the policy say."""
+    """An error that opens an incident, whatever the step's edges and failure policy say."""
 
     def __init__(self, code: str, message: str, **details: Json) -> None:
         super().__init__(message)
@@ -45,14 +45,14 @@ def register_undo(machine: Machine, step_run: UUID, step: str, result: Json) -> 
 
 
 def keep_late_result(machine: Machine, step_run: UUID, step: str, result: Json) -> None:
-    """It cannot move the run. But it happened, so it is shown, and can be undone while the run is open."""
+    """Records a result that came too late to move the run, so that it is shown and can be undone."""
     machine.emit(effects.SaveLateResult(step_run, result))
     if not machine.snapshot.ended and (known := machine.step_that_was(step)):
         register_undo(machine, step_run, known.id, result)
 
 
 def open_incident(machine: Machine, execution: Execution, failure: Failure) -> None:
-    """The execution keeps its stage, which is where a retry resumes. One that fails again reopens the same incident."""
+    """Stops the execution at its stage, where a retry resumes. A repeated failure reopens the same incident."""
     whole = machine.whole(execution)
     waits.cancel_alarms(machine, whole, "timeout")
     incident_id = execution.incident.id if execution.incident else machine.new_id()

@@ -1,4 +1,4 @@
-"""Step runs as people see them: opened, changed and closed."""
+"""Emits the effects that record step runs, their incidents and their messages."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -26,7 +26,7 @@ def save(
     output: Json = UNSET,
     edges: Sequence[str] | None = None,
 ) -> None:
-    """`edges` is given, even if empty, once the step run is over."""
+    """Records the step run's status. Passing `edges`, even empty, marks it as ended."""
     if execution.iteration:
         error = execution.incident.error if execution.incident and execution.incident.open else execution.error
         machine.emit(
@@ -79,7 +79,7 @@ def save_incident(machine: Machine, execution: Execution, status: Literal["open"
 def save_undo(
     machine: Machine, execution: Execution, status: Literal["running", "completed", "failed", "skipped"]
 ) -> None:
-    """If the execution is an undo, or an item of one, this is how its entry now stands."""
+    """Sets the status of the compensation entry that the execution is undoing, if there is one."""
     if (undo := machine.whole(execution).undo) and undo.entry:
         machine.emit(effects.SaveUndo(undo.entry, status))
 

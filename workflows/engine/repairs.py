@@ -75,7 +75,7 @@ def give_up(machine: Machine, event: GiveUp) -> None:
 
 
 def it_happened(machine: Machine, event: ItHappened) -> None:
-    """A step that waits for this goes on with the result. The effect of one that is over is undone, or kept."""
+    """Settles a doubt as a success. A live step goes on with the result; a finished one's effect is undone or kept."""
     doubt = _require_doubt(machine, event)
     result = doubt.result if event.result is UNSET else event.result
     if not event.keep and (undo := doubts.undo_step(machine, doubt)):
@@ -107,7 +107,7 @@ def _settle_loose_end(machine: Machine, end: Doubt, result: Json, *, keep: bool)
 
 
 def _require_fit_to_undo(machine: Machine, undo: str, result: Json) -> None:
-    """An undo that cannot read its `original.result` would halt, and no retry could mend that."""
+    """Refuses a result that the compensation step could not read, because no retry could mend that."""
     step, scope = machine.release.graph.steps[undo], Evaluator(machine, original={"result": result}).scope
     texts = values.templates([getattr(step, field, None) for field in ("input", "title", "payload")], ())
     for source in (source for _, text in texts for source in values.split(text)[1::2]) if step.when is None else ():
@@ -121,7 +121,7 @@ def _require_fit_to_undo(machine: Machine, undo: str, result: Json) -> None:
 
 
 def it_did_not_happen(machine: Machine, event: ItDidNotHappen) -> None:
-    """A step that waits for this has simply failed, and its incident stays open."""
+    """Settles a doubt as having had no effect. A live step keeps its incident, as an ordinary failure."""
     doubt = _require_doubt(machine, event)
     if doubt.error is None:
         raise Refused("not_in_doubt", "The service has reported that the call succeeded.")

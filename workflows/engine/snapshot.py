@@ -82,7 +82,7 @@ class Wait(Struct, frozen=True, omit_defaults=True):
 
 
 class WithdrawnWork(Struct, frozen=True, omit_defaults=True):
-    """A call or child that was withdrawn, and has not yet been heard from."""
+    """A call or child run that was withdrawn, and whose ending has not been reported yet."""
 
     step: str
     wait: Wait
@@ -90,7 +90,7 @@ class WithdrawnWork(Struct, frozen=True, omit_defaults=True):
 
 
 class Doubt(Struct, frozen=True, omit_defaults=True):
-    """A request that has, or may have, taken effect without its step having a result to show for it."""
+    """A request that has or may have taken effect, although its step has no result from it."""
 
     step_run: UUID
     step: str
@@ -228,7 +228,7 @@ class Snapshot(Struct, omit_defaults=True):
     asking: Asking | None = None
 
     def copy(self) -> "Snapshot":
-        """Deep enough to change. Data is shared, because it is only ever replaced."""
+        """A copy that is safe to change. Users' data is shared, because it is only ever replaced."""
         twin = copy.copy(self)
         twin.format = FORMAT
         twin.executions = {key: copy.copy(execution) for key, execution in self.executions.items()}

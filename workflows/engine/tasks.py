@@ -56,7 +56,7 @@ def open_task(
 
 
 def _names_nobody(approval: TaskFields, opened: effects.OpenTask) -> bool:
-    """In a stored version that does not spell `exclude_starter` out, any member may approve."""
+    """Whether the approval has no approver. Old versions without `exclude_starter` let any member approve."""
     named = opened.runtime_roles or opened.task_roles or opened.workflow_roles or opened.assignee
     return not named and "exclude_starter" in approval.model_fields_set
 

@@ -48,7 +48,7 @@ def withdraw_items(machine: Machine, whole: Execution, reason: str) -> None:
 
 
 def withdraw_branches(machine: Machine, fork: UUID | None, reason: str) -> None:
-    """All that is live inside one activation of a fork, or in the whole run. An undo under way is in no branch."""
+    """Withdraws all that is live in one activation of a fork, or in the whole run, except running undos."""
     inside = _with_inner_forks(machine, fork)
     for execution in list(machine.live()):
         if not execution.owner and not execution.undo and execution.branch.fork in inside:

@@ -7,7 +7,10 @@ OWN: dict[str, ActionClass] = {}  # by tool, as its code declares it. Like the r
 
 
 def of(tool: str, input: Json, declared: ActionClass | None) -> ActionClass:
-    """`input` may still hold expressions. A method that is not yet known counts as one that writes."""
+    """The action class of a call.
+
+    `input` may still hold expressions. A method that is not yet known counts as one that writes.
+    """
     if declared:
         return declared
     if tool == "http.request":

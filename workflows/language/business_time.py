@@ -31,11 +31,11 @@ class Calendar:
         return ZoneInfo(self.timezone)
 
     def moment(self, value: Json) -> datetime:
-        """A timestamp's text, or a plain date's, which means the start of that day here."""
+        """Parses a timestamp, or a plain date as the start of that day in this calendar's time zone."""
         return self.add(parse_moment(value), timedelta(0))
 
     def day(self, value: Json) -> date:
-        """A plain date's text, or a timestamp's, which means the day that it is here at that time."""
+        """Parses a plain date, or a timestamp as its day in this calendar's time zone."""
         parsed = parse_moment(value)
         try:
             return parsed.astimezone(self.zone).date() if isinstance(parsed, datetime) else parsed
@@ -97,7 +97,10 @@ class Calendar:
 
 
 def _add_span(start: datetime, span: CalendarSpan) -> datetime:
-    """A day that the month lacks becomes its last. A time that the clocks skip moves on by as much as they do."""
+    """Adds months, days and elapsed time.
+
+    A day that the month lacks becomes its last. A time that the clocks skip moves on by as much as they do.
+    """
     if span.months or span.days:
         year, month = divmod(12 * start.year + start.month - 1 + span.months, 12)
         if not 1 <= year <= 9999:
@@ -116,7 +119,7 @@ def _holidays(country: str, subdivision: str | None, year: int) -> frozenset[dat
 
 @dataclass(frozen=True)
 class MissingCalendar(Calendar):
-    """Stands for a calendar that a workflow names and its tenant lacks. Guessing its hours would move deadlines."""
+    """Stands in for a calendar that the tenant lacks. Using it fails, since guessed hours would move deadlines."""
 
     name: str = ""
 

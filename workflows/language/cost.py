@@ -38,7 +38,7 @@ class Meter:
 
 
 def weight(value: Any) -> int:
-    """Of walking or copying a value once."""
+    """The cost of walking or copying a value once."""
     if type(value) is str:
         return len(value) if value.isascii() else 4 * len(value)
     if not isinstance(value, dict | list | bytearray):
@@ -64,7 +64,7 @@ class PatternCost:
 
 
 def of_pattern(pattern: str) -> PatternCost:
-    """The engines take linear time, but in the product of the text and the pattern with its repeats written out."""
+    """The cost of a regular expression: the text's length times the pattern's, with its repeats written out."""
     if len(pattern) > 100_000:
         return PatternCost(limits.COST.value + 1, 1)
     groups, last = [[1, 1]], (0, 0)  # for each open group, its states and its instructions

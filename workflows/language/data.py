@@ -34,7 +34,7 @@ def parse(text: bytes | str, number: Callable[[str], object] = numbers.read) -> 
 
 
 def parse_integer(digits: str) -> int:
-    """Python refuses to read thousands of digits. The first forty are enough for `check` to refuse it, by path."""
+    """Parses an integer, cutting a huge one to forty digits, which is enough for `check` to refuse it by path."""
     return int(digits[:40])
 
 
@@ -71,7 +71,7 @@ def scalar_fault(value: object) -> str | None:
 
 
 def check_size(value: Json, what: str, path: Path = ()) -> bytes:
-    """Gives the value as JSON."""
+    """Refuses a value over the size limit, and otherwise returns it encoded as JSON."""
     if len(text := encode(value)) > limits.DATA_BYTES.value:
         raise Invalid(Problem("too_large", f"{what} is larger than {limits.DATA_BYTES}.", path))
     return text
@@ -82,7 +82,7 @@ def encode(value: Json) -> bytes:
 
 
 def for_service(value: Json) -> Json:
-    """Whole doubles lose their `.0`, because many services refuse `5.0` where they expect an integer."""
+    """The value with whole doubles as integers, because many services refuse `5.0` for an integer."""
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
     if isinstance(value, list):

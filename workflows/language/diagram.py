@@ -25,7 +25,7 @@ def dot(graph: Graph) -> str:
 
 
 def _edges(graph: Graph, prefix: str = "edge") -> dict[str, _Arrow]:
-    """By their id in the picture."""
+    """The graph's edges, by their id in the picture."""
     return {
         f"{prefix}-{step.id}-{name}.{order}": (step.id, name, edge)
         for step in graph.steps.values()
@@ -81,7 +81,7 @@ def _lines(text: str, width: int) -> list[str]:
 
 
 def _label(lines: list[str]) -> str:
-    """Users' text stays text: Graphviz would read entities, `<tags>` and escapes such as `\\N` in it."""
+    """Escapes lines as a Graphviz label, which would otherwise interpret entities, tags and backslashes."""
     label: str = graphviz.nohtml("\\n".join(graphviz.escape(line.replace("&", "&amp;")) for line in lines))
     return label
 
@@ -112,7 +112,7 @@ def _only_in(these: Mapping[str, _Arrow], others: Mapping[str, _Arrow]) -> dict[
 def _draw(
     steps: Collection[Step], edges: Mapping[str, _Arrow], label: str, marks: Marks, arrows: Mapping[str, Mark]
 ) -> str:
-    """`arrows` are more marks for edges, by their id in the picture."""
+    """Lays the steps out as SVG and paints the marks. `arrows` are more marks for edges, by their id."""
     captions = any(mark.caption for mark in marks.steps.values())
     root = ElementTree.fromstring(layout.to_svg(_source(steps, edges, captions)))
     groups = {group.get("id"): group for group in root.iter(f"{{{SVG}}}g")}

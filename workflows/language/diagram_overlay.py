@@ -1,4 +1,4 @@
-"""Painting on a diagram that is laid out. Colours are attributes, so that the picture stands without a style sheet."""
+"""Paints marks on a finished diagram. Colours are attributes, so that the picture needs no style sheet."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -55,7 +55,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Marks:
-    """Those of steps and edges that the picture lacks are left out: a run may have come from another version."""
+    """Marks for steps and edges. Those that the picture lacks are ignored, as after a migration."""
 
     steps: Mapping[str, Mark] = field(default_factory=dict)
     edges: Mapping[tuple[str, str], Mark] = field(default_factory=dict)  # by step and edge, like ("review", "next.0")
@@ -109,7 +109,7 @@ def _points(shape: Element) -> list[tuple[float, float]]:
 
 
 def _early_point(points: list[tuple[float, float]]) -> tuple[float, float]:
-    """A third of the way along a chain of cubic curves. In the middle, two opposite edges' badges would meet."""
+    """The point a third of the way along an edge. In the middle, two opposite edges' badges would overlap."""
     curve, t = divmod((len(points) - 1) // 3 / 3, 1)
     weights = ((1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3)
     weighted = list(zip(weights, points[int(curve) * 3 :], strict=False))

@@ -22,7 +22,7 @@ _MENTION = re.compile(r"(?<!\w)@\w")
 
 
 class _Place(NamedTuple):
-    """Of an expression in a longer text."""
+    """Where an expression stands in a longer text."""
 
     begins: bool
     quoted: bool  # between double quotes
@@ -52,7 +52,7 @@ def _gives_all(input: Json, field: str) -> str | None:
 
 
 def _filled(text: str, scope: Scope, escape: _Escape) -> Json:
-    """A text that is one expression gives that expression's value."""
+    """Renders a template, escaping each inserted value. A text that is one expression gives its value as it is."""
     if values.sole_expression(text) is not None:
         return values.render(text, scope)
     parts, pieces, quotes = values.split(text), [], 0
@@ -86,7 +86,7 @@ def _request(input: Json, scope: Scope) -> Json:
 
 
 def _in_body(template: str, headers: Json) -> _Escape:
-    """By the step's `Content-Type`. One that the connection sets is not known here, so the text's start stands in."""
+    """Chooses a body's escaping by the step's `Content-Type`, or else by how the template starts."""
     given = headers.items() if isinstance(headers, dict) else ()
     usual = "/xml" if template.lstrip().startswith("<") else "/json" if re.match(r'\s*[\[{]\s*["{]', template) else ""
     kind = next((as_text(value) for name, value in given if name.lower() == "content-type"), usual)
@@ -141,7 +141,7 @@ def _html(template: Json, scope: Scope) -> Json:
 
 
 def _blocks(template: Json, scope: Scope) -> Json:
-    """Slack's blocks, or a part of them."""
+    """Renders Slack's blocks, or a part of them."""
     if isinstance(template, list):
         return [_blocks(item, scope) for item in template]
     if isinstance(template, dict):
@@ -191,5 +191,5 @@ def _slack_text(text: str, kind: Json) -> str:
 
 
 def _without_mentions(kind: Json, inserted: str) -> JsonObject:
-    """Unless a text is `verbatim`, Slack makes a mention of a plain `@here`."""
+    """Sets `verbatim` if inserted text holds something like `@here`, which Slack would make a mention."""
     return {"verbatim": True} if kind == "mrkdwn" and _MENTION.search(inserted) else {}

@@ -21,7 +21,7 @@ def to_svg(source: str) -> bytes:
 
 
 def _place_in_rows(graph: Any) -> None:
-    """Each step in the row of its distance from the first."""
+    """Places each step in the row of its distance from the first step."""
     rows: dict[str, int] = {}
     filled: Counter[int] = Counter()
     for start in graph.nodes():

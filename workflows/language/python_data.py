@@ -32,7 +32,7 @@ def as_json(value: object, path: Path = ()) -> Json:
 
 
 def number(value: Decimal) -> float | Decimal:
-    """One that cannot be kept stays as it is, for `check` to refuse."""
+    """A decimal as a JSON number. One that cannot be kept exactly is left for `check` to refuse."""
     double = numbers.as_double(value)
     if value.is_finite() and value.copy_abs() < 2**63 and value == int(value):
         return int(value) if double is None or int(value.as_tuple().exponent) >= 0 else double
@@ -68,7 +68,7 @@ def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
 
 
 def annotation(function: Callable[..., Any], place: int) -> Any:
-    """Of one parameter. The others' may name what only a type checker imports."""
+    """The annotation of one parameter. The others are not resolved: they may name what only a checker imports."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # some built-in functions have no signature
@@ -106,7 +106,7 @@ def as_annotated(value: Json, kind: Any, path: Path = ()) -> Any:
 
 
 def _check_unchanged(given: Json, built: Any, path: Path) -> None:
-    """Pydantic goes between `int` and `float` in binary, which changes a long number's last digits."""
+    """Refuses a long number whose last digits pydantic changed in converting between `int` and `float`."""
     if isinstance(given, dict) and isinstance(built, dict):
         for key in (key for key in given if key in built):
             _check_unchanged(given[key], built[key], (*path, key))
@@ -126,7 +126,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def _open_dictionaries(kind: Any, within: tuple[Any, ...]) -> Any:
-    """Each `TypedDict` anew, since pydantic drops the keys that one does not name, and refuses Python 3.11's own."""
+    """Rebuilds each `TypedDict`, since pydantic drops undeclared keys, and refuses Python 3.11's own class."""
     if kind in within:
         return dict
     if is_typeddict(kind):

@@ -13,7 +13,7 @@ from workflows.language.schemas import Schema
 
 
 def canonical(definition: Definition, divides_integers: bool) -> JsonObject:
-    """The same for every spelling of one workflow: short forms written out, and defaults left out.
+    """The document that every spelling of one workflow gives: short forms written out, and defaults left out.
 
     It has the oldest format that gives it its meaning, so that a new format changes the hash only with the meaning.
     """
@@ -35,7 +35,7 @@ def graph_hash(document: JsonObject) -> str:
 
 
 def _ordered(value: Json, in_form: bool) -> Json:
-    """The order of keys means nothing, except that of a form's fields, which people see.
+    """Normalises a document for hashing. Only the order of a form's fields is kept, because people see it.
 
     An approval that does not bar the starter is the same with and without `exclude_starter: false`.
     """

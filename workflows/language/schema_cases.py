@@ -15,7 +15,7 @@ _MOST_WORK = 500_000  # keywords and properties that are looked at. After that, 
 
 @dataclass(eq=False)
 class Condition:
-    """That an object fits `test`, or does not."""
+    """The condition that an object fits `test`, or that it does not."""
 
     document: JsonObject
     test: Json

@@ -1,4 +1,4 @@
-"""Bounds the work of compiling a schema and of checking data with it, before the validator is let loose on either.
+"""Bounds the work of compiling a schema and of checking data with it, before the validator runs.
 
 The validator cannot be stopped, and references let a small schema apply itself to one value any number of times. So
 this walks the data as the validator would if it had to try every alternative, and pays as it goes.
@@ -64,13 +64,13 @@ class SchemaCost:
         return self._patterns[pattern].per_byte
 
     def pay(self, value: Json, meter: Meter) -> int:
-        """For telling whether the value fits. Gives the most that it could cost to list all that is wrong with it."""
+        """Charges for checking whether the value fits. Returns the most that listing all its errors could cost."""
         if self._most_per_unit and (most := self._most_per_unit * cost.weight([value])) <= limits.COST.value:
             return most
         return self._visit(self._document, [value], meter, frozenset(), 0)
 
     def _referred(self, part: JsonObject) -> list[Json]:
-        """Where it is not plain which of several resources a reference means, it counts as meaning them all."""
+        """The schemas that a reference may mean. An ambiguous one counts as meaning them all."""
         found = []
         for reference in filter(None, (_text(part, key) for key in _REFERENCES)):
             if reference not in self._targets:
@@ -87,7 +87,7 @@ class SchemaCost:
         return found
 
     def _written_out_size(self, part: Json, known: dict[int, int], depth: int) -> int:
-        """A few references can stand for a schema so deep or large that checking data with it would never end."""
+        """The size with references expanded, since a few can stand for a schema too large to check data with."""
         if not isinstance(part, dict | list):
             return 0
         if id(part) not in known:
@@ -175,7 +175,10 @@ def _members(part: JsonObject, values: list[Json], meter: Meter) -> Iterator[tup
 
 
 def _passes(part: JsonObject) -> int:
-    """To know what is unevaluated, the validator goes over the other keywords again."""
+    """The number of passes over a schema's keywords.
+
+    To know what is unevaluated, the validator goes over the other keywords again.
+    """
     return 3 if "unevaluatedProperties" in part or "unevaluatedItems" in part else 1
 
 
@@ -185,7 +188,7 @@ def _too_large() -> Invalid:
 
 
 def _objects(value: Json) -> Iterator[JsonObject]:
-    """Those in a `default` or an `enum` too, since a reference can point anywhere."""
+    """Every object in the schema, even in a `default` or an `enum`, since a reference can point anywhere."""
     queue = [value]
     for each in queue:
         if isinstance(each, dict):

@@ -1,4 +1,4 @@
-"""The parts of a JSON Schema that are schemas themselves, as against names and data."""
+"""Finds the subschemas of a JSON Schema, as opposed to its names and data."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""What a task's forms make of its data. The inbox, the API and the test kit all ask here."""
+"""Checks and completes a task's data against its forms, for the inbox, the API and the test kit."""
 
 import json
 from collections import defaultdict
@@ -47,7 +47,7 @@ def _text(value: Json) -> str:
 
 
 class _ReadOnly:
-    """A `readOnly` field has its starting value. One that is required and has none is open, or no data could fit."""
+    """Holds each `readOnly` field to its starting value. A required one without a value stays editable."""
 
     def __init__(self, schema: Schema, problems: list[Problem]) -> None:
         self._merger, self._problems = Merger(schema), problems

@@ -78,7 +78,10 @@ class Agent(Repeatable, Conversing):
             yield Problem("approval_required", message, ("approval",))
 
     def start(self, machine: Machine, execution: Execution) -> None:
-        """An operator's retry keeps the conversation, and renews any limit that it has reached."""
+        """Gives the model its instructions and input.
+
+        An operator's retry keeps the conversation, and renews any limit that it has reached.
+        """
         agent, value = machine.definition.agents[self.agent], Evaluator(machine, execution)
         instructions, given = (
             value.optional("instructions", agent.instructions, texts.of),
@@ -273,7 +276,7 @@ def _keep_reply(machine: Machine, execution: Execution, status: str, content: st
 
 
 def _go_on(machine: Machine, execution: Execution, stage: Stage) -> None:
-    """Each turn and each tool call has a set of attempts of its own."""
+    """Goes to the stage with fresh retry counters, since each turn and each tool call has its own."""
     execution.failures = execution.losses = 0
     machine.goto(execution, stage)
 

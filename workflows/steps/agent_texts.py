@@ -21,7 +21,7 @@ def of(value: Json) -> str:
 
 
 def arguments(text: str, parameters: JsonObject | None) -> Json:
-    """A tool without `parameters` takes none, whatever the model gives."""
+    """Parses and checks a tool call's arguments. A tool without `parameters` gets none."""
     if parameters is None:
         return {}
     if not isinstance(given := data.parse(text), dict):
@@ -30,7 +30,7 @@ def arguments(text: str, parameters: JsonObject | None) -> Json:
 
 
 def answer(text: str, schema: JsonObject | None) -> Json:
-    """A model that the server does not hold to the schema often puts its JSON in a Markdown fence."""
+    """Parses and checks the final answer. Models often put their JSON in a Markdown fence, which is removed."""
     if schema is None:
         return text
     fenced = _FENCE.fullmatch(text.strip())
@@ -38,7 +38,7 @@ def answer(text: str, schema: JsonObject | None) -> Json:
 
 
 def result(value: Json) -> str:
-    """An HTTP reply's cookies are credentials, which the model has no use for."""
+    """A tool's result as text for the model, without an HTTP reply's cookies, which are credentials."""
     if isinstance(value, dict) and isinstance(headers := value.get("headers"), dict):
         value = value | {"headers": {name: text for name, text in headers.items() if name != "set-cookie"}}
     return of(value)

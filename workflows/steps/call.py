@@ -56,7 +56,10 @@ class Call(Repeatable, StepKind):
         return self.tool
 
     def start(self, machine: Machine, execution: Execution) -> None:
-        """A retry with changed input gets a new idempotency key, because a service would refuse the old one."""
+        """Renders the input, and asks for approval or makes the first attempt.
+
+        A retry with changed input gets a new idempotency key, because a service would refuse the old one.
+        """
         if (late := execution.doubt) and late.error is None:
             outcomes.succeed(machine, execution, late.result)
             return

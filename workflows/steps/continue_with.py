@@ -48,7 +48,7 @@ class ContinueWith(StartsRun, EndsRun):
 
 
 def _output_so_far(machine: Machine, evaluator: Evaluator) -> Json:
-    """A workflow that hands over to itself may have an `output` that only its last run can compute."""
+    """The workflow's output, or the state if only the last run of the chain can compute that."""
     if machine.definition.output is not None:
         with suppress(ExpressionError):
             return evaluator.data("output", machine.definition.output)

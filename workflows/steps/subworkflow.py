@@ -76,7 +76,7 @@ class Subworkflow(StartsRun, Repeatable, StepKind):
 
 
 def _bounded(error: JsonObject) -> JsonObject:
-    """Each parent wraps its child's error. A long chain loses its inner details, so that it stays readable data."""
+    """A child's error, without its details if a long chain of parents has nested them too deeply."""
     try:
         data.check(error, depth=limits.JSON_DEPTH.value // 2)
     except Invalid:

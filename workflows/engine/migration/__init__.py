@@ -54,7 +54,7 @@ def _check_mapping(move: Move) -> None:
 
 
 def _supply_data(move: Move, event: Migrated) -> None:
-    """The operator's state, the input's new defaults, and for a run that has not begun, the new initial state."""
+    """Adds the operator's state, the input's new defaults and, if the run has not begun, the new initial state."""
     snapshot, definition = move.machine.snapshot, move.new.definition
     properties = (definition.input_schema or {}).get("properties", {})
     if added := [key for key in properties if key not in snapshot.input]:

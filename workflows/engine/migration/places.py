@@ -1,4 +1,4 @@
-"""Where each live step, and each open fork around it, stands in the new version."""
+"""Maps each live step, and each open fork around it, to its place in the new version."""
 
 from collections import defaultdict
 from uuid import UUID
@@ -29,7 +29,7 @@ def relocate(move: Move) -> None:
 
 
 def _require_undo_for(move: Move, end: Doubt) -> None:
-    """Otherwise "it happened" would close its incident, and undo nothing."""
+    """Refuses a version that drops the compensation of a loose end, which could then never be undone."""
     before = move.old.steps.get(end.step) or move.old.steps.get(move.machine.snapshot.renamed.get(end.step, end.step))
     after = before and move.new.steps.get(move.to(before.id))
     if before and before.compensation and not (after and after.kind == before.kind and after.compensation):
@@ -37,7 +37,7 @@ def _require_undo_for(move: Move, end: Doubt) -> None:
 
 
 def _require_place_for(move: Move, work: WithdrawnWork) -> None:
-    """A worker may yet take a withdrawn call up by its old step id, and a withdrawn child may yet need undoing."""
+    """Refuses a version that changes the step of withdrawn work, which may still run or need undoing."""
     if (before := move.old.steps.get(work.step)) is None:
         return
     after = move.new.steps.get(move.to(before.id))
@@ -83,7 +83,7 @@ def _move(move: Move, execution: Execution, after: Step) -> None:
 
 
 def rename(move: Move) -> None:
-    """A renamed step takes its counters and its live step runs along. Finished ones keep the id that they ran under."""
+    """Moves the counters and live step runs of renamed steps. Finished step runs keep their old id."""
     snapshot = move.machine.snapshot
     entries, grants = dict(snapshot.entries), dict(snapshot.grants)
     rows = (move.rows.get(execution.id) for execution in move.machine.live() if not execution.owner)
@@ -116,7 +116,7 @@ def rename(move: Move) -> None:
 
 
 class _Forks:
-    """An open fork needs no mapping: it is the one that the new version has around its live steps."""
+    """Matches each open fork with the fork that the new version has around its live steps."""
 
     def __init__(self, move: Move) -> None:
         self.move, self.new, self.activations = move, move.new, move.machine.snapshot.forks

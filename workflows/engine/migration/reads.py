@@ -1,4 +1,4 @@
-"""The keys of `state` and `input` that a version may yet read, and that a run does not have."""
+"""Finds the keys of `state` and `input` that a version may still read, and that a run does not have."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -19,7 +19,7 @@ _AFTER_SET = ("business_reference", *model.EDGE_FIELDS)
 
 
 class _Part(IntEnum):
-    """Of a step, in the order in which a run goes through them."""
+    """The parts of a step, in the order in which a run goes through them."""
 
     WORK = 0
     WAIT = 1
@@ -32,7 +32,7 @@ _PARTS |= dict.fromkeys((Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Sta
 
 
 def require_keys(move: Move, lacked: set[Lack]) -> None:
-    """A gap that the run's own version had too is not the migration's doing."""
+    """Refuses a version that reads a missing key, unless the run's own version read it too."""
     known = {(step and move.to(step), key) for step, key in lacked}
     lacks = lacking(move.new, move.machine.snapshot, [entry.compensation_step for entry in move.pending]) - known
     readers = {key: f"`{step}`" if step else "`output`" for step, key in sorted(lacks, key=str, reverse=True)}
@@ -43,7 +43,7 @@ def require_keys(move: Move, lacked: set[Lack]) -> None:
 
 
 def lacking(graph: Graph, snapshot: Snapshot, undos: Iterable[str]) -> set[Lack]:
-    """Where a new run might lack the key too, the author counts on conditions: it lacks only if nothing can set it."""
+    """The reads of missing keys. One that a new run could hit too counts only if nothing ahead can set the key."""
     table, definition = _table(graph), graph.definition
     ahead = [(execution.step, _part(execution)) for execution in snapshot.executions.values()]
     ahead += [(step, _Part.WORK) for step in undos]
@@ -103,7 +103,7 @@ class _Table:
             yield from ((step.id, _Part.WAIT) for step in users)
 
     def walk(self, key: _Key, starts: list[tuple[str, _Part]]) -> tuple[set[str | None], bool]:
-        """Who may read the key before anything has set it, and whether anything on the way sets it."""
+        """Returns the steps that may read the key before it is set, and whether any step ahead sets it."""
         readers: set[str | None] = set()
         may_be_set, seen, frontier = False, set(starts), list(set(starts))
         for name, part in frontier:

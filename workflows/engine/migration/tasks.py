@@ -1,4 +1,4 @@
-"""An open task stays the same task, and takes whatever the new version says differently, except for its assignee."""
+"""Updates an open task to the new version. It keeps its id and its assignee."""
 
 from datetime import datetime
 
@@ -18,7 +18,7 @@ _ELIGIBILITY = {"task_roles", "runtime_roles", "workflow_roles", "exclude"}
 def revise(
     move: Move, then: Machine, execution: Execution, before: Step
 ) -> list[tuple[datetime, JsonObject | None]] | None:
-    """`then` stands at the time when the task opened. Gives the escalations still to come, if they have changed."""
+    """Updates the task, evaluating as of `then`, when it opened. Returns the coming escalations, if changed."""
     after = move.machine.step(execution)
     old, new = before.task_fields, after.task_fields
     assert old

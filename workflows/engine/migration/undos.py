@@ -1,4 +1,4 @@
-"""What the run owes: each finished step is undone by the step that the new version names for it."""
+"""Updates the compensation entries, so that each finished step is undone as the new version says."""
 
 from datetime import datetime
 
@@ -35,7 +35,7 @@ def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
 
 
 def _successor(move: Move, entry: Entry) -> Entry | None:
-    """The work of a step that is gone can still be undone, as long as its compensation step is there."""
+    """The entry in the new version, if any. A removed step keeps its entry while its compensation step exists."""
     _, after = _versions(move, entry.step)
     row = move.rows.get(entry.step_run)  # an inherited entry has none
     if after and (row is None or after.kind == row.kind):
@@ -73,12 +73,12 @@ def _newly_undoable(move: Move) -> list[Entry]:
 
 
 def _end(move: Move, row: Past) -> tuple[datetime, datetime, int]:
-    """Within one instant, ids are in the order in which the steps were reached."""
+    """A sort key for when a step run ended. Within one instant, ids are in the order of entering."""
     return row.ended_at or move.machine.now, row.started_at, row.id.int
 
 
 def _in_order(move: Move, kept: list[Entry], added: list[Entry]) -> list[Entry]:
-    """By when the work ended. Those that were there stay in their order."""
+    """Merges the added entries into the kept ones, by when their work ended."""
     waiting = sorted(added, key=lambda entry: _end(move, move.rows[entry.step_run]), reverse=True)
     merged = []
     for entry in kept:

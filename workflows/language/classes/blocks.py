@@ -1,4 +1,4 @@
-"""The blocks that steer: they hold other blocks, and compile to edges."""
+"""The control-flow blocks. They hold other blocks, and compile to edges."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass

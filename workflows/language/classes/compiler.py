@@ -182,7 +182,7 @@ class Compiler:
         return []
 
     def _close(self, loose: list[_Edge], name: str, kind: str) -> None:
-        """Where nothing follows, a step needs no `next`. But a choice or a handler needs a step to lead to."""
+        """Adds a last step where a choice or a handler needs one to lead to. A plain step needs no `next`."""
         needed = [
             edge
             for edge in loose

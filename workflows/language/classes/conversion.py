@@ -26,7 +26,7 @@ def arguments(written: Written) -> JsonObject:
 
 
 def to_json(value: object, path: Path, problems: list[Problem]) -> Json:
-    """A member that cannot be converted is left out, and added to `problems`."""
+    """Converts a value to JSON. A member that cannot be converted is left out, and added to `problems`."""
     if isinstance(value, Approval | AgentProfile | AgentTool):
         value = arguments(value)
     if isinstance(value, Trigger):

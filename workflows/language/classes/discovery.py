@@ -22,7 +22,7 @@ def discover(modules: Iterable[ModuleType]) -> list[type[WorkflowBase]]:
 
 
 def _is_concrete(cls: type[WorkflowBase]) -> bool:
-    """A class without an id is a base for others. If it has steps and no subclass, its id was forgotten."""
+    """Whether the class is a workflow, not a base. One with steps and no subclass counts even without an id."""
     return hasattr(cls, "id") or (hasattr(cls, "steps") and not cls.__subclasses__())
 
 

@@ -15,7 +15,7 @@ from workflows.language.problems import Invalid, Problem
 
 
 def schema_of(model: type[BaseModel], on_lost_rule: Callable[[str], None] = lambda _: None) -> JsonObject:
-    """`on_lost_rule` is told of each place where the model checks or changes data as no JSON Schema can."""
+    """The model's JSON Schema. `on_lost_rule` is called for each check or change that a schema cannot express."""
 
     class Generator(_Tidy):
         def generate_inner(self, schema: Any) -> JsonObject:
@@ -36,7 +36,7 @@ def schema_of(model: type[BaseModel], on_lost_rule: Callable[[str], None] = lamb
 
 
 class _Tidy(GenerateJsonSchema):
-    """Leaves out what comes from Python's names, so that renaming a class makes no new version."""
+    """A schema generator that leaves out Python's names, so that renaming a class makes no new version."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -49,7 +49,7 @@ class _Tidy(GenerateJsonSchema):
         return {key: part for key, part in super().tagged_union_schema(schema).items() if key != "discriminator"}
 
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonObject:
-        """Expressions could not compute with the text that pydantic would also allow."""
+        """Allows a decimal only as a number. Pydantic would also allow text, which expressions cannot compute with."""
         number: JsonObject = super().decimal_schema(schema)["anyOf"][0]
         if (places := schema.get("decimal_places")) is not None:
             number.setdefault("multipleOf", float(f"1e-{places}"))
@@ -60,7 +60,7 @@ class _Tidy(GenerateJsonSchema):
         return number
 
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
-        """Other factories, and the order of a set, could differ at every start."""
+        """A default that is the same at every start: only from empty-container factories, and with sets sorted."""
         factory: Any = schema.get("default_factory")
         value = factory() if factory in (list, dict, set) else super().get_default_value(schema)
         if isinstance(value, Decimal):
@@ -86,7 +86,7 @@ def _python_rule(schema: Any) -> str | None:
 
 
 def _users_validator(function: Any) -> str | None:
-    """Pydantic builds some of its own types, such as addresses, from functions."""
+    """Names the validator for a message, or returns None if it is one of pydantic's own."""
     function = function.func if isinstance(function, partial) else function
     name = getattr(function, "__qualname__", type(function).__name__)
     if name.startswith("apply_known_metadata."):  # how it wraps the function of a `Predicate`

@@ -14,7 +14,7 @@ Stack = tuple[tuple[CodeType, int], ...]  # innermost first: code, and the offse
 
 
 def current_stack() -> Stack:
-    """Up to the module that is being run. It keeps no frame alive, and costs little until a problem needs a place."""
+    """The call stack up to the running module. It keeps no frame alive, and is cheap to take."""
     stack, frame = [], inspect.currentframe()
     while frame:
         stack.append((frame.f_code, frame.f_lasti))
@@ -24,7 +24,7 @@ def current_stack() -> Stack:
 
 @dataclass(frozen=True, eq=False)
 class Written:
-    """Something that remembers the call that made it."""
+    """An object that remembers where in the source it was created."""
 
     _stack: Stack = field(default_factory=current_stack, init=False, repr=False)
 

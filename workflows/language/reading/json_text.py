@@ -1,4 +1,4 @@
-"""JSON, with places. A YAML parser would refuse some valid JSON, such as an emoji written as two escapes."""
+"""Reads JSON with line and column. A YAML parser would refuse some valid JSON, such as surrogate pairs."""
 
 import json
 import re

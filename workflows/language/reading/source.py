@@ -48,7 +48,7 @@ class Builder:
 
     @property
     def path(self) -> Path:
-        """Of the value that comes next."""
+        """The path of the next value."""
         if not self._open:
             return ()
         top = self._open[-1]

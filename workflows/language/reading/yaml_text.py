@@ -1,4 +1,4 @@
-"""YAML 1.2, less whatever it would misread in silence.
+"""Reads YAML 1.2, and refuses whatever it would silently misread.
 
 libyaml only scans. Plain scalars get their types here, by the 1.2 core schema, so `no`, `12:30` and dates are text.
 """

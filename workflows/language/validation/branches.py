@@ -1,4 +1,4 @@
-"""Branches have one state between them, so a key that two of them set loses one of the values."""
+"""Finds state keys that two parallel branches set, which would lose one of the values."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -38,7 +38,7 @@ def errors(outline: Outline, uses: list[Use]) -> Iterator[Problem]:
 
 
 def _writes(outline: Outline, uses: list[Use]) -> dict[tuple[str, str], list[_Write]]:
-    """By fork and key."""
+    """The writes to state inside forks, by fork and key."""
     building = {use.path[: use.path.index("set") + 2] for use in uses if _builds_on_its_key(use)}
     writes = defaultdict(list)
     for name, nesting in outline.forks.nesting.items():
@@ -68,7 +68,7 @@ def _after(outline: Outline, edge: Edge, nesting: Nesting) -> Nesting:
 
 
 def _builds_on_its_key(use: Use) -> bool:
-    """One that does not compile has an error of its own."""
+    """Whether a `set` reads the key that it writes. One that does not compile is reported elsewhere."""
     return use.sets is not None and (
         not isinstance(use.expression, Expression)
         or any(read.variable == "state" and read.key in (None, use.sets) for read in use.expression.reads)

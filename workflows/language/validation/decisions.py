@@ -1,4 +1,4 @@
-"""A person's decision must count: its outcome is read, and an approval is asked of somebody in particular."""
+"""Checks that a task's outcome is read, and that an approval names who may give it."""
 
 import re
 from collections.abc import Iterator

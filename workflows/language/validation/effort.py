@@ -14,7 +14,7 @@ _MISTAKE = 200  # an expression that does not compile
 
 
 def of_expressions(uses: Iterable[Use]) -> list[Use]:
-    """Takes no more of them once they are too many."""
+    """Collects the expressions, and raises `Invalid` as soon as they pass the limit."""
     taken, seen, total = [], set(), 0
     for use in uses:
         if not isinstance(use.expression, Expression):

@@ -105,7 +105,7 @@ def uses(outline: Outline) -> Iterator[Use]:
 
 
 def _in_an_agent(outline: Outline, name: str, agent: AgentProfile) -> Iterator[Use]:
-    """It sees an item if every step that uses it has one."""
+    """The expressions of an agent. They see `item` if every step that uses the agent has `each`."""
     users = (step for _, step in outline.placed if step.agent_id == name)
     repeats = "each" in outline.dropped or all(step.repetition for step in users)
     finder = _Finder(None, ("agents", name), (*_IN_STEPS, "item", "index") if repeats else _IN_STEPS)

@@ -105,7 +105,7 @@ def _cannot_undo(step: Step, edge_targets: set[str]) -> str | None:
 
 
 def _meant_to_be_reached(outline: Outline) -> set[str]:
-    """Also what a misspelt id would lead to, and a compensation step's edges: each is one mistake, reported once."""
+    """The reachable steps, and those behind a misspelt id or a compensation's edge, so each error shows once."""
     found = {*outline.forks.nesting, *outline.compensations}
     ahead, guesses = list(found), 0
     while ahead:

@@ -1,4 +1,4 @@
-"""Places where no escaping can keep data from steering a call: a GraphQL query, and the host that a model reads."""
+"""Finds data that no escaping makes safe: inside a GraphQL query, or as a host that a model chooses."""
 
 import re
 from collections.abc import Iterator
@@ -50,7 +50,7 @@ def _field(input: Json, name: str, path: Path) -> tuple[str, Path]:
 
 
 def _may_be_read(tool: AgentTool) -> bool:
-    """A method that is computed may turn out to be GET, and that call then runs without approval."""
+    """Whether a call may run without approval, as a computed method that turns out to be GET would."""
     if tool.action_class:
         return tool.action_class == "read"
     method = tool.request.get("method", "GET") if isinstance(tool.request, dict) else "GET"

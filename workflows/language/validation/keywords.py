@@ -33,7 +33,7 @@ _MOST = 200  # unknown keywords that are compared with every known one
 
 
 def check(outline: Outline) -> tuple[list[Problem], list[Problem]]:
-    """The errors, and the warnings."""
+    """Returns the errors and the warnings about the definition's schemas."""
     errors: list[Problem] = []
     warnings: list[Problem] = []
     for base, schema in outline.schemas():
@@ -53,7 +53,7 @@ def check(outline: Outline) -> tuple[list[Problem], list[Problem]]:
 
 
 def _remedy(keyword: str, value: Json) -> str | None:
-    """None if the keyword may well be meant for somebody's own UI."""
+    """What to write instead of an unknown keyword, or None if it may be meant for the author's own UI."""
     plain = keyword[:128].lower().replace("_", "").replace("-", "")
     close = difflib.get_close_matches(plain, _SPELLINGS, n=1, cutoff=0.75)
     if isinstance(value, dict) and value.keys() & {"type", "enum", "$ref"} and close != ["items"]:
@@ -86,7 +86,7 @@ def _impossible(part: JsonObject, path: Path) -> Iterator[Problem]:
 
 
 def closed_to(schema: JsonObject) -> JsonObject | None:
-    """Its properties, if it surely allows no others."""
+    """The schema's properties if it certainly allows no others, and otherwise None."""
     extended = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "additionalProperties"}
     closed = schema.get("additionalProperties") is False or (
         schema.get("unevaluatedProperties") is False and not extended

@@ -1,4 +1,4 @@
-"""Data that is written in the definition, checked now against what will check it in a run.
+"""Checks the data written in a definition against the schemas that will check it in a run.
 
 A `${ }` could give anything, so only the misfits count that no value in its place would mend.
 """
@@ -27,7 +27,7 @@ _CONDITIONAL = ("then", "else", "unevaluatedProperties", "unevaluatedItems")
 
 
 class Literals:
-    """All checks share one meter. What it cannot pay for is left to the run."""
+    """The checks of literal data. They share one cost limit, and what is past it is left to the run."""
 
     def __init__(self, outline: Outline, catalog: Catalog) -> None:
         self.outline, self.catalog, self.meter = outline, catalog, Meter()
@@ -116,7 +116,7 @@ class Literals:
                 yield from self._misfits(schema, trigger.input, (*path, "input"), "`input_schema`", fill=True)
 
     def _children(self, *, sure: bool) -> Iterator[Problem]:
-        """Another workflow's published version may be replaced before a run gets there. A numbered one may not."""
+        """Checks children's input. It is `sure` only for a numbered version, since the published one may change."""
         header = self.outline.header
         for path, step in self.outline.placed:
             if not isinstance(step, StartsRun) or values.is_template(step.version) or "input" in self.outline.dropped:
@@ -160,7 +160,7 @@ def _named(problem: Problem) -> Problem:
 
 
 def _closed_forms(task: TaskFields, path: Path) -> Iterator[Problem]:
-    """The data must fit both the form and its outcome's, so neither may forbid what the other asks for."""
+    """Finds fields that a task's form forbids and its outcome's form asks for, or the other way round."""
     form = task.form or {}
     insisted = [*form.get("required", ()), *(k for k, v in form.get("properties", {}).items() if _has_default(v))]
     for outcome, further in task.outcome_forms.items():
@@ -193,7 +193,7 @@ def _names(schema: JsonObject) -> list[str]:
 
 
 def _unconditional(schema: JsonObject) -> JsonObject:
-    """For data that is not all known, so that it cannot be told which case applies."""
+    """The schema without its conditional parts, for data that is only partly known."""
     relaxed = copy.deepcopy(schema)
     for _, part in list(schema_parts.parts(relaxed)):
         for keyword in (*_CONDITIONAL, "not"):
@@ -233,7 +233,7 @@ def _is_sure(problem: Problem, value: Json) -> bool:
 
 
 def _spoils_a_start(problem: Problem, value: Json, *, null_is_blank: bool = False) -> bool:
-    """A starting value may be blank or incomplete, since a person goes on from it."""
+    """Whether a problem makes a default unusable. A blank or incomplete one is fine: a person fills it in."""
     part, rest = _at(value, problem.path)
     if rest or (part is None and null_is_blank):
         return False

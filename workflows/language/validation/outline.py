@@ -24,7 +24,7 @@ class Outline:
 
     @cached_property
     def steps(self) -> dict[str, Step]:
-        """By id; the first, where an id is used twice."""
+        """The steps by id. If an id is used twice, the first."""
         steps: dict[str, Step] = {}
         for _, step in self.placed:
             steps.setdefault(step.id, step)

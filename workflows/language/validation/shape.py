@@ -130,7 +130,7 @@ class _Salvage:
         self.complain(said + hint, (*path, "kind"))
 
     def part(self, model: type[_M], raw: JsonObject, path: Path) -> _M:
-        """The part itself, or else one made of its sound fields."""
+        """Parses a part. If it has errors, reports them and builds one from its valid fields."""
         try:
             return model.model_validate(raw)
         except ValidationError as error:

@@ -55,7 +55,7 @@ def _is_plain(edge: Edge) -> bool:
 
 
 def _endless_loop(outline: Outline) -> Iterator[Problem]:
-    """Steps from which no path ends. A watcher may loop for ever, since the other branches end it."""
+    """Warns of a loop with no way out. A watcher may loop for ever, since the other branches end it."""
     before = defaultdict(list)
     for step in outline.steps.values():
         for _, _, edge in step.edges():
