@@ -5,7 +5,6 @@ asks first, so that integers, text, lists and times never leave the runtime.
 """
 
 import re
-import struct
 from collections.abc import Callable, Container, Iterable, Iterator
 
 from workflows.language import numbers
@@ -140,8 +139,8 @@ def _is_no_number(node: Node) -> bool:
 def _is_small(node: Node) -> bool:
     if node.kind is not Kind.CONSTANT:
         return node.function == "size"
-    number, _, content = node.fields[0]
-    return abs(struct.unpack("<d", content)[0]) < 9e15 if number == tree.DOUBLE else len(content) < 8  # 7 bits a byte
+    number, value = node.fields[0]
+    return bool(abs(value) < 9e15 if number == tree.DOUBLE else 0 <= value < 2**49)
 
 
 def inexact_literals(source: str) -> Iterator[str]:

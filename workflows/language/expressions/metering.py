@@ -63,7 +63,7 @@ class Metering:
         """`passes` is how often the operations above will walk or copy the node's value."""
         self.fixed += _NODE
         if node.kind is Kind.CONSTANT:
-            self.fixed += passes * sum(len(content) for _, _, content in node.fields)
+            self.fixed += passes * tree.size(node)
             return node
         if node.kind is Kind.IDENT:
             self._count(max(passes, 1))

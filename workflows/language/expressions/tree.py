@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
+from typing import Any
 
-_PARSED_EXPR = b"type.googleapis.com/cel.expr.ParsedExpr"
-_VARINT, _FIXED_64, _BYTES, _FIXED_32 = 0, 1, 2, 5
-_ID = 2
+from google.protobuf import any_pb2, message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorProto
+
+_ID = _EXPR = 2
 
 
 class Kind(IntEnum):
@@ -42,7 +44,33 @@ _SUBTREES = {
     Kind.LOOP: {RANGE, INITIAL, CONDITION, STEP, RESULT},
 }
 
-Field = tuple[int, int, bytes]  # number, wire type, content
+# The types of each message's fields, by number. A nested message is read as bytes, one level at a time.
+_MESSAGES: dict[str, dict[int, str]] = {
+    "ParsedExpr": {_EXPR: "bytes"},
+    "Expr": {_ID: "int64"} | {kind: "bytes" for kind in Kind if kind is not Kind.ENTRY},
+    "CONSTANT": dict(enumerate(("int32", "bool", "int64", "uint64", "double", "string", "bytes"), 1)),
+    "IDENT": {NAME: "string"},
+    "SELECT": {OPERAND: "bytes", FIELD: "string", TEST_ONLY: "bool"},
+    "CALL": {TARGET: "bytes", FUNCTION: "string", ARGUMENTS: "bytes"},
+    "LIST": {ELEMENTS: "bytes", OPTIONAL_ELEMENTS: "int32"},
+    "MAP": {MESSAGE: "string", 2: "bytes"},
+    "ENTRY": {1: "int64", 2: "string", 3: "bytes", 4: "bytes", OPTIONAL_ENTRY: "bool"},
+    "LOOP": {ITEM: "string", ACCUMULATOR: "string", 8: "string"} | dict.fromkeys(_SUBTREES[Kind.LOOP], "bytes"),
+}
+
+
+def _message_classes() -> dict[str, Any]:
+    """Every field is declared as repeated, which has the same encoding, so that all are read and written alike."""
+    file = FileDescriptorProto(name="cel_syntax.proto")
+    for name, fields in _MESSAGES.items():
+        message = file.message_type.add(name=name)
+        for number, kind in fields.items():
+            message.field.add(name=f"f{number:d}", number=number, type=f"TYPE_{kind.upper()}", label="LABEL_REPEATED")
+    return message_factory.GetMessages([file])
+
+
+_CLASSES = _message_classes()
+Field = tuple[int, Any]  # number and value
 
 
 @dataclass(frozen=True)
@@ -55,7 +83,7 @@ class Node:
         return any(field[0] == number for field in self.fields)
 
     def text(self, number: int) -> str:
-        return next((content.decode() for found, _, content in self.fields if found == number), "")
+        return next((value for found, value in self.fields if found == number), "")
 
     def children(self, number: int) -> list["Node"]:
         return [child for found, child in self.subtrees if found == number]
@@ -73,12 +101,7 @@ class Node:
         """Which subtrees of a list or a map's entry are written with a leading `?`."""
         if self.kind is Kind.ENTRY:
             return {1} if self.has(OPTIONAL_ENTRY) else set()
-        packed = b"".join(content for number, _, content in self.fields if number == OPTIONAL_ELEMENTS)
-        places, at = set(), 0
-        while at < len(packed):
-            place, at = _read_varint(packed, at)
-            places.add(place)
-        return places
+        return {place for number, place in self.fields if number == OPTIONAL_ELEMENTS}
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -111,69 +134,53 @@ def fill(template: Node, **holes: Node) -> Node:
 
 def call(function: str, *operands: tuple[int, Node]) -> Node:
     """For a function whose name cannot be written."""
-    return Node(Kind.CALL, ((FUNCTION, _BYTES, function.encode()),), operands)
+    return Node(Kind.CALL, ((FUNCTION, function),), operands)
+
+
+def size(constant: Node) -> int:
+    """How many bytes a constant's value takes when it is encoded."""
+    ((number, value),) = constant.fields
+    if number in (STRING, BYTES):
+        return len(value.encode() if number == STRING else value)
+    return len(_write("CONSTANT", [(number, value)])) - 1  # less the field's tag
 
 
 def decode(serialized: bytes) -> Node:
-    return _expression(_only(_only(serialized, 2), 2))  # Any.value, then ParsedExpr.expr
+    return _expression(dict(_read("ParsedExpr", any_pb2.Any.FromString(serialized).value))[_EXPR])
 
 
 def encode(tree: Node) -> bytes:
-    return _wrap(1, _PARSED_EXPR) + _wrap(2, _wrap(2, _write(tree, count(1))))
+    parsed = _write("ParsedExpr", [(_EXPR, _serialized(tree, count(1)))])
+    return any_pb2.Any(type_url="type.googleapis.com/cel.expr.ParsedExpr", value=parsed).SerializeToString()
 
 
 def _expression(message: bytes) -> Node:
-    number, _, content = next(field for field in _read(message) if field[0] != _ID)
+    number, content = _read("Expr", message)[-1]
     return _node(Kind(number), content)
 
 
 def _node(kind: Kind, message: bytes) -> Node:
-    nested, fields = _SUBTREES.get(kind, set()), list(_read(message))
+    fields, nested = _read(kind.name, message), _SUBTREES.get(kind, ())
     subtrees = tuple(
         (number, _node(Kind.ENTRY, content) if kind is Kind.MAP else _expression(content))
-        for number, _, content in fields
+        for number, content in fields
         if number in nested
     )
     return Node(kind, tuple(field for field in fields if field[0] not in nested), subtrees)
 
 
-def _write(node: Node, ids: Iterator[int]) -> bytes:
-    body = b"".join(
-        _wrap(number, content) if wire == _BYTES else _varint(number << 3 | wire) + content
-        for number, wire, content in node.fields
-    ) + b"".join(_wrap(number, _write(child, ids)) for number, child in node.subtrees)
-    return body if node.kind is Kind.ENTRY else _varint(_ID << 3) + _varint(next(ids)) + _wrap(node.kind, body)
+def _serialized(node: Node, ids: Iterator[int]) -> bytes:
+    body = _write(node.kind.name, [*node.fields, *((n, _serialized(child, ids)) for n, child in node.subtrees)])
+    return body if node.kind is Kind.ENTRY else _write("Expr", [(_ID, next(ids)), (node.kind, body)])
 
 
-def _only(message: bytes, number: int) -> bytes:
-    return next(content for found, _, content in _read(message) if found == number)
+def _read(name: str, message: bytes) -> list[Field]:
+    fields = _CLASSES[name].FromString(message).ListFields()
+    return [(field.number, value) for field, values in fields for value in values]
 
 
-def _read(message: bytes) -> Iterator[Field]:
-    at = 0
-    while at < len(message):
-        tag, at = _read_varint(message, at)
-        wire = tag & 7
-        if wire == _BYTES:
-            length, at = _read_varint(message, at)
-        elif wire == _VARINT:
-            length = _read_varint(message, at)[1] - at
-        else:
-            length = {_FIXED_64: 8, _FIXED_32: 4}[wire]
-        yield tag >> 3, wire, message[at : at + length]
-        at += length
-
-
-def _read_varint(message: bytes, at: int) -> tuple[int, int]:
-    value = shift = 0
-    while message[at] & 0x80:
-        value, shift, at = value | (message[at] & 0x7F) << shift, shift + 7, at + 1
-    return value | message[at] << shift, at + 1
-
-
-def _varint(value: int) -> bytes:
-    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
-
-
-def _wrap(number: int, content: bytes) -> bytes:
-    return _varint(number << 3 | _BYTES) + _varint(len(content)) + content
+def _write(name: str, fields: list[Field]) -> bytes:
+    message = _CLASSES[name]()
+    for number, value in fields:
+        getattr(message, f"f{number:d}").append(value)
+    return bytes(message.SerializeToString())

@@ -20,7 +20,7 @@ def vet(root: Node) -> None:
 
 
 def _is_text(node: Node) -> bool:
-    written = b"".join(content for number, _, content in node.fields if number == tree.BYTES)
+    written = b"".join(value for number, value in node.fields if number == tree.BYTES)
     return node.kind is not Kind.CONSTANT or written.decode(errors="replace").encode() == written
 
 
