@@ -18,21 +18,24 @@ from workflows.language.expressions import ExpressionError
 logger = logging.getLogger(__name__)
 
 _ID = Given("id", UUIDField())
-_pending = Delivery.objects.of(Given("tenant", TextField())).filter(status="pending").select_related("subscription")
-_locked = _pending.select_for_update(of=["self"])
-_subscription_of = Query(lambda: _pending.filter(id=_ID).only("subscription__action"))
-_own = Query(lambda: _locked.filter(id=_ID))
+_locked = Delivery.objects.of(Given("tenant", TextField())).filter(status="pending").select_for_update(of=["self"])
+_own = Query(_locked.filter(id=_ID), related=["subscription"])
 _oldest = Query(
-    lambda: _locked.filter(subscription=Given("subscription", BigIntegerField()), id__lte=_ID).order_by("id")[:1]
+    _locked.filter(subscription=Given("subscription", BigIntegerField()), id__lte=_ID).order_by("id")[:1],
+    related=["subscription"],
 )
+_SIGNALLING_SUBSCRIPTION = """
+    SELECT subscription.id FROM connectors_delivery AS delivery
+    JOIN connectors_subscription AS subscription ON subscription.id = delivery.subscription_id
+    WHERE delivery.tenant_id = %(tenant)s AND delivery.id = %(id)s AND delivery.status = 'pending'
+      AND subscription.action <> 'start'
+"""
 
 
 def handle(claim: bus.Claim) -> None:
     """Processes the delivery. To keep signals in order, it first processes those that arrived earlier."""
-    found = _subscription_of(tenant=claim.tenant_id, id=claim.about)
-    subscription = found[0].subscription if found else None
-    in_line = subscription.id if subscription and subscription.action != "start" else None
-    while not _process_oldest(claim, in_line):
+    found = database.execute(_SIGNALLING_SUBSCRIPTION, {"tenant": claim.tenant_id, "id": claim.about})
+    while not _process_oldest(claim, found[0][0] if found else None):
         pass
 
 

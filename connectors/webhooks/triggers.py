@@ -4,25 +4,26 @@ from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, TextField
 
 from connectors.models import Delivery
 from connectors.models.subscriptions import matches
 from connectors.webhooks import periods
 from workflows.db import database
-from workflows.db.prepared import Given, Query
 from workflows.engine import keys
 from workflows.errors import Refused
 from workflows.language import fields, values
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import EventTrigger
-from workflows.models import Run, Workflow
+from workflows.models import Run
 from workflows.runtime import releases, signals, start
 from workflows.runtime.store import Cause
 
-_workflow = Workflow.objects.of(Given("tenant", TextField())).filter(slug=Given("slug", TextField()))
-_published = Query(lambda: _workflow.annotate(number=F("published__number")).only("published"))
+_PUBLISHED = """
+    SELECT release.id, release.number
+    FROM workflows_workflow AS workflow JOIN workflows_release AS release ON release.id = workflow.published_id
+    WHERE workflow.tenant_id = %(tenant)s AND workflow.slug = %(slug)s
+"""
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ def fire(delivery: Delivery, payload: Json) -> Outcome:
     """Applies the trigger of the version that is published now, so that a replay uses a corrected trigger."""
     subscription, tenant = delivery.subscription, delivery.tenant_id
     assert subscription
-    found = _published(tenant=tenant, slug=subscription.workflow)
-    release, version = (found[0].published_id, vars(found[0])["number"]) if found else (None, 0)
+    found = database.execute(_PUBLISHED, {"tenant": tenant, "slug": subscription.workflow})
+    release, version = found[0] if found else (None, 0)
     published = releases.load(tenant, release, version) if release else None
     listed = published.graph.definition.triggers if published else []
     trigger = next((each for each in listed if each.id == subscription.trigger), None)

@@ -25,17 +25,16 @@ from workflows.models import Access, Member, Run
 from workflows.runtime import commit
 from workflows.runtime.store import Cause
 
+_RUN_OF = "SELECT run_id FROM tasks_inbox_task WHERE tenant_id = %(tenant)s AND id = %(id)s"
 _DROP_DRAFT = "DELETE FROM tasks_inbox_draft WHERE task_id = %(task)s AND member_id = %(member)s"
 _ANYONE, _ID = Anyone(), Given("id", UUIDField())
 _tasks = Task.objects.of(_ANYONE.tenant)
-_run_of = Query(lambda: _tasks.filter(id=_ID).only("run"))
-_one = Query(lambda: _tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)))
+_one = Query(_tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)), annotations=["theirs"])
 _several = Query(
-    lambda: (
-        flagged(_tasks.filter(among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
-        .annotate(involved=holds(_ANYONE.involved))
-        .order_by("id")
-    )
+    flagged(_tasks.filter(among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
+    .annotate(involved=holds(_ANYONE.involved))
+    .order_by("id"),
+    annotations=["overdue", "unworkable", "involved"],
 )
 
 
@@ -55,8 +54,9 @@ class Completed:
 
 
 def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObject) -> Completed:
-    (located,) = _run_of(tenant=member.tenant_id, id=task_id) or [Person(member).find(task_id)]
-    with commit.locked(member.tenant_id, located.run_id, Cause(member.username)) as transition:
+    found = database.execute(_RUN_OF, {"tenant": member.tenant_id, "id": task_id})
+    run_id = found[0][0] if found else Person(member).find(task_id).run_id
+    with commit.locked(member.tenant_id, run_id, Cause(member.username)) as transition:
         person = Person(member, transition.now)
         task: Task = _one(id=task_id, **Anyone.values(person))[0]
         if not vars(task)["theirs"]:

@@ -19,12 +19,11 @@ from workflows.models import Member, Token
 from workflows.models.base import Now
 
 _live = Query(
-    lambda: (
-        Token.objects.filter(digest=Given("digest", TextField()), member__active=True, member__user__is_active=True)
-        .filter(Q(expires_at=None) | Q(expires_at__gt=Now()))
-        .annotate(now=Now())
-        .select_related("member__user")
-    )
+    Token.objects.filter(digest=Given("digest", TextField()), member__active=True, member__user__is_active=True)
+    .filter(Q(expires_at=None) | Q(expires_at__gt=Now()))
+    .annotate(now=Now()),
+    annotations=["now"],
+    related=["member", "user"],
 )
 _PERSONS_LIFETIME = timedelta(days=90)
 _NOTED_EVERY = timedelta(minutes=5)

@@ -1,7 +1,8 @@
 """ORM queries and writes for hot paths, compiled once. Django takes longer to build one than PostgreSQL to run it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
@@ -30,36 +31,45 @@ def among(column: str, values: Given) -> models.Func:
 
 
 class Query(Generic[_M]):
-    """The queryset may have annotations, and `select_related` to rows that are always there."""
+    """A queryset as a prepared statement. `related` is a chain of foreign keys whose rows are read too, and exist."""
 
-    def __init__(self, build: Callable[[], models.QuerySet[_M]]) -> None:
-        self._build = build
+    def __init__(self, rows: models.QuerySet[_M], annotations: Sequence[str] = (), related: Sequence[str] = ()) -> None:
+        self._rows, self._annotations, self._related = rows, annotations, related
+        self._models: list[Any] = [rows.model]
+        for name in related:
+            self._models.append(self._models[-1]._meta.get_field(name).related_model)
 
     @cached_property
-    def _compiled(self) -> tuple[str, dict[str, Any], Any, Any]:
-        compiler = self._build().query.get_compiler(DEFAULT_DB_ALIAS)
-        text, parameters = compiler.as_sql()
+    def _compiled(self) -> tuple[str, dict[str, Any]]:
+        columns = [
+            "__".join([*self._related[:depth], field.attname])
+            for depth, model in enumerate(self._models)
+            for field in model._meta.concrete_fields
+        ]
+        text, parameters = self._rows.values_list(*columns, *self._annotations).query.sql_with_params()
         names = [each.name if isinstance(each, Given) else f"_{place}" for place, each in enumerate(parameters)]
         statement = text.replace("%%", "%%%%") % tuple(f"%({name})s" for name in names)
-        converters = compiler.get_converters([column for column, *_ in compiler.select])
-        return statement, dict(zip(names, parameters, strict=True)), compiler, converters
+        return statement, dict(zip(names, parameters, strict=True))
 
     def __call__(self, **given: Any) -> list[_M]:
-        statement, fixed, compiler, converters = self._compiled
-        found = []
-        for row in compiler.apply_converters(database.execute(statement, fixed | given), converters):
-            instance = _instance(compiler, compiler.klass_info, row)
-            vars(instance).update((name, row[place]) for name, place in compiler.annotation_col_map.items())
-            found.append(instance)
-        return found
+        statement, fixed = self._compiled
+        return [self._instance(iter(row)) for row in database.execute(statement, fixed | given)]
+
+    def _instance(self, values: Iterator[Any]) -> Any:
+        chain = [_read(model, values) for model in self._models]
+        for name, (owner, related) in zip(self._related, pairwise(chain), strict=True):
+            setattr(owner, name, related)
+        vars(chain[0]).update(zip(self._annotations, values, strict=True))
+        return chain[0]
 
 
-def _instance(compiler: Any, about: dict[str, Any], row: Sequence[Any]) -> Any:
-    names = [compiler.select[place][0].target.attname for place in about["select_fields"]]
-    instance = about["model"].from_db(DEFAULT_DB_ALIAS, names, [row[place] for place in about["select_fields"]])
-    for related in about.get("related_klass_infos", ()):
-        related["local_setter"](instance, _instance(compiler, related, row))
-    return instance
+def _read(model: Any, values: Iterator[Any]) -> Any:
+    """Takes one row's values from the iterator."""
+    converted = [
+        field.from_db_value(value, None, None) if hasattr(field, "from_db_value") else value
+        for field, value in zip(model._meta.concrete_fields, values, strict=False)
+    ]
+    return model.from_db(DEFAULT_DB_ALIAS, None, converted)
 
 
 def insert(row: _M) -> _M:
