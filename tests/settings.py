@@ -1,7 +1,9 @@
 """The real settings, with a data folder for each test process. Processes that a test starts inherit them."""
 
+import gc
 import os
 
+gc.set_threshold(50_000)  # as the `stepwell` command does
 for name in ("DATABASE_URL", "STEPWELL_MODULES", "STEPWELL_PUBLIC_URL", "STEPWELL_ADMIN_PASSWORD"):
     os.environ.pop(name, None)
 os.environ |= {

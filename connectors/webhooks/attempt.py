@@ -8,7 +8,7 @@ from connectors.http import replies
 from connectors.models import Delivery
 from connectors.webhooks import outbox
 from connectors.webhooks.schemes import standard
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
 from workflows.language.problems import printable
 from workflows.tools import Context, ToolError
 
@@ -37,7 +37,7 @@ def make(delivery: Delivery, now: datetime, context: Context | None = None) -> R
     headers |= standard.SCHEME.sign(message, body, opened.secrets.model_dump(), now)
     context = context or Context(message, delivery.attempts + 1, str(delivery.run_id), delivery.tenant_id)
     try:
-        with keeper.deadline(TIMEOUT.total_seconds(), context.abort) as deadline:
+        with deadlines.within(TIMEOUT.total_seconds(), context.abort) as deadline:
             reply = client.send("POST", opened.config.url, headers, body, context)
     except ToolError as error:
         late = ToolError("attempt_timeout", f"No reply came within {TIMEOUT.total_seconds():g} s.", transient=True)

@@ -11,7 +11,7 @@ from tests.support.bus import work
 from tests.support.processes import free_port
 from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
 
 SECRET = "s3cr3t-value"
 
@@ -189,7 +189,7 @@ def test_the_deadline_cuts_off_a_reply_that_never_ends(api, service):
     service.answer("/a", Answer(wire=lambda wire: (wire.write(b"HTTP/1.1 200 OK\r\n\r\nx"), gate.wait())))
     run, worker = call(api, {"url": "SERVICE/a"}), in_thread(work)
     eventually(lambda: service.received)
-    keeper.enforce_deadlines(time.monotonic() + 31)
+    deadlines.enforce(time.monotonic() + 31)
     worker.result(30)
     gate.set()
     error = api.incident(run)["error"]

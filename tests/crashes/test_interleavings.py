@@ -48,7 +48,7 @@ steps:
 def worker(queue):
     """Of the oldest wakeup that is due, which it has claimed already."""
     (claimed,) = claim(queue)
-    return lambda: [dispatch.deliver(left) for left in dispatch.screen([claimed])]
+    return lambda: [dispatch.deliver(left) for left in dispatch.deliver_together([claimed])]
 
 
 def two_signals_both_count(api, clock):

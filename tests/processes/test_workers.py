@@ -82,7 +82,10 @@ def test_idle_workers_send_nothing_while_runs_wait(api, processes):
     work()
     with Proxy() as proxy:
         worker = processes.start("worker", DATABASE_URL=proxy.url, **TOOLS)
-        listeners = "SELECT state, query FROM pg_stat_activity WHERE application_name LIKE 'stepwell %% listener'"
+        listeners = """
+            SELECT state, query FROM pg_stat_activity WHERE application_name LIKE 'stepwell %% listener'
+            AND state_change < clock_timestamp() - interval '0.5 s'
+        """  # a listener is also idle for a moment between preparing its first scan and running it
         eventually(
             lambda: [state for state, query in database.execute(listeners, {}) if "RECURSIVE" in query] == ["idle"] * 2
         )

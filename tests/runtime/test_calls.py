@@ -10,7 +10,8 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
+from workflows.bus.leases import leases
 from workflows.models import Run, Wakeup
 from workflows.sdk import PermanentError
 
@@ -133,16 +134,16 @@ def test_a_result_that_is_not_json_data_fails_one_step(api, tool, result):
 def test_a_wakeup_delivered_again_while_its_call_runs_starts_no_second_call(api, service, clock):
     run = api.run(PAY % "")
     (first,) = claim(bus.CALLS)
-    keeper.hold(first)
+    leases.hold(first)
     gate, worker = service.hold("/pay"), in_thread(dispatch.deliver, first)
     eventually(lambda: service.received)
     for _ in range(3):  # well past the first lease
         clock.advance("6s")
-        keeper.renew_leases(time.monotonic() + 5 * (_ + 1))
+        leases.renew_due(time.monotonic() + 5 * (_ + 1))
         assert work(bus.CALLS) == 0
     gate.set()
     worker.result()
-    keeper.release(first)
+    leases.release(first)
     assert (api.output(run), len(service.received)) == ({"n": 1}, 1)
 
 
@@ -232,7 +233,7 @@ def test_a_tool_past_its_deadline_is_timed_out_and_its_late_result_kept(api, too
     run = api.run(PYTHON % "retry: {max_attempts: 1, attempt_timeout: 1h}")
     worker = in_thread(work, bus.CALLS)
     running.wait()
-    keeper.enforce_deadlines(time.monotonic() + 3601)
+    deadlines.enforce(time.monotonic() + 3601)
     (incident,) = eventually(lambda: api.list(f"/incidents?run={run}"))
     assert incident["error"]["code"] == "attempt_timeout"
     free.set()

@@ -57,7 +57,7 @@ def test_timers_that_are_claimed_together_share_one_read_and_one_write(api, cloc
     clock.advance("1m")
     claims = claim(bus.ENGINE, slots=10)
     statements.clear()
-    assert (dispatch.screen(claims), statements) == ([], ["SELECT", "WITH"])
+    assert (dispatch.deliver_together(claims), statements) == ([], ["SELECT", "WITH"])
     assert [api.get(f"/runs/{run}")["status"] for run in runs] == ["completed"] * 5
 
 

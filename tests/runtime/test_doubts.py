@@ -10,7 +10,7 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch
-from workflows.calls import connection_limits as gate
+from workflows.calls import connection_limits
 
 ORDER = """
 id: order
@@ -224,7 +224,7 @@ def test_a_timeout_while_a_token_is_fetched_raises_no_doubt(api, service):
     assert (api.settled(run)["status"], service.requests("/charge")) == ("failed", [])
 
 
-@pytest.mark.parametrize("place", [(gate, "enter"), (connections, "open_")])
+@pytest.mark.parametrize("place", [(connection_limits, "enter"), (connections, "open_")])
 def test_a_call_that_waited_in_vain_for_the_database_is_not_taken_for_a_lost_one(
     api, order, service, clock, monkeypatch, place
 ):

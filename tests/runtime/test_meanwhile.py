@@ -16,7 +16,7 @@ from tests.support.bus import claim, work
 from tests.support.waiting import eventually, in_thread
 from workflows import bus, sdk
 from workflows.bus import dispatch
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
 from workflows.db import database, idle_timeout
 
 REVIEWS = """
@@ -49,7 +49,7 @@ def test_a_deadline_that_passes_while_a_tool_asks_whether_it_is_cancelled_is_not
     run = api.run(PYTHON % "retry: {max_attempts: 1, attempt_timeout: 1h}")
     worker = in_thread(work, bus.CALLS)
     assert asking.wait(60)
-    keeper.enforce_deadlines(time.monotonic() + 3601)
+    deadlines.enforce(time.monotonic() + 3601)
     assert eventually(lambda: api.list(f"/incidents?run={run}"))[0]["error"]["code"] == "attempt_timeout"
     aborted.set()
     worker.result(60)

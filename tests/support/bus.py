@@ -17,7 +17,7 @@ def work(*queues):
         claims = next(filter(None, (claim(queue) for queue in queues or (bus.ENGINE, bus.CALLS))), None)
         if claims is None:
             return handled
-        for left in dispatch.screen(claims):
+        for left in dispatch.deliver_together(claims):
             dispatch.deliver(left)
     raise AssertionError("the bus never became idle")
 

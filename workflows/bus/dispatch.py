@@ -27,8 +27,11 @@ class Stale(Exception):
     """The wakeup was withdrawn, or another worker has claimed it since. This rolls the handler's transaction back."""
 
 
-def screen(claims: list[Claim]) -> list[Claim]:
-    """One that was delivered before is left alone: it may be what took a worker down. So is a traced one."""
+def deliver_together(claims: list[Claim]) -> list[Claim]:
+    """Gives claims to the batch handlers, and returns those that are left.
+
+    A claim that was delivered before is never batched, because it may be what took a worker down. Nor is a traced one.
+    """
     for kind, batch_handler in batch_handlers.items():
         if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1 and not claim.body]:
             try:

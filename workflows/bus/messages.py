@@ -31,7 +31,7 @@ class Wakeup(Struct, kw_only=True):
 class Claim(Wakeup, kw_only=True):
     token: UUID
     failures: int = 0
-    found: Any = None  # what its screen has read for its handler
+    found: Any = None  # what its batch handler has read for its handler
 
     @property
     def about(self) -> UUID:

@@ -13,14 +13,14 @@ from django.db import connection
 from kombu.transport import virtual
 
 from workflows.bus import dispatch, store
-from workflows.bus.keeper import keeper
+from workflows.bus.leases import leases
 from workflows.bus.listener import Listener
 from workflows.bus.messages import Claim, Wakeup
 from workflows.db import database
 
 WAKE_TASK = "workflows.wake"
 _CELERY = "celery"
-_MOST_SCREENED = 64
+_LARGEST_BATCH = 64
 
 logger = logging.getLogger(__name__)
 _listeners: list[Listener] = []
@@ -38,7 +38,7 @@ class Channel(virtual.Channel):
         super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener: Listener | None = None
         self._claims: dict[str, Claim] = {}  # by delivery tag
-        self._all_screened = self._was_full = False
+        self._all_batched = self._was_full = False
 
     def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
@@ -51,25 +51,25 @@ class Channel(virtual.Channel):
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
         claims = self.listener.take(self._free_slots, timeout)
-        for claim in claims:  # first, because a screen may have to wait for a connection
-            keeper.hold(claim)
-        left = dispatch.screen(claims)
+        for claim in claims:  # first, because a batch handler may have to wait for a connection
+            leases.hold(claim)
+        left = dispatch.deliver_together(claims)
         kept = {claim.token for claim in left}
         for claim in claims:
             if claim.token not in kept:
-                keeper.release(claim)
-        self._all_screened = bool(claims) and not left
+                leases.release(claim)
+        self._all_batched = bool(claims) and not left
         for claim in left:
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
 
     def _free_slots(self) -> int:
-        """A claim that its screen deals with needs no slot, so while there are only those, it takes many."""
+        """A claim that a batch handler finishes needs no slot, so while there are only those, it takes many."""
         self._was_full = True  # first, so that a slot which frees up just now rings
-        free = 0 if keeper.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        free = 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
         self._was_full = not free
-        return max(free, _MOST_SCREENED) if free and self._all_screened else free
+        return max(free, _LARGEST_BATCH) if free and self._all_batched else free
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)
@@ -77,7 +77,7 @@ class Channel(virtual.Channel):
     def basic_reject(self, delivery_tag: str, requeue: bool = False) -> None:
         self.qos.ack(delivery_tag)
         claim = self._claims.pop(delivery_tag)
-        keeper.release(claim)
+        leases.release(claim)
         if self.listener and self._was_full:
             self.listener.ring()
         if claim.kind == _CELERY and not requeue:

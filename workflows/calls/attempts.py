@@ -15,7 +15,8 @@ from msgspec.structs import asdict, replace
 
 from workflows import bus, telemetry, tools
 from workflows.bus import dispatch
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
+from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
 from workflows.bus.store import forget_delivery
 from workflows.calls import connection_limits, conversations
@@ -78,18 +79,18 @@ class _Attempt:
                 self._run(tool, go_on=go_on)
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
-        keeper.hold(self.claim)
+        leases.hold(self.claim)
         try:
             dispatch.guarded(self.claim, lambda _: self.make(go_on=go_on))
         finally:
-            keeper.release(self.claim)
+            leases.release(self.claim)
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
         claim, context, limit = self.claim, self.context, attempt_timeout(self.step, tool.retry)
         if self.step.connection is None:  # else the tool does: once let through, a call must not queue for one again
             connection.close()  # back to the pool, for as long as the call takes
         pool = database.tools_pool() if tool.from_user else nullcontext()
-        with keeper.deadline(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
+        with deadlines.within(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
             ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
         connection.close()  # whatever state the tool left it in
         if deadline.thread is None:
@@ -132,7 +133,7 @@ class _Attempt:
             if rows.event is ended:
                 following.clear()  # an earlier try may have met a conflict
                 rows.attempts.append(self._row(ended) | {"late": ended.late or rows.late_result is not None})
-            if go_on and not (rows.awaits_answer or following or keeper.draining):
+            if go_on and not (rows.awaits_answer or following or leases.draining):
                 following.extend(_claim_next(transition, rows))
 
         seen, self.run = store.Seen(self.run, max(clock.estimate(), self.started_at)), None

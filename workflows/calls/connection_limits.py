@@ -20,39 +20,39 @@ from workflows.runtime.store import Cause
 class Entry(Enum):
     HELD_UP = auto()
     FREE = auto()
-    TAKES_ROOM = auto()  # the gate must be told when the work has ended
+    TAKES_ROOM = auto()  # the limiter must be told when the work has ended
 
 
-class Gate(Protocol):
+class Limiter(Protocol):
     def enter(self, claim: bus.Claim, connection: str) -> Entry:
         """Whether the work may begin now."""
 
     def queue(self, claim: bus.Claim, connection: str) -> None:
-        """In the transaction that parks the wakeup. The gate makes it due again when its turn comes."""
+        """In the transaction that parks the wakeup. The limiter makes it due again when its turn comes."""
 
     def leave(self, wakeups: list[UUID]) -> None:
-        """In the transaction that deletes these wakeups, whether or not they came by the gate."""
+        """In the transaction that deletes these wakeups, whether or not they came by the limiter."""
 
 
-_gates: list[Gate] = []
+_limiters: list[Limiter] = []
 
 
-def install(gate: Gate) -> None:
-    _gates.append(gate)
-    store.on_removed.append(gate.leave)
+def install(limiter: Limiter) -> None:
+    _limiters.append(limiter)
+    store.on_removed.append(limiter.leave)
 
 
 def enter(claim: bus.Claim, connection: str | None) -> Entry:
     """If it is held up, the claim is given up."""
     if connection is None:
         return Entry.FREE
-    (gate,) = _gates
-    if (entry := gate.enter(claim, connection)) is Entry.HELD_UP:
+    (limiter,) = _limiters
+    if (entry := limiter.enter(claim, connection)) is Entry.HELD_UP:
         assert claim.run_id
         with commit.locked(claim.tenant_id, claim.run_id, Cause(text=str(claim))) as transition:
             if not store.park(claim):
                 raise bus.Stale
-            gate.queue(claim, connection)
+            limiter.queue(claim, connection)
             if not _is_wanted(transition.snapshot, claim):
                 commit.apply(transition, CallReturned(claim.id))
     return entry
@@ -65,5 +65,5 @@ def _is_wanted(snapshot: Snapshot, claim: bus.Claim) -> bool:
 
 def leave(claim: bus.Claim, connection: str | None) -> None:
     if connection is not None:
-        for gate in _gates:
-            gate.leave([claim.id])
+        for limiter in _limiters:
+            limiter.leave([claim.id])

@@ -26,7 +26,7 @@ _UNMOVED = """
         FOR NO KEY UPDATE SKIP LOCKED) AS unmoved
     WHERE given.watched = ({watched}) AND stepwell_now() - given.now BETWEEN '0' AND '1 s'
 """
-_GATE = f"""
+_DELETE_WAKEUP = f"""
     DELETE FROM workflows_wakeup AS old USING admitted WHERE {by_key("old.id", "wakeup")} AND old.token = admitted.token
 """
 
@@ -193,7 +193,7 @@ def statement(writes: frozenset[str], *, new: bool, locked: bool, woken: bool) -
     parts = {
         "given": f"SELECT * FROM json_to_recordset(%(changes)s::json) AS given({columns}) WHERE {few('run')}",
         "admitted": "TABLE given" if new or locked else _UNMOVED.format(watched=statements.watched("given.tenant")),
-        "t": f"{_GATE} RETURNING admitted.*" if woken else "TABLE admitted",
+        "t": f"{_DELETE_WAKEUP} RETURNING admitted.*" if woken else "TABLE admitted",
     }
     own = ("new_run", "new_snapshot") if new else ("old_run", "old_snapshot")
     parts |= {name: ALL[name] for name in (*own, *names)}

@@ -17,7 +17,8 @@ from config.processes import node, signal_relay
 from config.processes.supervisor import GRACE, Supervisor
 from workflows import bus
 from workflows.bus import pause, presence, transport
-from workflows.bus.keeper import keeper
+from workflows.bus.deadlines import deadlines
+from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
 from workflows.db import idle_timeout
 
@@ -62,8 +63,8 @@ def _work(queue: str) -> None:
 
     signal_relay.start()
     idle_timeout.limit_transactions(LEASE)
-    keeper.draining = True  # until the database has said that nothing is paused
-    keeper.on_overdue = replace_if_clogged
+    leases.draining = True  # until the database has said that nothing is paused
+    deadlines.on_overdue = replace_if_clogged
     signals.setup_logging.connect(_keep_logging)
     signals.worker_ready.connect(_take_over_signals)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle, which is never accepted
@@ -96,7 +97,7 @@ def _follow_pause(connection: presence.Connection) -> None:
     if paused != _paused.is_set():
         (_paused.set if paused else _paused.clear)()
         logger.warning("Everything is paused, so this worker takes no work." if paused else "The pause is lifted.")
-    keeper.draining = paused or _is_stopping()
+    leases.draining = paused or _is_stopping()
     transport.ring_listeners()
 
 
@@ -107,7 +108,7 @@ def _is_stopping() -> bool:
 def _drain(grace: float) -> None:
     """Calls in flight may finish. Threads cannot be killed, so after the grace the process just ends."""
     if not _is_stopping():
-        keeper.draining, state.should_stop = True, 0
+        leases.draining, state.should_stop = True, 0
         transport.ring_listeners()
         timer = threading.Timer(grace, os._exit, [1])
         timer.daemon = True
