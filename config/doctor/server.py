@@ -49,7 +49,8 @@ def check_migrations() -> Iterator[Finding]:
     graph = executor.loader.graph
     if missing := [str(migration) for migration, _ in executor.migration_plan(graph.leaf_nodes())]:
         yield failure(f"Not applied: {some(missing)}.", "Run `stepwell migrate`.")
-    if unknown := sorted(".".join(key) for key in executor.loader.applied_migrations if key not in graph.nodes):
+    known = executor.loader.disk_migrations  # the graph leaves out those that a squashed one replaces
+    if unknown := sorted(".".join(key) for key in executor.loader.applied_migrations if key not in known):
         yield warning(f"A newer version has applied {some(unknown)}.", "Upgrade this node.")
     yield fine("All are applied.")
 

@@ -2,6 +2,7 @@
 
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
 
 _NOT_DATA = ("django_migrations", "django_content_type", "auth_permission", "test_clock")
 
@@ -23,7 +24,9 @@ def dump():
 
 def load(applied, tables):
     """Into an empty database."""
-    MigrationExecutor(connection).migrate([tuple(each) for each in applied])
+    executor = MigrationExecutor(connection)
+    executor.loader = MigrationLoader(connection, replace_migrations=False)  # step by step, as that release did
+    executor.migrate([tuple(each) for each in applied])
     with connection.cursor() as cursor:
         cursor.execute("SET session_replication_role = replica")  # no foreign keys, so that any order will do
         for table, (header, *rows) in tables.items():

@@ -1,14 +1,12 @@
 """`stepwell migrate`."""
 
 import os
-from contextlib import nullcontext
 from typing import Any
 
 from django.core.management import CommandError
 from django.core.management.commands import migrate
 from django.db import connection
 
-from config.database import rendering
 from config.processes import node
 from workflows.access import installation
 from workflows.db import database
@@ -29,10 +27,9 @@ class Command(node.Command, migrate.Command):
         with database.connect("migrate") as lock, lock.transaction():
             lock.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
             lock.execute("SELECT pg_advisory_xact_lock(hashtextextended('stepwell migrate', 0))")
-            if upgrading := _has_tables():
+            if _has_tables():
                 installation.check_key()
-            with nullcontext() if upgrading else rendering.sparing():
-                super().handle(*args, **options)
+            super().handle(*args, **options)
             if _has_tables() and not (options["plan"] or options["check_unapplied"]):
                 self._set_up()
 
