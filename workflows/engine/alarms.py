@@ -21,23 +21,22 @@ def on_fired(machine: Machine, event: TimerFired) -> None:
     if machine.snapshot.paused and alarm.purpose in _ACT_AT_ONCE:
         machine.snapshot.held += (alarm.id,)
     else:
-        _ring(machine, execution, alarm)
+        _fire(machine, execution, alarm)
 
 
 def release_held(machine: Machine) -> None:
     for timer in machine.snapshot.held:
         if found := _find(machine, timer):
-            _ring(machine, *found)
+            _fire(machine, *found)
     machine.snapshot.held = ()
 
 
 def _find(machine: Machine, timer: UUID) -> tuple[Execution, Alarm] | None:
-    return next(
-        ((execution, alarm) for execution in machine.live() for alarm in execution.alarms if alarm.id == timer), None
-    )
+    alarms = ((execution, alarm) for execution in machine.live() for alarm in execution.alarms if alarm.id == timer)
+    return next(alarms, None)
 
 
-def _ring(machine: Machine, execution: Execution, alarm: Alarm) -> None:
+def _fire(machine: Machine, execution: Execution, alarm: Alarm) -> None:
     execution.alarms = tuple(other for other in execution.alarms if other is not alarm)
     if alarm.purpose == "timeout" and execution.each and machine.snapshot.paused:
         machine.goto(execution, Stage.EXPIRE)

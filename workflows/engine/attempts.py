@@ -74,7 +74,7 @@ def _on_unawaited(machine: Machine, event: CallEnded) -> None:
     if not event.late:
         machine.snapshot.withdrawn_work.pop(event.call, None)
     if event.key:
-        doubts.hear(machine, event)
+        doubts.record_unawaited(machine, event)
     elif event.error is None and doubts.is_agent(machine, event.step):
         machine.emit(effects.SaveLateResult(event.step_run, None))
     elif event.error is None:

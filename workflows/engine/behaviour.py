@@ -5,6 +5,8 @@ from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Self, cast
 
+from pydantic import model_validator
+
 from workflows.engine import outcomes
 from workflows.engine.events import CallEnded, Event
 from workflows.engine.machine import Machine
@@ -39,11 +41,25 @@ class StepKind(Step):
         return _AWAITED.get(wait.reason, wait.reason)
 
 
-class EndsRun(Terminal, StepKind):
-    """A kind that ends the run. It acts last, after its `set`."""
+class PassThrough(StepKind):
+    """A kind with no work of its own, which succeeds at once."""
 
     def start(self, machine: Machine, execution: Execution) -> None:
         outcomes.succeed(machine, execution)
+
+
+class Gateway(PassThrough):
+    """A kind at which branches split or meet. `engine.branches` does that."""
+
+    @model_validator(mode="after")
+    def _cannot_be_skipped(self) -> Self:
+        if self.when is not None:
+            raise ValueError(f"A {self.kind} cannot have `when`. Put conditions on the edges.")
+        return self
+
+
+class EndsRun(Terminal, PassThrough):
+    """A kind that ends the run. It acts last, after its `set`."""
 
     @abstractmethod
     def end_run(self, machine: Machine, execution: Execution) -> None:

@@ -48,9 +48,8 @@ def end_branch(machine: Machine, branch: Branch, last_step: str) -> None:
     """Ends a branch. If it was the last that its fork waits for, goes on at the join, or ends the run."""
     while branch.fork:
         awaited = Branch(branch.fork)
-        if any(
-            other.branch == awaited for others in (machine.live(), machine.snapshot.forks.values()) for other in others
-        ):
+        others: list[Execution | Activation] = [*machine.live(), *machine.snapshot.forks.values()]
+        if any(other.branch == awaited for other in others):
             return
         activation = machine.snapshot.forks[branch.fork]
         withdrawal.withdraw_branches(machine, branch.fork, "the other branches ended")

@@ -31,10 +31,10 @@ def on_ended(machine: Machine, event: ChildEnded) -> None:
 
 def _keep_late_output(machine: Machine, event: ChildEnded) -> None:
     step, execution = machine.step_that_was(event.step), machine.snapshot.executions.get(event.step_run)
-    news = Doubt(event.step_run, event.step, event.child, machine.now, result=event.output)
+    report = Doubt(event.step_run, event.step, event.child, machine.now, result=event.output)
     if not (step and step.compensation):
         outcomes.keep_late_result(machine, event.step_run, event.step, event.output)
     elif execution and execution.ending != "completed" and not execution.doubt:
-        doubts.tell(machine, execution, news)
+        doubts.record_on_step(machine, execution, report)
     else:
-        machine.snapshot.reports += (news,)
+        machine.snapshot.reports += (report,)

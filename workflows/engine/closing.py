@@ -41,17 +41,15 @@ def settle(machine: Machine) -> bool:
         _start_ordered_undo(machine)
         return True
     if how:
-        if how.status != "completed" and (snapshot.withdrawn_work or doubts.hold_undoing(snapshot)):
+        if how.status != "completed" and (snapshot.withdrawn_work or doubts.blocks_undoing(snapshot)):
             return False
         if how.status == "completed" or not _start_next_undo(machine):
             _finish(machine, how)
         return not snapshot.ended
-    waiter = next(
-        (execution for execution in machine.live() if execution.wait and execution.wait.reason == "undo"), None
-    )
+    waiter = next((each for each in machine.live() if each.wait and each.wait.reason == "undo"), None)
     if waiter is None or any(work.wait.reason == "call" for work in snapshot.withdrawn_work.values()):
         return False
-    if doubts.hold_undoing(snapshot):
+    if doubts.blocks_undoing(snapshot):
         return False
     if machine.step(waiter).DROPS_UNDOS:
         _skip_undos(machine)

@@ -30,7 +30,7 @@ def allow_another_attempt(machine: Machine, execution: Execution, event: CallEnd
         allowed = (event.transient or busy) and (event.repeatable or asked_for) and not _is_irreversible(machine, event)
     else:
         allowed = event.transient
-    if doubt := execution.doubt or (_from(machine, event) if event.key and event.unknown else None):
+    if doubt := execution.doubt or (_doubt_from(machine, event) if event.key and event.unknown else None):
         execution.doubt = replace(doubt, unrepeatable=busy or (event.unknown and not allowed and not event.repeatable))
     return allowed
 
@@ -43,7 +43,7 @@ def _is_irreversible(machine: Machine, event: CallEnded) -> bool:
     return call.action_class == "irreversible" if call and call.action_class else event.irreversible
 
 
-def _from(machine: Machine, event: CallEnded) -> Doubt:
+def _doubt_from(machine: Machine, event: CallEnded) -> Doubt:
     assert event.key
     error = event.error and replace(event.error, details={"status": event.error.details.get("status")})
     irreversible = _is_irreversible(machine, event)
@@ -52,43 +52,43 @@ def _from(machine: Machine, event: CallEnded) -> Doubt:
     )
 
 
-def hear(machine: Machine, event: CallEnded) -> None:
+def record_unawaited(machine: Machine, event: CallEnded) -> None:
     """Records an attempt that its step no longer waits for. A refusal is ignored: other attempts may have acted."""
     if event.error and (event.late or not event.unknown):
         return
-    news, execution = _from(machine, event), machine.snapshot.executions.get(event.step_run)
+    report, execution = _doubt_from(machine, event), machine.snapshot.executions.get(event.step_run)
     if execution and execution.conversation and not _is_current(execution, event):
         machine.emit(effects.SaveLateResult(event.step_run, None))
     elif execution is None or execution.ending == "completed" or not _is_current(execution, event):
-        machine.snapshot.reports += (news,)
+        machine.snapshot.reports += (report,)
     else:
-        tell(machine, execution, news)
+        record_on_step(machine, execution, report)
 
 
 def _is_current(execution: Execution, event: CallEnded) -> bool:
     """Whether the event is about the request that the execution is still trying to make."""
-    if talk := execution.conversation:
-        is_pending = bool(talk.pending) and event.attempt == execution.attempts
+    if chat := execution.conversation:
+        is_pending = bool(chat.pending) and event.attempt == execution.attempts
         return execution.doubt.key == event.key if execution.doubt else is_pending
     return event.key == keys.of(execution)
 
 
-def tell(machine: Machine, execution: Execution, news: Doubt) -> None:
+def record_on_step(machine: Machine, execution: Execution, report: Doubt) -> None:
     """Records a late or unknown outcome on a live step that has no result yet."""
-    if news.error is None:
-        machine.emit(effects.SaveLateResult(news.step_run, None if execution.conversation else news.result))
-    if (known := execution.doubt) and known.error is None:
-        _compare(machine, known, news)
-    elif news.error is None or known is None:
-        execution.doubt = news
+    if report.error is None:
+        machine.emit(effects.SaveLateResult(report.step_run, None if execution.conversation else report.result))
+    if known := execution.late_success:
+        _compare(machine, known, report)
+    elif report.error is None or execution.doubt is None:
+        execution.doubt = report
         if execution.incident and execution.incident.open:
             outcomes.open_incident(machine, execution, as_incident(execution, execution.incident.error))
 
 
 def compare(machine: Machine, execution: Execution, success: CallEnded) -> None:
     """Compares a step's result with an earlier attempt's late success, to detect a second effect."""
-    if (late := execution.doubt) and late.error is None and success.key:
-        _compare(machine, _from(machine, success), late)
+    if (late := execution.late_success) and success.key:
+        _compare(machine, _doubt_from(machine, success), late)
 
 
 def _compare(machine: Machine, kept: Doubt, other: Doubt) -> None:
@@ -98,13 +98,13 @@ def _compare(machine: Machine, kept: Doubt, other: Doubt) -> None:
 
 def second_effect(machine: Machine, success: Doubt, kept: Json) -> Doubt | None:
     """Returns a new doubt if two successes with one key differ, and the step can be undone."""
-    if not undo_step(machine, success) or _substance(success.result) == _substance(kept):
+    if not undo_step(machine, success) or _comparable(success.result) == _comparable(kept):
         return None
     message = "One key has had two different results, so the service may have acted twice. Did a second one happen?"
     return replace(success, error=Failure("results_differ", message), second=True)
 
 
-def _substance(result: Json) -> Json:
+def _comparable(result: Json) -> Json:
     """The part of a result to compare. A repeated HTTP reply has the same body, but other headers or status."""
     return result["body"] if isinstance(result, dict) and {"status", "headers", "body"} <= result.keys() else result
 
@@ -122,12 +122,13 @@ def is_agent(machine: Machine, step_id: str) -> bool:
 
 
 def as_incident(execution: Execution, error: Failure) -> Failure:
-    """What the operator reads when this error halts the step."""
+    """The error that the step's incident shows. It tells of a call in doubt if an operator must settle one."""
     doubt = execution.doubt
     return described(doubt, error) if doubt and (doubt.unrepeatable or doubt.error is None) else error
 
 
 def described(doubt: Doubt, cause: Failure | None = None) -> Failure:
+    """The doubt as an incident's error."""
     key = {"idempotency_key": str(doubt.key)}
     if doubt.error is None:
         message = "The call succeeded after the run had stopped waiting for it."
@@ -148,7 +149,7 @@ def expiry(doubt: Doubt, now: datetime) -> str | None:
     )
 
 
-def hold_undoing(snapshot: Snapshot) -> bool:
+def blocks_undoing(snapshot: Snapshot) -> bool:
     """Whether undoing or committing must wait, because the outcome of a call is unknown."""
     if not any(end.error and end.incident for end in snapshot.loose_ends):
         return False
@@ -157,7 +158,7 @@ def hold_undoing(snapshot: Snapshot) -> bool:
     return any(execution.wait and execution.wait.reason == "undo" for execution in snapshot.executions.values())
 
 
-def hold_up(snapshot: Snapshot) -> bool:
+def blocks_run(snapshot: Snapshot) -> bool:
     """Whether the run cannot go on until an operator has settled its loose ends."""
     crowded = len(snapshot.loose_ends) >= MOST_LOOSE_ENDS
-    return hold_undoing(snapshot) or (crowded and any(execution.each for execution in snapshot.executions.values()))
+    return blocks_undoing(snapshot) or (crowded and any(execution.each for execution in snapshot.executions.values()))

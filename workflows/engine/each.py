@@ -7,7 +7,7 @@ from workflows.engine.snapshot import Execution, Progress, Stage
 from workflows.language import fields, limits
 from workflows.language.data import Json
 from workflows.language.expressions import compile_expression
-from workflows.language.model import Each, Repeatable
+from workflows.language.model import Each
 
 _READ_AHEAD = 20
 _MOST_SET_ASIDE = 500  # items in an incident that leave their place to others. Each stays in the snapshot.
@@ -37,14 +37,13 @@ def _items(value: Json) -> list[Json]:
 
 
 def test_until(machine: Machine, whole: Execution) -> None:
-    step, progress = machine.step(whole), whole.each
-    assert isinstance(step, Repeatable)
-    assert step.each
+    each, progress = machine.step(whole).repetition, whole.each
+    assert each
     assert progress
-    if step.each.until is not None and progress.started > progress.live and not progress.stopped:
-        needed = any(read.variable == "results" for read in compile_expression(step.each.until).reads)
+    if each.until is not None and progress.started > progress.live and not progress.stopped:
+        needed = any(read.variable == "results" for read in compile_expression(each.until).reads)
         finished = machine.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
-        if Evaluator(machine, whole, results=[result for _, result in finished]).holds(step.each.until):
+        if Evaluator(machine, whole, results=[result for _, result in finished]).holds(each.until):
             progress.stopped = True
             withdrawal.withdraw_items(machine, whole, "`until` holds")
     machine.goto(whole, Stage.FEED)
@@ -84,10 +83,10 @@ def finish_item(machine: Machine, item: Execution) -> None:
     assert item.ending
     whole = machine.whole(item)
     records.close(machine, item, item.ending)
-    nudge(machine, whole, Stage.UNTIL)
+    recheck(machine, whole, Stage.UNTIL)
 
 
-def nudge(machine: Machine, whole: Execution, stage: Stage) -> None:
+def recheck(machine: Machine, whole: Execution, stage: Stage) -> None:
     """Schedules the whole step to look at its items again, unless it has failed or has an incident of its own."""
     if whole.stage in (Stage.WAIT, Stage.FEED) and not outcomes.is_stopped(whole):
         machine.goto(whole, stage)

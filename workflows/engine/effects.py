@@ -180,9 +180,9 @@ class RunEnded(Effect, frozen=True):
 
 
 class Question(Effect, frozen=True):
-    OUTSIDE: ClassVar[bool] = (
-        False  # whether the answer comes from outside the run's own rows, so that a replay needs it
-    )
+    """An effect whose answer the run must be given next, as `Answered`."""
+
+    OUTSIDE: ClassVar[bool] = False  # the answer is not in the run's own rows, so a replay takes it from the history
 
 
 class ReadItems(Question, frozen=True):

@@ -10,7 +10,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid
 
 
-def leave_run(machine: Machine, execution: Execution) -> None:
+def end_run(machine: Machine, execution: Execution) -> None:
     step = machine.step(execution)
     if execution.iteration and isinstance(step, EndsRun):
         step.end_run(machine, execution)

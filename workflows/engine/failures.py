@@ -9,9 +9,8 @@ from workflows.language.model import Terminal
 
 def time_out(machine: Machine, execution: Execution) -> None:
     withdrawal.stop_work(machine, execution, "timed out")
-    outcomes.fail(
-        machine, execution, Failure("timeout", f"`{execution.step}` did not finish before its timeout."), timed_out=True
-    )
+    failure = Failure("timeout", f"`{execution.step}` did not finish before its timeout.")
+    outcomes.fail(machine, execution, failure, timed_out=True)
 
 
 def expire(machine: Machine, whole: Execution) -> None:

@@ -57,9 +57,8 @@ def apply_reference(machine: Machine, execution: Execution) -> None:
     assert change
     new = Evaluator(machine, execution, result=execution.result).reference(change, old)
     if new.key != old.key and (holder := key_holder(machine, new.key)):
-        raise Fault(
-            "duplicate_business_key", f"The open run {holder} already has the business key `{new.key}`.", run=holder
-        )
+        message = f"The open run {holder} already has the business key `{new.key}`."
+        raise Fault("duplicate_business_key", message, run=holder)
     machine.snapshot.reference = new
     machine.goto(execution, Stage.ROUTE)
 
@@ -115,10 +114,8 @@ def state_after(evaluator: Evaluator, taken: list[tuple[int, Edge]]) -> JsonObje
 
 def leave(machine: Machine, execution: Execution, field: str, taken: list[tuple[int, Edge]]) -> None:
     assert execution.ending
-    edges = [edge for _, edge in taken]
-    records.close(
-        machine, execution, execution.ending, [f"{field}.{order}" for order, _ in taken], to=[edge.to for edge in edges]
-    )
+    edges, names = [edge for _, edge in taken], [f"{field}.{order}" for order, _ in taken]
+    records.close(machine, execution, execution.ending, names, to=[edge.to for edge in edges])
     if machine.step(execution).FORKS and field == "next":
         branches.split(machine, execution, edges)
     else:

@@ -89,7 +89,7 @@ _STAGES: dict[Stage, Callable[[Machine, Execution], None]] = {
     Stage.REFERENCE: flow.apply_reference,
     Stage.ROUTE: flow.route,
     Stage.FAIL: failures.handle,
-    Stage.EXIT: exits.leave_run,
+    Stage.EXIT: exits.end_run,
 }
 
 

@@ -17,34 +17,34 @@ from workflows.language.data import JsonObject
 
 def review(machine: Machine) -> None:
     """Compares the oldest late report with its step run, and records a loose end if it tells something new."""
-    news = machine.snapshot.reports[0]
-    step_run = machine.ask(effects.ReadStepRun(news.step_run))
+    report = machine.snapshot.reports[0]
+    step_run = machine.ask(effects.ReadStepRun(report.step_run))
     machine.snapshot.reports = machine.snapshot.reports[1:]
-    is_agent = doubts.is_agent(machine, news.step)
-    if news.error is None:
-        machine.emit(effects.SaveLateResult(news.step_run, None if is_agent else news.result))
-    known = next((end for end in machine.snapshot.loose_ends if end.key == news.key and not end.second), None)
+    is_agent = doubts.is_agent(machine, report.step)
+    if report.error is None:
+        machine.emit(effects.SaveLateResult(report.step_run, None if is_agent else report.result))
+    known = next((end for end in machine.snapshot.loose_ends if end.key == report.key and not end.second), None)
     if known and known.error:
-        if news.error is None:
-            _update(machine, known, replace(news, incident=known.incident))
-    elif end := _new_in(machine, news, step_run, is_agent=is_agent):
+        if report.error is None:
+            _update(machine, known, replace(report, incident=known.incident))
+    elif end := _new_in(machine, report, step_run, is_agent=is_agent):
         machine.snapshot.loose_ends += (end,)
 
 
-def _new_in(machine: Machine, news: Doubt, step_run: JsonObject, *, is_agent: bool) -> Doubt | None:
-    execution = machine.snapshot.executions.get(news.step_run)
+def _new_in(machine: Machine, report: Doubt, step_run: JsonObject, *, is_agent: bool) -> Doubt | None:
+    execution = machine.snapshot.executions.get(report.step_run)
     has_result = step_run["status"] == "completed" or (execution is not None and execution.ending == "completed")
     if is_agent:
-        return None if has_result else news
-    step = machine.step_that_was(news.step)
-    if str(news.key) != step_run["key"] and (has_result or execution or (step and step.tool_call)):
-        return replace(news, second=True)  # an operator has since had another request made, or another child started
+        return None if has_result else report
+    step = machine.step_that_was(report.step)
+    if str(report.key) != step_run["key"] and (has_result or execution or (step and step.tool_call)):
+        return replace(report, second=True)  # an operator has since had another request made, or another child started
     if entry := step_run["entry"]:
-        return None if news.error else doubts.second_effect(machine, news, entry["result"])
+        return None if report.error else doubts.second_effect(machine, report, entry["result"])
     is_shown = step_run["output"] is not None and (
-        step_run["status"] != "skipped" or not doubts.undo_step(machine, news)
+        step_run["status"] != "skipped" or not doubts.undo_step(machine, report)
     )
-    return None if has_result or is_shown else news
+    return None if has_result or is_shown else report
 
 
 def account(machine: Machine) -> None:
@@ -53,7 +53,7 @@ def account(machine: Machine) -> None:
         step = machine.step_that_was(end.step)
         if end.error and not (end.irreversible or (step and step.compensation)):
             remove(machine, end)
-        elif not (end.error and withdrawal.is_unheard(machine, end.step_run)):
+        elif not (end.error and withdrawal.is_in_flight(machine, end.step_run)):
             _update(machine, end, end)
 
 
@@ -61,9 +61,8 @@ def _update(machine: Machine, old: Doubt, end: Doubt) -> None:
     is_undoing = machine.snapshot.closing and machine.snapshot.closing.status != "completed"
     if end.error is None and not machine.snapshot.ended and register_undo(machine, end) and is_undoing:
         remove(machine, old)
-        machine.snapshot.loose_ends += (
-            replace(end, incident=None),
-        )  # until its undo begins: the run may yet be terminated
+        # It stays a loose end until its undo begins, because the run may yet be terminated.
+        machine.snapshot.loose_ends += (replace(end, incident=None),)
         return
     end = replace(end, incident=end.incident or machine.named_id(f"{end.key} {end.second} {keys.digest(end.result)}"))
     others = (other for other in machine.snapshot.loose_ends if other is not old and other.incident != end.incident)
@@ -92,7 +91,7 @@ def remove(machine: Machine, end: Doubt) -> None:
     if end.incident:
         _save(machine, end, "resolved")
     for whole in [execution for execution in machine.live() if execution.each] if was_crowded else ():
-        each.nudge(machine, whole, Stage.FEED)
+        each.recheck(machine, whole, Stage.FEED)
 
 
 def _save(machine: Machine, end: Doubt, status: Literal["open", "resolved"]) -> None:

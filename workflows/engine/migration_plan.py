@@ -12,6 +12,7 @@ from msgspec import Struct
 from workflows.engine.effects import Effect
 from workflows.engine.machine import Machine, Refused
 from workflows.engine.snapshot import Execution
+from workflows.language.model import Step
 from workflows.language.release import Graph, Release
 
 Action = Literal["kept", "added", "dropped"]
@@ -96,6 +97,11 @@ def cannot(why: str) -> Refused:
     return Refused("cannot_migrate", f"The run cannot move to this version. {why}")
 
 
+def same_fields(before: Step, after: Step | None, *names: str) -> bool:
+    """Whether two versions of a step agree on these fields. One that a kind lacks counts as None."""
+    return all(getattr(before, name, None) == getattr(after, name, None) for name in names)
+
+
 class Move:
     """One migration in progress."""
 
@@ -109,6 +115,11 @@ class Move:
 
     def to(self, step: str) -> str:
         return self.mapping.get(step, step)
+
+    def versions(self, ran_as: str) -> tuple[Step | None, Step | None]:
+        """A step in the old and in the new version, found by an id that may be older than either."""
+        name = ran_as if ran_as in self.old.steps else self.machine.snapshot.renamed.get(ran_as, ran_as)
+        return self.old.steps.get(name), self.new.steps.get(self.to(name))
 
     def at(self, moment: datetime) -> Machine:
         """A machine for evaluating as of an earlier time. Changes made to it are thrown away."""

@@ -52,10 +52,8 @@ def _restart(machine: Machine, restart: Restart) -> None:
 def open_run(machine: Machine, execution: Execution) -> None:
     key = machine.snapshot.reference.key
     if holder := flow.key_holder(machine, key):
-        raise Refused(
-            "duplicate_business_key",
-            f"The open run {holder} of `{machine.definition.id}` already has the business key `{key}`.",
-        )
+        message = f"The open run {holder} of `{machine.definition.id}` already has the business key `{key}`."
+        raise Refused("duplicate_business_key", message)
     if machine.snapshot.start_at:
         waits.begin(machine, execution, Wait("timer", machine.now))
         waits.set_alarm(machine, execution, "start", machine.snapshot.start_at)

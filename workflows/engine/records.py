@@ -64,9 +64,9 @@ def close(machine: Machine, execution: Execution, ending: StepEnding, edges: Seq
 
 def save_message(machine: Machine, execution: Execution, **fields: Json) -> None:
     """Changes the message that an agent is working on: a tool call, or else the turn, which is the last."""
-    talk = execution.conversation
-    assert talk
-    machine.emit(effects.SaveMessage(execution.id, talk.pending[0] if talk.pending else talk.size, fields))
+    chat = execution.conversation
+    assert chat
+    machine.emit(effects.SaveMessage(execution.id, chat.pending[0] if chat.pending else chat.size, fields))
 
 
 def save_incident(machine: Machine, execution: Execution, status: Literal["open", "retrying", "resolved"]) -> None:

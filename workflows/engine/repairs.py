@@ -17,7 +17,7 @@ from workflows.language.problems import Invalid, Problem
 
 
 def retry(machine: Machine, event: Retry) -> None:
-    execution, incident = _stopped_by(machine, event)
+    execution, incident = _accept(machine, event)
     if execution.doubt and (expiry := doubts.expiry(execution.doubt, machine.now)):
         raise Refused("key_expired", expiry)
     if event.state:
@@ -44,7 +44,7 @@ def skip(machine: Machine, event: Skip) -> None:
     if event.result is not UNSET and halted and halted.doubt and doubts.undo_step(machine, halted.doubt):
         it_happened(machine, ItHappened(event.incident, event.result))  # a result says so, and the undo must know
         return
-    execution, _ = _stopped_by(machine, event)
+    execution, _ = _accept(machine, event)
     if event.result is not UNSET and not execution.conversation:
         execution.doubt = None
     given, stage, step = event.result is not UNSET, execution.stage, machine.step(execution)
@@ -67,7 +67,7 @@ def skip(machine: Machine, event: Skip) -> None:
 
 
 def give_up(machine: Machine, event: GiveUp) -> None:
-    execution, incident = _stopped_by(machine, event)
+    execution, incident = _accept(machine, event)
     if machine.whole(execution).undo:
         failures.fail_step(machine, execution, incident.error)  # its entry stays failed, and the next one runs
     else:
@@ -84,7 +84,7 @@ def it_happened(machine: Machine, event: ItHappened) -> None:
         machine.accept(doubt.step)
         _settle_loose_end(machine, doubt, result, keep=event.keep)
         return
-    execution, incident = _stopped_by(machine, event)
+    execution, incident = _accept(machine, event)
     if execution.conversation:
         conversing(machine, execution).keep_result(machine, execution, result)
         _resume(machine, execution, incident)
@@ -129,7 +129,7 @@ def it_did_not_happen(machine: Machine, event: ItDidNotHappen) -> None:
         machine.accept(doubt.step)
         loose_ends.remove(machine, doubt)
         return
-    execution, incident = _stopped_by(machine, event)
+    execution, incident = _accept(machine, event)
     execution.doubt = None
     message = f"An operator has found that the call had no effect. {doubt.error.message}"
     code = "no_effect" if incident.error.code == "outcome_unknown" else incident.error.code
@@ -139,16 +139,15 @@ def it_did_not_happen(machine: Machine, event: ItDidNotHappen) -> None:
 
 
 def _doubt_of(machine: Machine, event: Repair) -> Doubt | None:
-    halted = _halted_by(machine, event)
-    return (
-        halted.doubt if halted else next((e for e in machine.snapshot.loose_ends if e.incident == event.incident), None)
-    )
+    if halted := _halted_by(machine, event):
+        return halted.doubt
+    return next((end for end in machine.snapshot.loose_ends if end.incident == event.incident), None)
 
 
 def _require_doubt(machine: Machine, event: Repair) -> Doubt:
     if doubt := _doubt_of(machine, event):
         return doubt
-    _stopped_by(machine, event)
+    _accept(machine, event)
     raise Refused("not_in_doubt", "No call of this incident is in doubt. Retry, skip or fail it.")
 
 
@@ -156,7 +155,8 @@ def _halted_by(machine: Machine, event: Repair) -> Execution | None:
     return next((e for e in machine.live() if e.incident and e.incident.id == event.incident and e.incident.open), None)
 
 
-def _stopped_by(machine: Machine, event: Repair) -> tuple[Execution, Incident]:
+def _accept(machine: Machine, event: Repair) -> tuple[Execution, Incident]:
+    """Accepts the repair, and returns the execution that its incident halts. Refuses it if there is none."""
     if (execution := _halted_by(machine, event)) and execution.incident:
         machine.accept(execution.step)
         return execution, execution.incident
@@ -169,5 +169,5 @@ def _stopped_by(machine: Machine, event: Repair) -> tuple[Execution, Incident]:
 def _go_on(machine: Machine, execution: Execution, stage: Stage) -> None:
     records.save_undo(machine, execution, "running")
     if execution.owner:
-        each.nudge(machine, machine.whole(execution), Stage.FEED)  # which starts the step's timeout afresh
+        each.recheck(machine, machine.whole(execution), Stage.FEED)  # which starts the step's timeout afresh
     machine.goto(execution, stage)

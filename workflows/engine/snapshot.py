@@ -38,6 +38,9 @@ class Stage(StrEnum):
     EXIT = "exit"  # end the run
 
 
+BEFORE_WORK = (Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK)  # the step's work has not begun
+
+
 class Failure(Struct, frozen=True):
     code: str
     message: str
@@ -176,6 +179,11 @@ class Execution(Struct, omit_defaults=True):
     undo: Undo | None = None
     conversation: Conversation | None = None
 
+    @property
+    def late_success(self) -> Doubt | None:
+        """Its doubt, if that has turned out to be a success after the step stopped waiting for it."""
+        return self.doubt if self.doubt and self.doubt.error is None else None
+
 
 class BufferedSignal(Struct, frozen=True):
     id: UUID
@@ -214,7 +222,7 @@ class Snapshot(Struct, omit_defaults=True):
     signals: tuple[BufferedSignal, ...] = ()
     withdrawn_work: dict[UUID, WithdrawnWork] = field(default_factory=dict, name="strays")  # by the token of its wait
     recall: tuple[UUID, ...] = ()  # calls to take back, if no worker has begun them
-    reports: tuple[Doubt, ...] = ()  # news of calls whose steps are over, yet to be compared with their step runs
+    reports: tuple[Doubt, ...] = ()  # late outcomes of calls whose steps are over, until `loose_ends.review`
     loose_ends: tuple[Doubt, ...] = ()  # of steps that are over. Each is undone, or gets an incident.
     to_undo: tuple[Doubt, ...] = ()  # those that an operator wants undone
     owes: bool = False  # whether compensation entries may be pending

@@ -18,7 +18,7 @@ def status(snapshot: Snapshot) -> str:
         return snapshot.ended
     if snapshot.paused:
         return "paused"
-    if any(is_stopped(execution) for execution in live) or doubts.hold_up(snapshot):
+    if any(is_stopped(execution) for execution in live) or doubts.blocks_run(snapshot):
         return "incident"
     if snapshot.closing or any(execution.undo for execution in live):
         return "compensating"
@@ -34,9 +34,7 @@ def waiting_on(snapshot: Snapshot) -> list[JsonObject]:
         for execution in snapshot.executions.values()
         if execution.wait and execution.wait.reason not in _BUSY
     )
-    withdrawn_work = (
-        snapshot.withdrawn_work.values() if snapshot.closing else ()
-    )  # only a run that is ending waits for them
+    withdrawn_work = snapshot.withdrawn_work.values() if snapshot.closing else ()  # only an ending run waits for it
     cancelled = (_describe(work.step, work.wait) for work in withdrawn_work if work.wait.reason == "child")
     return list(islice(chain(live, cancelled), _MOST_WAITS))
 

@@ -54,18 +54,21 @@ def replace_alarms(
         if alarm.purpose == purpose and (alarm.due, alarm.escalation) in wanted:
             wanted.remove((alarm.due, alarm.escalation))
         elif alarm.purpose == purpose:
-            execution.alarms = tuple(other for other in execution.alarms if other is not alarm)
-            if alarm.id not in machine.snapshot.held:
-                machine.emit(effects.EndTimer(alarm.id, fired=False))
+            _cancel_alarm(machine, execution, alarm)
     for due, escalation in wanted:
         set_alarm(machine, execution, purpose, due, escalation)
 
 
 def cancel_alarms(machine: Machine, execution: Execution, *purposes: Purpose) -> None:
     for alarm in execution.alarms:
-        if alarm.purpose in purposes and alarm.id not in machine.snapshot.held:
-            machine.emit(effects.EndTimer(alarm.id, fired=False))
-    execution.alarms = tuple(alarm for alarm in execution.alarms if alarm.purpose not in purposes)
+        if alarm.purpose in purposes:
+            _cancel_alarm(machine, execution, alarm)
+
+
+def _cancel_alarm(machine: Machine, execution: Execution, alarm: Alarm) -> None:
+    execution.alarms = tuple(other for other in execution.alarms if other is not alarm)
+    if alarm.id not in machine.snapshot.held:  # a held one's timer has already fired
+        machine.emit(effects.EndTimer(alarm.id, fired=False))
 
 
 def timeout_to_set(machine: Machine, execution: Execution) -> datetime | None:

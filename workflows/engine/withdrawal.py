@@ -31,7 +31,7 @@ def stop_work(machine: Machine, execution: Execution, reason: str) -> None:
     waits.cancel_alarms(machine, execution, "timeout")
 
 
-def is_unheard(machine: Machine, step_run: UUID) -> bool:
+def is_in_flight(machine: Machine, step_run: UUID) -> bool:
     """Whether a withdrawn call or child of this step run may still be under way."""
     return any(work.step_run == step_run for work in machine.snapshot.withdrawn_work.values())
 

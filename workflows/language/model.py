@@ -158,7 +158,6 @@ class Step(Part):
 
     WORK: ClassVar[tuple[str, ...]] = ()  # the fields that may hold `${ }`, which the validator then checks
     SHAPE: ClassVar[str | None] = None  # a Graphviz shape. Without one, a box that also shows `describe()`.
-    KEYED: ClassVar[bool] = False  # it makes calls or starts a run, so it needs an idempotency key
     CAN_UNDO: ClassVar[bool] = False  # it may be another step's `compensation`
     DROPS_UNDOS: ClassVar[bool] = False  # it drops the pending compensation entries
     FORKS: ClassVar[bool] = False  # each edge of `next` that holds starts a branch
@@ -291,6 +290,8 @@ class Repeatable(Timed):
 
 
 class Terminal(Step):
+    """A step that ends the run."""
+
     @model_validator(mode="after")
     def _goes_on_only_if_skipped(self) -> Self:
         if self.next and self.when is None and self.failure_policy != "continue":
@@ -309,14 +310,6 @@ class StartsRun(Part):
     @property
     def started_workflow(self) -> str | None:
         return self.workflow
-
-
-class Gateway(Step):
-    @model_validator(mode="after")
-    def _cannot_be_skipped(self) -> Self:
-        if self.when is not None:
-            raise ValueError(f"A {self.kind} cannot have `when`. Put conditions on the edges.")
-        return self
 
 
 class Trigger(Part):

@@ -5,11 +5,16 @@ from collections.abc import Iterator
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path
 
+SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters")  # the format's fields that hold a schema
 BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 DIRECT = (
     "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains",
     "unevaluatedItems", "additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema",
 )  # fmt: skip
+
+
+def has_default(schema: Json) -> bool:
+    return isinstance(schema, dict) and "default" in schema
 
 
 def parts(schema: Json, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:

@@ -35,7 +35,6 @@ class Agent(Repeatable, Conversing):
     """Lets a model work with its tools until it has an answer."""
 
     WORK = ("input",)
-    KEYED = True
     kind: Literal["agent"]
     agent: fields.LiteralName
     """Its id in `agents`."""
@@ -68,11 +67,9 @@ class Agent(Repeatable, Conversing):
             if "agents" not in outline.dropped:
                 hint = outline.suggest(self.agent, outline.agents) or " Declare it under `agents`."
                 yield Problem("unknown_agent", f"There is no agent `{self.agent}`.{hint}", ("agent",))
-        elif (changing := _changing(outline.agents[self.agent])) and not (
-            self.approval or "approval" in outline.dropped
-        ):
+        elif (tools := _writers(outline.agents[self.agent])) and not (self.approval or "approval" in outline.dropped):
             message = (
-                f"The agent `{self.agent}` can change things with {changing}, so this step needs an `approval`. "
+                f"The agent `{self.agent}` can change things with {tools}, so this step needs an `approval`. "
                 "If a tool only reads, give it `action_class: read`."
             )
             yield Problem("approval_required", message, ("approval",))
@@ -83,16 +80,14 @@ class Agent(Repeatable, Conversing):
         An operator's retry keeps the conversation, and renews any limit that it has reached.
         """
         agent, value = machine.definition.agents[self.agent], Evaluator(machine, execution)
-        instructions, given = (
-            value.optional("instructions", agent.instructions, texts.of),
-            value.data("input", self.input),
-        )
-        talk = execution.conversation = execution.conversation or Conversation()
-        if _out_of_turns(talk, agent):
-            _update(execution, turns_before=talk.turns)
-        if _out_of_tokens(talk, self):
-            _update(execution, tokens_before=talk.tokens)
-        if (told := keys.digest([instructions, given])) != talk.told:
+        instructions = value.optional("instructions", agent.instructions, texts.of)
+        given = value.data("input", self.input)
+        chat = execution.conversation = execution.conversation or Conversation()
+        if _out_of_turns(chat, agent):
+            _update(execution, turns_before=chat.turns)
+        if _out_of_tokens(chat, self):
+            _update(execution, tokens_before=chat.tokens)
+        if (told := keys.digest([instructions, given])) != chat.told:
             _update(execution, told=told)
             if instructions:
                 _add(machine, execution, kind="instructions", content=instructions)
@@ -105,22 +100,20 @@ class Agent(Repeatable, Conversing):
             _on_decided(machine, execution, event)
         else:
             assert isinstance(event, CallEnded)
-            _on_ended(machine, execution, event)
+            _on_ended(machine, execution, self, event)
 
     def converse(self, machine: Machine, execution: Execution) -> None:
-        agent, talk = machine.definition.agents[self.agent], _talk(execution)
+        agent, chat = machine.definition.agents[self.agent], _conversation(execution)
         try:
-            if limit := _limit_reached(
-                talk, self, agent
-            ):  # before the tool calls, whose replies the model could not read
+            if limit := _limit_reached(chat, self, agent):  # first, since the model could read no further reply
                 outcomes.fail(machine, execution, limit)
-            elif (late := execution.doubt) and late.error is None:
+            elif late := execution.late_success:
                 _reply(machine, execution, "succeeded", texts.result(late.result))
-            elif talk.pending:
-                _take_up_tool_call(machine, execution, machine.ask(effects.ReadToolCall(execution.id, talk.pending[0])))
+            elif chat.pending:
+                _prepare_tool_call(machine, execution, self)
             else:
                 model = Evaluator(machine, execution).typed("model", agent.model, fields.to_name)
-                _add(machine, execution, kind="turn", turn=talk.turns + 1, name=model, connection=agent.connection)
+                _add(machine, execution, kind="turn", turn=chat.turns + 1, name=model, connection=agent.connection)
                 _go_on(machine, execution, Stage.ATTEMPT)
         except (ExpressionError, Fault):
             execution.stage = Stage.WORK  # where a retry starts the step's timeout afresh
@@ -128,8 +121,8 @@ class Agent(Repeatable, Conversing):
 
     def on_late_call(self, machine: Machine, execution: Execution, event: CallEnded) -> None:
         """Keeps a tool call that succeeds while its step has an incident, so that a retry does not repeat it."""
-        talk = _talk(execution)
-        is_current = talk.pending and talk.action_class and event.attempt == execution.attempts and not execution.asked
+        chat = _conversation(execution)
+        is_current = chat.pending and chat.action_class and event.attempt == execution.attempts and not execution.asked
         if event.error is None and is_current and any(map(outcomes.is_stopped, (execution, machine.whole(execution)))):
             self.keep_result(machine, execution, event.result)
 
@@ -139,7 +132,8 @@ class Agent(Repeatable, Conversing):
             records.save_incident(machine, execution, "open")
 
 
-def _changing(agent: AgentProfile) -> str:
+def _writers(agent: AgentProfile) -> str:
+    """The names of the agent's tools that are not `read`, as a list for a message."""
     return ", ".join(
         f"`{name}`"
         for name, tool in agent.tools.items()
@@ -147,27 +141,29 @@ def _changing(agent: AgentProfile) -> str:
     )
 
 
-def _limit_reached(talk: Conversation, step: Agent, agent: AgentProfile) -> Failure | None:
-    used = {"turns": talk.turns, "tokens": talk.tokens}
-    if _out_of_turns(talk, agent):
-        message = f"The agent `{step.agent}` has no answer after turn {talk.turns:,}, the last that `max_turns` allows."
+def _limit_reached(chat: Conversation, step: Agent, agent: AgentProfile) -> Failure | None:
+    used = {"turns": chat.turns, "tokens": chat.tokens}
+    if _out_of_turns(chat, agent):
+        message = f"The agent `{step.agent}` has no answer after turn {chat.turns:,}, the last that `max_turns` allows."
         return Failure("turn_limit", f"{message} A retry allows {agent.max_turns:,} more.", used)
-    if _out_of_tokens(talk, step):
-        message = f"The agent `{step.agent}` has no answer after {talk.tokens:,} tokens, and has reached `max_tokens`."
+    if _out_of_tokens(chat, step):
+        message = f"The agent `{step.agent}` has no answer after {chat.tokens:,} tokens, and has reached `max_tokens`."
         return Failure("token_limit", f"{message} A retry allows {step.max_tokens:,} more.", used)
     return None
 
 
-def _out_of_turns(talk: Conversation, agent: AgentProfile) -> bool:
-    return talk.turns - talk.turns_before >= agent.max_turns
+def _out_of_turns(chat: Conversation, agent: AgentProfile) -> bool:
+    return chat.turns - chat.turns_before >= agent.max_turns
 
 
-def _out_of_tokens(talk: Conversation, step: Agent) -> bool:
-    return step.max_tokens is not None and talk.tokens - talk.tokens_before >= step.max_tokens
+def _out_of_tokens(chat: Conversation, step: Agent) -> bool:
+    return step.max_tokens is not None and chat.tokens - chat.tokens_before >= step.max_tokens
 
 
-def _take_up_tool_call(machine: Machine, execution: Execution, asked: JsonObject) -> None:
-    step, agent, talk = _parts(machine, execution)
+def _prepare_tool_call(machine: Machine, execution: Execution, step: Agent) -> None:
+    """Checks the model's next tool call, and refuses it, asks for its approval or goes on to attempt it."""
+    agent, number = machine.definition.agents[step.agent], _conversation(execution).pending[0]
+    asked = machine.ask(effects.ReadToolCall(execution.id, number))
     name = asked["name"]
     if (tool := agent.tools.get(name)) is None:
         _reply(machine, execution, "refused", texts.unknown_tool(name, agent.tools))
@@ -181,7 +177,7 @@ def _take_up_tool_call(machine: Machine, execution: Execution, asked: JsonObject
     request = Evaluator(machine, execution, args=arguments).data("input", tool.request, render)
     action_class = action_classes.of(tool.tool, request, tool.action_class)
     exact = {"tool": tool.tool, "connection": tool.connection, "input": request}
-    digest = keys.digest([talk.pending[0], exact])  # the same call, asked for again, needs an approval of its own
+    digest = keys.digest([number, exact])  # the same call, asked for again, needs an approval of its own
     if action_class == "read" or digest == execution.approved:
         records.save_message(machine, execution, **exact, action_class=action_class)
         _go_on(machine, execution, Stage.ATTEMPT)
@@ -208,31 +204,31 @@ def _on_decided(machine: Machine, execution: Execution, event: TaskCompleted) ->
         _reply(machine, execution, "rejected", texts.rejection(event.result["data"]))
 
 
-def _on_ended(machine: Machine, execution: Execution, event: CallEnded) -> None:
-    step, _, talk = _parts(machine, execution)
+def _on_ended(machine: Machine, execution: Execution, step: Agent, event: CallEnded) -> None:
+    is_tool_call = bool(_conversation(execution).pending)
     waits.end(machine, execution)
     if event.error is None:
         records.resolve_incident(machine, execution)
-        if talk.pending:
+        if is_tool_call:
             _reply(machine, execution, "succeeded", texts.result(event.result))
         else:
-            _read_turn(machine, execution, event.result)
+            _read_turn(machine, execution, step, event.result)
     elif attempts.try_again(machine, execution, event, step.retry):
         return
-    elif (late := execution.doubt) and late.error is None:
+    elif late := execution.late_success:
         _reply(machine, execution, "succeeded", texts.result(late.result))
-    elif talk.pending and not event.transient and not execution.doubt:  # told of a failure, a model may ask again
+    elif is_tool_call and not event.transient and not execution.doubt:  # told of a failure, a model may ask again
         _reply(machine, execution, "failed", texts.tool_error(event.error))
     else:
         records.save_message(machine, execution, status="failed")
         outcomes.fail(machine, execution, event.error)
 
 
-def _read_turn(machine: Machine, execution: Execution, turn: JsonObject) -> None:
-    step, _, talk = _parts(machine, execution)
+def _read_turn(machine: Machine, execution: Execution, step: Agent, turn: JsonObject) -> None:
+    chat = _conversation(execution)
     content, usage, cut_off = turn["content"], turn["usage"], turn["finish_reason"] == "length"
     refusal = turn["refusal"] or (turn["finish_reason"] == "content_filter" and texts.FILTERED)
-    _update(execution, turns=talk.turns + 1, tokens=talk.tokens + (usage["total_tokens"] if usage else 0))
+    _update(execution, turns=chat.turns + 1, tokens=chat.tokens + (usage["total_tokens"] if usage else 0))
     records.save_message(
         machine, execution, status="refused" if refusal else "succeeded", content=refusal or content, usage=usage
     )
@@ -243,7 +239,7 @@ def _read_turn(machine: Machine, execution: Execution, turn: JsonObject) -> None
     elif turn["tool_calls"]:
         said = (content or "").strip() or turn["reasoning"]
         reason = printable(said, _LONGEST_REASON) if said else None
-        shared = {"kind": "tool", "status": "pending", "turn": talk.turns + 1, "reason": reason}
+        shared = {"kind": "tool", "status": "pending", "turn": chat.turns + 1, "reason": reason}
         numbers = [
             _add(machine, execution, **shared, call_id=asked["id"], name=asked["name"], arguments=asked["arguments"])
             for asked in turn["tool_calls"]
@@ -271,7 +267,7 @@ def _reply(machine: Machine, execution: Execution, status: str, content: str) ->
 
 def _keep_reply(machine: Machine, execution: Execution, status: str, content: str) -> None:
     records.save_message(machine, execution, status=status, content=content)
-    _update(execution, pending=_talk(execution).pending[1:], action_class=None)
+    _update(execution, pending=_conversation(execution).pending[1:], action_class=None)
     execution.approved = execution.asked = execution.doubt = None
 
 
@@ -282,24 +278,18 @@ def _go_on(machine: Machine, execution: Execution, stage: Stage) -> None:
 
 
 def _add(machine: Machine, execution: Execution, **fields: Json) -> int:
-    _update(execution, size=(number := _talk(execution).size + 1))
+    _update(execution, size=(number := _conversation(execution).size + 1))
     machine.emit(effects.SaveMessage(execution.id, number, fields))
     return number
 
 
 def _update(execution: Execution, **changes: Json) -> None:
-    execution.conversation = replace(_talk(execution), **changes)
+    execution.conversation = replace(_conversation(execution), **changes)
 
 
-def _talk(execution: Execution) -> Conversation:
+def _conversation(execution: Execution) -> Conversation:
     assert execution.conversation
     return execution.conversation
-
-
-def _parts(machine: Machine, execution: Execution) -> tuple[Agent, AgentProfile, Conversation]:
-    step = machine.step(execution)
-    assert isinstance(step, Agent)
-    return step, machine.definition.agents[step.agent], _talk(execution)
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,7 +24,6 @@ class Call(Repeatable, StepKind):
     """Calls a tool, at least once."""
 
     WORK = ("input",)
-    KEYED = True
     CAN_UNDO = True
     kind: Literal["call"]
     tool: fields.LiteralName
@@ -60,25 +59,21 @@ class Call(Repeatable, StepKind):
 
         A retry with changed input gets a new idempotency key, because a service would refuse the old one.
         """
-        if (late := execution.doubt) and late.error is None:
+        if late := execution.late_success:
             outcomes.succeed(machine, execution, late.result)
             return
         if execution.doubt:  # the retry of a whole list has not looked at its items
             attempts.require_unexpired(machine, execution, execution.doubt)
-        was_refused = execution.attempts and not execution.doubt and not withdrawal.is_unheard(machine, execution.id)
+        was_refused = execution.attempts and not execution.doubt and not withdrawal.is_in_flight(machine, execution.id)
         refused = machine.ask(effects.ReadStepRun(execution.id))["input"] if was_refused else None
-        request = Evaluator(machine, execution).data(
-            "input", self.input, escaping.renderer(self.tool, machine.definition.format)
-        )
+        render = escaping.renderer(self.tool, machine.definition.format)
+        request = Evaluator(machine, execution).data("input", self.input, render)
         if was_refused and keys.digest(request) != keys.digest(refused):
             execution.key = keys.derived(keys.of(execution), "changed")
-        if (
-            self.approval and (exact := keys.digest(request)) != execution.approved
-        ):  # a retry may change what was approved
-            open_task(
-                machine, execution, self.approval, {"tool": self.tool, "connection": self.connection, "input": request}
-            )
-            execution.asked = exact
+        if self.approval and (digest := keys.digest(request)) != execution.approved:  # a retry may change the input
+            approves = {"tool": self.tool, "connection": self.connection, "input": request}
+            open_task(machine, execution, self.approval, approves)
+            execution.asked = digest
             records.save(machine, execution, "waiting", input=request)
         else:
             records.save(machine, execution, "running", input=request)
@@ -94,7 +89,7 @@ class Call(Repeatable, StepKind):
             outcomes.succeed(machine, execution, event.result)
         elif attempts.try_again(machine, execution, event, self.retry):
             return
-        elif (late := execution.doubt) and late.error is None:
+        elif late := execution.late_success:
             outcomes.succeed(machine, execution, late.result)
         else:
             outcomes.fail(machine, execution, event.error)
@@ -121,9 +116,8 @@ def _on_decided(machine: Machine, execution: Execution, decision: JsonObject) ->
         execution.approved, execution.asked = execution.asked, None
         machine.goto(execution, Stage.ATTEMPT)
     else:
-        outcomes.fail(
-            machine, execution, Failure("rejected", f"{decision['completed_by']} rejected the call.", decision)
-        )
+        failure = Failure("rejected", f"{decision['completed_by']} rejected the call.", decision)
+        outcomes.fail(machine, execution, failure)
 
 
 def attempt_timeout(step: Call, profile: JsonObject) -> timedelta:

@@ -20,7 +20,6 @@ class ContinueWith(StartsRun, EndsRun):
     """Completes this run and starts the next."""
 
     WORK = ("version", "input", "delay")
-    KEYED = True
     kind: Literal["continue_with"]
     delay: fields.DurationValue | None = None
     """How long the next run waits before its first step."""

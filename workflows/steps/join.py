@@ -2,14 +2,10 @@
 
 from typing import Literal
 
-from workflows.engine import outcomes
-from workflows.engine.behaviour import StepKind
-from workflows.engine.machine import Machine
-from workflows.engine.snapshot import Execution
-from workflows.language.model import Gateway
+from workflows.engine.behaviour import Gateway
 
 
-class Join(Gateway, StepKind):
+class Join(Gateway):
     """Where a fork's branches meet."""
 
     SHAPE = "invtrapezium"
@@ -20,6 +16,3 @@ class Join(Gateway, StepKind):
     @property
     def join_mode(self) -> Literal["all", "any"]:
         return self.mode
-
-    def start(self, machine: Machine, execution: Execution) -> None:
-        outcomes.succeed(machine, execution)

@@ -24,7 +24,6 @@ class Subworkflow(StartsRun, Repeatable, StepKind):
     """Starts a child run, and takes its output."""
 
     WORK = ("version", "input")
-    KEYED = True
     CAN_UNDO = True
     kind: Literal["subworkflow"]
     wait: bool = True
@@ -45,14 +44,12 @@ class Subworkflow(StartsRun, Repeatable, StepKind):
             version=evaluator.optional("version", self.version, fields.to_version),
             input=evaluator.typed("input", self.input, fields.to_object),
             reference=machine.snapshot.reference,
-            origin=keys.derived(
-                keys.of(execution), f"child {execution.attempts}"
-            ),  # an earlier one has undone its work
+            # Each retry's child gets keys of its own, because the one before has undone its work.
+            origin=keys.derived(keys.of(execution), f"child {execution.attempts}"),
         )
         if machine.snapshot.run.depth >= limits.CHILD_DEPTH.value:
-            outcomes.fail(
-                machine, execution, Failure("depth_limit", f"Children are nested deeper than {limits.CHILD_DEPTH}.")
-            )
+            failure = Failure("depth_limit", f"Children are nested deeper than {limits.CHILD_DEPTH}.")
+            outcomes.fail(machine, execution, failure)
         elif child := children.start_run(machine, execution, request):
             execution.attempts += 1
             machine.note("child.started", execution, run=str(child), workflow=self.workflow)
@@ -70,9 +67,8 @@ class Subworkflow(StartsRun, Repeatable, StepKind):
         else:
             cause = f": {event.error['message']}" if event.error else "."
             details = {"run": str(event.run), "status": event.status, "error": event.error and _bounded(event.error)}
-            outcomes.fail(
-                machine, execution, Failure("child_failed", f"The child run ended as {event.status}{cause}", details)
-            )
+            failure = Failure("child_failed", f"The child run ended as {event.status}{cause}", details)
+            outcomes.fail(machine, execution, failure)
 
 
 def _bounded(error: JsonObject) -> JsonObject:

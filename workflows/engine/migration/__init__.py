@@ -12,7 +12,7 @@ from workflows.engine.machine import Machine
 from workflows.engine.migration import live, places, reads, undos
 from workflows.engine.migration_plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
 from workflows.engine.operator_actions import require_open
-from workflows.language import data
+from workflows.language import data, schema_parts
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import Invalid, Problem, did_you_mean, printable
 
@@ -61,7 +61,7 @@ def _supply_data(move: Move, event: Migrated) -> None:
         try:
             accepted = move.new.input_schema.accept(snapshot.input)
         except Invalid:  # the run was accepted under other rules, and only what is still read of its input matters
-            accepted = {key: part["default"] for key in added if "default" in _object(part := properties[key])}
+            accepted = {key: properties[key]["default"] for key in added if schema_parts.has_default(properties[key])}
         if defaults := {key: accepted[key] for key in added if key in accepted}:
             snapshot.input = snapshot.input | defaults
             move.plan.notes.append(f"The input gets the defaults of {', '.join(f'`{key}`' for key in defaults)}.")
@@ -73,7 +73,3 @@ def _supply_data(move: Move, event: Migrated) -> None:
     if event.state:
         snapshot.state = snapshot.state | event.state
         data.check_size(snapshot.state, "With these changes, the state", ("state",))
-
-
-def _object(schema: data.Json) -> data.JsonObject:
-    return schema if isinstance(schema, dict) else {}

@@ -11,11 +11,9 @@ from msgspec.structs import replace
 from workflows.engine import effects, outcomes, waits
 from workflows.engine.behaviour import StepKind, kind_of
 from workflows.engine.migration import tasks
-from workflows.engine.migration_plan import Action, Move
-from workflows.engine.snapshot import Execution, Stage, Wait
+from workflows.engine.migration_plan import Action, Move, same_fields
+from workflows.engine.snapshot import BEFORE_WORK, Execution, Stage, Wait
 from workflows.language import model
-
-_NOT_AT_WORK = (Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK, Stage.EXIT)
 
 
 def carry(move: Move, execution: Execution, before: model.Step) -> None:
@@ -38,12 +36,12 @@ def carry(move: Move, execution: Execution, before: model.Step) -> None:
 
 def _carry_timeout(move: Move, execution: Execution, before: model.Step) -> None:
     machine, wait = move.machine, execution.wait
-    if execution.owner or getattr(before, "timeout", None) == getattr(machine.step(execution), "timeout", None):
+    if execution.owner or same_fields(before, machine.step(execution), "timeout"):
         return
     if execution.stage is Stage.EXPIRE:
         execution.stage = Stage.UNTIL
     stopped = any(outcomes.is_stopped(part) for part in (execution, *machine.items(execution)))
-    if stopped or execution.stage in _NOT_AT_WORK:  # the timeout starts with the work, or with the retry
+    if stopped or execution.stage in (*BEFORE_WORK, Stage.EXIT):  # the timeout starts with the work, or with the retry
         return
     if wait and not before.makes_calls:
         since = wait.since
@@ -70,7 +68,6 @@ def _keep(move: Move, execution: Execution, wait: Wait, before: model.Step) -> N
         if (escalations := tasks.revise(move, move.at(wait.since), execution, before)) is not None:
             waits.replace_alarms(move.machine, execution, "escalation", escalations)
     elif wait.reason in ("call", "retry", "child"):
-        after = move.machine.step(execution)
-        same = all(getattr(before, name, None) == getattr(after, name, None) for name in ("input", "workflow"))
+        same = same_fields(before, move.machine.step(execution), "input", "workflow")
         note = None if same else "It goes on as it began, and not with the new version's input."
         move.report("child" if wait.reason == "child" else "call", "kept", execution, wait.token, note=note)

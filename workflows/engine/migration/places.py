@@ -5,13 +5,12 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from workflows.engine.migration_plan import Move, cannot
-from workflows.engine.snapshot import Branch, Doubt, Execution, Stage, WithdrawnWork
+from workflows.engine.migration_plan import Move, cannot, same_fields
+from workflows.engine.snapshot import BEFORE_WORK, Branch, Doubt, Execution, Stage, WithdrawnWork
 from workflows.language.model import Step
 from workflows.language.problems import did_you_mean
 
 _Nesting = tuple[tuple[str, int | None], ...]  # as `forks.Nesting`. A branch that has reached its join has no order.
-_BEFORE_WORK = (Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK)
 
 
 def relocate(move: Move) -> None:
@@ -30,8 +29,7 @@ def relocate(move: Move) -> None:
 
 def _require_undo_for(move: Move, end: Doubt) -> None:
     """Refuses a version that drops the compensation of a loose end, which could then never be undone."""
-    before = move.old.steps.get(end.step) or move.old.steps.get(move.machine.snapshot.renamed.get(end.step, end.step))
-    after = before and move.new.steps.get(move.to(before.id))
+    before, after = move.versions(end.step)
     if before and before.compensation and not (after and after.kind == before.kind and after.compensation):
         raise cannot(f"The work of `{before.id}` may yet have to be undone, and it has no `compensation` for that.")
 
@@ -42,9 +40,7 @@ def _require_place_for(move: Move, work: WithdrawnWork) -> None:
         return
     after = move.new.steps.get(move.to(before.id))
     if work.wait.reason == "call":
-        fits = all(
-            getattr(before, name, None) == getattr(after, name, None) for name in ("id", "kind", "tool", "connection")
-        )
+        fits = same_fields(before, after, "id", "kind", "tool", "connection")
     else:
         fits = not before.compensation or (after is not None and after.kind == before.kind)
     if not fits:
@@ -65,9 +61,9 @@ def _counterpart(move: Move, execution: Execution) -> Step:
         raise cannot(f"{live}, and its `{name}` is of the kind `{after.kind}`.")
     if (before.id in move.old.forks.nesting) != (name in move.new.forks.nesting):
         raise cannot(f"{live}, which is a compensation step in only one of the two versions.")
-    if execution.doubt and any(getattr(before, of, None) != getattr(after, of, None) for of in ("tool", "connection")):
+    if execution.doubt and not same_fields(before, after, "tool", "connection"):
         raise cannot(f"{live}, whose call is in doubt, and its `{name}` has another tool or connection.")
-    begun = execution.each or execution.owner or execution.stage not in _BEFORE_WORK
+    begun = execution.each or execution.owner or execution.stage not in BEFORE_WORK
     if begun and execution.iteration and bool(before.repetition) != bool(after.repetition):
         raise cannot(f"{live}, whose work has begun, and which has `each` in only one of the two versions.")
     return after

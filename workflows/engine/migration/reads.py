@@ -6,9 +6,9 @@ from enum import IntEnum
 from functools import lru_cache
 
 from workflows.engine.migration_plan import Move, cannot
-from workflows.engine.snapshot import Execution, Snapshot, Stage
+from workflows.engine.snapshot import BEFORE_WORK, Execution, Snapshot, Stage
 from workflows.language import model
-from workflows.language.expressions import Expression, compile_expression
+from workflows.language.expressions import compile_expression
 from workflows.language.release import Graph
 from workflows.language.validation.expressions import uses
 from workflows.language.validation.outline import Outline
@@ -28,7 +28,7 @@ class _Part(IntEnum):
 
 
 _PARTS = {Stage.SET: _Part.SET, Stage.REFERENCE: _Part.LEAVE, Stage.ROUTE: _Part.LEAVE, Stage.EXIT: _Part.LEAVE}
-_PARTS |= dict.fromkeys((Stage.OPEN, Stage.ARRIVE, Stage.ENTER, Stage.GUARD, Stage.WORK), _Part.WORK)
+_PARTS |= dict.fromkeys(BEFORE_WORK, _Part.WORK)
 
 
 def require_keys(move: Move, lacked: set[Lack]) -> None:
@@ -67,6 +67,8 @@ def _part(execution: Execution) -> _Part:
 
 
 class _Table:
+    """Which steps of a graph read which keys, and in which of their parts. A read behind `has` does not count."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.reads: defaultdict[tuple[str | None, _Key], set[_Part]] = defaultdict(set)
@@ -74,8 +76,7 @@ class _Table:
         with_tasks: list[model.Step] = [step for step in steps if step.task_fields]
         asked = set()
         for use in uses(Outline(graph.definition, [(("steps", place), step) for place, step in enumerate(steps)])):
-            assert isinstance(use.expression, Expression)
-            for read in use.expression.reads:
+            for read in use.reads:
                 if read.variable not in ("state", "input") or read.key is None:
                     continue
                 for step, part in self._readers(use.step, use.path, with_tasks):

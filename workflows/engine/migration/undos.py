@@ -5,7 +5,6 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from workflows.engine.migration_plan import Action, Entry, Item, Move, Past
-from workflows.language.model import Step
 
 
 def carry(move: Move) -> None:
@@ -28,15 +27,9 @@ def carry(move: Move) -> None:
         move.plan.entry_order.extend(entry.step_run for entry in _in_order(move, kept, added))
 
 
-def _versions(move: Move, ran_as: str) -> tuple[Step | None, Step | None]:
-    """The step in both versions. Its row may be older than either."""
-    name = ran_as if ran_as in move.old.steps else move.machine.snapshot.renamed.get(ran_as, ran_as)
-    return move.old.steps.get(name), move.new.steps.get(move.to(name))
-
-
 def _successor(move: Move, entry: Entry) -> Entry | None:
     """The entry in the new version, if any. A removed step keeps its entry while its compensation step exists."""
-    _, after = _versions(move, entry.step)
+    _, after = move.versions(entry.step)
     row = move.rows.get(entry.step_run)  # an inherited entry has none
     if after and (row is None or after.kind == row.kind):
         return replace(entry, step=after.id, compensation_step=after.compensation) if after.compensation else None
@@ -62,7 +55,7 @@ def _newly_undoable(move: Move) -> list[Entry]:
     wholes = {(row.step, row.iteration) for row in rows if row.index is not None}
     added = []
     for row in rows:
-        before, after = _versions(move, row.step)
+        before, after = move.versions(row.step)
         if not (before and after and after.compensation) or before.compensation or after.kind != row.kind:
             continue
         finished = (live[row.id].ending if row.id in live else row.status) == "completed"

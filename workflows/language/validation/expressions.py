@@ -36,12 +36,24 @@ _TASK_VALUES = set(TaskFields.model_fields) - {"form", "outcome_forms", "distinc
 
 @dataclass(frozen=True)
 class Use:
+    """One expression in a definition, with the variables that it can see."""
+
     path: Path
     expression: Expression | ExpressionError
     variables: tuple[str, ...]
     step: Step | None
     condition: bool
     arguments: Collection[str] | None = None  # the keys of `args`, where they are known
+
+    @property
+    def reads(self) -> Collection[Read]:
+        """What it reads, which is nothing if it does not compile."""
+        return self.expression.reads if isinstance(self.expression, Expression) else ()
+
+    @property
+    def source(self) -> str:
+        """Its text, which is empty if it does not compile."""
+        return self.expression.source if isinstance(self.expression, Expression) else ""
 
     @property
     def sets(self) -> str | None:
@@ -164,13 +176,9 @@ def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator
     an unknown key of another variable, is likely a typo too, and a warning."""
     known = _known_keys(outline)
     for use in found:
-        if isinstance(use.expression, ExpressionError):
-            continue
-        single_task = (
-            use.step and use.step.edge_outcomes and use.step.repetition is None and "each" not in outline.dropped
-        )
-        for read in use.expression.reads:
-            keys = _TASK_RESULT if read.variable == "result" and single_task else known.get(read.variable)
+        is_task = use.step and use.step.edge_outcomes and not use.step.repetition and "each" not in outline.dropped
+        for read in use.reads:
+            keys = _TASK_RESULT if read.variable == "result" and is_task else known.get(read.variable)
             keys = use.arguments if read.variable == "args" else keys
             if (
                 keys is None
