@@ -94,8 +94,6 @@ def of_pattern(pattern: str) -> PatternCost:
         groups[-1] = [groups[-1][0] + added[0], groups[-1][1] + added[1]]
     states, instructions = (sum(group[place] for group in groups) for place in (0, 1))
     if quoted:  # the engines differ on where a quote or a nested class ends, so any repeat may apply to everything
-        states, instructions = (
-            max(states, len(pattern) * most),
-            max(instructions, len(pattern) * most * _ANY_CHARACTER),
-        )
+        states = max(states, len(pattern) * most)
+        instructions = max(instructions, len(pattern) * most * _ANY_CHARACTER)
     return PatternCost(500 + 60 * instructions, 1 + states // 3)

@@ -17,6 +17,8 @@ from workflows.language.problems import Invalid, Path, Problem
 Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
+encode = msgspec.json.encode
+
 _TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+]?[0-9]+)|[0-9.]+')
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -39,7 +41,7 @@ def parse_integer(digits: str) -> int:
 
 
 def check(value: Json, path: Path = (), depth: int = 0) -> None:
-    """Refuse what PostgreSQL, CEL or JSON cannot hold exactly, and name its path."""
+    """Refuses what PostgreSQL, CEL or JSON cannot hold exactly, and names its path."""
     if not isinstance(value, dict | list):
         if fault := scalar_fault(value):
             raise Invalid(Problem("unsupported_value", fault, path))
@@ -75,10 +77,6 @@ def check_size(value: Json, what: str, path: Path = ()) -> bytes:
     if len(text := encode(value)) > limits.DATA_BYTES.value:
         raise Invalid(Problem("too_large", f"{what} is larger than {limits.DATA_BYTES}.", path))
     return text
-
-
-def encode(value: Json) -> bytes:
-    return msgspec.json.encode(value)
 
 
 def for_service(value: Json) -> Json:

@@ -46,9 +46,8 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool =
     for step in steps:
         shape = step.SHAPE or "box"
         style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
-        picture.node(
-            step.id, _step_label(step, captions), id=f"step-{step.id}", shape=shape, style=style, margin=margin
-        )
+        text = _step_label(step, captions)
+        picture.node(step.id, text, id=f"step-{step.id}", shape=shape, style=style, margin=margin)
         if step.compensation:
             picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
     for key, (source, name, edge) in edges.items():
@@ -127,9 +126,8 @@ def _draw(
         if not step.SHAPE:
             lines[-1].attrib |= {"font-size": "9.5", "fill": FAINT}
         paint_step(group, mark)
-    for key, mark in (
-        {f"edge-{step}-{edge}": mark for (step, edge), mark in marks.edges.items()} | dict(arrows)
-    ).items():
+    by_id = {f"edge-{step}-{edge}": mark for (step, edge), mark in marks.edges.items()}
+    for key, mark in (by_id | dict(arrows)).items():
         if key in groups:
             paint_edge(groups[key], mark)
     return ElementTree.tostring(root, encoding="unicode")

@@ -61,10 +61,8 @@ def _filled(text: str, scope: Scope, escape: _Escape) -> Json:
             pieces.append(part)
             quotes += re.sub(r"\\.", "", part).count('"')
         else:
-            value, place = (
-                compile_expression(part).evaluate(scope),
-                _Place(number == 1 and not parts[0], quotes % 2 == 1),
-            )
+            value = compile_expression(part).evaluate(scope)
+            place = _Place(begins=number == 1 and not parts[0], quoted=quotes % 2 == 1)
             pieces.append(as_text(value) if is_unescaped(part) else escape(value, place))
     return "".join(pieces)
 

@@ -69,16 +69,14 @@ to_version = _whole_number(1, 2**31 - 1)
 
 def _value(check: Callable[[Json], object], schema: JsonObject) -> tuple[AfterValidator, WithJsonSchema]:
     def validate(value: Json) -> Json:
-        items = value if check is to_names and isinstance(value, list) else None
-        if items is not None:
-            check([item for item in items if not is_template(item)])
+        if check is to_names and isinstance(value, list):
+            check([item for item in value if not is_template(item)])
         elif not is_template(value):
             check(value)
         return value
 
-    return AfterValidator(validate), WithJsonSchema(
-        schema if schema["type"] == "string" else {"anyOf": [schema, _TEMPLATE]}
-    )
+    or_template = schema if schema["type"] == "string" else {"anyOf": [schema, _TEMPLATE]}
+    return AfterValidator(validate), WithJsonSchema(or_template)
 
 
 def _literal(text: str) -> str:

@@ -40,7 +40,7 @@ def number(value: Decimal) -> float | Decimal:
 
 
 def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
-    """A model says what its fields are, so its dates, ids and sets are written as pydantic writes them."""
+    """Converts models, dataclasses and decimals. Within a model, pydantic also converts dates, ids and sets."""
     if depth > limits.JSON_DEPTH.value:
         raise Invalid(Problem("too_deep", f"The JSON is nested deeper than {limits.JSON_DEPTH}."))
     if isinstance(value, Decimal):
@@ -93,13 +93,11 @@ def as_annotated(value: Json, kind: Any, path: Path = ()) -> Any:
     try:
         built = _adapter(kind).validate_json(text := data.encode(value))
     except ValidationError as error:
-        errors = error.errors(include_url=False)[:_MOST_PROBLEMS]
-        raise Invalid(
-            *(
-                Problem(each["type"], printable(each["msg"], 300).rstrip(".") + ".", (*path, *each["loc"]))
-                for each in errors
-            )
-        ) from None
+        problems = (
+            Problem(each["type"], printable(each["msg"], 300).rstrip(".") + ".", (*path, *each["loc"]))
+            for each in error.errors(include_url=False)[:_MOST_PROBLEMS]
+        )
+        raise Invalid(*problems) from None
     if _LONG_NUMBER.search(text):
         _check_unchanged(value, _adapter(kind).dump_python(built, by_alias=True, warnings=False), path)
     return built

@@ -29,13 +29,13 @@ _LISTS = ("required", "enum", "const", "dependentRequired", "dependencies")
 
 
 def pointed_at(document: Json, pointer: str) -> Json:
+    """The part of the document at a JSON Pointer, or None."""
     for part in unquote(pointer).split("/")[1:]:
         key = part.replace("~1", "/").replace("~0", "~")
         if isinstance(document, list):
             place = key.removeprefix("+")
-            document = (
-                document[int(place)] if place.isdecimal() and len(place) < 10 and int(place) < len(document) else None
-            )
+            is_index = place.isdecimal() and len(place) < 10 and int(place) < len(document)
+            document = document[int(place)] if is_index else None
         else:
             document = document.get(key) if isinstance(document, dict) else None
     return document
@@ -105,11 +105,8 @@ class SchemaCost:
     def _in_place(self, part: JsonObject) -> list[Json]:
         """The schemas that it applies to the value itself."""
         direct = [inner for key in _IN_PLACE if key in part for inner in _listed(part[key])]
-        return [
-            *self._referred(part),
-            *direct,
-            *(inner for key in _IN_PLACE_BY_KEY for inner in _object(part, key).values()),
-        ]
+        by_key = [inner for key in _IN_PLACE_BY_KEY for inner in _object(part, key).values()]
+        return [*self._referred(part), *direct, *by_key]
 
     def _visit(self, part: Json, values: list[Json], meter: Meter, above: frozenset[int], depth: int) -> int:
         """All the values that one part applies to are taken together. `above` are the parts that apply it to them."""

@@ -94,12 +94,12 @@ class Filling:
 
 
 def _member(schema: JsonObject, key: str, kind: type) -> Json:
-    """A reference can point at anything, such as a `default`, and that has not been checked as a schema."""
+    """A keyword's value if it has this type, or else an empty one. A reference can point at what is no schema."""
     return value if isinstance(value := schema.get(key), kind) else kind()
 
 
 def _certain(schema: JsonObject) -> list[Json]:
-    """Which of several alternatives' defaults apply cannot be known before they are filled in."""
+    """The subschemas that surely apply. Which of several alternatives does is unknown until defaults are filled in."""
     options = [option for option in _alternatives(schema) if _types(option) != ["null"]]
     return [*_member(schema, "allOf", list), *(options if len(options) == 1 else [])]
 

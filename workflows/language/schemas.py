@@ -75,7 +75,7 @@ class Schema:
         return pointed_at(self.document, reference) if reference.startswith("#/") or reference == "#" else None
 
     def _problems(self, value: Json, path: Path, meter: Meter) -> list[Problem]:
-        """The validator builds all its errors before it gives the first, each with a copy of its part of the value."""
+        """Lists the errors if that is affordable: the validator builds them all, each with a copy of its value."""
         to_list_all = self._cost.pay(value, meter)
         if self._validator.is_valid(value):
             return []
@@ -88,13 +88,12 @@ class Schema:
                 self._validator.validate(value)
         except jsonschema_rs.ValidationError as error:
             return [_problem(error, path)]
-        return [
-            Problem("too_costly", f"It does not fit its schema, and to say where needs more than {limits.COST}.", path)
-        ]
+        message = f"It does not fit its schema, and to say where needs more than {limits.COST}."
+        return [Problem("too_costly", message, path)]
 
 
 def _narrowed(errors: Iterable[jsonschema_rs.ValidationError]) -> Iterator[jsonschema_rs.ValidationError]:
-    """An alternative is ruled out by its type, or by a constant among its properties."""
+    """Replaces an `anyOf` or `oneOf` error with those of the alternative that its type or a constant points to."""
     for error in errors:
         cases: list[list[jsonschema_rs.ValidationError]] = getattr(error.kind, "context", [])
         depth = len(error.instance_path)

@@ -16,8 +16,7 @@ from workflows.language.classes.steps import Approval
 from workflows.language.classes.triggers import Trigger
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem
-
-_SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters")
+from workflows.language.schema_parts import SCHEMA_FIELDS
 
 
 def arguments(written: Written) -> JsonObject:
@@ -65,7 +64,7 @@ def _leaf(value: object, path: Path) -> Json:
 def _class(cls: type, path: Path, problems: list[Problem]) -> Json:
     if path[-1] == "workflow" and isinstance(name := getattr(cls, "id", None), str):
         return name
-    if not (issubclass(cls, BaseModel) and (path[-1] in _SCHEMA_FIELDS or path[-2:-1] == ("outcome_forms",))):
+    if not (issubclass(cls, BaseModel) and (path[-1] in SCHEMA_FIELDS or path[-2:-1] == ("outcome_forms",))):
         message = f"The class `{cls.__name__}` cannot stand here."
         hint = " A model goes in `input_schema`, `output_schema` or a form." if issubclass(cls, BaseModel) else ""
         raise Invalid(Problem("schema", message + hint, path))

@@ -28,9 +28,8 @@ def decode(raw: bytes) -> str:
     except UnicodeDecodeError as error:
         before = error.object[: error.start]
         message = f"The byte 0x{error.object[error.start]:02X} is not valid here. Save the file as UTF-8."
-        raise Invalid(
-            Problem("syntax", message, (), before.count(b"\n") + 1, len(before) - before.rfind(b"\n"))
-        ) from None
+        line, column = before.count(b"\n") + 1, len(before) - before.rfind(b"\n")
+        raise Invalid(Problem("syntax", message, (), line, column)) from None
 
 
 def read(text: str) -> Source:

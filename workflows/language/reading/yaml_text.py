@@ -127,15 +127,14 @@ class _Reader:
         line, column = _place(error.problem_mark)
         lines = [*self.text.split("\n"), ""]
         written = lines[line - 1]
+        near = written[max(column - 500, 0) : column + 500]
         if pasted := _pasted_text(self.text, line):
             return self.builder.refuse(*pasted)
         if "nesting depth" in str(error.problem):
             return self.builder.refuse(f"The YAML is nested deeper than {limits.JSON_DEPTH}.", (line, column))
         if "\t" in written[:column]:
             hint = " Indent with spaces: YAML does not allow tabs there."
-        elif _NEEDS_QUOTES.search(near := written[max(column - 500, 0) : column + 500]) or _CONTINUED_EXPRESSION.match(
-            near
-        ):
+        elif _NEEDS_QUOTES.search(near) or _CONTINUED_EXPRESSION.match(near):
             hint = f" YAML has its own meaning for `{{`, `}}`, `: ` and `,`, and for a sign at the start. {_QUOTE_IT}"
         else:
             hint = ""

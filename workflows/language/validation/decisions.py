@@ -22,7 +22,7 @@ def errors(outline: Outline, uses: list[Use]) -> Iterator[Problem]:
         return
     readers = _Readers(uses, _gives_its_state(outline))
     for path, step in outline.placed:
-        if len(set(step.edge_outcomes)) > 1 and step.next and not readers.heed(step):
+        if len(set(step.edge_outcomes)) > 1 and step.next and not readers.read_outcome_of(step):
             yield Problem("unread_outcome", _unread(step), (*path, "next"))
 
 
@@ -64,26 +64,23 @@ class _Readers:
         self._of: dict[tuple[str, str | None], list[Use]] = {}
         self._idle: set[tuple[str, str | None]] = set()
         for use in uses:
-            assert isinstance(use.expression, Expression)
-            for read in use.expression.reads:
+            for read in use.reads:
                 if read.variable == "state":
                     self._of.setdefault(("state", read.key), []).append(use)
                 elif use.step and read.variable in ("result", "results") and read.key in (None, "outcome"):
                     self._of.setdefault(("result", use.step.id), []).append(use)
 
-    def heed(self, step: Step) -> bool:
+    def read_outcome_of(self, step: Step) -> bool:
         if any(edge.outcome is not None for edge in step.next):
             return True
         holders: list[tuple[str, str | None]] = [("result", step.id)]
         seen = set(holders)
         for holder in holders:
             for use in self._of.get(holder, ()):
-                assert isinstance(use.expression, Expression)
-                source = use.expression.source
-                if _OUTCOME.search(source):
+                if _OUTCOME.search(use.source):
                     return True
-                whole = not step.repetition and Read("result") in use.expression.reads and holder[0] == "result"
-                if use.condition or (_OTHER_PART.search(source) and not whole):
+                whole = not step.repetition and Read("result") in use.reads and holder[0] == "result"
+                if use.condition or (_OTHER_PART.search(use.source) and not whole):
                     continue
                 if (key := use.sets) is None or self._gives_state:
                     return True  # it is handed on whole, to a service, a person or the run's caller

@@ -7,9 +7,9 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import Expression
 from workflows.language.problems import Invalid, Path, Problem
 from workflows.language.schema_cost import SchemaCost
+from workflows.language.schema_parts import SCHEMA_FIELDS
 from workflows.language.validation.expressions import Use
 
-_SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters")
 _MISTAKE = 200  # an expression that does not compile
 
 
@@ -43,7 +43,7 @@ def of_schemas(document: Json) -> None:
 
 def _schemas(value: Json, path: Path) -> Iterator[tuple[Path, JsonObject]]:
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        if isinstance(inner, dict) and (key in _SCHEMA_FIELDS or path[-1:] == ("outcome_forms",)):
+        if isinstance(inner, dict) and (key in SCHEMA_FIELDS or path[-1:] == ("outcome_forms",)):
             yield (*path, key), inner
         elif isinstance(inner, dict | list):
             yield from _schemas(inner, (*path, key))

@@ -21,9 +21,8 @@ def errors(outline: Outline) -> Iterator[Problem]:
         if step.kind and "outcomes" not in outline.dropped:
             yield from _outcomes(outline, step, path)
         if step.compensation in outline.steps and (fault := _cannot_undo(outline.steps[step.compensation], targets)):
-            yield Problem(
-                "bad_compensation", f"`{step.compensation}` cannot undo a step: {fault}.", (*path, "compensation")
-            )
+            message = f"`{step.compensation}` cannot undo a step: {fault}."
+            yield Problem("bad_compensation", message, (*path, "compensation"))
     if not outline.dropped & {*EDGE_FIELDS, "compensation"}:
         yield from _unreachable_steps(outline)
     if not outline.dropped & {*EDGE_FIELDS, "kind"}:
@@ -40,13 +39,11 @@ def _unknown_steps(outline: Outline, step: Step, path: Path) -> Iterator[Problem
     for place, name in named:
         other = outline.steps.get(name)
         if other is None:
-            yield Problem(
-                "unknown_step", f"There is no step `{name}`.{outline.suggest(name, outline.steps)}", (*path, *place)
-            )
+            message = f"There is no step `{name}`.{outline.suggest(name, outline.steps)}"
+            yield Problem("unknown_step", message, (*path, *place))
         elif "distinct_from" in place and other.kind and not other.task_fields and "approval" not in outline.dropped:
-            yield Problem(
-                "unknown_step", f"No person completes `{name}`: it is no task, and has no approval.", (*path, *place)
-            )
+            message = f"No person completes `{name}`: it is no task, and has no approval."
+            yield Problem("unknown_step", message, (*path, *place))
 
 
 def _edge_flags(step: Step, path: Path) -> Iterator[Problem]:
@@ -55,11 +52,8 @@ def _edge_flags(step: Step, path: Path) -> Iterator[Problem]:
         if edge.background and step.kind and not starts_branch:
             yield Problem("schema", "Only a fork's `next` can start a watcher.", (*path, name, order, "background"))
         if edge.interrupt and starts_branch:
-            yield Problem(
-                "schema",
-                "A fork's own edge starts a branch, so it cannot interrupt.",
-                (*path, name, order, "interrupt"),
-            )
+            message = "A fork's own edge starts a branch, so it cannot interrupt."
+            yield Problem("schema", message, (*path, name, order, "interrupt"))
 
 
 def _unreachable_edges(step: Step, path: Path) -> Iterator[Problem]:

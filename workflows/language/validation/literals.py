@@ -36,7 +36,7 @@ class Literals:
         yield from self._calls()
         for path, task in self.outline.tasks():
             yield from _closed_forms(task, path)
-            yield from _fixed_at_nothing(task, path)
+            yield from _read_only_without_value(task, path)
         with suppress(TooCostly):
             for path, schema in self.outline.schemas():
                 yield from self._schemas_defaults(schema, path)
@@ -73,7 +73,7 @@ class Literals:
             yield Problem("bad_connection", message, (*path, "connection"))
 
     def _schemas_defaults(self, schema: JsonObject, base: Path) -> Iterator[Problem]:
-        """One schema checks them all: a list, each of whose items refers to the part that has that default."""
+        """Checks a schema's defaults all at once, as a list whose items each refer to the part with that default."""
         held = [(path, part["default"]) for path, part in schema_parts.parts(schema) if "default" in part]
         if not held:
             return
@@ -82,7 +82,7 @@ class Literals:
         defaults = [default for _, default in held]
         whole = {"$defs": {"it": schema | {"$id": "urn:schema"}}, "prefixItems": items}
         for problem in self._problems(whole, defaults):
-            if problem.path and _spoils_a_start(problem, defaults):
+            if problem.path and _spoils_default(problem, defaults):
                 place = (*base, *held[int(problem.path[0])][0], "default", *problem.path[1:])
                 yield Problem("bad_value", f"The default does not fit its schema. {problem.message}", place)
 
@@ -98,7 +98,7 @@ class Literals:
         for form in forms:
             asked = {k: v for k, v in task.defaults.items() if form is own or k not in own.get("properties", ())}
             for problem in self._problems(_unconditional(form), asked):
-                if problem.path and _is_sure(problem, asked) and _spoils_a_start(problem, asked, null_is_blank=True):
+                if problem.path and _is_sure(problem, asked) and _spoils_default(problem, asked, null_is_blank=True):
                     message = f"The default does not fit the form. {problem.message}"
                     yield Problem("bad_value", message, (*path, *problem.path))
 
@@ -131,7 +131,7 @@ class Literals:
     def _misfits(
         self, schema: JsonObject, value: Json, path: Path, what: str, *, fill: bool = False
     ) -> Iterator[Problem]:
-        for problem in self._problems(_unconditional(schema) if _is_open(value) else schema, value, fill=fill):
+        for problem in self._problems(_unconditional(schema) if _has_expressions(value) else schema, value, fill=fill):
             if _is_sure(problem, value):
                 yield Problem("bad_value", f"This cannot fit {what}. {problem.message}", (*path, *problem.path))
 
@@ -162,7 +162,8 @@ def _named(problem: Problem) -> Problem:
 def _closed_forms(task: TaskFields, path: Path) -> Iterator[Problem]:
     """Finds fields that a task's form forbids and its outcome's form asks for, or the other way round."""
     form = task.form or {}
-    insisted = [*form.get("required", ()), *(k for k, v in form.get("properties", {}).items() if _has_default(v))]
+    defaulted = (name for name, rules in form.get("properties", {}).items() if schema_parts.has_default(rules))
+    insisted = [*form.get("required", ()), *defaulted]
     for outcome, further in task.outcome_forms.items():
         for closed, names, which in ((form, _names(further), "`form`"), (further, insisted, "this form")):
             if (allowed := closed_to(closed)) is not None and (barred := [n for n in names if n not in allowed]):
@@ -173,7 +174,7 @@ def _closed_forms(task: TaskFields, path: Path) -> Iterator[Problem]:
                 yield Problem("schema", message, (*path, "outcome_forms", outcome))
 
 
-def _fixed_at_nothing(task: TaskFields, path: Path) -> Iterator[Problem]:
+def _read_only_without_value(task: TaskFields, path: Path) -> Iterator[Problem]:
     form, defaults = task.form or {}, task.defaults or {}
     for name in form.get("required", ()) if isinstance(defaults, dict) else ():
         rules = form.get("properties", {}).get(name)
@@ -181,10 +182,6 @@ def _fixed_at_nothing(task: TaskFields, path: Path) -> Iterator[Problem]:
         if not has_value and rules.get("readOnly"):
             message = f"`{printable(name, 80)}` is required and `readOnly`, so it needs a value in `defaults`."
             yield Problem("schema", message, (*path, "form", "properties", name, "readOnly"))
-
-
-def _has_default(schema: Json) -> bool:
-    return isinstance(schema, dict) and "default" in schema
 
 
 def _names(schema: JsonObject) -> list[str]:
@@ -203,7 +200,7 @@ def _unconditional(schema: JsonObject) -> JsonObject:
     return relaxed
 
 
-def _is_open(value: Json) -> bool:
+def _has_expressions(value: Json) -> bool:
     return any(values.templates(value, ()))
 
 
@@ -218,8 +215,9 @@ def _at(value: Json, path: Path) -> tuple[Json, Path]:
 
 
 def _is_sure(problem: Problem, value: Json) -> bool:
+    """Whether the problem remains whatever the value's expressions give."""
     part, rest = _at(value, problem.path)
-    if not _is_open(part):
+    if not _has_expressions(part):
         return True
     if rest:  # a key that is missing, or else pydantic's name for one case of a union
         return len(rest) == 1 and problem.code in _MISSING and isinstance(part, dict)
@@ -232,7 +230,7 @@ def _is_sure(problem: Problem, value: Json) -> bool:
     return problem.code.endswith("type") or problem.code in _OF_THE_SHAPE
 
 
-def _spoils_a_start(problem: Problem, value: Json, *, null_is_blank: bool = False) -> bool:
+def _spoils_default(problem: Problem, value: Json, *, null_is_blank: bool = False) -> bool:
     """Whether a problem makes a default unusable. A blank or incomplete one is fine: a person fills it in."""
     part, rest = _at(value, problem.path)
     if rest or (part is None and null_is_blank):

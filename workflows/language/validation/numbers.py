@@ -14,9 +14,7 @@ from workflows.language.validation.outline import Outline
 
 def integer_divisions(outline: Outline, uses: list[Use]) -> list[Use]:
     """The expressions in which both sides of a `/` could be integers."""
-    dividing = [
-        (use, use.expression) for use in uses if isinstance(use.expression, Expression) and "/" in use.expression.source
-    ]
+    dividing = [(use, use.expression) for use in uses if isinstance(use.expression, Expression) and "/" in use.source]
     if not dividing:
         return []
     is_double = cache(Schema(outline.header.input_schema or {}).doubles())
@@ -25,7 +23,7 @@ def integer_divisions(outline: Outline, uses: list[Use]) -> list[Use]:
 
 def errors(outline: Outline, uses: list[Use], divisions: list[Use]) -> Iterator[Problem]:
     for use in uses:
-        for literal in inexact_literals(use.expression.source) if isinstance(use.expression, Expression) else ():
+        for literal in inexact_literals(use.source):
             yield Problem("bad_expression", f"`{printable(literal, 40)}`: {numbers.TOO_MANY_DIGITS}", use.path)
     for use in divisions if outline.header.format == 1 else ():
         message = (

@@ -34,7 +34,7 @@ def check(source: Source, kinds: Kinds) -> Outline:
         found = "this is empty" if source.data is None else f"this is {type_name(source.data)}"
         outline.problems.append(Problem("schema", f"A definition is an object with `id` and `steps`, and {found}."))
         return outline
-    reader = _Salvage(source, outline, kinds)
+    reader = _LenientParser(source, outline, kinds)
     outline.header = reader.part(Header, {key: value for key, value in source.data.items() if key not in _LISTS}, ())
     reader.triggers(source.data.get("triggers", []))
     reader.agents(source.data.get("agents", {}))
@@ -49,7 +49,7 @@ def check(source: Source, kinds: Kinds) -> Outline:
     return outline
 
 
-class _Salvage:
+class _LenientParser:
     """Parses each part of a definition, and keeps the valid fields of a part that has errors."""
 
     def __init__(self, source: Source, outline: Outline, kinds: Kinds) -> None:
@@ -139,14 +139,11 @@ class _Salvage:
             self.outline.problems += self._problems(model, details, path)
         broken = {str(details["loc"][0]) for details in errors if details["loc"]}
         self.outline.dropped |= broken
-        salvaged = model.model_construct(
-            **{name: None for name, field in model.model_fields.items() if field.is_required()}
-        )
-        sound = salvaged.__dict__
+        sound: dict[str, Any] = {name: None for name, field in model.model_fields.items() if field.is_required()}
         for name in raw.keys() & model.model_fields.keys() - broken:
             sound[name] = _adapter(model, name).validate_python(raw[name])
         sound["id"] = printable(raw["id"], 256) if isinstance(raw.get("id"), str) else ""
-        return salvaged
+        return model.model_construct(**sound)
 
     def _problems(self, model: type[BaseModel], details: ErrorDetails, base: Path) -> Iterator[Problem]:
         place = tuple(part for part in details["loc"] if part != "[key]")
@@ -172,9 +169,7 @@ class _Salvage:
         for part in place[:-1]:
             if isinstance(part, str):
                 model = next(_models(model.model_fields[part].annotation))
-        kinds = (
-            [kind for kind, step in self.kinds.items() if name in step.model_fields] if issubclass(model, Step) else []
-        )
+        kinds = [kind for kind, step in self.kinds.items() if issubclass(model, Step) and name in step.model_fields]
         known = [*model.model_fields, *(_LISTS if model is Header else ())]
         hint = f" Steps of these kinds have it: {', '.join(kinds)}." if kinds else self.outline.suggest(name, known)
         return f"There is no field `{printable(name, 80)}` here.{hint}"

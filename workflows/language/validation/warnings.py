@@ -16,9 +16,8 @@ def find(outline: Outline) -> Iterator[Problem]:
     for path, step in outline.placed:
         yield from _gaps(step, (*path, "next"))
         if step.on_timeout and getattr(step, "timeout", None) is None and "timeout" not in outline.dropped:
-            yield Problem(
-                "unused_edge", "`on_timeout` is never taken: the step has no `timeout`.", (*path, "on_timeout")
-            )
+            message = "`on_timeout` is never taken: the step has no `timeout`."
+            yield Problem("unused_edge", message, (*path, "on_timeout"))
     yield from _endless_loop(outline)
 
 
@@ -29,13 +28,11 @@ def _gaps(step: Step, path: Path) -> Iterator[Problem]:
         handled = {outcome for edge in step.next for outcome in _mentioned(edge)}
         unhandled = [outcome for outcome in step.edge_outcomes if outcome not in handled] if handled else []
         for outcome in unhandled:
-            yield Problem(
-                "unhandled_outcome", f"No edge handles the outcome `{outcome}`, so it would open an incident.", path
-            )
+            message = f"No edge handles the outcome `{outcome}`, so it would open an incident."
+            yield Problem("unhandled_outcome", message, path)
         always_has_outcome = step.when is None and step.failure_policy != "continue"
-        if unhandled or (
-            always_has_outcome and all(len(_mentioned(edge)) == 1 and _is_plain(edge) for edge in step.next)
-        ):
+        by_outcome_alone = all(len(_mentioned(edge)) == 1 and _is_plain(edge) for edge in step.next)
+        if unhandled or (always_has_outcome and by_outcome_alone):
             return
     yield Problem("no_default", "Every edge has a condition. If none holds, an incident opens.", path)
 
