@@ -1,4 +1,4 @@
-"""Where a run would first have gone differently on another version, and how far the record carries it from there."""
+"""Finds where a run would first have gone differently on another version, and how it would then end."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -33,7 +33,7 @@ class Difference(Struct, frozen=True):
 
 
 def compare(recording: Recording, release: Release) -> Difference | None:
-    """For a run that has ended. Raises `Refused` if its history does not replay."""
+    """How a run that has ended would first differ on this release. Raises `Refused` if it does not replay."""
     original = Original(recording).replay()
     if original.rows.ending is None:
         raise unreplayable("It does not lead to the run's end. A calendar or a function may have changed since.")
@@ -44,7 +44,7 @@ def compare(recording: Recording, release: Release) -> Difference | None:
     except (Invalid, Refused) as refusal:
         return Difference("refused", None, original.started.input, None, error=str(refusal))
     first = next(_differences(original, rerun), None)
-    return first and _with_its_end(first, rerun)
+    return first and _with_ending(first, rerun)
 
 
 def _differences(original: Original, rerun: Rerun) -> Iterator[Difference]:
@@ -53,11 +53,11 @@ def _differences(original: Original, rerun: Rerun) -> Iterator[Difference]:
         yield Difference("path", None, was[0], now[0])
     for theirs, ended in original.timeline:
         if ours := rerun.ours.get(Ticket(original.place(theirs), "step", 1)):
-            yield from (_at_its_end if ended else _at_its_start)(original, theirs, rerun, ours)
-    yield from _at_the_last(original, rerun)
+            yield from (_at_step_end if ended else _at_step_start)(original, theirs, rerun, ours)
+    yield from _at_run_end(original, rerun)
 
 
-def _at_its_start(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> Iterator[Difference]:
+def _at_step_start(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> Iterator[Difference]:
     was, now = original.rows.steps[theirs], rerun.rows.steps[ours]
     if any(row.input is None and row.status != "skipped" for row in (was, now)):
         return  # it has no input, or did not get as far
@@ -67,7 +67,7 @@ def _at_its_start(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) ->
         yield Difference("input", now.step, was.input, now.input)
 
 
-def _at_its_end(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> Iterator[Difference]:
+def _at_step_end(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> Iterator[Difference]:
     was, now = original.rows.steps[theirs], rerun.rows.steps[ours]
     if ours not in rerun.next or "withdrawn" in (was.status, now.status):
         return
@@ -77,14 +77,14 @@ def _at_its_end(original: Original, theirs: UUID, rerun: Rerun, ours: UUID) -> I
         yield Difference("output", now.step, _result(was), _result(now))
 
 
-def _at_the_last(original: Original, rerun: Rerun) -> Iterator[Difference]:
-    """All that both did is the same. The new path has stopped short, or ends otherwise."""
+def _at_run_end(original: Original, rerun: Rerun) -> Iterator[Difference]:
+    """The differences that remain when all that both runs did is the same: one stops short, or ends otherwise."""
     was, now = original.rows.ending, rerun.rows.ending
     assert was
     last = rerun.rows.steps[rerun.timeline[-1][0]].step if rerun.timeline else None
     if now is None:
         stopped = next((each for each in rerun.rows.snapshot.executions.values() if is_stopped(each)), None)
-        step_run = stopped.id if stopped else _wanting(rerun)
+        step_run = stopped.id if stopped else _waiting_step_run(rerun)
         theirs = rerun.theirs.get(Ticket(rerun.place(step_run), "step", 1)) if step_run in rerun.rows.steps else None
         step = stopped.step if stopped else rerun.rows.steps[step_run].step if step_run else last
         led_to = _ids(original.next.get(theirs, [])) if theirs else None
@@ -96,11 +96,11 @@ def _at_the_last(original: Original, rerun: Rerun) -> Iterator[Difference]:
     elif was.error != now.error:
         yield Difference("output", last, was.error and was.error.as_json(), now.error and now.error.as_json())
     else:
-        yield from _on_the_way(original, rerun, last)
+        yield from _unshared_steps(original, rerun, last)
 
 
-def _on_the_way(original: Original, rerun: Rerun, last: str | None) -> Iterator[Difference]:
-    """Both end alike, but a step may have been entered, or withdrawn, in only one of them."""
+def _unshared_steps(original: Original, rerun: Rerun, last: str | None) -> Iterator[Difference]:
+    """The steps that were entered, or withdrawn, in only one of two runs that end alike."""
     theirs, ours = ({run.place(key): key for key in run.rows.steps} for run in (original, rerun))
     for place in sorted(ours.keys() ^ theirs.keys(), key=str)[:1]:
         yield Difference("path", last, None if place in ours else place.step, place.step if place in ours else None)
@@ -110,21 +110,20 @@ def _on_the_way(original: Original, rerun: Rerun, last: str | None) -> Iterator[
             yield Difference("output", now.step, _result(was), _result(now))
 
 
-def _with_its_end(first: Difference, rerun: Rerun) -> Difference:
+def _with_ending(first: Difference, rerun: Rerun) -> Difference:
     if ending := rerun.rows.ending:
         return replace(first, ends=ending.status, output=ending.output, error=ending.error and ending.error.message)
     for execution in rerun.rows.snapshot.executions.values():
         if execution.incident and execution.incident.open:
             return replace(first, ends="incident", error=execution.incident.error.message)
     if rerun.too_long:
-        return replace(
-            first, error="The new path is far longer than the recorded one, and was not followed to its end."
-        )
-    wanting = _wanting(rerun)
-    return replace(first, needs=wanting and rerun.rows.steps[wanting].step)
+        error = "The new path is far longer than the recorded one, and was not followed to its end."
+        return replace(first, error=error)
+    waiting = _waiting_step_run(rerun)
+    return replace(first, needs=waiting and rerun.rows.steps[waiting].step)
 
 
-def _wanting(rerun: Rerun) -> UUID | None:
+def _waiting_step_run(rerun: Rerun) -> UUID | None:
     """The step run that waits for something from outside."""
     live = rerun.rows.snapshot.executions
     waiting = (key for key, execution in live.items() if execution.wait and execution.wait.reason != "undo")
@@ -133,12 +132,12 @@ def _wanting(rerun: Rerun) -> UUID | None:
 
 
 def _ids(steps: list[str]) -> Json:
-    """One id. None at the end of a branch, and a list after a fork."""
+    """The next step's id: None at the end of a branch, and a list after a fork."""
     return steps[0] if len(steps) == 1 else steps or None
 
 
 def _given(row: StepRun) -> Json:
-    """A task's title is only words: another one would hide every difference that comes after it."""
+    """The input to compare. A task's title is left out, or a new wording would hide every later difference."""
     return row.input | {"title": None} if row._kind == "task" and row.input else row.input
 
 

@@ -1,4 +1,4 @@
-"""A real run, written as a `workflows.testing` test. Each way of writing it is tried before it is handed out."""
+"""Writes a real run as a `workflows.testing` test, and runs that test to check that it repeats the run."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -7,16 +7,15 @@ from uuid import UUID
 
 from msgspec import UNSET
 
-from workflows.engine import Refused, effects, events, status
+from workflows.engine import Refused, effects, events
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
 from workflows.replay.masking import Mask
-from workflows.replay.original import Heard, Original
-from workflows.replay.recording import Recording, is_unclear
+from workflows.replay.original import Original, Received
+from workflows.replay.recording import Recording, may_have_acted
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations
-from workflows.steps.call import Call
-from workflows.testing import ToolCall, ToolError
+from workflows.testing import Run, ToolCall, ToolError
 
 _MOST_EVENTS = 2_000
 _MOST_TRIALS, _MOST_REPLAYED = 400, 20_000  # in the search for what can be masked. Fifty words count as an event.
@@ -24,13 +23,13 @@ _PATH = ("status", "path")
 
 
 def as_test(recording: Recording, source: Callable[[int], str]) -> str:
-    """`source` gives a version's text."""
+    """The source of a test that repeats the run, with its data masked. `source` gives a version's text."""
     if len(recording.events) > _MOST_EVENTS:
         raise Refused("cannot_export", f"The run has more than {_MOST_EVENTS:,} events, which is too many for a test.")
     original = Original(recording).replay()
     if restart := original.started.restart:
         raise Refused("cannot_export", f"A test begins at the first step, and this run restarts the run {restart.of}.")
-    real, rows = _expectations(original), original.rows
+    real, rows = expectations(Run(original.world, original.rows)), original.rows
     versions = [recording.first_release.version, *(event.version for event in original.migrations)]
     texts, run = {version: source(version) for version in versions}, rows.identity.id
     mask = Mask([*texts.values(), str(run)])
@@ -47,7 +46,7 @@ def as_test(recording: Recording, source: Callable[[int], str]) -> str:
 
     try:
         mask.hide(repeats if _takes_the_path(writer, fault, real) else lambda: True)
-    except StopIteration:  # a test that fails is better than one that tells
+    except StopIteration:  # out of trials: a test that fails is better than one that leaks data
         mask.hide(lambda: True)
     writer = _Writer(original, texts, mask, exact=exact)
     if _takes_the_path(writer, fault := writer.write(), real):
@@ -66,23 +65,10 @@ def _takes_the_path(writer: "_Writer", fault: str | None, real: Mapping[str, obj
     return not fault and all(getattr(writer.script.run, what) == real[what] for what in _PATH)
 
 
-def _expectations(original: Original) -> dict[str, object]:
-    rows = original.rows
-    expected = {
-        "status": status.status(rows.snapshot),
-        "path": [r.step for r in rows.steps.values() if r.index is None],
-    }
-    completed = rows.ending and rows.ending.status == "completed"
-    return {
-        **expected,
-        **({"output": rows.ending.output} if rows.ending and completed else {"state": rows.snapshot.state}),
-    }
-
-
 def _outcome(event: events.CallEnded, mask: Mask) -> object:
     if not (error := event.error):
         return mask(event.result)
-    flags = {"transient": event.transient, "unknown": is_unclear(event)}
+    flags = {"transient": event.transient, "unknown": may_have_acted(event)}
     return ToolError(error.code, mask(error.message), mask(error.details), retry_after=event.retry_after, **flags)
 
 
@@ -93,7 +79,7 @@ def _reply(turn: Json, mask: Mask) -> object:
 
 
 class _Writer:
-    """Mocks that answer at once read best. The exact way holds each call, and ends it at its recorded time."""
+    """Writes the test. Its mocks answer at once, or with `exact`, each call is held until its recorded time."""
 
     def __init__(self, original: Original, texts: Mapping[int, str], mask: Mask, *, exact: bool) -> None:
         self.original, self.texts, self.mask, self.exact = original, texts, mask, exact
@@ -108,17 +94,16 @@ class _Writer:
         self.script, self.graph = Script(original.rows.created_at, calendars, most), releases[0].graph
 
     def write(self) -> str | None:
-        """Gives what went wrong, if anything did."""
+        """Plays and writes every line. Returns what went wrong, if anything did."""
         early = defaultdict(list)
         for question, answer, place in self.original.answers:
             if isinstance(question, effects.ReadKeyedSignal) and answer and answer["signal"] != str(question.buffered):
-                early[place].append(
-                    BOX.signal(question.name, self.mask(answer["payload"]), key=self.mask(question.key))
-                )
+                payload, key = self.mask(answer["payload"]), self.mask(question.key)
+                early[place].append(BOX.signal(question.name, payload, key=key))
         try:
             self._start()
-            for place, heard in enumerate([None, *self.original.heard]):
-                for line in (self._line(heard) if heard else None, *early[place]):
+            for place, received in enumerate([None, *self.original.received]):
+                for line in (self._line(received) if received else None, *early[place]):
                     if line is not None:
                         self.script.do(line)
         except (Refused, Invalid, LookupError, TooLong) as error:
@@ -130,38 +115,33 @@ class _Writer:
         script.publish(self.texts[self.recording.first_release.version], self.graph)
         script.hold_everything(self.graph, but_steps=not self.exact)
         outcomes = defaultdict(list)
-        for event, *_ in self.original.heard:
+        for event, *_ in self.original.received:
             if isinstance(event, events.CallEnded) and self._is_mocked(event) and not (event.late or event.lost):
                 outcomes[event.step].append(_outcome(event, self.mask))
         for connection in sorted(self._deduplicating()):
             script.do(BOX.deduplicate(connection))
         for name, given in outcomes.items():
-            step = self.graph.steps[name]
-            assert isinstance(step, Call)
-            script.do(BOX.mock(step.tool, *given, step=name))
+            call = self.graph.steps[name].tool_call
+            assert call
+            script.do(BOX.mock(call.tool, *given, step=name))
         key = started.business_key or (started.inherited.key if started.inherited else None)
-        options = {
-            "by": self.mask(started.run.started_by),
-            "business_key": self.mask(key),
-            "start_at": started.start_at,
-        }
-        script.do(
-            BOX.start(self.graph.definition.id, self.mask(started.input), **options, id=str(started.run.id)), "run"
-        )
+        by, key, given_input = self.mask(started.run.started_by), self.mask(key), self.mask(started.input)
+        options = {"by": by, "business_key": key, "start_at": started.start_at, "id": str(started.run.id)}
+        script.do(BOX.start(self.graph.definition.id, given_input, **options), "run")
         for signal in started.signals:
             script.do(RUN.signal(signal.name, self.mask(self.recording.payloads[signal.id])))
 
     def _deduplicating(self) -> set[str]:
         """The connections to which the run has, or might have, sent a request in doubt again."""
-        ended = (event for event, *_ in self.original.heard if isinstance(event, events.CallEnded))
-        steps = (self.graph.steps.get(event.step) for event in ended if is_unclear(event) and event.repeatable)
+        ended = (event for event, *_ in self.original.received if isinstance(event, events.CallEnded))
+        steps = (self.graph.steps.get(event.step) for event in ended if may_have_acted(event) and event.repeatable)
         return {call.connection for step in steps if step and (call := step.tool_call) and call.connection}
 
     def _is_mocked(self, event: events.CallEnded) -> bool:
         return not self.exact and self.graph.steps[event.step].tool_call is not None
 
-    def _line(self, heard: Heard) -> Line | None:
-        event, at = heard.event, heard.at
+    def _line(self, received: Received) -> Line | None:
+        event, at = received.event, received.at
         if isinstance(event, events.Continued | events.CallReturned | events.DoubtFound):
             return None
         if isinstance(event, events.CallEnded) and ((event.lost and event.repeatable) or self._is_mocked(event)):
@@ -173,16 +153,16 @@ class _Writer:
         least = timedelta(0) if self.exact or isinstance(event, events.TimerFired) else timedelta(seconds=1)
         if at - self.script.box.now > least:
             self.script.do(BOX.advance(at))
-        return self._act(heard)
+        return self._act(received)
 
-    def _act(self, heard: Heard) -> Line | None:
-        match event := heard.event:
+    def _act(self, received: Received) -> Line | None:
+        match event := received.event:
             case events.CallEnded():
                 return self._end_call(event)
             case events.TaskCompleted():
                 return self._complete(event)
-            case events.SignalReceived() if event.step_run and heard.asked:
-                return BOX.signal(event.name, self.mask(event.payload), key=self.mask(heard.asked[1]["key"]))
+            case events.SignalReceived() if event.step_run and received.asked:
+                return BOX.signal(event.name, self.mask(event.payload), key=self.mask(received.asked[1]["key"]))
             case events.SignalReceived():
                 return RUN.signal(event.name, self.mask(event.payload))
             case events.ChildEnded():
@@ -193,16 +173,15 @@ class _Writer:
                 self.graph = self.recording.release(event.version).graph
                 self.script.publish(self.texts[event.version], self.graph)
                 self.script.hold_everything(self.graph)
-                return RUN.migrate(
-                    steps=event.steps or None, state=self.mask(event.state) or None, confirm_overdue=True
-                )
+                state = self.mask(event.state) or None
+                return RUN.migrate(steps=event.steps or None, state=state, confirm_overdue=True)
             case events.Cancel() | events.Terminate() | events.Pause() | events.Resume():
                 order: Line = getattr(RUN, type(event).__name__.lower())
                 return order()
         return None
 
     def _where(self, step_run: UUID) -> tuple[str, int | None]:
-        """As the sandbox's run now calls it."""
+        """The step run's step id and item, as the sandbox's run names them now."""
         then, index = self.original.effects[step_run], self.original.rows.steps[step_run].index
         assert isinstance(then, effects.SaveStep)
         renamed = self.script.run._rows.snapshot.renamed
@@ -212,19 +191,15 @@ class _Writer:
         step, index = self._where(event.step_run)
         in_flight = self.script.calls(step, index) or self.script.calls(event.step, index)
         call = next((call for call in in_flight if call._overdue == event.late), None)
-        if call is None or (
-            event.error and event.error.code == "attempt_timeout" and any(c._overdue for c in in_flight)
-        ):
+        is_timeout = event.error and event.error.code == "attempt_timeout"
+        if call is None or (is_timeout and any(other._overdue for other in in_flight)):
             return None  # the sandbox has timed it out by itself
-        return self.script.naming(call).finish(
-            _reply(event.result, self.mask) if call._agent and not event.error else _outcome(event, self.mask)
-        )
+        outcome = _reply(event.result, self.mask) if call._agent and not event.error else _outcome(event, self.mask)
+        return self.script.reference_to(call).finish(outcome)
 
     def _complete(self, event: events.TaskCompleted) -> Line:
-        (step, index), result = (
-            self._where(event.step_run),
-            {key: self.mask(item) for key, item in event.result.items()},
-        )
+        step, index = self._where(event.step_run)
+        result = {key: self.mask(item) for key, item in event.result.items()}
         task, person = RUN.task(step, index=index), result["on_behalf_of"] or result["completed_by"]
         if self.script.run.task(step, index).assignee not in (None, person):
             self.script.do(task.assign(person))
@@ -249,9 +224,11 @@ class _Writer:
         if isinstance(event, events.Retry):
             return incident.retry(state=self.mask(event.state) or None)
         if isinstance(event, events.Skip):
-            return incident.skip(*([] if event.result is UNSET else [self.mask(event.result)]))
+            return incident.skip(*self._result(event.result))
         if isinstance(event, events.ItHappened):
-            return incident.happened(
-                *([] if event.result is UNSET else [self.mask(event.result)]), keep=event.keep or None
-            )
+            return incident.happened(*self._result(event.result), keep=event.keep or None)
         return incident.did_not_happen() if isinstance(event, events.ItDidNotHappen) else incident.fail()
+
+    def _result(self, result: Json) -> list[Json]:
+        """An operator's result as arguments: none if it was left out."""
+        return [] if result is UNSET else [self.mask(result)]

@@ -21,7 +21,7 @@ _VARIANTS = 8  # the later ones begin as the real number does, for one that must
 
 
 class Mask:
-    """Until `hide`, it changes nothing and only collects the words."""
+    """Masks the values that it is called with. Until `hide` is called, it only collects their words."""
 
     def __init__(self, public: Iterable[str]) -> None:
         """`public` is text that the test holds anyway, such as the definition. Its words stay."""
@@ -53,7 +53,7 @@ class Mask:
         return [word for word in self._words if word in self._kept]
 
     def hide(self, still_works: Callable[[], bool]) -> None:
-        """All words, but for those met so far without which it does not work. They are found by halving."""
+        """Masks every word from now on, except those that `still_works` needs, which it finds by bisection."""
         self._kept.update(self._words)
         self._hiding = True
         self._hide(list(self._words), still_works)

@@ -1,4 +1,4 @@
-"""A run, replayed as it happened. That tells what each recorded event was an answer to."""
+"""Replays a run as it happened, to learn which call, task or timer each recorded event answered."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -17,7 +17,7 @@ from workflows.replay.recording import Recording
 from workflows.testing import migration
 
 
-class Heard(NamedTuple):
+class Received(NamedTuple):
     """An event from outside, and how the run stood when it came."""
 
     event: Event
@@ -31,15 +31,15 @@ def unreplayable(why: str) -> Refused:
 
 
 class Original(Playback):
-    """Its places bear the ids that the steps have in the run's last version."""
+    """A run replayed on its own versions. Its places have the step ids of the last one."""
 
     def __init__(self, recording: Recording, watch: Watch | None = None) -> None:
         if not recording.events or not isinstance(recording.events[0][0], events.Started):
             raise unreplayable("It does not begin with the run's start.")
         super().__init__(recording, recording.first_release, watch)
         self.recording = recording
-        self.heard: list[Heard] = []
-        self.answers: list[tuple[Question, Json, int]] = []  # each with how many events had been heard
+        self.received: list[Received] = []
+        self.answers: list[tuple[Question, Json, int]] = []  # each with how many events had been received
         self.effects: dict[UUID, Effect] = {}  # by the id that each made
         self.migrations: list[events.Migrated] = []  # those so far
         self._issued: dict[UUID, tuple[UUID | str, str, int]] = {}
@@ -50,10 +50,10 @@ class Original(Playback):
         try:
             for event, at in self._events:
                 if event is not self.started:
-                    self.heard.append(Heard(event, at, self.asked(event), self.rows.snapshot.yielded))
+                    self.received.append(Received(event, at, self.asked(event), self.rows.snapshot.yielded))
                 if isinstance(event, events.Migrated):
                     self._migrate(event)
-                self.give(event, at)
+                self.apply(event, at)
         except (Refused, Invalid, AnswerMismatch) as error:
             raise unreplayable(f"A calendar or a function may have changed since. {error}") from None
         return self
@@ -66,7 +66,7 @@ class Original(Playback):
         answer, _ = next(self._events, (None, None))
         if not isinstance(answer, events.Answered) or answer.question != type(question).__name__:
             raise Refused("cannot_replay", f"It has no answer to `{type(question).__name__}`.")
-        self.answers.append((question, answer.value, len(self.heard)))
+        self.answers.append((question, answer.value, len(self.received)))
         return answer.value
 
     def issue(self, id: UUID, owner: UUID | str, kind: str, number: int, effect: Effect) -> None:
@@ -80,7 +80,7 @@ class Original(Playback):
         return {key: Ticket(self.place(owner), kind, number) for key, (owner, kind, number) in self._issued.items()}
 
     def answers_by_subject(self, tickets: dict[UUID, Ticket]) -> defaultdict[object, list[tuple[Question, Json]]]:
-        """Latest first. A question about several calls is one answer for each."""
+        """The recorded answers by `subject`, latest first. A question about several calls has one for each."""
         found: defaultdict[object, list[tuple[Question, Json]]] = defaultdict(list)
         for question, answer, _ in reversed(self.answers):
             if isinstance(question, effects.RecallCalls):
@@ -100,7 +100,7 @@ class Original(Playback):
 
 
 def subject(question: Question, playback: Playback) -> object:
-    """What two versions' questions must share for one answer to do for both."""
+    """The key by which a question of another version finds its recorded answer."""
     if isinstance(question, effects.StartRun):
         return playback.place(question.step_run)
     if isinstance(question, effects.ReadKeyedSignal):

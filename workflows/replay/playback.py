@@ -1,24 +1,22 @@
 """Plays events through one run in memory. Its calls, tasks and timers are noted, and never carried out."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
-from workflows.engine import advance, effects, events
+from workflows.engine import effects, events
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.interpreter import Watch
-from workflows.engine.loop import drive
 from workflows.engine.migration import ReviseTask
 from workflows.engine.snapshot import Doubt
 from workflows.language import model
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Graph, Release
 from workflows.replay.recording import Recording
-from workflows.steps.agent import Agent
-from workflows.steps.call import Call
-from workflows.testing import Coverage, answers, handlers
+from workflows.testing import Coverage, handlers
 from workflows.testing.rows import RunRows
 from workflows.testing.world import World
 
@@ -44,14 +42,14 @@ class Ticket(NamedTuple):
     number: int
 
 
-class Playback:
-    """A subclass answers the `OUTSIDE` questions in `ask`. `issue` tells it each id that a later event may refer to."""
+class Playback(ABC):
+    """One run in memory, which is given recorded events."""
 
     def __init__(self, recording: Recording, release: Release, watch: Watch | None = None) -> None:
         started, now = recording.events[0]
         assert isinstance(started, events.Started)
-        self.started, self.rows, self._watch = started, RunRows(started.run, release, now), watch
-        self.world = World(now, Coverage(), None, handlers.handle)
+        self.started, self.rows = started, RunRows(started.run, release, now)
+        self.world = World(now, Coverage(), None, self._handle, watch)
         self.world.signals.payloads.update(recording.payloads)
         self.work: dict[UUID, JsonObject | None] = {}  # by step run
         self.next: dict[UUID, list[str]] = {}  # by step run that has ended: the steps that it led to
@@ -60,12 +58,13 @@ class Playback:
         self.undos: dict[UUID, str] = {}  # by compensation entry that was taken up: how it stands
         self._counts: Counter[tuple[UUID | str, str]] = Counter()
 
+    @abstractmethod
     def ask(self, question: Question) -> Json:
-        raise NotImplementedError
+        """Answers a question that the run's own rows cannot."""
 
+    @abstractmethod
     def issue(self, id: UUID, owner: UUID | str, kind: str, number: int, effect: Effect) -> None:
-        """`owner` is a step run, or the id of a step that has not been entered."""
-        raise NotImplementedError
+        """Notes an id that a later event may name. `owner` is a step run, or the id of a step not yet entered."""
 
     def place(self, owner: UUID | str) -> Place:
         if isinstance(owner, str):
@@ -73,7 +72,7 @@ class Playback:
         row = self.rows.steps[owner]
         return Place(row.step, row.iteration, row.index)
 
-    def give(self, event: Event, now: datetime) -> None:
+    def apply(self, event: Event, now: datetime) -> None:
         self.world.now = now
         if isinstance(event, events.SignalReceived):
             self.world.signals.payloads[event.signal] = event.payload
@@ -82,16 +81,11 @@ class Playback:
             return
         if isinstance(event, events.CallEnded) and event.key == event.step_run:
             self._use_id_as_key(event.step_run)
-        drive(event, self._interpret, self._handle)
+        self.world.apply(self.rows, event)
 
-    def _interpret(self, event: Event) -> list[Effect]:
-        before = None if isinstance(event, events.Started) else self.rows.snapshot
-        self.rows.snapshot, done = advance(self.rows.release, before, event, self.world.now, self._watch)
-        return done
-
-    def _handle(self, effect: Effect) -> Json:
+    def _handle(self, effect: Effect, world: World, rows: RunRows) -> object:
         if isinstance(effect, Question):
-            return self.ask(effect) if effect.OUTSIDE else answers.answer(effect, self.world, self.rows)
+            return self.ask(effect) if effect.OUTSIDE else handlers.handle(effect, world, rows)
         if not isinstance(effect, _IGNORED):
             self._take(effect)
         return None
@@ -106,7 +100,7 @@ class Playback:
             snapshot.loose_ends += (doubt,)
 
     def _use_id_as_key(self, step_run: UUID) -> None:
-        """As a step run does that began in format 1."""
+        """Makes the step run's id its idempotency key, as it was in format 1."""
         self.rows.steps[step_run]._key = step_run
         if execution := self.rows.snapshot.executions.get(step_run):
             execution.key = step_run
@@ -161,12 +155,13 @@ def alike(one: Json, other: Json) -> bool:
 
 
 def _work(graph: Graph, step: model.Step) -> JsonObject | None:
-    """Besides its input, what a step's result depends on."""
-    if isinstance(step, Call):
-        return {"tool": step.tool, "connection": step.connection}
-    if isinstance(step, model.StartsRun):
+    """What a step's result depends on besides its input. None for a step that waits for nothing outside."""
+    if call := step.tool_call:
+        return {"tool": call.tool, "connection": call.connection}
+    if step.started_workflow:
         return {"kind": step.kind, **step.model_dump(include={"workflow", "version", "wait"})}
-    if isinstance(step, Agent):
-        profile = graph.document["agents"][step.agent]
+    if step.agent_id:
+        profile = graph.document["agents"][step.agent_id]
         return {"agent": {name: profile.get(name) for name in ("connection", "model", "instructions", "tools")}}
-    return {"kind": step.kind} if step.kind in ("task", "signal", "timer") else None
+    waits = step.task_fields or (step.WORK and not isinstance(step, model.Terminal))
+    return {"kind": step.kind} if waits else None

@@ -44,8 +44,8 @@ def decode(type: str, data: str) -> Event:
     return _DECODERS[type].decode(data)
 
 
-def is_unclear(ended: CallEnded) -> bool:
-    """Whether the service may have acted. Events of format 1 have no key, and do not say so of each such reply."""
+def may_have_acted(ended: CallEnded) -> bool:
+    """Whether the service may have acted. For an event of format 1, which has no key, the error must tell."""
     if ended.unknown or ended.key or not (error := ended.error):
         return ended.unknown
     status = error.details.get("status") if error.code == "http_error" else None

@@ -1,4 +1,4 @@
-"""What a restart owes to the run that it restarts: the undos that it takes over, and the writes that it repeats."""
+"""The undos that a restart takes over from the old run, and the writes that it repeats."""
 
 from collections.abc import Mapping
 from uuid import UUID, uuid5
@@ -8,7 +8,7 @@ from workflows.engine.interpreter import Watch
 from workflows.language import action_classes, model
 from workflows.language.release import Graph
 from workflows.replay.original import Original
-from workflows.replay.recording import Recording, is_unclear
+from workflows.replay.recording import Recording, may_have_acted
 
 
 class Replay(Original):
@@ -30,7 +30,7 @@ class Replay(Original):
 
 
 def undos(original: Replay, run: UUID, graph: Graph, steps: Mapping[str, str]) -> tuple[events.InheritedUndo, ...]:
-    """Those entries that the old run has not worked off since, and for which it has no incident open.
+    """The compensation entries to inherit: those that the old run has not undone since, and has no incident for.
 
     `steps` maps its last version's ids to `graph`'s.
     """
@@ -45,18 +45,16 @@ def undos(original: Replay, run: UUID, graph: Graph, steps: Mapping[str, str]) -
             if undo not in graph.steps or undo in graph.forks.nesting:
                 raise Refused("cannot_restart", f"That version has no step `{undo}` to undo the work of `{name}`.")
             work = {"key": row._key, "input": row.input} if row else entry._inherited or {}
-            its_key = UUID(str(work["key"]))
-            inherited.append(
-                events.InheritedUndo(uuid5(run, str(key)), name, undo, its_key, work["input"], entry._result)
-            )
+            new_id, its_key = uuid5(run, str(key)), UUID(str(work["key"]))
+            inherited.append(events.InheritedUndo(new_id, name, undo, its_key, work["input"], entry._result))
     return tuple(inherited)
 
 
 def writes(original: Replay) -> list[str]:
     """The steps from there on that have, or may have, changed something outside."""
     graph, acted = original.rows.release.graph, set()
-    for event, *_ in original.heard:
-        if isinstance(event, events.CallEnded) and (event.error is None or is_unclear(event)):
+    for event, *_ in original.received:
+        if isinstance(event, events.CallEnded) and (event.error is None or may_have_acted(event)):
             acted.add(event.step_run)
     for question, answer, _ in original.answers:
         if isinstance(question, effects.StartRun) and "run" in answer:

@@ -21,7 +21,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid
 from workflows.language.release import Release
 from workflows.replay import restart
-from workflows.replay.original import Heard, Original, subject
+from workflows.replay.original import Original, Received, subject
 from workflows.replay.playback import Playback, Ticket, alike
 from workflows.replay.recording import composed
 
@@ -45,18 +45,18 @@ class Rerun(Playback):
         self._effects: dict[UUID, Effect] = {}
         self._tickets: dict[UUID, Ticket] = {}
         self._own_timers: set[UUID] = set()
-        self._ready: deque[Heard] = deque()
-        self._early: defaultdict[Ticket, list[Heard]] = defaultdict(list)
+        self._ready: deque[Received] = deque()
+        self._early: defaultdict[Ticket, list[Received]] = defaultdict(list)
 
     def play(self) -> "Rerun":
-        """Raises `Invalid` or `Refused` if this version would not have started the run."""
+        """Plays the record. Raises `Invalid` or `Refused` if this version would not have started the run."""
         with suppress(_Stop):
             self._step(self._start(), self.world.now)
-            for heard in self.original.heard:
-                self._catch_up(heard.at, on_a_worker=not heard.yielded)
-                if not isinstance(heard.event, events.Migrated):
-                    self._ready.append(heard)
-                    self._deliver(heard.at)
+            for received in self.original.received:
+                self._catch_up(received.at, on_a_worker=not received.yielded)
+                if not isinstance(received.event, events.Migrated):
+                    self._ready.append(received)
+                    self._deliver(received.at)
             self._catch_up(None, on_a_worker=True)
         return self
 
@@ -69,13 +69,13 @@ class Rerun(Playback):
         return restart.on_version(started, origin, self.rows.release, mapping, self.world.now, begun=begun)
 
     def _step(self, event: Event, now: datetime) -> None:
-        self.give(event, now)
+        self.apply(event, now)
         if len(self.rows.steps) > 2 * len(self.original.rows.steps) + _SPARE_STEPS:
             self.too_long = True
             raise _Stop
 
     def _catch_up(self, until: datetime | None, *, on_a_worker: bool) -> None:
-        """Does what needs nobody outside."""
+        """Continues the run after a yield, and fires the timers that only this version has."""
         while not self.rows.snapshot.ended:
             if self.rows.snapshot.yielded and on_a_worker:
                 self._step(events.Continued(), self.world.now)
@@ -102,21 +102,21 @@ class Rerun(Playback):
 
     def _deliver(self, now: datetime) -> None:
         while self._ready:
-            heard = self._ready.popleft()
-            named = {name: key for name in _IDS if (key := getattr(heard.event, name, None))}
+            received = self._ready.popleft()
+            named = {name: key for name in _IDS if (key := getattr(received.event, name, None))}
             tickets = {name: self._recorded[key] for name, key in named.items() if key in self._recorded}
-            self._pass_over_misfits(heard, tickets)
+            self._match_repaired_call(received, tickets)
             if absent := next((ticket for ticket in tickets.values() if ticket not in self.ours), None):
-                self._early[absent].append(heard)
-            elif event := self._fitted(heard, {name: self.ours[ticket] for name, ticket in tickets.items()}):
+                self._early[absent].append(received)
+            elif event := self._translated(received, {name: self.ours[ticket] for name, ticket in tickets.items()}):
                 with suppress(Refused, Invalid):  # an operator's order that makes no sense here
                     self._step(event, now)
             else:
                 self.unanswered[self.ours[tickets["step_run"]]] = None
 
-    def _pass_over_misfits(self, heard: Heard, tickets: dict[str, Ticket]) -> None:
-        """A call that succeeded only once it was mended answers a version that makes the mended call at once."""
-        if not isinstance(heard.event, events.CallEnded) or heard.event.error:
+    def _match_repaired_call(self, received: Received, tickets: dict[str, Ticket]) -> None:
+        """Lets a call that succeeded after a repair answer a version that makes the repaired call at once."""
+        if not isinstance(received.event, events.CallEnded) or received.event.error:
             return
         step_run = self.ours.get(tickets["step_run"])
         if step_run and step_run in self.unanswered and self.rows.steps[step_run]._kind == "call":
@@ -124,22 +124,22 @@ class Rerun(Playback):
             if execution and (wait := execution.wait) and wait.reason == "call" and wait.token:
                 self.ours[tickets["call"]] = wait.token
 
-    def _fitted(self, heard: Heard, ids: dict[str, UUID]) -> Event | None:
+    def _translated(self, received: Received, ids: dict[str, UUID]) -> Event | None:
         """The event in this run's ids, if it is an answer to what this run asked."""
-        event = replace(heard.event, **ids)
+        event = replace(received.event, **ids)
         if "step_run" not in ids:
             return event
         step_run = ids["step_run"]
-        if isinstance(heard.event, events.CallEnded) and heard.event.key == heard.event.step_run:  # as in format 1
-            event = replace(event, key=step_run)
-        if isinstance(heard.event, events.TaskCompleted | events.TaskRefused):
-            theirs, ours = self.original.effects[heard.event.task], self._effects[ids["task"]]
+        if isinstance(received.event, events.CallEnded) and received.event.key == received.event.step_run:
+            event = replace(event, key=step_run)  # as in format 1
+        if isinstance(received.event, events.TaskCompleted | events.TaskRefused):
+            theirs, ours = self.original.effects[received.event.task], self._effects[ids["task"]]
             assert isinstance(theirs, effects.OpenTask)
             assert isinstance(ours, effects.OpenTask)
             if isinstance(event, events.TaskCompleted):
                 return _answer_to(ours, theirs, event)
             return event if ours.assignee == theirs.assignee else None
-        if not alike(heard.asked, (self.work[step_run], self.rows.steps[step_run].input)):
+        if not alike(received.asked, (self.work[step_run], self.rows.steps[step_run].input)):
             return None
         return replace(event, step=self.rows.steps[step_run].step) if hasattr(event, "step") else event
 
@@ -153,7 +153,7 @@ class Rerun(Playback):
             self._ready += self._early.pop(ticket, ())
 
     def _is_recorded(self, alarm: Alarm, ticket: Ticket) -> bool:
-        """An attempt's result holds for the time at which it was made, so a retry comes when it came."""
+        """Whether the record fires this timer. It does for every retry, since a result holds only for its time."""
         theirs = self.original.effects[self.theirs[ticket]] if ticket in self.theirs else None
         return isinstance(theirs, effects.SetTimer) and (alarm.purpose == "retry" or theirs.alarm.due == alarm.due)
 
@@ -180,7 +180,7 @@ def _same_start(ours: effects.StartRun, theirs: Question | None) -> bool:
 
 
 def _answer_to(ours: effects.OpenTask, theirs: effects.OpenTask, event: events.TaskCompleted) -> Event | None:
-    """A person's answer holds if it could still be given. An approval holds only for the very same call."""
+    """A person's recorded answer, if it fits our task. An approval fits only the very same call."""
     outcome, data = event.result["outcome"], event.result["data"]
     if outcome not in ours.outcomes or not alike(ours.approves, theirs.approves):
         return None

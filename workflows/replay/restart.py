@@ -1,4 +1,4 @@
-"""The start of a new run at a step of an old one: with the state that it had there, and its other live branches."""
+"""Starts a new run at a step of an old one, with the state and the other live branches that it had there."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -29,22 +29,22 @@ def at_step(
     state: JsonObject,
     now: datetime,
 ) -> tuple[events.Started, list[str]]:
-    """Also gives the steps whose writes it repeats. `steps` maps the old run's last version's ids to `release`'s."""
+    """The new run's start event, and the steps whose writes it repeats. `steps` maps old step ids to `release`'s."""
     seen: list[tuple[events.Started, Graph, int, bool]] = []
 
     def watch(snapshot: Snapshot, execution: Execution) -> None:
         if execution.id == step_run:
             if execution.undo:
-                raise _Undoes(execution.step)
+                raise _AtCompensation(execution.step)
             identity = Identity(run, snapshot.run.started_by)
-            started = events.Started(identity, snapshot.input, restart=_standing(original, snapshot, execution))
+            started = events.Started(identity, snapshot.input, restart=_restart_at(original, snapshot, execution))
             seen.append((started, original.rows.release.graph, len(original.migrations), bool(snapshot.entries)))
 
     original = repeats.Replay(recording, watch, step_run)
     try:
         original.replay()
-    except _Undoes as undoes:
-        raise Refused("cannot_restart", f"`{undoes}` is a compensation step, where no run can begin.") from None
+    except _AtCompensation as step:
+        raise Refused("cannot_restart", f"`{step}` is a compensation step, where no run can begin.") from None
     if not seen:
         raise unreplayable("It does not lead to that step. A calendar or a function may have changed since.")
     started, origin, migrated, has_entered = seen[-1]
@@ -70,20 +70,18 @@ def began_midway(recording: Recording) -> bool:
         return True
 
 
-class _Undoes(Exception):
-    pass
+class _AtCompensation(Exception):
+    """Stops the replay, which would report a `Refused` as a broken history."""
 
 
-def _standing(original: Original, snapshot: Snapshot, entering: Execution) -> events.Restart:
+def _restart_at(original: Original, snapshot: Snapshot, entering: Execution) -> events.Restart:
     others = (each for each in snapshot.executions.values() if not (each.owner or each.undo or each is entering))
     places = tuple(events.Place(each.step, each.branch, each.stage is Stage.ARRIVE) for each in (entering, *others))
     actors = defaultdict(list, {snapshot.renamed.get(step, step): names for step, names in snapshot.actors.items()})
-    for event, *_ in original.heard:
+    for event, *_ in original.received:
         if isinstance(event, events.TaskCompleted):
-            step, people = (
-                original.place(event.step_run).step,
-                (event.result["completed_by"], event.result["on_behalf_of"]),
-            )
+            step = original.place(event.step_run).step
+            people = event.result["completed_by"], event.result["on_behalf_of"]
             actors[step] = list(dict.fromkeys([*actors[step], *filter(None, people)]))
     return events.Restart(
         snapshot.run.id, places, snapshot.state, snapshot.reference, dict(snapshot.forks), dict(actors)
@@ -100,7 +98,7 @@ def on_version(
     begun: bool,
     state: JsonObject | None = None,
 ) -> events.Started:
-    """It is the migration of a paused run that stands before those steps, so it is refused for the same causes."""
+    """Moves a restart to another version by migrating a paused run, so that it is refused for the same causes."""
     restart = started.restart
     assert restart
     if origin.document == release.graph.document:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from workflows.engine import Refused, effects
+from workflows.engine import effects
 from workflows.engine.events import Event
 from workflows.language.business_time import Calendar
 from workflows.language.data import timestamp_text
@@ -89,7 +89,7 @@ class Script:
         return value
 
     def publish(self, text: str, graph: Graph) -> None:
-        """The stored document stands in for a text that would now be refused, or mean something else."""
+        """Publishes the text, or the stored document if the text would now be refused or mean something else."""
         document = validate(text, Catalog()).document
         if document is None or graph_hash(document) != graph_hash(graph.document):
             self.do(BOX.publish(graph.document, stored=True))
@@ -100,7 +100,7 @@ class Script:
         self.do(BOX.publish(source))
 
     def hold_everything(self, graph: Graph, *, but_steps: bool = False) -> None:
-        """Nothing outside answers until a line says so. `but_steps` leaves the tools of `call` steps to the caller."""
+        """Makes every tool, model and child wait for a later line. `but_steps` leaves out the tools of `call` steps."""
         steps, agents = graph.steps.values(), graph.definition.agents
         tools = {tool.tool for agent in agents.values() for tool in agent.tools.values()}
         for tool in sorted(tools | {step.tool_call.tool for step in steps if step.tool_call and not but_steps}):
@@ -113,13 +113,14 @@ class Script:
     def calls(self, step: str, index: int | None) -> list[Call]:
         return [call for call in self.run.calls if call.in_flight and (call.step, call.index) == (step, index)]
 
-    def naming(self, call: Call) -> Line:
+    def reference_to(self, call: Call) -> Line:
+        """The expression by which the test refers to a held call."""
         alone = len(self.calls(call.step, call.index)) == 1 and call.index is not None
         alone = alone or sum(other.in_flight and other.step == call.step for other in self.run.calls) == 1
         return RUN.held(call.step, index=call.index) if alone else RUN.calls[self.run.calls.index(call)]
 
     def children(self) -> dict[tuple[str, int | None], int]:
-        """The open ones that a step waits for, by its id and item: their places in `run.children`."""
+        """The index in `run.children` of each open child that a step waits for, by the step's id and item."""
         rows = self.run._rows
         steps = (
             (place, rows.steps[child.waiter.step_run]) for place, child in enumerate(rows.children) if child.waiter
@@ -149,10 +150,7 @@ class Script:
 
 
 class TooLong(Exception):
-    """Not a `Refused`, which the sandbox's workers would swallow."""
-
-    def as_refusal(self) -> Refused:
-        return Refused("too_long", str(self))
+    """The run has passed the script's limit. It is no `Refused`, which the sandbox's workers would swallow."""
 
 
 def _long_text(text: str) -> str:

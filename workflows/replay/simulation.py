@@ -60,7 +60,7 @@ class Simulation:
         now: datetime,
         calendars: Mapping[str, Calendar],
     ) -> None:
-        """Raises `Invalid` for the input, or for the first move that cannot be made."""
+        """Plays the moves. Raises `Invalid` for the input, or for the first move that cannot be made."""
         self.graph, self.script = graph, Script(now, calendars, _MOST_EVENTS)
         self.script.publish(source, graph)
         self.script.hold_everything(graph)
@@ -69,7 +69,7 @@ class Simulation:
             for place, move in enumerate(moves):
                 self._make(place, move)
         except TooLong as error:
-            raise error.as_refusal() from None
+            raise Refused("too_long", str(error)) from None
         except OverflowError:
             raise Invalid(Problem("bad_move", "The clock cannot go past the year 9999.", ("moves",))) from None
 
@@ -154,14 +154,11 @@ class Simulation:
         call = next((call for call in self.script.calls(step, move.index) if not call._overdue), None)
         if call is None:
             raise LookupError(f"No call or child of `{step}` waits for a result.")
+        line = self.script.reference_to(call)
         if move.do == "fail":
             details = move.data if isinstance(move.data, dict) else None
-            return self.script.naming(call).finish(
-                ToolError(move.code, error["message"], details, transient=move.transient)
-            )
-        return self.script.naming(call).finish(
-            ToolCall(move.tool, move.data or {}) if move.tool and call._agent else move.data
-        )
+            return line.finish(ToolError(move.code, error["message"], details, transient=move.transient))
+        return line.finish(ToolCall(move.tool, move.data or {}) if move.tool and call._agent else move.data)
 
 
 def _given(value: str | None, name: str) -> str:

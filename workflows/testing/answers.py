@@ -13,10 +13,6 @@ from workflows.testing.world import World
 _MOST_HANDOVERS = 1_000  # in one instant. Real workers would go on for ever, and so would the test.
 
 
-def answer(question: effects.Effect, world: World, run: RunRows) -> Json:
-    return _ANSWERS[type(question)](question, world, run)
-
-
 def _items(question: effects.ReadItems, _: World, run: RunRows) -> Json:
     items = run.items[question.step_run]
     return [items[index] for index in range(question.first, question.first + question.count) if index in items]
@@ -51,7 +47,7 @@ def _next_undo(_: effects.ReadNextUndo, world: World, run: RunRows) -> Json:
 
 
 def _recall(question: effects.RecallCalls, world: World, _: RunRows) -> Json:
-    return [str(call) for call in question.calls if world.unbegun.pop(call, None)]
+    return [str(call) for call in question.calls if world.queued_calls.pop(call, None)]
 
 
 def _key_holder(question: effects.ClaimKey, world: World, run: RunRows) -> Json:
@@ -106,7 +102,7 @@ def _related_run(question: effects.StartRun, world: World, run: RunRows) -> RunR
     return RunRows(identity, release, world.now, run, waiter if question.relation == "child" else None)
 
 
-_ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
+ANSWERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], Json]] = {
     effects.ReadItems: _items,
     effects.ReadResults: _results,
     effects.ReadKeyedSignal: lambda question, world, _: world.signals.oldest(question),

@@ -109,7 +109,9 @@ class Call:
                 return None
             return script.as_turn(result) if (script := self._script) else copy.deepcopy(result)
 
-        ended = tools.attempt(self._as_tool(function), self._effect, copy.deepcopy(self.input), self._context())
+        real = tools.TOOLS.get(self.tool)
+        tool = replace(real, function=function) if real else tools.Tool(function)  # a mock keeps the action class
+        ended = tools.attempt(tool, self._effect, copy.deepcopy(self.input), self._context())
         if escaped:
             raise escaped[0]
         if not any(held):
@@ -134,16 +136,11 @@ class Call:
         self._post(structs.replace(ended, late=self._overdue))
 
     def _repetition(self) -> tools.Repetition:
-        """The sandbox has no connectors, so it knows only of `http.request` what sending it twice would do."""
+        """What sending the call twice would do. With no connectors, only `http.request` can be told to do harm."""
         lifetime = self._mocks.key_lifetimes.get(self._step.connection or "")
         if self.tool == "http.request" and isinstance(self.input, dict):
             return tools.of_http(str(self.input.get("method", "GET")), lifetime)
         return tools.Repetition(harmless=True, key_lifetime=lifetime)
-
-    def _as_tool(self, function: tools.ToolFunction) -> tools.Tool:
-        """A mock of a registered tool keeps its action class."""
-        real = tools.TOOLS.get(self.tool)
-        return replace(real, function=function) if real else tools.Tool(function)
 
     def _context(self) -> tools.Context:
         def is_cancelled() -> bool:

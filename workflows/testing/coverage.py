@@ -6,7 +6,7 @@ from workflows.language.release import Graph, graph_hash
 
 
 class Coverage:
-    """Give one to several sandboxes, and it gathers the edges that their runs take."""
+    """Gathers the edges that runs take. Several sandboxes can share one."""
 
     def __init__(self) -> None:
         self._hashes: dict[Graph, str] = {}

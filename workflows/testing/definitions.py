@@ -11,7 +11,6 @@ from workflows.language.problems import Invalid
 from workflows.language.release import Graph
 from workflows.language.validation import Catalog
 from workflows.steps import parser
-from workflows.steps.parser import validate
 
 
 @runtime_checkable
@@ -23,7 +22,7 @@ Definition = str | Path | JsonObject | WorkflowClass
 
 
 def load_stored(definition: Definition) -> Graph:
-    """A version's canonical document. It was checked when it was saved, by the rules of that day."""
+    """Parses a saved version's canonical document without validating it, since the rules may have changed."""
     if not isinstance(definition, dict):
         raise TypeError("A stored version is a dict: the `definition` that the API gives.")
     return parser.graph(definition)
@@ -42,9 +41,22 @@ def load(definition: Definition) -> Graph:
     return _graph(json.dumps(python_data.as_json(document), ensure_ascii=False), None)
 
 
+def load_stub(workflow: str) -> Graph:
+    """A workflow that waits for the signal `completed` with its output, or `failed` with `{code, message}`."""
+    keep = {"given": "${ result }"}
+    steps = [
+        {"id": "stub", "kind": "fork", "next": ["completed", "failed"]},
+        {"id": "completed", "kind": "signal", "signal": "completed", "set": keep, "next": "end"},
+        {"id": "failed", "kind": "signal", "signal": "failed", "set": keep, "next": "fail"},
+        {"id": "end", "kind": "end", "output": "${ state.given }"},
+        {"id": "fail", "kind": "fail", "code": "${ state.given.code }", "message": "${ state.given.message }"},
+    ]
+    return load({"id": workflow, "steps": steps})
+
+
 @lru_cache(maxsize=256)  # a suite loads the same few definitions in every test
 def _graph(text: str | bytes, origin: str | None) -> Graph:
-    report = validate(text, Catalog())
+    report = parser.validate(text, Catalog())
     if report.document is not None:
         return parser.graph(report.document)
     invalid = Invalid(*report.errors)

@@ -12,7 +12,8 @@ from workflows.engine.migration import Plan, ReviseTask
 from workflows.engine.snapshot import Failure
 from workflows.steps.agent import Agent
 from workflows.steps.call import Call as CallStep
-from workflows.testing import answers, migration
+from workflows.testing import migration
+from workflows.testing.answers import ANSWERS
 from workflows.testing.calls import Call
 from workflows.testing.incidents import Incident
 from workflows.testing.rows import Compensation, RunRows, StepRun
@@ -22,9 +23,9 @@ from workflows.tools import chat
 
 
 def handle(effect: effects.Effect, world: World, run: RunRows) -> object:
-    """For a question, returns the answer."""
+    """Carries out the effect, or returns the answer if it is a question."""
     if isinstance(effect, effects.Question):
-        return answers.answer(effect, world, run)
+        return ANSWERS[type(effect)](effect, world, run)
     if not isinstance(effect, effects.Accepted | effects.Happened):  # the sandbox keeps no history
         _HANDLERS[type(effect)](effect, world, run)
     return None
@@ -60,9 +61,8 @@ def _set_timer(effect: effects.SetTimer, world: World, run: RunRows) -> None:
 
 def _save_incident(effect: effects.SaveIncident, world: World, run: RunRows) -> None:
     index = run.steps[effect.step_run].index if effect.step_run else None
-    incident = run.incidents.setdefault(
-        effect.id, Incident(effect.step, index, "", {}, partial(world.act, run), effect.id)
-    )
+    new = Incident(effect.step, index, "", {}, partial(world.act, run), effect.id)
+    incident = run.incidents.setdefault(effect.id, new)
     incident.status, incident.error = effect.status, effect.error.as_json()
     incident.idempotency_key = str(effect.idempotency_key) if effect.idempotency_key else None
 
@@ -77,12 +77,12 @@ def _schedule_call(effect: effects.Call, world: World, run: RunRows) -> None:
         step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
     assert isinstance(step, CallStep)
     shown = step.id, row.index, step.tool, given, effect.attempt, key, world.now
-    world.unbegun[effect.id] = Call(
+    world.queued_calls[effect.id] = Call(
         *shown, world, world.mocks, lambda: run.snapshot, partial(world.post, run), effect, step, agent
     )
 
     def begin() -> None:
-        if call := world.unbegun.pop(effect.id, None):  # otherwise it was recalled
+        if call := world.queued_calls.pop(effect.id, None):  # otherwise it was recalled
             call._begin(run.calls)
 
     world.queue.append(begin)
@@ -114,7 +114,7 @@ def _open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
         _tasks_of_run=run.tasks.values(),
         _opened=effect,
     )
-    task.assignee = effect.assignee and task._spelt(effect.assignee)
+    task.assignee = effect.assignee and task._canonical_name(effect.assignee)
     if task.assignee and (obstacle := task._obstacle(task.assignee)):
         task._closed_as = "withdrawn"
         world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
@@ -124,7 +124,7 @@ def _escalate_task(effect: effects.EscalateTask, _: World, run: RunRows) -> None
     task = run.tasks[effect.id]
     if task.roles:
         task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
-    if effect.assignee and not task._obstacle(assignee := task._spelt(effect.assignee)):
+    if effect.assignee and not task._obstacle(assignee := task._canonical_name(effect.assignee)):
         task.assignee = assignee
     task.reminders += effect.remind
 
@@ -163,12 +163,8 @@ def _end_run(effect: effects.RunEnded, world: World, run: RunRows) -> None:
     how = run.ending = effect.how
     if run.parent and (waiter := run.waiter) and not how.continued_by:
         error = how.error.as_json() if how.error else None
-        world.post(
-            run.parent,
-            events.ChildEnded(
-                waiter.step_run, waiter.step, waiter.child, run.identity.id, how.status, how.output, error
-            ),
-        )
+        ended = events.ChildEnded(*waiter, run.identity.id, how.status, how.output, error)
+        world.post(run.parent, ended)
 
 
 _HANDLERS: dict[type[effects.Effect], Callable[[Any, World, RunRows], object]] = {

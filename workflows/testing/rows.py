@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 from workflows.engine.snapshot import Closing, Identity, Snapshot
@@ -44,8 +45,7 @@ class Compensation:
     _inherited: JsonObject | None = field(default=None, repr=False)
 
 
-@dataclass(frozen=True)
-class Waiter:
+class Waiter(NamedTuple):
     """The parent's step that waits for a child, and for the runs that continue it."""
 
     step_run: UUID

@@ -50,14 +50,14 @@ class Run:
 
     @property
     def output(self) -> Json:
-        """Only a completed run has one. Asking any other fails the test, and says where the run stands."""
+        """A completed run's output. For any other run it fails the test, and says where the run stands."""
         if not (ending := self._rows.ending) or ending.status != "completed":
             raise AssertionError(f"Only a completed run has an output, and this is a {self!r}.")
         return ending.output
 
     @property
     def error(self) -> JsonObject | None:
-        """Of a failed run: `{code, message, details, step}`."""
+        """A failed run's `{code, message, details, step}`."""
         ending = self._rows.ending
         return ending.error.as_json() if ending and ending.error else None
 
@@ -86,17 +86,17 @@ class Run:
 
     @property
     def tasks(self) -> list[Task]:
-        """Those that can be completed now."""
+        """The tasks that can be completed now."""
         return [task for task in self._rows.tasks.values() if task.status in ("open", "assigned")]
 
     @property
     def incidents(self) -> list[Incident]:
-        """Those that are open."""
+        """The open incidents."""
         return [incident for incident in self._rows.incidents.values() if incident.status == "open"]
 
     @property
     def compensations(self) -> list[Compensation]:
-        """In the order in which they were registered. They run in the opposite one."""
+        """The compensation entries, oldest first. They run in the opposite order."""
         return list(self._rows.compensations.values())
 
     @property
@@ -120,7 +120,7 @@ class Run:
         return self._only("held call", [call for call in self._rows.calls if call.in_flight], step, index)
 
     def conversation(self, step: str, index: int | None = None) -> list[Message]:
-        """Of the latest run of this agent step, or of one of its items."""
+        """The messages of the latest run of this agent step, or of one of its items."""
         for step_run, messages in reversed(self._rows.conversations.items()):
             if (self._rows.steps[step_run].step, self._rows.steps[step_run].index) == (step, index):
                 return list(messages)
@@ -154,9 +154,8 @@ class Run:
         if len(found) == 1:
             return found[0]
         wanted = what if step is None else f"{what} at {_place(step, index)}"
-        others = (
-            f" There are: {', '.join(_place(one.step, one.index) for one in candidates[:10])}." if candidates else ""
-        )
+        places = ", ".join(_place(one.step, one.index) for one in candidates[:10])
+        others = f" There are: {places}." if places else ""
         raise LookupError(f"Expected one {wanted}, but found {len(found) or 'none'} in the {self!r}.{others}")
 
 

@@ -14,9 +14,9 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.durations import parse_plain_duration, parse_timestamp
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
-from workflows.testing import handlers, stubs
+from workflows.testing import handlers
 from workflows.testing.coverage import Coverage
-from workflows.testing.definitions import Definition, load, load_stored
+from workflows.testing.definitions import Definition, load, load_stored, load_stub
 from workflows.testing.rows import RunRows
 from workflows.testing.run import Run
 from workflows.testing.scripts import Script
@@ -88,10 +88,10 @@ class Sandbox:
 
         The signal `completed` ends it with the payload as its output, and `failed` with `{code, message}`.
         """
-        self._world.stubs[workflow] = Release(load(stubs.definition(workflow)))
+        self._world.stubs[workflow] = Release(load_stub(workflow))
 
     def deduplicate(self, connection: str, lifetime: str = "24h") -> None:
-        """Stands for the connection's `idempotency_lifetime`, so that a POST in doubt is sent to it again."""
+        """Sets the connection's `idempotency_lifetime`, so that a POST in doubt is sent to it again."""
         self._world.mocks.key_lifetimes[connection] = parse_plain_duration(lifetime)
 
     def use_real(self, *names: str) -> None:

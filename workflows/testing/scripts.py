@@ -11,7 +11,7 @@ from workflows.language.data import Json, JsonObject
 
 @dataclass(frozen=True)
 class ToolCall:
-    """As a scripted reply: the model asks for this tool. Arguments that are text reach the step as they are."""
+    """A scripted reply that asks for a tool. Arguments that are text reach the step as they are."""
 
     name: str
     arguments: JsonObject | str = field(default_factory=dict)
@@ -23,7 +23,7 @@ def _written(value: Json) -> str:
 
 
 class Script:
-    """Each conversation takes the replies from the first."""
+    """An agent's scripted replies. Each conversation starts at the first."""
 
     def __init__(self, replies: Sequence[object], tokens: int) -> None:
         self._replies, self._tokens = replies, tokens

@@ -45,11 +45,11 @@ class Task:
         by: str | None = None,
         on_behalf_of: str | None = None,
     ) -> None:
-        """`by` defaults to the assignee, or else to `tester`. Raises `Refused` or `Invalid` where the inbox would."""
+        """Completes it as `by`: by default the assignee, or else `tester`. It raises where the inbox would refuse."""
         if self._closed_as:
             raise Refused("task_closed", f"The task `{self.step}` is no longer open: it was {self._closed_as}.")
-        by = self._spelt(by or self.assignee or "tester")
-        on_behalf_of = on_behalf_of and self._spelt(on_behalf_of)
+        by = self._canonical_name(by or self.assignee or "tester")
+        on_behalf_of = on_behalf_of and self._canonical_name(on_behalf_of)
         actors = (by, on_behalf_of) if on_behalf_of else (by,)
         if self.assignee not in (None, *actors):
             raise Refused("not_eligible", f"The task `{self.step}` is assigned to {self.assignee}, not to {by}.")
@@ -63,12 +63,12 @@ class Task:
         self._act(events.TaskCompleted(self._opened.step_run, self._opened.id, result))
 
     def assign(self, username: str) -> None:
-        """As an operator would. Raises `Refused` for someone who is not eligible."""
-        if obstacle := self._obstacle(username := self._spelt(username)):
+        """Assigns it as an operator would. Raises `Refused` for someone who is not eligible."""
+        if obstacle := self._obstacle(username := self._canonical_name(username)):
             raise Refused("not_eligible", obstacle)
         self.assignee = username
 
-    def _spelt(self, name: str) -> str:
+    def _canonical_name(self, name: str) -> str:
         """The name in its member's letter case. Without a list of members, the run's first spelling counts."""
         known = self._members
         met = (person for task in self._tasks_of_run for person in (*task._actors, task.assignee) if person)

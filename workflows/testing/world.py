@@ -8,6 +8,7 @@ from uuid import UUID
 from workflows.engine import Refused, advance
 from workflows.engine.effects import Effect
 from workflows.engine.events import Event, Started
+from workflows.engine.interpreter import Watch
 from workflows.engine.loop import drive
 from workflows.language.problems import did_you_mean
 from workflows.language.release import Release
@@ -19,7 +20,7 @@ from workflows.testing.signals import Signals
 
 
 class World(Scheduler):
-    """`handle` carries out an effect of a run, or answers its question."""
+    """The state that a sandbox's runs share. `handle` carries out an effect of a run, or answers its question."""
 
     def __init__(
         self,
@@ -27,13 +28,14 @@ class World(Scheduler):
         coverage: Coverage,
         members: Mapping[str, Collection[str]] | None,
         handle: Callable[[Effect, "World", RunRows], object],
+        watch: Watch | None = None,
     ) -> None:
         super().__init__(now)
-        self.coverage, self.members, self._handle = coverage, members, handle
+        self.coverage, self.members, self._handle, self._watch = coverage, members, handle, watch
         self.releases: dict[str, list[Release]] = {}
         self.stubs: dict[str, Release] = {}
         self.runs: dict[UUID, RunRows] = {}
-        self.unbegun: dict[UUID, Call] = {}  # the calls that can still be recalled
+        self.queued_calls: dict[UUID, Call] = {}  # the calls that can still be recalled
         self.mocks = Mocks()
         self.signals = Signals(self, lambda run, event: self.apply(run, event))
 
@@ -59,7 +61,7 @@ class World(Scheduler):
 
     def interpret(self, run: RunRows, event: Event) -> list[Effect]:
         before = None if isinstance(event, Started) else run.snapshot
-        run.snapshot, effects = advance(run.release, before, event, self.now)
+        run.snapshot, effects = advance(run.release, before, event, self.now, self._watch)
         return effects
 
     def act(self, run: RunRows, event: Event) -> None:

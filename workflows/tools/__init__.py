@@ -118,7 +118,7 @@ def _origin(tool: Tool) -> str:
 
 
 def annotation_misfits(function: ToolFunction, input: Json, connection: str | None) -> list[Problem]:
-    """Only those of its types. What its own validators say, or the clock, may be otherwise in a run."""
+    """The type errors of the input. What depends on validators or the clock is left to the run."""
     try:
         python_data.as_annotated(input, python_data.annotation(function, 0))
     except Invalid as misfit:
@@ -133,21 +133,17 @@ def annotation_misfits(function: ToolFunction, input: Json, connection: str | No
 
 
 def with_checked_input(function: ToolFunction) -> ToolFunction:
-    """The function, given its input as its annotation asks. If the input does not fit, it never runs."""
+    """Wraps a tool so that it gets its input as annotated. If the input does not fit, the tool never runs."""
     kind = cache(lambda: python_data.annotation(function, 0))  # on first use, when its module has defined every name
 
     def checked(input: Json, context: Context) -> Json:
         try:
             given = python_data.as_annotated(input, kind(), ("input",))
         except Invalid as misfit:
-            errors = [problem.as_json() for problem in misfit.problems]
-            raise PermanentError(
-                "invalid_input", f"The input does not fit the tool: {misfit}", {"errors": errors}
-            ) from None
+            details = {"errors": [problem.as_json() for problem in misfit.problems]}
+            raise PermanentError("invalid_input", f"The input does not fit the tool: {misfit}", details) from None
         except Exception as error:  # from the annotation, or from a validator
-            message = (
-                f"The input could not be checked against the tool's annotation. {type(error).__name__}: {_text(error)}"
-            )
+            message = f"The input could not be checked against the tool's annotation. {_described(error)}"
             raise PermanentError("invalid_input", message) from None
         return function(given, context)
 
@@ -161,17 +157,14 @@ def attempt(tool: Tool, call: Call, input: Json, context: Context) -> CallEnded:
         result = tool.function(input, context)
     except ToolError as error:
         return failed(tool, call, error)
-    except (
-        BaseException
-    ) as error:  # even `CancelledError` or `SystemExit`: in a worker's thread, nothing else sees them
-        message = f"{type(error).__name__}: {_text(error)}"
-        return failed(tool, call, ToolError("tool_error", message, transient=True, unknown=context.sent is not False))
+    except BaseException as error:  # even `CancelledError` or `SystemExit`, which nothing else in a thread would see
+        unknown = context.sent is not False
+        return failed(tool, call, ToolError("tool_error", _described(error), transient=True, unknown=unknown))
     try:
         result = _storable(result)
     except Invalid as misfit:
-        return failed(
-            tool, call, ToolError("bad_response", f"The tool's result cannot be kept. {misfit}", unknown=True)
-        )
+        message = f"The tool's result cannot be kept. {misfit}"
+        return failed(tool, call, ToolError("bad_response", message, unknown=True))
     return CallEnded(call.step_run, call.step, call.id, call.attempt, result)
 
 
@@ -201,7 +194,7 @@ def timed_out(tool: Tool | None, call: Call, limit: timedelta, context: Context)
 
 
 def assessed(ended: CallEnded, step: CallStep, input: Json, context: Context, repetition: Repeats) -> CallEnded:
-    """With what the run must know of a call that changes something: its key, and what repeating it would do."""
+    """Adds what the run must know of a call that changes something: its key, and what repeating it would do."""
     action_class = action_classes.of(step.tool, input, step.action_class)
     if action_class == "read" and not step.compensation:
         return ended
@@ -214,7 +207,7 @@ def assessed(ended: CallEnded, step: CallStep, input: Json, context: Context, re
 
 
 def of_http(method: str, key_lifetime: timedelta | None) -> Repetition:
-    """HTTP makes every other method idempotent. These two are so only where the service remembers their keys."""
+    """What repeating an HTTP request does. A POST or PATCH is harmless only if the service remembers its key."""
     if method.upper() in ("POST", "PATCH"):
         return Repetition(key_lifetime is not None, key_lifetime)
     return Repetition(harmless=True)
@@ -227,6 +220,10 @@ def retry_profile(tool: Tool | None) -> JsonObject:
 def _storable(value: object) -> Json:
     data.check_size(kept := python_data.as_json(value), "It")
     return kept
+
+
+def _described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {_text(error)}"
 
 
 def _text(value: object, longest: int = 2_000) -> str:

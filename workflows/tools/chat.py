@@ -76,7 +76,7 @@ def _declared(name: str, tool: model.AgentTool) -> JsonObject:
 
 
 def _wire(messages: Sequence[Message]) -> Iterator[JsonObject]:
-    """After an operator's retry, the latest instructions count, and an input that no turn answered is replaced."""
+    """The messages as the API takes them. After a retry, the latest instructions and unanswered input count."""
     if instructions := [each.content for each in messages if each.kind == "instructions"]:
         yield {"role": "system", "content": instructions[-1]}
     said = [each for each in messages if each.kind != "instructions"]
@@ -97,7 +97,7 @@ def _wire(messages: Sequence[Message]) -> Iterator[JsonObject]:
 
 
 def _call(message: Message) -> JsonObject:
-    """Servers refuse a history that holds a name or arguments which they could not have declared or parsed."""
+    """A tool call as the API takes it. A malformed name or arguments are replaced, or servers refuse the history."""
     name = re.sub(r"[^A-Za-z0-9_-]", "_", message.name or "_")[:64]
     try:
         arguments = message.arguments if isinstance(data.parse(message.arguments or ""), dict) else "{}"
