@@ -14,7 +14,7 @@ from workflows.admin import panels
 from workflows.admin.site import WORK, Menu, site
 from workflows.bus import dispatch
 from workflows.engine import effects
-from workflows.engine.migration import ReviseTask
+from workflows.engine.migration_plan import ReviseTask
 from workflows.queries import dashboard, search, step_work
 from workflows.runtime import transition
 

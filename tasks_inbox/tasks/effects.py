@@ -7,7 +7,7 @@ from tasks_inbox.tasks.locking import hold_name
 from workflows.access import usernames
 from workflows.db import prepared
 from workflows.engine import effects, events
-from workflows.engine.migration import ReviseTask
+from workflows.engine.migration_plan import ReviseTask
 from workflows.engine.snapshot import Failure
 from workflows.runtime.transition import Transition
 

@@ -112,6 +112,14 @@ def test_each_process_stops_when_a_thread_other_than_its_main_one_gets_the_sigte
     assert (web.wait(), beat.wait()) == (0, 0)
 
 
+def printed_behind_pooler(processes, script, pooler):
+    code, output = processes.finish("shell", "-v0", "-c", script, DATABASE_URL=pooler.url)
+    assert code == 0, output
+    notice, printed = output.splitlines()
+    assert "is behind a pooler" in notice
+    return printed
+
+
 def test_behind_pgbouncer_workers_poll_until_they_are_given_a_direct_url(outside, processes, service):
     with PgBouncer(outside) as pooler:
         url = {"DATABASE_URL": pooler.url}
@@ -135,7 +143,7 @@ def test_behind_pgbouncer_workers_poll_until_they_are_given_a_direct_url(outside
         web.until(again(web, "pooled"), "completed")
         assert ("LISTEN" in direct.output, len(outside.rows(NAMED))) == (False, 2)
         stream = "from workflows.models import Run; print(len(list(Run.objects.iterator(2))) > 20)"
-        assert processes.finish("shell", "-v0", "-c", stream, **url) == (0, "True\n")
+        assert printed_behind_pooler(processes, stream, pooler) == "True"
         elsewhere = outside.url.removesuffix("postgres") + "template1"
         code, report = processes.finish("doctor", STEPWELL_DIRECT_DATABASE_URL=elsewhere, **url)
         assert (code, "lead to different databases" in report) == (1, True)
@@ -148,8 +156,8 @@ def test_behind_pgbouncer_each_transaction_carries_its_own_idle_limit(outside, p
     script = """
 from datetime import timedelta
 from django.db import transaction
-from workflows import database, frozen
-frozen.limit_transactions(timedelta(seconds=7))
+from workflows.db import database, idle_timeout
+idle_timeout.limit_transactions(timedelta(seconds=7))
 limit = lambda: database.execute("SHOW idle_in_transaction_session_timeout")[0][0]
 with transaction.atomic():
     engine = limit()
@@ -158,4 +166,4 @@ with database.tools_pool(), transaction.atomic():
     print(engine, *afterwards, limit())
 """
     with PgBouncer(outside) as pooler:
-        assert processes.finish("shell", "-v0", "-c", script, DATABASE_URL=pooler.url) == (0, "7s 0 0\n")
+        assert printed_behind_pooler(processes, script, pooler) == "7s 0 0"

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Q
 
 from workflows.bulk.kinds import Kind, Parameter
-from workflows.engine.migration import Plan
+from workflows.engine.migration_plan import Plan
 from workflows.errors import Refused, invalid
 from workflows.models import Run
 from workflows.models.bulk import BulkAction

@@ -10,7 +10,7 @@ from workflows.engine import effects, events
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.interpreter import Watch
-from workflows.engine.migration import ReviseTask
+from workflows.engine.migration_plan import ReviseTask
 from workflows.engine.snapshot import Doubt
 from workflows.language import model
 from workflows.language.data import Json, JsonObject

@@ -8,7 +8,7 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from workflows.engine import Refused, advance, events, opening
-from workflows.engine.migration import Transfer
+from workflows.engine.migration_plan import Transfer
 from workflows.engine.snapshot import FORMAT, Execution, Identity, Snapshot, Stage
 from workflows.language import data
 from workflows.language.data import JsonObject

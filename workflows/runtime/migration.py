@@ -9,7 +9,7 @@ from django.db.models import Max, Subquery
 
 from workflows.access import audit
 from workflows.engine import advance, events
-from workflows.engine.migration import Entry, Past, Plan, Transfer, cannot
+from workflows.engine.migration_plan import Entry, Past, Plan, Transfer, cannot
 from workflows.engine.snapshot import Snapshot
 from workflows.errors import Refused
 from workflows.language.data import JsonObject

@@ -18,7 +18,7 @@ from workflows.engine import advance, effects, events, status
 from workflows.engine.effects import Effect, Question
 from workflows.engine.events import Event
 from workflows.engine.loop import drive
-from workflows.engine.migration import Plan
+from workflows.engine.migration_plan import Plan
 from workflows.engine.snapshot import Closing, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events
-from workflows.engine.migration import Plan, ReviseTask
+from workflows.engine.migration_plan import Plan, ReviseTask
 from workflows.engine.snapshot import Failure
 from workflows.steps.agent import Agent
 from workflows.steps.call import Call as CallStep

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from workflows.engine import Refused, advance
 from workflows.engine.events import Migrated
-from workflows.engine.migration import Entry, Past, Plan, ReviseTask, Transfer
+from workflows.engine.migration_plan import Entry, Past, Plan, ReviseTask, Transfer
 from workflows.language import python_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid

@@ -10,13 +10,11 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import Migrated
 from workflows.engine.machine import Machine
 from workflows.engine.migration import live, places, reads, undos
-from workflows.engine.migration_plan import Entry, Item, Move, Past, Plan, ReviseTask, Transfer, cannot
+from workflows.engine.migration_plan import Move, cannot
 from workflows.engine.operator_actions import require_open
 from workflows.language import data, schema_parts
 from workflows.language.expressions import ExpressionError
 from workflows.language.problems import Invalid, Problem, did_you_mean, printable
-
-__all__ = ["Entry", "Item", "Past", "Plan", "ReviseTask", "Transfer", "cannot", "migrate"]
 
 _MOST_IN_HISTORY = 100
 
