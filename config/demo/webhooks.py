@@ -8,8 +8,7 @@ from config.demo import examples
 from connectors import connections
 from connectors.models import Connection, Subscription
 from connectors.webhook_scheme import Event
-from connectors.webhooks import intake, store
-from connectors.webhooks.schemes import standard
+from connectors.webhooks import intake, standard, store
 from workflows.db import database
 from workflows.errors import Refused
 from workflows.language import data

@@ -1,7 +1,26 @@
-"""Events from GitHub."""
+"""The `github` connector, which receives events. GitHub signs the body alone, and names the event in headers."""
 
+from connectors.http.shapes import SigningSecrets
 from connectors.registry import Connector
-from connectors.webhooks.schemes import github
-from connectors.webhooks.shapes import SigningSecrets
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
+from workflows.language.data import Json, JsonObject
 
-CONNECTOR = Connector(id="github", provider="GitHub", secrets=SigningSecrets, webhook=github.SCHEME)
+
+class Scheme(WebhookScheme):
+    name = "github"
+
+    def header_names(self, config: JsonObject) -> tuple[str, ...]:
+        return "x-hub-signature-256", "x-github-event", "x-github-delivery"
+
+    def offered(self, request: Request) -> list[str]:
+        return [request.required("X-Hub-Signature-256")]
+
+    def signature(self, request: Request, secret: str) -> str:
+        return f"sha256={digest(secret, '', request.body).hex()}"
+
+    def events(self, request: Request, body: Json) -> list[Event]:
+        kind = ".".join(filter(None, (request.headers.get("x-github-event"), text_at(body, "action"))))
+        return [Event(kind, request.headers.get("x-github-delivery", ""), request.body)]
+
+
+CONNECTOR = Connector(id="github", provider="GitHub", secrets=SigningSecrets, webhook=Scheme())

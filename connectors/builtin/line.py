@@ -1,5 +1,6 @@
 """The `line` connector: one LINE Official Account, with the Messaging API's push and reply, and its webhooks."""
 
+import base64
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
@@ -8,10 +9,11 @@ from pydantic import Field, model_validator
 from connectors import calling
 from connectors.connections import Opened
 from connectors.http import replies, requests, shapes
-from connectors.http.requests import Body, Request
+from connectors.http.requests import Body
 from connectors.registry import Connector, Sample, Shape
-from connectors.webhooks.schemes import line
-from workflows.language.data import JsonObject
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
+from workflows.language import data
+from workflows.language.data import Json, JsonObject
 from workflows.tools import Context, Repetition, ToolError
 
 
@@ -84,8 +86,37 @@ def _ask(
 ) -> JsonObject:
     if not (token := account.secrets.channel_access_token):
         raise ToolError("tool_error", f"To send, the connection `{account.row}` needs a `channel_access_token`.")
-    request = Request("POST" if body else "GET", requests.below(account.config.base_url, f"v2/bot/{path}"), body=body)
+    request = requests.Request(
+        "POST" if body else "GET", requests.below(account.config.base_url, f"v2/bot/{path}"), body=body
+    )
     return replies.object_body(request.send(context, account.hidden, headers or {}, requests.bearer(token)), "LINE")
+
+
+class Scheme(WebhookScheme):
+    """LINE signs the body alone. One request holds any number of events, and none if it only tests the address."""
+
+    name = "line"
+    secret = "channel_secret"
+
+    def header_names(self, config: JsonObject) -> tuple[str, ...]:
+        return ("x-line-signature",)
+
+    def offered(self, request: Request) -> list[str]:
+        return [request.required("X-Line-Signature")]
+
+    def signature(self, request: Request, secret: str) -> str:
+        return base64.b64encode(digest(secret, "", request.body)).decode()
+
+    def events(self, request: Request, body: Json) -> list[Event]:
+        """Each event gets the request's `destination`, which names the official account."""
+        listed = body.get("events") if isinstance(body, dict) else None
+        if not isinstance(listed, list) or not all(isinstance(each, dict) for each in listed):
+            return [Event("", "", request.body)]
+        account = {"destination": text_at(body, "destination")}
+        return [
+            Event(text_at(each, "type"), text_at(each, "webhookEventId"), data.encode(account | each))
+            for each in listed
+        ]
 
 
 CONNECTOR = Connector(
@@ -98,7 +129,7 @@ CONNECTOR = Connector(
         "line.reply": calling.tool("line", _Reply, _reply, error_details=requests.ERROR_DETAILS),
     },
     test=_test,
-    webhook=line.SCHEME,
+    webhook=Scheme(),
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}"},
         {"channel_access_token": "sample-token", "channel_secret": "sample-secret"},

@@ -6,10 +6,10 @@ from typing import Any
 from connectors import calling
 from connectors.connections import Opened
 from connectors.http import replies, requests, shapes
-from connectors.http.requests import Body, Request
+from connectors.http.requests import Body
 from connectors.registry import Connector, RateLimit, Sample, Shape
-from connectors.webhooks.schemes import slack
-from workflows.language.data import JsonObject, as_text
+from connectors.webhook_scheme import Event, Request, WebhookScheme, digest, text_at
+from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.model import Retry
 from workflows.tools import Context, ToolError
 
@@ -59,7 +59,7 @@ def _ask(app: _App, context: Context, method: str, arguments: JsonObject) -> Jso
     if not (token := app.secrets.bot_token):
         raise ToolError("tool_error", f"To send, the connection `{app.row}` needs a `bot_token`.")
     body = Body.json(arguments, "application/json; charset=utf-8")
-    request = Request("POST", requests.below(app.config.base_url, method), requests.bearer(token), body)
+    request = requests.Request("POST", requests.below(app.config.base_url, method), requests.bearer(token), body)
     result = request.send(context, app.hidden)
     if (answer := replies.object_body(result, "Slack")).get("ok") is True:
         return answer
@@ -74,6 +74,30 @@ def _ask(app: _App, context: Context, method: str, arguments: JsonObject) -> Jso
     )
 
 
+class Scheme(WebhookScheme):
+    """Slack's Events API signs the time and the body, and wraps each event in an `event_callback`."""
+
+    name = "slack"
+
+    def header_names(self, config: JsonObject) -> tuple[str, ...]:
+        return "x-slack-signature", "x-slack-request-timestamp"
+
+    def offered(self, request: Request) -> list[str]:
+        return [request.required("X-Slack-Signature")]
+
+    def signed_time(self, request: Request) -> str:
+        return request.required("X-Slack-Request-Timestamp")
+
+    def signature(self, request: Request, secret: str) -> str:
+        return f"v0={digest(secret, f'v0:{self.signed_time(request)}:', request.body).hex()}"
+
+    def challenge(self, body: Json) -> str | None:
+        return text_at(body, "challenge") if text_at(body, "type") == "url_verification" else None
+
+    def events(self, request: Request, body: Json) -> list[Event]:
+        return [Event(text_at(body, "event", "type") or text_at(body, "type"), text_at(body, "event_id"), request.body)]
+
+
 CONNECTOR = Connector(
     id="slack",
     provider="Slack",
@@ -83,7 +107,7 @@ CONNECTOR = Connector(
     retry=Retry(max_attempts=5),
     rate_limit=RateLimit(per_second=1),
     test=_test,
-    webhook=slack.SCHEME,
+    webhook=Scheme(),
     sample=Sample(
         lambda host, port: {"base_url": f"http://{host}:{port}/api"},
         {"bot_token": "sample-token", "signing_secret": "sample-secret"},

@@ -1,16 +1,85 @@
-"""Standard Webhooks: events from any sender that follows it, and deliveries to a receiver."""
+"""The `webhook` connector and its tool `webhook.send`. It receives and sends events as Standard Webhooks."""
 
-from connectors.registry import Connector, Sample
-from connectors.webhooks import send_tool
-from connectors.webhooks.schemes import standard
-from connectors.webhooks.shapes import Receiver, StandardSecrets
+from datetime import datetime
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db import transaction
+from pydantic import Field, field_validator
+
+from connectors import calling
+from connectors.connections import Opened
+from connectors.http import requests, shapes
+from connectors.models import Delivery
+from connectors.registry import Connector, Sample, Shape
+from connectors.webhooks import attempt, lanes, outbox, sending, standard
+from workflows import bus
+from workflows.db import database
+from workflows.language.data import JsonObject
+from workflows.tools import Context, Repetition
+
+
+class Secrets(shapes.SigningSecrets):
+    @field_validator("signing_secret", "previous_signing_secret")
+    @classmethod
+    def _holds_a_key(cls, secret: str | None) -> str | None:
+        if secret is not None:
+            standard.key_of(secret)
+        return secret
+
+
+class Config(Shape):
+    url: shapes.HttpUrl | None = Field(None, title="URL")
+    """Where deliveries go. Leave it out if the connection only receives."""
+
+
+class _Input(Shape):
+    type: Annotated[str, Field(min_length=1, max_length=256)]
+    data: Any = {}
+
+
+def _send(wanted: _Input, receiver: Opened[Any, Any], context: Context) -> JsonObject:
+    """Makes the first attempt itself, so that a refusal can take the step's failure edge."""
+    delivery, now = _write(receiver.row.name, wanted, context)
+    context.sent = True  # the delivery is stored, and goes out whatever becomes of this attempt
+    if now:
+        result = attempt.make(delivery, now, context)
+        with transaction.atomic():
+            delivery = sending.record(delivery, result)
+        if result.error and not result.error.transient:
+            raise result.error
+    return {"delivery": str(delivery.id), "status": str(delivery.status)}
+
+
+@transaction.atomic
+def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery, datetime | None]:
+    """Stores the delivery, which all attempts of a step run share. Also returns the time, if it is to be sent now."""
+    lanes.lock(context.tenant, connection)
+    now, message = database.now(), f"msg_{context.idempotency_key.replace('-', '')}"
+    delivery = outbox.blank(context.tenant, connection, None, UUID(context.run_id), now)
+    outbox.fill(delivery, wanted.type, wanted.data, message)
+    earlier = Delivery.objects.of(context.tenant).filter(connector=outbox.CONNECTOR, dedup_key=delivery.dedup_key)
+    if known := earlier.first():
+        if known.status != Delivery.Status.FAILED:
+            return known, None
+        delivery, known.connection, known.failures = known, connection, 0
+        outbox.fill(delivery, wanted.type, wanted.data, message)
+    delivery.sending_until = now + sending.HOLD  # even if the lanes are full: the step has a worker's slot already
+    bus.schedule(outbox.plan(delivery, delivery.sending_until))  # it takes over if this worker dies
+    delivery.save()
+    return delivery, now
+
 
 CONNECTOR = Connector(
     id="webhook",
     provider="Standard Webhooks",
-    config=Receiver,
-    secrets=StandardSecrets,
-    tools={"webhook.send": send_tool.SEND},
+    config=Config,
+    secrets=Secrets,
+    tools={
+        "webhook.send": calling.tool(
+            outbox.CONNECTOR, _Input, _send, error_details=requests.ERROR_DETAILS, repetition=Repetition(harmless=True)
+        )
+    },
     webhook=standard.SCHEME,
     sample=Sample(
         lambda host, port: {"url": f"http://{host}:{port}/hooks"},

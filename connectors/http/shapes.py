@@ -50,15 +50,12 @@ def _base_url(url: str) -> str:
     return url.strip()
 
 
-def _url(url: str) -> str:
-    return parse(url).url
-
-
 def _header_name(name: str) -> str:
     checked_headers({name: ""})
     return name
 
 
+HttpUrl = Annotated[str, AfterValidator(lambda url: parse(url).url)]
 BaseUrl = Annotated[str, AfterValidator(_base_url), Field(title="Base URL")]
 Headers = Annotated[dict[str, Any], AfterValidator(checked_headers)]
 Token = Annotated[str, Field(pattern=r"^[ -~]+$")]
@@ -74,7 +71,7 @@ class Config(Shape):
     """For basic authentication, with the password."""
     api_key_header: Annotated[str, AfterValidator(_header_name)] = Field("X-API-Key", title="API key header")
     """The header that carries the API key."""
-    token_url: Annotated[str, AfterValidator(_url)] | None = Field(None, title="Token URL")
+    token_url: HttpUrl | None = Field(None, title="Token URL")
     """For OAuth 2 client credentials, with the client's id and secret."""
     client_id: Text | None = Field(None, title="Client id")
     scope: Text | None = None
@@ -96,6 +93,13 @@ class Secrets(Shape):
     api_key: Token | None = Field(None, title="API key")
     client_secret: Text | None = None
     """For OAuth 2 client credentials."""
+
+
+class SigningSecrets(Shape):
+    signing_secret: Text
+    """The secret that signs each request."""
+    previous_signing_secret: Text | None = None
+    """The one before, while a rotation is under way."""
 
 
 def check_credentials(config: Config, secrets: Secrets) -> None:

@@ -6,8 +6,7 @@ from datetime import datetime, timedelta
 from connectors import client, connections, secrets, text
 from connectors.http import replies
 from connectors.models import Delivery
-from connectors.webhooks import outbox
-from connectors.webhooks.schemes import standard
+from connectors.webhooks import outbox, standard
 from workflows.bus.deadlines import deadlines
 from workflows.language.problems import printable
 from workflows.tools import Context, ToolError

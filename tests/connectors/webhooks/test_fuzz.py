@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from connectors.builtin import github, hmac, line, slack, stripe, webhook
 from connectors.webhook_scheme import Request, Unverified
-from connectors.webhooks.schemes import configurable, github, line, slack, standard, stripe
 from tests.connectors.webhooks.helpers import mac
 
 NOW, AT, BODY = datetime.fromtimestamp(1_900_000_000, UTC), "1900000000", b'{"id": "a", "type": "b", "events": [{}]}'
@@ -20,11 +20,11 @@ SIGNED = {  # the signature, and the headers, in which it stands for `{}`
         mac("hush", f"v0:{AT}:".encode() + BODY).hex(),
         {"x-slack-signature": "v0={}", "x-slack-request-timestamp": AT},
     ),
-    standard: (
+    webhook: (
         base64.b64encode(mac("hush", f"msg.{AT}.".encode() + BODY)).decode(),
         {"webhook-signature": "v1,{}", "webhook-id": "msg", "webhook-timestamp": AT},
     ),
-    configurable: (mac("hush", f"{AT}.".encode() + BODY).hex(), {"x-signature": "{}", "x-time": AT}),
+    hmac: (mac("hush", f"{AT}.".encode() + BODY).hex(), {"x-signature": "{}", "x-time": AT}),
 }
 
 
@@ -33,11 +33,11 @@ def mangled(chance, text):
     return text[:at] + "".join(chance.choices(SIGNS, k=chance.randint(0, 2))) + text[at + chance.choice([0, 1, 99]) :]
 
 
-@pytest.mark.parametrize("module", SIGNED, ids=lambda module: module.SCHEME.name)
+@pytest.mark.parametrize("module", SIGNED, ids=lambda module: module.CONNECTOR.webhook.name)
 def test_a_mangled_request_verifies_only_if_what_was_signed_is_intact(module):
-    scheme, chance, (signature, forms) = module.SCHEME, random.Random(0), SIGNED[module]
-    secrets = {scheme.secret: "whsec_aHVzaA==" if module is standard else "hush"}
-    config = {"timestamp_header": "X-Time"} if module is configurable else {}
+    scheme, chance, (signature, forms) = module.CONNECTOR.webhook, random.Random(0), SIGNED[module]
+    secrets = {scheme.secret: "whsec_aHVzaA==" if module is webhook else "hush"}
+    config = {"timestamp_header": "X-Time"} if module is hmac else {}
     good = {name: form.format(signature) for name, form in forms.items()}
     scheme.verify(Request(good, BODY, config), secrets, NOW)
     refused = 0
@@ -56,7 +56,7 @@ def test_a_mangled_request_verifies_only_if_what_was_signed_is_intact(module):
     assert refused > 600
 
 
-@pytest.mark.parametrize("module", SIGNED, ids=lambda module: module.SCHEME.name)
+@pytest.mark.parametrize("module", SIGNED, ids=lambda module: module.CONNECTOR.webhook.name)
 def test_a_signed_body_of_any_shape_gives_events_named_by_text(module):
     chance = random.Random(0)
     keys = ["id", "type", "action", "event", "events", "event_id", "challenge", "destination", "webhookEventId"]
@@ -69,6 +69,6 @@ def test_a_signed_body_of_any_shape_gives_events_named_by_text(module):
         )
 
     for body in (value(3) for _ in range(300)):
-        events = module.SCHEME.events(Request({"webhook-id": "msg"}, BODY), body)
+        events = module.CONNECTOR.webhook.events(Request({"webhook-id": "msg"}, BODY), body)
         assert all(isinstance(event.type + event.id, str) and event.payload for event in events)
-        assert isinstance(module.SCHEME.challenge(body), str | None)
+        assert isinstance(module.CONNECTOR.webhook.challenge(body), str | None)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from standardwebhooks import Webhook
 
+from connectors.builtin import github, line, slack, webhook
 from connectors.webhook_scheme import Request, Unverified
-from connectors.webhooks.schemes import github, line, slack, standard
 from tests.connectors.webhooks.helpers import WHSEC, Hook, connect, github_headers, mac
 
 SLACK_BODY = (
@@ -17,23 +17,23 @@ SLACK_BODY = (
 )
 VECTORS = [  # as each sender publishes it: the scheme, secret, time, body and headers
     (
-        *(github.SCHEME, "It's a Secret to Everybody", 0, b"Hello, World!"),
+        *(github.CONNECTOR.webhook, "It's a Secret to Everybody", 0, b"Hello, World!"),
         {"x-hub-signature-256": "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17"},
     ),
     (
-        *(line.SCHEME, "8c570fa6dd201bb328f1c1eac23a96d8", 0),
+        *(line.CONNECTOR.webhook, "8c570fa6dd201bb328f1c1eac23a96d8", 0),
         b'{"destination":"U8e742f61d673b39c7fff3cecb7536ef0","events":[]}',
         {"x-line-signature": "GhRKmvmHys4Pi8DxkF4+EayaH0OqtJtaZxgTD9fMDLs="},
     ),
     (
-        *(slack.SCHEME, "8f742231b10e8888abcd99yyyzzz85a5", 1531420618, SLACK_BODY),
+        *(slack.CONNECTOR.webhook, "8f742231b10e8888abcd99yyyzzz85a5", 1531420618, SLACK_BODY),
         {
             "x-slack-request-timestamp": "1531420618",
             "x-slack-signature": "v0=a2114d57b48eac39b9ad189dd8316235a7b4a8d21a10bd27519666489c69b503",
         },
     ),
     (
-        *(standard.SCHEME, "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", 1614265330, b'{"test": 2432232314}'),
+        *(webhook.CONNECTOR.webhook, "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSw", 1614265330, b'{"test": 2432232314}'),
         {
             "webhook-id": "msg_p5jXN8AQM9LWM0D4loKWxJek",
             "webhook-timestamp": "1614265330",
