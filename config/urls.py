@@ -4,7 +4,7 @@ from django.urls import include, path, re_path
 
 from connectors import api as connectors_api
 from connectors.webhooks import ingress
-from tasks_inbox.api import routes as task_routes
+from tasks_inbox import api as tasks_api
 from workflows.admin import site
 from workflows.admin.operations import installation
 from workflows.api import routes
@@ -12,7 +12,7 @@ from workflows.api.operations import metrics
 
 urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
-    path("api/v1/", include([*task_routes.urls, *routes.urls, *connectors_api.urls])),  # tried in order, hottest first
+    path("api/v1/", include([*tasks_api.urls, *routes.urls, *connectors_api.urls])),  # tried in order, hottest first
     path("metrics", metrics.Metrics.as_view()),
     path("admin/resume/", installation.resume, name="resume"),
     path("", include("workflows.web.urls")),

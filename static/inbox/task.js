@@ -3,16 +3,16 @@ import { onKey } from "./keys.js";
 
 const PAUSE_MS = 800;
 const DOUBLE_CLICK_MS = 2000;
-const desk = document.getElementById("desk");
+const taskForm = document.getElementById("task-form");
 const status = document.getElementById("saved");
 let timer = null;
 let saving = Promise.resolve();
 let sentAt = -Infinity;
 
 async function save({ leaving = false } = {}) {
-  const typed = [...new FormData(desk)].filter(([name]) => name !== "file");
+  const typed = [...new FormData(taskForm)].filter(([name]) => name !== "file");
   const body = new URLSearchParams([...typed, ["do", "autosave"]]);
-  const reply = await fetch(desk.action, { method: "POST", body, keepalive: leaving }).catch(() => null);
+  const reply = await fetch(taskForm.action, { method: "POST", body, keepalive: leaving }).catch(() => null);
   if (status) status.textContent = reply?.status === 204 ? status.dataset.saved : status.dataset.failed;
 }
 
@@ -21,7 +21,7 @@ function stopWaiting() {
   timer = null;
 }
 
-desk.addEventListener("input", ({ target }) => {
+taskForm.addEventListener("input", ({ target }) => {
   if (!/^(data|comment)/.test(target.name)) return;
   stopWaiting();
   if (status) status.textContent = "";
@@ -33,7 +33,7 @@ desk.addEventListener("input", ({ target }) => {
 
 // The server would refuse the whole form, with all that is typed in it.
 function droppedLargeFiles() {
-  const picker = desk.elements.file;
+  const picker = taskForm.elements.file;
   const files = [...(picker?.files ?? [])];
   if (!files.length) return false;
   const large = files.find((file) => file.size > picker.dataset.each);
@@ -48,9 +48,9 @@ function droppedLargeFiles() {
   return true;
 }
 
-desk.addEventListener("submit", (event) => {
+taskForm.addEventListener("submit", (event) => {
   // A browser sends a half-typed date as an empty one.
-  const unfinished = [...desk.elements].find((control) => control.validity?.badInput);
+  const unfinished = [...taskForm.elements].find((control) => control.validity?.badInput);
   if (unfinished) {
     event.preventDefault();
     unfinished.reportValidity();

@@ -9,11 +9,11 @@ from rest_framework import serializers
 from tasks_inbox.models import ACTIVE, CLOSED, Attachment, Task, TaskEvent
 from tasks_inbox.tasks import notes
 from workflows.api.parsing import Body, Reason, name_field
-from workflows.queries.filters import UsernameFilter
+from workflows.queries.filters import UsernameFilter, any_of
 
 
 class TaskOutline(serializers.ModelSerializer[Task]):
-    """Where the work went, for someone who may not see the task itself."""
+    """A task without its data, for someone who may not see the whole task."""
 
     run = serializers.UUIDField(source="run_id")
     status = serializers.CharField(help_text="`open`, `assigned`, `completed` or `withdrawn`.")
@@ -64,7 +64,7 @@ class TaskFilter(filters.FilterSet):  # type: ignore[misc]
     run = filters.UUIDFilter()
     workflow = filters.CharFilter()
     step = filters.CharFilter()
-    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in ACTIVE + CLOSED], distinct=False)
+    status = any_of(ACTIVE + CLOSED)
     assignee = UsernameFilter()
     completed_by = UsernameFilter()
     task_type = filters.CharFilter()

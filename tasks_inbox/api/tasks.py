@@ -14,7 +14,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from tasks_inbox.api import serializers as shapes
+from tasks_inbox.api import serializers
 from tasks_inbox.models import Task
 from tasks_inbox.tasks import assignment, eligibility, notes
 from tasks_inbox.tasks.complete import complete
@@ -30,8 +30,8 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     """A `member` sees the tasks that they are eligible for or have worked. A `viewer` sees all."""
 
     queryset = Task.objects.order_by("-id")
-    serializer_class = shapes.TaskSerializer
-    filterset_class = shapes.TaskFilter
+    serializer_class = serializers.TaskSerializer
+    filterset_class = serializers.TaskFilter
     read_access = write_access = Access.MEMBER
 
     @cached_property
@@ -57,11 +57,11 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
             return super().get_queryset()
         return self._whole(self.person.visible()).order_by("-id")
 
-    @extend_schema(request=shapes.Assignment)
+    @extend_schema(request=serializers.Assignment)
     @action(detail=True, methods=["post"])
     def assign(self, request: Request, id: str) -> Response:
         """Assigns it: to the caller; to a `user`, by the assignee or an operator; or to `roles`, by an operator."""
-        body = self.body(shapes.Assignment)
+        body = self.body(serializers.Assignment)
         if "user" in body:
             assignment.to_user(self.member, self.task_id, body["user"], body.get("reason"))
         elif "roles" in body:
@@ -77,47 +77,47 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
         assignment.release(self.member, self.task_id, self.body(Reason).get("reason"))
         return self.show(self._acted_on())
 
-    @extend_schema(request=shapes.Completion, responses=shapes.CompletedTask)
+    @extend_schema(request=serializers.Completion, responses=serializers.CompletedTask)
     @action(detail=True, methods=["post"])
     def complete(self, request: Request, id: str) -> Response:
         """Completes the task, and advances its run in the same transaction. Repeating the request is harmless."""
-        body = self.body(shapes.Completion)
+        body = self.body(serializers.Completion)
         done = complete(self.member, self.task_id, body["outcome"], body["data"] or {})
         vars(done.task).update(overdue=False, unworkable=False)  # as of any closed task
         following = [
-            represent(shapes.TaskSerializer if visible else shapes.TaskOutline, each)
+            represent(serializers.TaskSerializer if visible else serializers.TaskOutline, each)
             for each, visible in done.next_tasks()
         ]
-        return Response(represent(shapes.TaskSerializer, done.task) | {"next_tasks": following})
+        return Response(represent(serializers.TaskSerializer, done.task) | {"next_tasks": following})
 
-    @extend_schema(responses=shapes.TaskEventSerializer(many=True), filters=False)
+    @extend_schema(responses=serializers.TaskEventSerializer(many=True), filters=False)
     @action(detail=True, url_path="events")
     def history(self, request: Request, id: str) -> Response:
         """The task's events, oldest first. Comments are those of type `commented`."""
-        return self.page(self.person.find(self.task_id).events.order_by("id"), shapes.TaskEventSerializer)
+        return self.page(self.person.find(self.task_id).events.order_by("id"), serializers.TaskEventSerializer)
 
-    @extend_schema(request=shapes.Comment, responses={201: shapes.TaskEventSerializer})
+    @extend_schema(request=serializers.Comment, responses={201: serializers.TaskEventSerializer})
     @action(detail=True, methods=["post"])
     def comments(self, request: Request, id: str) -> Response:
-        event = notes.comment(self.member, self.task_id, self.body(shapes.Comment)["text"])
-        return Response(shapes.TaskEventSerializer(event).data, 201)
+        event = notes.comment(self.member, self.task_id, self.body(serializers.Comment)["text"])
+        return Response(serializers.TaskEventSerializer(event).data, 201)
 
-    @extend_schema(responses=shapes.AttachmentSerializer(many=True), filters=False)
+    @extend_schema(responses=serializers.AttachmentSerializer(many=True), filters=False)
     @action(detail=True)
     def attachments(self, request: Request, id: str) -> Response:
         """The task's attachments, oldest first."""
-        return self.page(notes.attachments(self.person.find(self.task_id)), shapes.AttachmentSerializer)
+        return self.page(notes.attachments(self.person.find(self.task_id)), serializers.AttachmentSerializer)
 
     @extend_schema(
         request={_BYTES: OpenApiTypes.BINARY},
         parameters=[OpenApiParameter("name", str, required=True, description="The file's name.")],
-        responses={201: shapes.AttachmentSerializer},
+        responses={201: serializers.AttachmentSerializer},
     )
     @attachments.mapping.post
     def attach(self, request: Request, id: str) -> Response:
         """Attaches a file, which is the request's body."""
         attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), self._file)
-        return Response(shapes.AttachmentSerializer(attachment).data, 201)
+        return Response(serializers.AttachmentSerializer(attachment).data, 201)
 
     @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})
     @action(detail=True, url_path="attachments/(?P<attachment>[^/]+)")

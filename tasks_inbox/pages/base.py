@@ -1,4 +1,4 @@
-"""What every page shares: who is there, and how they read times, numbers and words."""
+"""What every page shares: the signed-in member, and their time zone, number style and language."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +30,8 @@ _ZONE_COOKIE = "stepwell_zone"  # the page's script sets it
 
 @dataclass
 class Visit:
+    """A request to the inbox, with the person who made it."""
+
     request: HttpRequest
     person: Person
     preferences: Preferences
@@ -60,6 +62,8 @@ def browser_numbers(request: HttpRequest) -> NumberStyle:
 
 
 def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[..., HttpResponse]:
+    """Decorates a view: it requires a sign-in, and runs in the person's time zone and language."""
+
     @never_cache
     @wraps(view)
     def serve(request: HttpRequest, **arguments: Any) -> HttpResponse:

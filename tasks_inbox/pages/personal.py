@@ -17,7 +17,7 @@ from tasks_inbox.tasks.eligibility import active_members
 from workflows.errors import Invalid
 
 
-class _Away(forms.Form):
+class _AbsenceForm(forms.Form):
     substitute = forms.ChoiceField()
     start = forms.DateField(label=_("First day"), widget=forms.DateInput({"type": "date"}))
     end = forms.DateField(label=_("Last day"), widget=forms.DateInput({"type": "date"}))
@@ -46,7 +46,7 @@ class _Away(forms.Form):
         return not self.errors
 
 
-class _Habits(forms.Form):
+class _PreferencesForm(forms.Form):
     timezone = forms.ChoiceField(
         label=_("Time zone"),
         required=False,
@@ -63,8 +63,8 @@ class _Habits(forms.Form):
 @page
 def personal(visit: Visit) -> HttpResponse:
     request, member, post = visit.request, visit.person.member, visit.request.POST
-    away = _Away(visit, post if post.get("do") == "away" else None)
-    habits = _Habits(post if post.get("do") == "habits" else None, initial=vars(visit.preferences))
+    away = _AbsenceForm(visit, post if post.get("do") == "away" else None)
+    habits = _PreferencesForm(post if post.get("do") == "habits" else None, initial=vars(visit.preferences))
     coming = (
         absences.involving(member).filter(end__gt=visit.person.now).select_related("member__user", "substitute__user")
     )

@@ -90,7 +90,7 @@ class Selection:
         }[tab]
 
     def _matching(self, text: str) -> QuerySet[Task]:
-        """A search reads every task, so it does so once for all the lists. Many matches are quick to find again."""
+        """The tasks that match a search. It reads every task, so all tabs share its ids, unless there are many."""
         tasks = Task.objects.of(self.person.tenant)
         values = "jsonb_path_query_array(%(expressions)s, '$.*')::text"
         parts = Func(F("run__business_parts"), template=values, output_field=TextField())

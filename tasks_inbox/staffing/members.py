@@ -5,7 +5,7 @@ from typing import Any
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks import assignment, four_eyes
 from tasks_inbox.tasks.eligibility import Person
-from tasks_inbox.tasks.locking import hold_name, lock_run
+from tasks_inbox.tasks.locking import each_locked, hold_name
 from workflows.db import database
 from workflows.models import Member
 
@@ -17,7 +17,5 @@ def return_tasks(member: Member, actor: str | None, **_: Any) -> None:
     if member.active:
         lost = lost.exclude(Person(member).has_role)
     reason = f"{member.username} {'no longer has its roles' if member.active else 'was deactivated'}."
-    for run_id in list(lost.order_by("run_id").values_list("run_id", flat=True).distinct()):  # parents come first
-        lock_run(member.tenant_id, run_id)
-        for task in lost.filter(run=run_id):
-            assignment.hand(task, None, actor, database.now(), reason)
+    for task in each_locked(member.tenant_id, lost):
+        assignment.hand(task, None, actor, database.now(), reason)

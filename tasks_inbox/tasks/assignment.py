@@ -27,7 +27,7 @@ def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
 def to_user(member: Member, task_id: UUID, username: str, reason: str | None = None) -> None:
     username = usernames.spelt(username, member.tenant_id)
     with active_task(member, task_id, giving_to=username) as (person, task):
-        if not _may_move(person, task):
+        if not may_move(person, task):
             raise Forbidden(_("Only the task's assignee or an operator can hand it to someone."))
         if why := obstacle(task, username):
             raise BadRequest("not_eligible", why)
@@ -52,7 +52,7 @@ def to_roles(member: Member, task_id: UUID, roles: list[str], reason: str | None
 def release(member: Member, task_id: UUID, reason: str | None = None) -> bool:
     with active_task(member, task_id) as (person, task):
         repeated = task.assignee is None and person.meets(person.eligible, task)
-        if not repeated and not _may_move(person, task):
+        if not repeated and not may_move(person, task):
             raise Forbidden(_("Only the task's assignee or an operator can release it."))
         return hand(task, None, person.name, person.now, reason)
 
@@ -71,5 +71,5 @@ def hand(task: Task, username: str | None, actor: str | None, now: datetime, rea
     return True
 
 
-def _may_move(person: Person, task: Task) -> bool:
+def may_move(person: Person, task: Task) -> bool:
     return person.is_operator or task.assignee == person.name

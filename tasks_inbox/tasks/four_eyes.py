@@ -3,12 +3,13 @@
 from django.db.models import Func, TextField
 
 from tasks_inbox.models import IS_ACTIVE, Task
-from tasks_inbox.tasks.locking import lock_run
+from tasks_inbox.tasks.locking import each_locked
 from workflows.access import usernames
 from workflows.models import Member
 
 
 def excluded_from(task: Task, named: list[str]) -> list[str]:
+    """Who may not work a new task: those whom its step names, and those who did the steps in `distinct_from`."""
     return list(dict.fromkeys(usernames.meant(named, task.tenant_id) + _barred_from(task)))
 
 
@@ -16,16 +17,12 @@ def bar_newcomer(member: Member) -> None:
     """Excludes a new member from the tasks that had already excluded their name in different letter case."""
     tenant, name = member.tenant_id, member.username
     tasks = Task.objects.of(tenant).filter(IS_ACTIVE).exclude(excluded=[]).exclude(excluded__contains=[name])
-    named = tasks.annotate(name=Func("excluded", function="unnest", output_field=TextField())).values_list(
-        "name", flat=True
-    )
+    named = tasks.values_list(Func("excluded", function="unnest", output_field=TextField()), flat=True)
     alike = [each for each in named.distinct() if each.casefold() == name.casefold()]
     tasks = tasks.filter(excluded__overlap=[each for each in alike if name in usernames.meant([each], tenant)])
-    for run_id in list(tasks.order_by("run_id").values_list("run_id", flat=True).distinct()):
-        lock_run(tenant, run_id)
-        for task in tasks.filter(run=run_id).only("excluded"):
-            task.excluded.append(name)
-            task.save(update_fields=["excluded"])
+    for task in each_locked(tenant, tasks.only("excluded")):
+        task.excluded.append(name)
+        task.save(update_fields=["excluded"])
 
 
 def _barred_from(task: Task) -> list[str]:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from tasks_inbox.models import Task
 from tasks_inbox.tasks.eligibility import Person
@@ -16,7 +17,7 @@ from workflows.models import Member, Run
 
 @contextmanager
 def active_task(member: Member, task_id: UUID, *, giving_to: str | None = None) -> Iterator[tuple[Person, Task]]:
-    """The caller and the task, as they stand once its run is locked. It refuses a task that is closed."""
+    """Locks the task's run in a transaction, and yields the caller and the task. Refuses a closed task."""
     with transaction.atomic():
         run_id = Person(member).find(task_id).run_id
         if giving_to:
@@ -39,6 +40,13 @@ def hold_name(tenant: str, username: str, *, alone: bool = False) -> None:
 
 def lock_run(tenant: str, run_id: UUID) -> None:
     Run.objects.of(tenant).filter(id=run_id).select_for_update(no_key=True).values_list("id").first()
+
+
+def each_locked(tenant: str, tasks: QuerySet[Task]) -> Iterator[Task]:
+    """Yields each task as it stands once its run is locked. Parent runs are locked before their children."""
+    for run_id in list(tasks.order_by("run_id").values_list("run_id", flat=True).distinct()):
+        lock_run(tenant, run_id)
+        yield from tasks.filter(run=run_id)
 
 
 def require_active(task: Task) -> None:

@@ -15,7 +15,6 @@ def collect(scrape: Scrape) -> Iterator[Metric]:
     yield scrape.by_tenant(
         "tasks_overdue", "Those past their due time.", active.filter(eligibility.overdue(scrape.now))
     )
-    busy = (tenant for tenant, _ in scrape.counted(active))
-    counts = {tenant: active.filter(eligibility.unworkable(tenant), tenant=tenant).count() for tenant in busy}
+    counts = {tenant: eligibility.count_unworkable(tenant) for tenant, _ in scrape.counted(active)}
     unworkable = ((tenant, counts.get(tenant, 0)) for tenant in scrape.tenants)
     yield gauge("tasks_unworkable", "Those that nobody is eligible for.", ["tenant"], unworkable)

@@ -117,6 +117,12 @@ def test_a_draft_is_private_survives_every_button_and_goes_with_the_completion(a
     assert not Draft.objects.of(api.tenant).exists()
 
 
+def test_an_action_that_lacks_its_row_only_saves_the_draft(api, ann):
+    address = f"/inbox/tasks/{api.task(api.run(ASSESSMENT, claim='C'), 'assess')}/"
+    for action in ("add_row", "remove_row"):
+        assert "Your draft is saved." in ann.pages().post(address, {**FILLED, "do": action}, follow=True).text
+
+
 def test_the_typing_comes_back_when_the_task_was_taken_or_moved_away(api, ann, bob):
     task = api.task(api.run(ASSESSMENT, claim="C"), "assess")
     sent = (f"/inbox/tasks/{task}/", {**FILLED, "data.note": "An hour's work", "outcome": "approve"})

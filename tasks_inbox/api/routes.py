@@ -1,6 +1,0 @@
-"""The inbox's routes under `/api/v1`."""
-
-from tasks_inbox.api import absences, calendars, tasks
-from workflows.api.base import route
-
-urls = route({"tasks": tasks.Tasks, "absences": absences.Absences, "calendars": calendars.Calendars})
