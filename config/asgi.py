@@ -129,7 +129,7 @@ def _environ(scope: dict[str, Any], body: IO[bytes]) -> _Environ:
 
 
 async def _in_thread(function: Callable[..., _T], *arguments: Any) -> _T:
-    """While it takes long, the database is asked whether it is still there."""
+    """Runs the function in a request thread. While it is slow, checks that the database still answers."""
     loop = asyncio.get_running_loop()
     timer: asyncio.TimerHandle
 
@@ -160,7 +160,7 @@ async def _send(reply: _Reply, send: _Send) -> None:
 
 
 async def _stream(reply: _Reply, receive: Receive, send: _Send) -> None:
-    """As fast as the client reads, and only while it is there."""
+    """Sends the rest of a streamed reply as fast as the client reads it, and stops if the client leaves."""
 
     async def until_gone() -> None:
         while (await receive())["type"] != "http.disconnect":

@@ -35,7 +35,7 @@ def is_full() -> bool:
 
 
 def read(name: str) -> str:
-    """Empty if the file is not there, or not this user's to read."""
+    """The text of a file in the folder. It is empty if the file is missing or unreadable."""
     try:
         return (path() / name).read_text().strip()
     except OSError:

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -35,16 +36,18 @@ def whole_number(name: str, default: int) -> int:
     return int(text)
 
 
-def fallback_keys() -> list[str]:
-    """A key may hold a comma, so there is only one."""
-    return [key] if (key := os.environ.get("STEPWELL_FALLBACK_SECRET_KEY")) else []
+def choice(name: str, default: str, *others: str) -> str:
+    value = os.environ.get(name, "").strip().lower() or default
+    if value not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(sorted({default, *others}))}, not {value!r}.")
+    return value
 
 
-def allowed_networks() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
+def networks(name: str, default: Sequence[str] = ()) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
     try:
-        return [ipaddress.ip_network(text, strict=False) for text in listed("STEPWELL_ALLOWED_NETWORKS")]
+        return [ipaddress.ip_network(text, strict=False) for text in listed(name) or default]
     except ValueError as error:
-        raise ImproperlyConfigured(f"STEPWELL_ALLOWED_NETWORKS takes CIDRs like 10.0.0.0/8: {error}.") from None
+        raise ImproperlyConfigured(f"{name} takes CIDRs like 10.0.0.0/8: {error}.") from None
 
 
 def public_url() -> str:

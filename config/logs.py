@@ -2,14 +2,11 @@
 
 import json
 import logging
-import os
 import socket
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
-
-from django.core.exceptions import ImproperlyConfigured
 
 from config import environment
 from workflows import telemetry
@@ -56,15 +53,9 @@ def hide_warnings(about: Callable[[str], bool]) -> None:
         handler.addFilter(shows)
 
 
-def _choice(name: str, default: str, *others: str) -> str:
-    value = os.environ.get(name, "").strip().lower() or default
-    if value not in (default, *others):
-        raise ImproperlyConfigured(f"{name} must be one of {', '.join(sorted({default, *others}))}, not {value!r}.")
-    return value
-
-
-_format = _choice("STEPWELL_LOG_FORMAT", "text" if sys.stderr and sys.stderr.isatty() else "json", "json", "text")
-_level = _choice("STEPWELL_LOG_LEVEL", "info", "debug", "warning", "error").upper()
+_usual_format = "text" if sys.stderr and sys.stderr.isatty() else "json"
+_format = environment.choice("STEPWELL_LOG_FORMAT", _usual_format, "json", "text")
+_level = environment.choice("STEPWELL_LOG_LEVEL", "info", "debug", "warning", "error").upper()
 # Libraries stay at warnings whatever the level, because their debug lines quote URLs and queries.
 _own = ("config", "workflows", "connectors", "tasks_inbox", *environment.listed("STEPWELL_MODULES"))
 

@@ -1,4 +1,4 @@
-"""A process ends with the one that started it, even if that one is killed. Leases make this safe at any moment."""
+"""Ends this process when its parent dies, even by a kill. Leases make that safe at any moment."""
 
 import os
 import threading
@@ -22,4 +22,4 @@ def follow(parent: int) -> None:
             time.sleep(0.25)
         os._exit(1)
 
-    threading.Thread(target=watch, name="lifeline", daemon=True).start()
+    threading.Thread(target=watch, name="parent-watch", daemon=True).start()

@@ -38,7 +38,10 @@ def limit_for(path: str) -> Limit:
 
 
 async def read(receive: Receive, into: IO[bytes], declared: int | None, limit: Limit) -> int:
-    """Gives the size. `declared` is None for a chunked body. Raises `TooLarge`, `TimeoutError` or `Disconnected`."""
+    """Writes the body to `into`, and returns its size. `declared` is None for a chunked body.
+
+    Raises `TooLarge`, `TimeoutError` or `Disconnected`.
+    """
     if (declared or 0) > limit.value:
         raise TooLarge("The request", limit)
     clock = asyncio.get_running_loop().time
@@ -57,7 +60,7 @@ async def read(receive: Receive, into: IO[bytes], declared: int | None, limit: L
 
 
 async def discard(receive: Receive) -> None:
-    """After a refusal. A client that reads only once it has sent everything would otherwise see a broken pipe."""
+    """Drains a refused request. A client that reads only after sending would otherwise see a broken pipe."""
     size = 0
     with suppress(TimeoutError):
         async with asyncio.timeout(_DISCARD_SECONDS):

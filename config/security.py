@@ -1,6 +1,5 @@
 """The settings that decide who gets in: hosts, cookies, sign-in, rate limits and the middleware."""
 
-import ipaddress
 import os
 from urllib.parse import urlsplit
 
@@ -10,14 +9,6 @@ from config import environment
 
 _LOOPBACK = ["127.0.0.1", "localhost", "[::1]"]
 _RATES = {"token": 2_000, "ingress": 2_000, "session": 100, "stranger": 200}  # requests a second, in each web process
-
-
-def _trusted_proxies() -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:
-    named = environment.listed("STEPWELL_TRUSTED_PROXIES") or ["127.0.0.0/8", "::1"]
-    try:
-        return [ipaddress.ip_network(text, strict=False) for text in named]
-    except ValueError as error:
-        raise ImproperlyConfigured(f"STEPWELL_TRUSTED_PROXIES takes CIDRs like 10.0.0.0/8: {error}.") from None
 
 
 def _rate_limits() -> dict[str, int]:
@@ -47,7 +38,7 @@ _public = urlsplit(environment.public_url())
 ALLOWED_HOSTS = [str(_public.hostname), *_LOOPBACK]
 CSRF_TRUSTED_ORIGINS = [environment.public_url()]
 CSRF_FAILURE_VIEW = "workflows.web.failures.forged"
-STEPWELL_TRUSTED_PROXIES = _trusted_proxies()
+STEPWELL_TRUSTED_PROXIES = environment.networks("STEPWELL_TRUSTED_PROXIES", ["127.0.0.0/8", "::1"])
 STEPWELL_RATE_LIMITS = _rate_limits()
 
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"

@@ -19,13 +19,13 @@ _ASSETS = _HERE if (_HERE / "templates").is_dir() else _HERE.parent  # the wheel
 
 STEPWELL_PUBLIC_URL = environment.public_url()
 STEPWELL_MODULES = environment.listed("STEPWELL_MODULES")
-STEPWELL_ALLOWED_NETWORKS = environment.allowed_networks()
+STEPWELL_ALLOWED_NETWORKS = environment.networks("STEPWELL_ALLOWED_NETWORKS")
 STEPWELL_DEMO_BANK = data_folder.read("demo-bank")  # `host:port`, while an `up --demo` runs on the data folder
 STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 300)
 STEPWELL_MAX_ATTACHMENT_BYTES = environment.whole_number("STEPWELL_MAX_ATTACHMENT_BYTES", 10 << 20)
 
 SECRET_KEY = data_folder.secret_key()
-SECRET_KEY_FALLBACKS = environment.fallback_keys()
+SECRET_KEY_FALLBACKS = [_old_key] if (_old_key := os.environ.get("STEPWELL_FALLBACK_SECRET_KEY")) else []
 DATABASES = {"default": environment.database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 ROOT_URLCONF = "config.urls"

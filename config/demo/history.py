@@ -16,7 +16,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.models import Min
 
 from config import logs
-from config.demo.stories import LAST, STORIES, TENANT, Case, Story
+from config.demo.stories import STORIES, TENANT, Case, Story, dispute
 from connectors import addresses
 from workflows import bus
 from workflows.bus import dispatch, pause, store
@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 
 
 def prepare() -> None:
-    """When the demo is first loaded. A database user who may not create a schema gets a demo without a past."""
+    """Creates the schema with the set-back clock. A database user who may not do that gets no past runs."""
     if database.execute("SELECT has_database_privilege(current_database(), 'CREATE')")[0][0]:
         with connection.cursor() as cursor:
             cursor.execute(_PREPARE)
@@ -46,7 +46,7 @@ def prepare() -> None:
 
 @contextmanager
 def filling(bank: tuple[str, int]) -> Iterator[None]:
-    """What is not played when it ends is played at the next start."""
+    """Plays the stories in a thread while the block runs. Any that are left are played at the next start."""
     stop = threading.Event()
     thread = threading.Thread(target=_fill, args=(bank, stop), name="demo", daemon=True)
     logs.hide_warnings(lambda run: threading.current_thread() is thread)  # the stories' failures are planted
@@ -74,18 +74,19 @@ def _fill(bank: tuple[str, int], stop: threading.Event) -> None:
 
 
 def _schedule() -> list[tuple[Story, str, timedelta]]:
-    """The latest first, since the portal opens on the last day. More begin lately than long ago."""
-    luck, plan = Random(0), []
-    for story, count, prefix in (*STORIES, LAST):
+    """Each story with its business key and age. The latest come first, since the portal opens on the last day."""
+    random, plan = Random(0), []
+    for story, count, prefix in STORIES:
         ages = sorted(
-            (timedelta(days=luck.random() * luck.choice((1, 7, _DAYS, _DAYS))) for _ in range(count)), reverse=True
+            (timedelta(days=random.random() * random.choice((1, 7, _DAYS, _DAYS))) for _ in range(count)), reverse=True
         )
         plan += [(story, f"{prefix}{number:03}", age) for number, age in enumerate(ages)]
-    return sorted(plan, key=lambda entry: (entry[0] is LAST[0], entry[2]))
+    # Disputes come last, because a worker must first make their trigger live.
+    return sorted(plan, key=lambda entry: (entry[0] is dispute, entry[2]))
 
 
 def play(story: Story, key: str, age: timedelta) -> None:
-    """It ends before any wakeup of the present is due, so that it can claim only its own."""
+    """Plays a story that began `age` ago. It ends before any other wakeup is due, so that it claims only its own."""
     if Run.objects.of(TENANT).filter(business_key=key).exists():
         return
     now = database.now()
@@ -106,7 +107,7 @@ def play(story: Story, key: str, age: timedelta) -> None:
 
 @contextmanager
 def _one_transaction() -> Iterator[None]:
-    """A worker's code gives its connection back around each call, which here would end the transaction."""
+    """A transaction that ignores `connection.close()`, which a worker's code calls around each tool call."""
     own = vars(connections[DEFAULT_DB_ALIAS])
     with transaction.atomic():
         own["close"] = lambda: None
@@ -117,7 +118,7 @@ def _one_transaction() -> Iterator[None]:
 
 
 def _pass_time(until: datetime) -> None:
-    """Does the workers' part, each wakeup at its time."""
+    """Moves the clock to `until`, and handles each wakeup that falls due on the way."""
     while True:
         scans = [store.claim(connection.connection, queue, 8, store.BEGINNING, "") for queue in (bus.ENGINE, bus.CALLS)]
         claims = [claim for scan in scans for claim in scan.claims]

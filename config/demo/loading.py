@@ -29,7 +29,6 @@ from workflows.runtime import start
 from workflows.runtime.store import Cause
 
 _TENANT = "default"
-_ON_A_SCHEDULE = Path(examples.__file__).with_name("weekly_review.yaml")
 # Full-strength hashes would add seconds to the first start. These passwords are random, and Django hashes each again
 # when it is first used.
 _HASHER, _FEW_ROUNDS = PBKDF2PasswordHasher(), 20_000
@@ -61,8 +60,8 @@ def running() -> Iterator[None]:
 
 
 def history() -> AbstractContextManager[None]:
-    """Within `running`, once the node serves: it would slow the start down."""
-    host, _, port = str(data_folder.read("demo-bank")).partition(":")
+    """Fills in past runs in the background. Enter it inside `running`, after start-up, which it would slow down."""
+    host, _, port = data_folder.read("demo-bank").partition(":")
     return demo_history.filling((host, int(port)))
 
 
@@ -85,7 +84,7 @@ def load(bank_url: str) -> list[UUID]:
         member.user.save(update_fields=["password"])
         if access == Access.AUTHOR:
             tokens.issue(member, "demo", None, secret=_token())
-    for path in (*examples.DEFINITIONS, _ON_A_SCHEDULE):
+    for path in (*examples.DEFINITIONS, examples.FOLDER / "weekly_review.yaml"):
         releases.publish(_TENANT, versions.save(_TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
     classes.publish_changed(_TENANT, [onboarding])
     samples = [start.start(_TENANT, start.Request(*sample), Cause("operator")) for sample in examples.SAMPLE_RUNS]
@@ -94,7 +93,7 @@ def load(bank_url: str) -> list[UUID]:
 
 
 def _secret(name: str, length: int = 12) -> str:
-    """From this installation's own key: nobody can guess it, and each start can show it again."""
+    """A secret derived from the installation's key, so that nobody can guess it and each start can show it again."""
     return salted_hmac("stepwell.demo", name, algorithm="sha256").hexdigest()[:length]
 
 

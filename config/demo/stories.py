@@ -1,4 +1,4 @@
-"""What happened before the demo began. A story acts through the engine, and yields each time that passes."""
+"""The scripts of the demo's past runs. Each story acts through the engine, and yields how long to wait in between."""
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -22,7 +22,7 @@ from workflows.runtime.store import Cause
 TENANT = "default"
 _PLACES = ("Alderbrook", "Copperleaf", "Fernhollow", "Greywick", "Marlpit", "Pennyroyal", "Saltmarsh", "Tidewater")
 _TRADES = ("Bakery", "Books", "Cycles", "Joinery", "Print", "Studio")
-_MISHAPS = ("Burst pipe", "Broken shop window", "Storm damage", "Van dented", "Freezer failed", "Cash box stolen")
+_INCIDENTS = ("Burst pipe", "Broken shop window", "Storm damage", "Van dented", "Freezer failed", "Cash box stolen")
 _GOODS = {"DESK-OAK": 420.0, "LAMP-LED": 39.95, "HEATER-2KW": 189.5, "CABLE-25M": 54.0, "CHAIR-ASH": 135.0}
 _POSITIONS = ("Analyst", "Site engineer", "Buyer", "Designer")
 
@@ -30,22 +30,22 @@ Waits = Iterator[timedelta]
 
 
 class Case:
-    """One story's business key, its run, and its luck, which is the same each time."""
+    """One play of a story: its business key, its run, and random numbers that are seeded with the key."""
 
     run: UUID
 
     def __init__(self, key: str) -> None:
-        self.key, self.luck = key, Random(key)
+        self.key, self.random = key, Random(key)
 
     @cached_property
     def customer(self) -> str:
-        return f"{self.luck.choice(_PLACES)} {self.luck.choice(_TRADES)}"
+        return f"{self.random.choice(_PLACES)} {self.random.choice(_TRADES)}"
 
     def one_in(self, many: int) -> bool:
-        return self.luck.randrange(many) == 0
+        return self.random.randrange(many) == 0
 
     def hours(self, usually: float) -> timedelta:
-        return timedelta(hours=usually * self.luck.lognormvariate(0, 0.9))
+        return timedelta(hours=usually * self.random.lognormvariate(0, 0.9))
 
     def start(self, workflow: str, data: dict[str, Any], **options: Any) -> timedelta:
         self.run = start.start(TENANT, start.Request(workflow, data, **options), Cause("operator")).id
@@ -70,9 +70,9 @@ class Case:
 
 
 def claim(case: Case) -> Waits:
-    luck = case.luck
-    amount = luck.choices((luck.randint(60, 990), luck.randint(1_100, 24_000), 75_000), (11, 8, 1))[0]
-    data = {"claim_id": case.key, "amount": amount, "claimant": case.customer, "incident": luck.choice(_MISHAPS)}
+    random = case.random
+    amount = random.choices((random.randint(60, 990), random.randint(1_100, 24_000), 75_000), (11, 8, 1))[0]
+    data = {"claim_id": case.key, "amount": amount, "claimant": case.customer, "incident": random.choice(_INCIDENTS)}
     yield case.start("claim", data | {"account": "closed" if case.one_in(8) else "main"})
     if case.task("review") and case.one_in(12):
         yield case.hours(1)
@@ -91,11 +91,11 @@ def claim(case: Case) -> Waits:
 
 
 def order(case: Case) -> Waits:
-    goods = case.luck.sample(sorted(_GOODS), case.luck.randint(1, 3))
+    goods = case.random.sample(sorted(_GOODS), case.random.randint(1, 3))
     data = {
         "order_id": case.key,
         "customer": case.customer,
-        "lines": [{"sku": sku, "price": _GOODS[sku], "quantity": case.luck.randint(1, 4)} for sku in goods],
+        "lines": [{"sku": sku, "price": _GOODS[sku], "quantity": case.random.randint(1, 4)} for sku in goods],
         "account": "closed" if case.one_in(14) else "main",
         "country": "AQ" if case.one_in(16) else "GB",
         "signed_for": case.one_in(3),
@@ -111,8 +111,8 @@ def order(case: Case) -> Waits:
 
 
 def onboarding(case: Case) -> Waits:
-    systems = ["mail", "chat", "production"][: case.luck.randint(1, 3)]
-    hire = {"employee_id": case.key, "position": case.luck.choice(_POSITIONS), "systems": systems}
+    systems = ["mail", "chat", "production"][: case.random.randint(1, 3)]
+    hire = {"employee_id": case.key, "position": case.random.choice(_POSITIONS), "systems": systems}
     yield case.start("onboarding", hire)
     if case.one_in(8):
         yield case.hours(1)
@@ -123,7 +123,7 @@ def onboarding(case: Case) -> Waits:
 
 
 def dispute(case: Case) -> Waits:
-    about = {"id": case.key, "amount": case.luck.randint(20, 900), "customer": case.customer}
+    about = {"id": case.key, "amount": case.random.randint(20, 900), "customer": case.customer}
     if case.one_in(5):  # the provider leaves the amount out at first, so the delivery fails
         webhook_demo.receive(TENANT, "dispute.created", {"id": case.key})
         yield timedelta(minutes=10)
@@ -132,7 +132,6 @@ def dispute(case: Case) -> Waits:
     webhook_demo.receive(TENANT, "dispute.withdrawn", about)
 
 
-# Each with how many there are, and their keys. Disputes come last, because a worker must first make their trigger live.
 Story = Callable[[Case], Waits]
-STORIES: list[tuple[Story, int, str]] = [(claim, 150, "CL-1"), (order, 110, "SO-6"), (onboarding, 12, "E-0")]
-LAST: tuple[Story, int, str] = (dispute, 14, "DP-0")
+# Each with how often it is played, and the prefix of its business keys.
+STORIES = [(claim, 150, "CL-1"), (order, 110, "SO-6"), (onboarding, 12, "E-0"), (dispute, 14, "DP-0")]

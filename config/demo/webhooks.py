@@ -2,7 +2,6 @@
 
 import base64
 import secrets
-from pathlib import Path
 
 from config.demo import examples
 from connectors import connections
@@ -15,12 +14,12 @@ from workflows.language import data
 from workflows.models import Workflow
 from workflows.publishing import releases, versions
 
-DEFINITION = Path(examples.__file__).with_name("dispute.yaml")
+DEFINITION = examples.FOLDER / "dispute.yaml"
 _WORKFLOW, _CONNECTION = "dispute", "payments"
 
 
 def load(tenant: str) -> None:
-    """Adds only what is missing."""
+    """Creates the connection and publishes the workflow, unless they exist."""
     if not Connection.objects.of(tenant).filter(name=_CONNECTION).exists():
         secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
         connections.create(tenant, _CONNECTION, "webhook", {}, {"signing_secret": secret}, None)
@@ -40,12 +39,12 @@ def sample(tenant: str) -> tuple[str, dict[str, str], bytes]:
 
 
 def receive(tenant: str, event_type: str, dispute: data.JsonObject) -> None:
-    """As if the provider had sent it, and its signature had been checked."""
-    door = store.find(_ref(tenant))
-    assert door
-    body = data.encode({"type": event_type, "timestamp": data.timestamp_text(door.now), "data": dispute})
+    """Stores an event as if the provider had sent it with a valid signature."""
+    endpoint = store.find(_ref(tenant))
+    assert endpoint
+    body = data.encode({"type": event_type, "timestamp": data.timestamp_text(endpoint.now), "data": dispute})
     event = Event(type=event_type, id=f"msg_{secrets.token_hex(12)}", payload=body)
-    intake.accept(intake.deliveries(door, intake.Content([event])))
+    intake.accept(intake.deliveries(endpoint, intake.Content([event])))
 
 
 def _ref(tenant: str) -> str:

@@ -1,4 +1,4 @@
-"""What a check finds. It yields what is wrong, and last what to say if nothing is."""
+"""The results of checks. A check yields its problems, and then an OK finding that is shown only if it had none."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

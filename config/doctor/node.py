@@ -1,4 +1,4 @@
-"""Checks of what this node was given: its clock and its keys."""
+"""Checks of this node's clock and keys."""
 
 import time
 from collections.abc import Iterator

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Exists, JSONField, OuterRef, Q, QuerySet
 from django.db.models.functions import Cast
 
-from tasks_inbox.models import Task
+from tasks_inbox.models import ACTIVE, Task
 from workflows.models import DeadLetter, Incident, Run, Timer, Wakeup
 from workflows.models.runs import ENDED, RUN_STATUSES
 
@@ -15,13 +15,13 @@ _AWAITS_SIGNAL = Q(waits__contains=[{"reason": "signal"}])
 
 
 def runs() -> list[tuple[str, UUID]]:
-    """Each with its tenant. A run moves with its rows in one commit, so one statement is right on a busy system too."""
+    """The tenant and id of each stuck run. It is one statement, so runs that move meanwhile cannot mislead it."""
     movable = Run.objects.filter(status__in=_MOVABLE)
     on_the_bus = (Wakeup.objects, DeadLetter.objects)
     woken = [_of(rows.all(), "run_id") for rows in on_the_bus]
     awaited = [
         _of(movable.alias(waits=Cast("waiting_on", JSONField())).filter(_AWAITS_SIGNAL), "id"),
-        _of(Task.objects.filter(status__in=("open", "assigned")), "run_id"),
+        _of(Task.objects.filter(status__in=ACTIVE), "run_id"),
         _of(Incident.objects.filter(status="open"), "run_id"),
         _of(Run.objects.filter(status__in=(*_MOVABLE, "paused"), awaited_as__isnull=False), "parent_id"),
     ]

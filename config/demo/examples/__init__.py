@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-DEFINITIONS: list[Path] = [Path(__file__).with_name(name) for name in ("claim.yaml", "order.yaml")]
-TRIAGE = Path(__file__).with_name("triage.yaml")  # which needs a model
+FOLDER = Path(__file__).parent
+DEFINITIONS = [FOLDER / "claim.yaml", FOLDER / "order.yaml"]
+TRIAGE = FOLDER / "triage.yaml"  # which needs a model
 
 _DESKS = [{"sku": "DESK-OAK", "price": 420.0, "quantity": 2}, {"sku": "LAMP-LED", "price": 39.95, "quantity": 2}]
 _HEATERS = [{"sku": "HEATER-2KW", "price": 189.5, "quantity": 4}, {"sku": "CABLE-25M", "price": 54.0}]

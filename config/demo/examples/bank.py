@@ -39,7 +39,7 @@ class Bank(ThreadingHTTPServer):
         self._created: dict[tuple[str, str], Reply] = {}
 
     def server_bind(self) -> None:
-        """`HTTPServer` would look its own name up, which takes many seconds on some machines."""
+        """Binds without looking up the host's name, which takes many seconds on some machines."""
         socketserver.TCPServer.server_bind(self)
         self.server_name, self.server_port = "127.0.0.1", self.server_address[1]
 
@@ -60,7 +60,7 @@ class Bank(ThreadingHTTPServer):
             return self._create(path, body, idempotency_key)
 
     def _create(self, path: str, body: JsonObject, key: str | None) -> Reply:
-        """It acts once for a key. A refusal is not remembered."""
+        """Creates a record, once for each idempotency key. A refusal is not remembered."""
         if key and (path, key) in self._created:
             return self._created[path, key]
         if body.get("account") == "closed":
@@ -100,4 +100,4 @@ class _Handler(BaseHTTPRequestHandler):
         return self.server.answer(self.path.partition("?")[0], body, self.headers.get("Idempotency-Key"))
 
     def log_message(self, format: str, *args: Any) -> None:
-        """A run's history already shows each request."""
+        """Logs nothing, because a run's history already shows each request."""
