@@ -85,8 +85,8 @@ def read(shape: type[_I], input: Json) -> _I:
         raise unusable(Invalid(*connections.problems_of(error, "input"))) from None
 
 
-def unusable(misfit: Invalid) -> ToolError:
-    return ToolError("tool_error", f"The step's input cannot be used. {misfit}")
+def unusable(error: Invalid) -> ToolError:
+    return ToolError("tool_error", f"The step's input cannot be used. {error}")
 
 
 def shown(result: Json, hidden: Collection[str]) -> Json:

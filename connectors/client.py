@@ -52,7 +52,7 @@ class _WholeLines:
 
 class _Response(http.client.HTTPResponse):
     def begin(self) -> None:
-        """The standard library takes a connection that is cut during the headers for an empty reply."""
+        """Fails if the connection is cut during the headers. The standard library takes that for an empty reply."""
         stream, self.fp = self.fp, _WholeLines(self.fp)  # type: ignore[assignment]
         super().begin()
         self.fp = stream

@@ -6,7 +6,7 @@ from django.db.models.signals import post_migrate
 
 from connectors import admin, connections, descriptors, discovery, queries, registry, signals, throttle
 from connectors import metrics as connector_metrics
-from connectors.webhooks import activation, case_parts, erasing, health, intake, outbox, processing, sending
+from connectors.webhooks import activation, case_parts, health, intake, outbox, processing, sending
 from connectors.webhooks import retention as delivery_retention
 from workflows import metrics, tools
 from workflows.access import cases
@@ -39,7 +39,7 @@ def install() -> None:
     catalog.connection_sources.append(connections.connectors)
     activators.register("event", activation.EventActivator())
     JOBS[delivery_retention.JOB.id] = delivery_retention.JOB
-    retention.before_deleting.append(erasing.erase_with_runs)
+    retention.before_deleting.append(delivery_retention.erase_with_runs)
     cases.parts |= case_parts.PARTS
     metrics.sources.append(connector_metrics.collect)
     search.sources.append(queries.search_hits)

@@ -1,6 +1,8 @@
 """Finding deliveries: their filters, and what they add to the search and the dashboard."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 
 from django.db.models import Q, QuerySet
 from django.urls import reverse
@@ -19,7 +21,7 @@ def with_external_id(deliveries: QuerySet[Delivery], tenant: str, external_id: s
     ways.append((outbox.CONNECTOR, Direction.OUTBOUND, 0))
     keys = ((connector, dedup_key(direction, subscription, external_id)) for connector, direction, subscription in ways)
     beginning_with = (Q(connector=connector, dedup_key__range=(key, f"{key}z")) for connector, key in keys)
-    return deliveries.filter(Q(*beginning_with, _connector=Q.OR))
+    return deliveries.filter(reduce(or_, beginning_with))
 
 
 class DeliveryFilter(filters.FilterSet):  # type: ignore[misc]
@@ -54,20 +56,11 @@ def search_hits(tenant: str, term: search.Term) -> Iterator[search.Hit]:
 
 
 def dashboard_figures(tenant: str) -> list[dashboard.Figure]:
-    return [
-        dashboard.Figure(
-            "Failed deliveries",
-            dashboard.Count.of(Delivery.objects.of(tenant).filter(status="failed")),
-            reverse("admin:connectors_delivery_changelist") + "?status=failed",
-        ),
-        dashboard.Figure(
-            "Held deliveries",
-            dashboard.Count.of(Delivery.objects.of(tenant).filter(status="held")),
-            reverse("admin:connectors_delivery_changelist") + "?status=held",
-        ),
-        dashboard.Figure(
-            "Failing receivers",
-            dashboard.Count.of(Subscription.objects.of(tenant).filter(deleted_at=None).exclude(failing_since=None)),
-            reverse("admin:connectors_subscription_changelist") + "?receiver=failing",
-        ),
-    ]
+    deliveries, by_status = Delivery.objects.of(tenant), reverse("admin:connectors_delivery_changelist") + "?status="
+    failing = Subscription.objects.of(tenant).filter(deleted_at=None).exclude(failing_since=None)
+    figures = (
+        ("Failed deliveries", deliveries.filter(status="failed"), by_status + "failed"),
+        ("Held deliveries", deliveries.filter(status="held"), by_status + "held"),
+        ("Failing receivers", failing, reverse("admin:connectors_subscription_changelist") + "?receiver=failing"),
+    )
+    return [dashboard.Figure(title, dashboard.Count.of(rows), link) for title, rows, link in figures]

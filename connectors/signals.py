@@ -23,8 +23,8 @@ def _send(input: Json, context: Context) -> JsonObject:
     wanted, once = calling.read(_Input, input), f"step {context.idempotency_key}"
     try:
         sent = signals.send_by_key(context.tenant, wanted.name, wanted.key, wanted.payload, idempotency_key=once)
-    except Invalid as misfit:
-        raise calling.unusable(misfit) from None
+    except Invalid as error:
+        raise calling.unusable(error) from None
     except Refused:
         raise ToolError("tool_error", "An earlier attempt of this step has already sent a different signal.") from None
     return {"id": str(sent)}

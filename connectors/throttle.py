@@ -35,6 +35,7 @@ _HOLDERS = """
 
 
 def limit_of(connection: Connection) -> registry.RateLimit:
+    """The connection's own limits, or else its connector's."""
     if connection.rate_limit is not None:
         return registry.RateLimit(**connection.rate_limit)
     return _profile(connection.connector)
@@ -126,6 +127,7 @@ class _Queue:
 
 
 def enter(claim: bus.Claim, connection: str) -> Entry:
+    """Decides whether a call may begin now, and if so counts it against the limits."""
     found = database.execute(_READ, {"tenant": claim.tenant_id, "name": connection, "wakeup": claim.id})
     if not found:
         return Entry.FREE  # the tool says that there is no such connection
@@ -134,16 +136,17 @@ def enter(claim: bus.Claim, connection: str) -> Entry:
     if not (paused or has_ticket or limit.per_second or limit.concurrency):
         return Entry.FREE
     with transaction.atomic():
-        line = _Queue.lock(claim.tenant_id, connection)
-        if line and not line.admit(claim.id):
+        locked = _Queue.lock(claim.tenant_id, connection)
+        if locked and not locked.admit(claim.id):
             return Entry.HELD_UP
-        return Entry.TAKES_ROOM if line and line.limit.concurrency else Entry.FREE
+        return Entry.TAKES_ROOM if locked and locked.limit.concurrency else Entry.FREE
 
 
 def queue(claim: bus.Claim, connection: str) -> None:
-    if line := _Queue.lock(claim.tenant_id, connection):
-        line.mark(claim.id, Ticket.State.WAITING)
-        line.call_next()
+    """Puts a parked call in the connection's queue."""
+    if locked := _Queue.lock(claim.tenant_id, connection):
+        locked.mark(claim.id, Ticket.State.WAITING)
+        locked.call_next()
     else:
         store.unpark([claim.id])
 
@@ -156,8 +159,8 @@ def leave(wakeups: list[UUID]) -> None:
 
 def reconsider(connection: Connection) -> None:
     """Wakes the queue. Call it in the transaction that resumes a connection or changes its limits."""
-    if line := _Queue.lock(connection.tenant_id, connection.name):
-        line.call_next()
+    if locked := _Queue.lock(connection.tenant_id, connection.name):
+        locked.call_next()
 
 
 def waiting(connection: Connection) -> int:
@@ -170,8 +173,8 @@ def _turn(tenant: str, name: str, gone: UUID | None = None, due_at: datetime | N
 
 @transaction.atomic
 def take_turn(claim: bus.Claim) -> None:
-    if line := _Queue.lock(claim.tenant_id, claim.body):
+    if locked := _Queue.lock(claim.tenant_id, claim.body):
         if claim.subject:
-            line.row.tickets.filter(wakeup=claim.subject).delete()
-        line.call_next()
+            locked.row.tickets.filter(wakeup=claim.subject).delete()
+        locked.call_next()
     bus.finish(claim)

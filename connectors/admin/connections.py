@@ -135,8 +135,8 @@ class ConnectionAdmin(TenantAdmin):
         if form.is_valid():
             try:
                 saved = form.save(member.username)
-            except Invalid as misfit:
-                form.blame(misfit)
+            except Invalid as error:
+                form.add_problems(error)
             except Refused as refusal:
                 form.add_error(None, str(refusal))
             else:

@@ -36,7 +36,7 @@ def table(deliveries: QuerySet[Delivery]) -> list[tuple[Delivery, str]]:
     return [(each, badge(each.status)) for each in deliveries.defer("payload").order_by("-id")[:_MOST_SHOWN]]
 
 
-def _story(delivery: Delivery) -> str:
+def _summary(delivery: Delivery) -> str:
     receipt = delivery.receipt or {}
     if delivery.erased_at:
         return "Its run has been deleted, and its payload with it."
@@ -51,11 +51,11 @@ def _story(delivery: Delivery) -> str:
             receipt["started"] and "started a run",
             receipt.get("signal") and f"sent the signal “{receipt['signal']}”",
         )
-        return f"It {' and '.join(filter(None, done))}.{_signals_fate(delivery)}"
+        return f"It {' and '.join(filter(None, done))}.{_signal_summary(delivery)}"
     return f"The receiver answered with {receipt['status']}." if delivery.settled_at else "It waits for its turn."
 
 
-def _signals_fate(delivery: Delivery) -> str:
+def _signal_summary(delivery: Delivery) -> str:
     if delivery.signal_id is None:
         return ""
     signal = Signal.objects.of(delivery.tenant_id).filter(id=delivery.signal_id).defer("payload").first()
@@ -178,8 +178,8 @@ class DeliveryAdmin(ListWithAction):
     def page_context(self, request: HttpRequest, row: Delivery) -> dict[str, Any]:
         payload = bytes(row.payload)
         context = {
-            "fate": badge(row.status),
-            "story": _story(row),
+            "state": badge(row.status),
+            "summary": _summary(row),
             "size": len(payload),
             "run": Run.objects.of(row.tenant_id).filter(id__in=[row.run_id]).first(),
             "attempts": [each | {"at": parse_timestamp(each["at"])} for each in reversed(row.attempt_log or [])],

@@ -83,8 +83,8 @@ class ConnectionForm(forms.Form):
         name = self.cleaned_data["name"]
         return connections.create(self.tenant, name, self.connector.id, self._part("config"), secrets, actor, **more)
 
-    def blame(self, misfit: Invalid) -> None:
-        for problem in misfit.problems:
+    def add_problems(self, error: Invalid) -> None:
+        for problem in error.problems:
             name = "-".join(map(str, problem.path[:2]))
             self.add_error(name if name in self.fields else None, problem.message)
 

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from django_filters import rest_framework as filters
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from connectors.models import Direction, Subscription
+from connectors.models import Subscription
 from connectors.webhooks import subscriptions
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Reason, name_field
@@ -25,13 +24,6 @@ class SubscriptionSerializer(serializers.ModelSerializer[Subscription]):
             *("id", "direction", "project", "connector", "connection", "events", "target", "url", "active"),
             *("error", "failing_since", "last_delivery_at", "created_at"),
         ]
-
-
-class SubscriptionFilter(filters.FilterSet):  # type: ignore[misc]
-    workflow = filters.CharFilter()
-    connection = filters.CharFilter()
-    direction = filters.ChoiceFilter(choices=Direction.choices)
-    active = filters.BooleanFilter()
 
 
 class NewSubscription(Body):
@@ -52,7 +44,7 @@ class SubscriptionChange(Reason):
 class Subscriptions(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Subscription]):
     queryset = Subscription.objects.filter(deleted_at=None).order_by("-id")
     serializer_class = SubscriptionSerializer
-    filterset_class = SubscriptionFilter
+    filterset_fields = ["workflow", "connection", "direction", "active"]
 
     @extend_schema(request=NewSubscription)
     def create(self, request: Request) -> Response:

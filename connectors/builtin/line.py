@@ -57,7 +57,7 @@ _RETRY_KEY = Repetition(harmless=True, key_lifetime=timedelta(hours=24))
 
 
 def _push(wanted: _Push, account: _Account, context: Context) -> JsonObject:
-    """LINE carries out one request for a retry key, and answers each repeat with 409."""
+    """Pushes messages. LINE carries out one request for a retry key, and answers each repeat with 409."""
     once = {"X-Line-Retry-Key": context.idempotency_key}
     try:
         return _sent(_ask(account, context, "message/push", wanted.body(to=wanted.to), once))

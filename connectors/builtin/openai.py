@@ -53,7 +53,7 @@ class _Input(Shape):
 
 
 def _instructed(messages: list[JsonObject], more: str) -> list[JsonObject]:
-    """Many chat templates take only one system message."""
+    """Adds text to the system message, because many chat templates take only one."""
     first, *rest = messages
     if first.get("role") == "system" and isinstance(first.get("content"), str):
         return [first | {"content": f"{first['content']}\n\n{more}"}, *rest]
@@ -64,8 +64,8 @@ def _chat(wanted: _Input, server: _Server, context: Context) -> Json:
     body = wanted.body(server.config)
     try:
         data.check_size(body, "The conversation")
-    except Invalid as misfit:
-        raise ToolError("tool_error", str(misfit)) from None
+    except Invalid as error:
+        raise ToolError("tool_error", str(error)) from None
     result = _send("POST", "chat/completions", data.encode(body), server, context)
     return completions.turn(result, context.idempotency_key, server.hidden)
 
@@ -88,7 +88,7 @@ def _send(method: str, path: str, body: bytes | None, server: _Server, context: 
 
 
 def _test(server: _Server, context: Context) -> str:
-    """Listing the models costs nothing."""
+    """Lists the models, which costs nothing."""
     _send("GET", "models", None, server, context)
     return "The server listed its models."
 

@@ -151,15 +151,15 @@ def _request(wanted: _Request, broker: _Broker, context: Context) -> JsonObject:
 
 
 def _body(reply: Any) -> Json:
-    """JSON, unless the reply says that it is something else."""
+    """Decodes a reply as JSON, or as text if it names another content type."""
     kind = reply.properties.get("content_type", "application/json")
     try:  # the client has already decoded a reply that names its `content_encoding`
         decoded = reply.body if isinstance(reply.body, str) else text.decode(bytes(reply.body), kind)
         if "json" not in kind:
             return decoded
         return data.parse(decoded) if decoded else None
-    except Invalid as misfit:
-        raise ToolError("bad_response", f"The reply cannot be used. {misfit}") from None
+    except Invalid as error:
+        raise ToolError("bad_response", f"The reply cannot be used. {error}") from None
 
 
 def _test(broker: _Broker, context: Context) -> str:

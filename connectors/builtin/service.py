@@ -40,8 +40,8 @@ def _call(wanted: _Input, service: Opened[Config, shapes.Secrets], context: Cont
         given["body"] = wanted.body
     try:
         request = operations[wanted.operation].request(service.config.base_url, given)
-    except Invalid as misfit:
-        raise calling.unusable(misfit) from None
+    except Invalid as error:
+        raise calling.unusable(error) from None
     return request.send_over(service, context)
 
 

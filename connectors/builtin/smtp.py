@@ -154,7 +154,7 @@ def _text(words: bytes | str) -> str:
 
 
 def _send(mail: _Mail, server: _Server, context: Context) -> JsonObject:
-    """Every attempt has the same `Message-ID`, by which a mailbox can drop a repeat."""
+    """Sends a mail. Every attempt has the same `Message-ID`, by which a mailbox can drop a repeat."""
     sender, message = _address(server.config.sender), EmailMessage(_POLICY)
     message_id = f"<{context.idempotency_key}@{sender.domain}>"
     message["Message-ID"], message["Date"], message["From"] = message_id, formatdate(usegmt=True), sender

@@ -5,7 +5,7 @@ from functools import partial
 
 from connectors import descriptors, registry
 from connectors.certify import calls, description
-from connectors.certify.description import Broken
+from connectors.certify.description import CheckFailed
 from workflows.db import database
 from workflows.language.data import JsonObject, timestamp_text
 from workflows.language.problems import printable
@@ -35,8 +35,8 @@ def _checks(connector: registry.Connector) -> Iterator[tuple[str, Callable[[], N
 def _problem(check: Callable[[], None]) -> str | None:
     try:
         check()
-    except Broken as broken:
-        return printable(str(broken), 500)
+    except CheckFailed as failure:
+        return printable(str(failure), 500)
     except Exception as error:
         return printable(f"{type(error).__name__}: {error}", 500)
     return None

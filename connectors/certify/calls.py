@@ -13,7 +13,7 @@ from msgspec import UNSET
 
 from connectors import addresses, secrets
 from connectors.certify import peer as peers
-from connectors.certify.description import Broken, require
+from connectors.certify.description import CheckFailed, require
 from connectors.certify.peer import HOST, Peer
 from connectors.models import Connection
 from connectors.registry import Connector, Sample
@@ -21,7 +21,7 @@ from workflows.language import limits
 from workflows.language.data import Json
 from workflows.tools import Context, ToolError
 
-PATIENCE = 10.0
+TIMEOUT = 10.0
 
 
 def _context() -> Context:
@@ -53,16 +53,16 @@ class Subject:
         with peer.serving():
             threading.Thread(target=call, daemon=True).start()
             try:
-                error = ended.exception(PATIENCE)
+                error = ended.exception(TIMEOUT)
             except TimeoutError:
-                raise Broken(f"It had not ended after {PATIENCE:g} s.") from None
+                raise CheckFailed(f"It had not ended after {TIMEOUT:g} s.") from None
         if error and not isinstance(error, ToolError):
-            raise Broken(f"It raised {type(error).__name__}, and not a ToolError: {error}")
+            raise CheckFailed(f"It raised {type(error).__name__}, and not a ToolError: {error}")
         return error or ended.result()
 
     def error(self, peer: Peer, input: Json = UNSET, *, allowed: bool = True) -> ToolError:
         if not isinstance(outcome := self.outcome(peer, input, allowed=allowed), ToolError):
-            raise Broken("It reported success.")
+            raise CheckFailed("It reported success.")
         return outcome
 
     def _call(self, port: int, input: Json) -> Json:
@@ -97,21 +97,21 @@ def checks(connector: Connector, tool: str) -> Iterator[tuple[str, Callable[[Sub
 
 def _refuses_bad_input(subject: Subject) -> None:
     error = subject.error(peer := peers.answering(200), {"no_such_field": [None]})
-    require(not peer.heard, "It sent a request all the same.")
+    require(not peer.received, "It sent a request all the same.")
     require(not error.transient, "It would be tried again.")
 
 
 def _obeys_guard(subject: Subject) -> None:
     outcome = subject.outcome(peer := peers.answering(200), allowed=False)
-    require(not peer.heard, "It reached an address that is not allowed. Connect with `connectors.sockets`.")
+    require(not peer.received, "It reached an address that is not allowed. Connect with `connectors.sockets`.")
     require(getattr(outcome, "code", None) == "address_refused", "Its error must be `address_refused`.")
 
 
 def _retries_dropped(subject: Subject) -> None:
     error = subject.error(peer := Peer(lambda *_: None))
-    require(peer.heard, f"It did not reach the sample's address: {error.message}")
+    require(peer.received, f"It did not reach the sample's address: {error.message}")
     require(error.transient, "Its error must be transient.")
-    require(error.unknown or not peer.heard_http, "The request had left, so its error must say `unknown`.")
+    require(error.unknown or not peer.got_http, "The request had left, so its error must say `unknown`.")
 
 
 def _stops_at_deadline(subject: Subject) -> None:
@@ -124,8 +124,8 @@ def _stops_at_deadline(subject: Subject) -> None:
 
 def _bounds_reply(subject: Subject) -> None:
     most = 16 * limits.DATA_BYTES.value
-    subject.error(peer := peers.pouring(most))
-    require(peer.poured < most, f"It read {most >> 20} MiB.")
+    subject.error(peer := peers.flooding(most))
+    require(peer.bytes_sent < most, f"It read {most >> 20} MiB.")
 
 
 def _fails_on_garbage(subject: Subject) -> None:
@@ -142,13 +142,13 @@ def _hides_secrets(subject: Subject) -> None:
 
 def _follows_no_redirect(subject: Subject) -> None:
     subject.error(peer := peers.answering(307, header="Location: /elsewhere"))
-    require(len(peer.heard) <= 1, "It made another request.")
+    require(len(peer.received) <= 1, "It made another request.")
 
 
 def _classifies(subject: Subject) -> None:
     """Checks how HTTP statuses are classified. It does not apply to other protocols."""
     busy = subject.error(peer := peers.answering(429, header="Retry-After: 7"))
-    if peer.heard_http:
+    if peer.got_http:
         require(busy.transient and busy.retry_after == 7, "A 429 must be transient, with its `Retry-After`.")
         require(subject.error(peers.answering(503)).transient, "A 503 must be transient.")
         require(not subject.error(peers.answering(400)).transient, "A 400 must be permanent.")

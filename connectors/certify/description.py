@@ -10,13 +10,13 @@ from workflows.db import database
 from workflows.language import fields
 
 
-class Broken(Exception):
+class CheckFailed(Exception):
     """The connector does not keep the contract."""
 
 
 def require(holds: object, otherwise: str) -> None:
     if not holds:
-        raise Broken(otherwise)
+        raise CheckFailed(otherwise)
 
 
 def checks(connector: Connector) -> Iterator[tuple[str, Callable[[Connector], None]]]:
@@ -55,4 +55,4 @@ def _refuses_forgery(connector: Connector) -> None:
             scheme.verify(Request(headers, b"{}", settings), {scheme.secret: "c2FtcGxl" * 4}, now)
         except Unverified:
             continue
-        raise Broken("It accepted a request that was not signed with the secret.")
+        raise CheckFailed("It accepted a request that was not signed with the secret.")

@@ -16,13 +16,13 @@ _GREETING_SECONDS = 0.25  # a client that has not spoken by then is waiting for 
 class Peer:
     act: Callable[["Peer", socket.socket], object]  # once a client has made its request, or waits for a greeting
     port: int = 0
-    heard: list[bytes] = field(default_factory=list)  # one for each connection
-    poured: int = 0
+    received: list[bytes] = field(default_factory=list)  # one for each connection
+    bytes_sent: int = 0
     done: threading.Event = field(default_factory=threading.Event)
 
     @property
-    def heard_http(self) -> bool:
-        return any(re.match(rb"[A-Z]+ \S+ HTTP/1", request) for request in self.heard)
+    def got_http(self) -> bool:
+        return any(re.match(rb"[A-Z]+ \S+ HTTP/1", request) for request in self.received)
 
     @contextlib.contextmanager
     def serving(self) -> Iterator[None]:
@@ -31,7 +31,7 @@ class Peer:
         class Handler(socketserver.BaseRequestHandler):
             def handle(self) -> None:
                 with contextlib.suppress(OSError):
-                    peer.heard.append(_request(self.request))
+                    peer.received.append(_request(self.request))
                     peer.act(peer, self.request)
 
         with socketserver.ThreadingTCPServer((HOST, 0), Handler) as server:
@@ -45,18 +45,18 @@ class Peer:
 
 
 def _request(sock: socket.socket) -> bytes:
-    """All of an HTTP request, because closing a socket with unread bytes would destroy the reply."""
+    """Reads a whole HTTP request, because closing a socket with unread bytes would destroy the reply."""
     sock.settimeout(_GREETING_SECONDS)
-    heard = b""
+    received = b""
     with contextlib.suppress(TimeoutError):
         while chunk := sock.recv(1 << 16):
-            heard += chunk
-            head, blank, body = heard.partition(b"\r\n\r\n")
+            received += chunk
+            head, blank, body = received.partition(b"\r\n\r\n")
             length = re.search(rb"(?i)content-length: *(\d+)", head)
             if b" HTTP/1" not in head or (blank and len(body) >= (int(length[1]) if length else 0)):
                 break
     sock.settimeout(None)
-    return heard
+    return received
 
 
 def answering(status: int, body: bytes = b"{}", header: str = "Cache-Control: no-store") -> Peer:
@@ -64,12 +64,12 @@ def answering(status: int, body: bytes = b"{}", header: str = "Cache-Control: no
     return Peer(lambda _, sock: sock.sendall(f"{head}Connection: close\r\n\r\n".encode() + body))
 
 
-def pouring(most: int) -> Peer:
-    def pour(peer: Peer, sock: socket.socket) -> None:
-        sock.sendall(b"HTTP/1.1 200 OK\r\n\r\n" if peer.heard_http else b"")
+def flooding(most: int) -> Peer:
+    def flood(peer: Peer, sock: socket.socket) -> None:
+        sock.sendall(b"HTTP/1.1 200 OK\r\n\r\n" if peer.got_http else b"")
         lines = (b"220-" + b"x" * 1018 + b"\r\n") * 64  # a line-based protocol takes these for an unfinished greeting
-        while peer.poured < most:
+        while peer.bytes_sent < most:
             sock.sendall(lines)
-            peer.poured += len(lines)
+            peer.bytes_sent += len(lines)
 
-    return Peer(pour)
+    return Peer(flood)

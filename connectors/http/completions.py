@@ -55,7 +55,7 @@ def is_out_of_credit(body: Json) -> bool:
 
 
 def _unusable(result: JsonObject, why: str, hidden: list[str]) -> ToolError:
-    """A gateway that has already sent its 200 reports the model's failure in the body."""
+    """The error for a 200 without an answer. A gateway may report the model's failure in such a body."""
     code = _object(_object(result["body"]).get("error")).get("code")
     details = {"status": result["status"], "body": printable(data.as_text(secrets.redact(result["body"], hidden)))}
     transient = isinstance(code, int) and code in replies.TRANSIENT
@@ -63,7 +63,7 @@ def _unusable(result: JsonObject, why: str, hidden: list[str]) -> ToolError:
 
 
 def _object(value: Json) -> JsonObject:
-    """Also from JSON that came as plain text."""
+    """The value if it is an object or the JSON text of one, and otherwise an empty object."""
     try:
         value = parse(value) if isinstance(value, str) else value
     except Invalid:

@@ -49,7 +49,7 @@ class Operation:
         return next((kind for kind in offered if re.search(r"[/+]json\b", kind)), _FORM if _FORM in offered else None)
 
     def schema(self) -> Schema:
-        """Of `{parameters, body}`."""
+        """The schema of a step's `{parameters, body}`."""
         schemas, parameters = _Schemas(self.document), self.parameters
         given = {
             "properties": {name: schemas.read(each.get("schema", {})) for name, each in parameters.items()},
@@ -64,7 +64,7 @@ class Operation:
 
     def request(self, base_url: str, input: JsonObject) -> Request:
         if not self.media_type and ("body" in input or self.body.get("required")):
-            raise _misfit("The operation takes no JSON or form body.", "body")
+            raise _bad_input("The operation takes no JSON or form body.", "body")
         if problems := self.schema().problems(input, ("input",)):
             raise Invalid(*problems)
         placed: dict[str, JsonObject] = {place: {} for place in _STYLES}
@@ -76,7 +76,7 @@ class Operation:
         try:
             headers = shapes.checked_headers(placed["header"] | {"Cookie": cookies or None})
         except ValueError as error:
-            raise _misfit(str(error), "parameters") from None
+            raise _bad_input(str(error), "parameters") from None
         url = requests.below(base_url, path, placed["query"])
         return Request(self.method.upper(), url, headers, self._content(input["body"]) if "body" in input else None)
 
@@ -84,12 +84,12 @@ class Operation:
         if self.media_type != _FORM:
             return Body.json(body, str(self.media_type))
         if not isinstance(body, dict):
-            raise _misfit("A form must be an object.", "body")
+            raise _bad_input("A form must be an object.", "body")
         return Body.form(body)
 
 
 def operations(document: JsonObject) -> Iterator[tuple[str, Operation]]:
-    """Each is named by its `operationId`, or without one like `GET /orders/{id}`."""
+    """The document's operations, each named by its `operationId`, or else like `GET /orders/{id}`."""
     for path, item in document["paths"].items():
         item = _followed(document, item) if path.startswith("/") else {}
         for method in (method for method in _METHODS if method in item):
@@ -100,7 +100,7 @@ def operations(document: JsonObject) -> Iterator[tuple[str, Operation]]:
 def check(document: JsonObject) -> None:
     """Validates the document when it is saved, so that no step is the first to find a fault in it."""
     if not re.match(r"3\.[01]\b", str(document.get("openapi"))):
-        raise _fault("It must be an OpenAPI 3.0 or 3.1 document, with that version in `openapi`.")
+        raise _bad_document("It must be an OpenAPI 3.0 or 3.1 document, with that version in `openapi`.")
     seen, where = set(), "`paths`"
     try:
         for name, operation in operations(document):
@@ -116,11 +116,11 @@ def check(document: JsonObject) -> None:
             seen.add(name)
             where = f"what follows {where}"
     except ValueError as error:
-        raise _fault(f"In {where}: {error}") from None
+        raise _bad_document(f"In {where}: {error}") from None
     except (LookupError, TypeError, AttributeError, RecursionError):
-        raise _fault(f"Something is missing or has the wrong type, in {where}.") from None
+        raise _bad_document(f"Something is missing or has the wrong type, in {where}.") from None
     if not seen:
-        raise _fault("It has no operations.")
+        raise _bad_document("It has no operations.")
 
 
 class _Schemas:
@@ -155,7 +155,7 @@ class _Schemas:
         return self._names[reference]
 
     def _is_read_only(self, schema: JsonObject, name: str) -> bool:
-        """Such a property is required only in replies."""
+        """Whether a property is `readOnly`, and so required only in replies."""
         described = schema.get("properties", {}).get(name)
         return isinstance(described, dict) and described.get("readOnly") is True
 
@@ -183,7 +183,7 @@ def _styled(parameter: JsonObject, value: Json) -> JsonObject:
     if style == "deepObject" and isinstance(value, dict):
         return {f"{name}[{key}]": item for key, item in value.items()}
     if style not in tuple(_SEPARATORS):
-        raise _misfit(f"It cannot be sent in the style `{style}`.", "parameters", name)
+        raise _bad_input(f"It cannot be sent in the style `{style}`.", "parameters", name)
     if explode and style != "simple":
         return value if isinstance(value, dict) else {name: value}
     if isinstance(value, dict):
@@ -193,13 +193,13 @@ def _styled(parameter: JsonObject, value: Json) -> JsonObject:
 
 def _segment(name: str, values: JsonObject) -> str:
     if (text := data.as_text(values[name])) in ("", ".", ".."):
-        raise _misfit("A path parameter cannot be empty, `.` or `..`.", "parameters", name)
+        raise _bad_input("A path parameter cannot be empty, `.` or `..`.", "parameters", name)
     return quote(text, ",")
 
 
-def _misfit(message: str, *path: str) -> Invalid:
+def _bad_input(message: str, *path: str) -> Invalid:
     return Invalid(Problem("invalid", message, ("input", *path)))
 
 
-def _fault(message: str) -> Invalid:
+def _bad_document(message: str) -> Invalid:
     return Invalid(Problem("invalid", message, ("config", "openapi")))

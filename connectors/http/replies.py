@@ -28,8 +28,8 @@ def result(reply: client.Reply, what: str, hidden: list[str], parse: Callable[[s
         whole = {"status": status, "headers": headers, "body": body}
         data.check(whole)
         data.check_size(whole, "The reply")
-    except Invalid as misfit:
-        message = secrets.redact(f"The reply to {what} cannot be used. {misfit}", hidden)
+    except Invalid as error:
+        message = secrets.redact(f"The reply to {what} cannot be used. {error}", hidden)
         details = {"status": status, "body": _excerpt(reply, hidden)}
         raise ToolError("bad_response", message, details, unknown=True) from None
     return whole

@@ -38,7 +38,7 @@ class Body:
 
     @classmethod
     def text(cls, text: str, kind: str) -> "Body":
-        """In the charset that `kind` names, or else UTF-8."""
+        """Encodes text in the charset that the content type names, or else in UTF-8."""
         declared = Message()
         declared["Content-Type"] = kind
         charset = declared.get_content_charset("utf-8")
@@ -64,6 +64,7 @@ class Request:
         return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
 
     def send_over(self, connection: Service, context: Context) -> JsonObject:
+        """Sends it with the connection's headers and credentials. After a 401, it renews an OAuth token once."""
         config, hidden = connection.config, connection.hidden
         if _origin(self.url) != _origin(shapes.parse(config.base_url)):
             raise ToolError(

@@ -103,7 +103,7 @@ class SigningSecrets(Shape):
 
 
 def check_credentials(config: Config, secrets: Secrets) -> None:
-    """An API key has a header of its own, so it can go with any one of the others."""
+    """Checks that the credentials are complete, and that only one uses the `Authorization` header."""
     given = [name for name in _NEEDS if getattr(secrets, name)]
     problems = [
         Problem("required", f"The secret `{secret}` needs it.", ("config", name))

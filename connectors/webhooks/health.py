@@ -14,7 +14,7 @@ from workflows import bus
 from workflows.access import audit
 from workflows.models import Access, Member
 
-_PATIENCE = timedelta(hours=1)
+_ALERT_AFTER = timedelta(hours=1)
 MAIL_WAKEUP = "receiver_mail"
 
 logger = logging.getLogger(__name__)
@@ -28,16 +28,16 @@ def note(delivery: Delivery, result: Result, now: datetime) -> None:
         subscription.error, subscription.failing_since = result.error.message, subscription.failing_since or now
         if result.status == 410:
             subscription.active, subscription.uses = False, None
-            _tell(subscription, "subscription.disabled")
-        elif now - subscription.failing_since >= _PATIENCE and not subscription.operators_told:
-            _tell(subscription, "subscription.failing")
+            _alert(subscription, "subscription.disabled")
+        elif now - subscription.failing_since >= _ALERT_AFTER and not subscription.operators_told:
+            _alert(subscription, "subscription.failing")
         subscription.save()
 
 
-def _tell(subscription: Subscription, what: str) -> None:
+def _alert(subscription: Subscription, what: str) -> None:
     tenant, subscription.operators_told = subscription.tenant_id, True
     audit.record(tenant, None, what, f"subscription {subscription.id}", error=subscription.error)
-    logger.warning("%s, in tenant `%s`. %s", _news(subscription), tenant, subscription.error)
+    logger.warning("%s, in tenant `%s`. %s", _headline(subscription), tenant, subscription.error)
     if settings.EMAIL_HOST:
         members = Member.objects.of(tenant).filter(active=True).exclude(user__email="")
         for reader in (member.id for member in members if member.may(Access.OPERATOR)):
@@ -45,7 +45,7 @@ def _tell(subscription: Subscription, what: str) -> None:
             bus.schedule(bus.Wakeup(kind=MAIL_WAKEUP, queue=bus.CALLS, tenant_id=tenant, body=body))
 
 
-def _news(subscription: Subscription) -> str:
+def _headline(subscription: Subscription) -> str:
     state = "have been failing for an hour" if subscription.active else "are disabled"
     return f"Webhooks to `{subscription.connection}` {state}"
 
@@ -59,5 +59,5 @@ def mail_member(claim: bus.Claim) -> None:
     if subscription.error:
         page = settings.STEPWELL_PUBLIC_URL + reverse("admin:connectors_subscription_change", args=[subscription.id])
         text = f"{subscription.error}\n\nNo event is lost. The subscription's page says how to send them:\n{page}\n"
-        send_mail(_news(subscription), text, None, readers)
+        send_mail(_headline(subscription), text, None, readers)
     bus.finish(claim)

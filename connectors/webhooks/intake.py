@@ -36,8 +36,8 @@ def scheme_of(connector: str) -> WebhookScheme | None:
 def read(scheme: WebhookScheme, request: Request) -> Content:
     try:
         body = data.parse(request.body)
-    except Invalid as misfit:
-        return Content(scheme.events(request, None), error=failure("invalid_payload", str(misfit)))
+    except Invalid as error:
+        return Content(scheme.events(request, None), error=failure("invalid_payload", str(error)))
     challenge = scheme.challenge(body)
     return Content(scheme.events(request, body) if challenge is None else [], challenge)
 

@@ -26,7 +26,7 @@ def are_full(delivery: Delivery, now: datetime) -> bool:
     return connections.count(delivery.connection) >= (LANES if len(connections) < TENANT_LANES else 1)
 
 
-def hand_on(tenant: str, connection: str, now: datetime, lanes: int = 1) -> None:
+def wake_next(tenant: str, connection: str, now: datetime, lanes: int = 1) -> None:
     own = Delivery.objects.of(tenant).filter(connection=connection, direction=Direction.OUTBOUND)
     for following in own.filter(status=Delivery.Status.PENDING, wakeup=None).defer("payload").order_by("id")[:lanes]:
         bus.schedule(outbox.plan(following, now))

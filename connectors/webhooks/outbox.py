@@ -36,7 +36,7 @@ _LISTENING = """EXISTS (
 
 
 def _announce(transition: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
-    """Also for an inactive subscription. The worker holds those, under the lock that enabling takes too."""
+    """Writes a transition's deliveries, for inactive subscriptions too: a worker holds those, under the lanes' lock."""
     listening = Subscription.objects.of(transition.run.tenant).filter(direction=Direction.OUTBOUND, deleted_at=None)
     if deliveries := list(
         _deliveries(transition, lines, done, list(listening.values_list("id", "connection", "events")))
@@ -107,7 +107,7 @@ def fill(delivery: Delivery, event_type: str, content: Json, message_id: str) ->
 
 
 def plan(delivery: Delivery, due: datetime) -> bus.Wakeup:
-    """For the caller to schedule, and to save the delivery with. It makes any earlier wakeup stale."""
+    """Gives the delivery a new wakeup, which makes any earlier one stale. The caller schedules it and saves."""
     wakeup = bus.Wakeup(kind=WAKEUP, queue=bus.CALLS, tenant_id=delivery.tenant_id, subject=delivery.id, due_at=due)
     delivery.status, delivery.settled_at = Delivery.Status.PENDING, None
     delivery.wakeup, delivery.next_attempt_at = wakeup.id, due

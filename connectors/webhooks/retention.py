@@ -1,14 +1,15 @@
-"""The hosted job that deletes old deliveries, and the payloads that their deleted runs have left behind."""
+"""Deletes old deliveries, and erases the payloads of deleted runs. An erased row stays, to detect duplicates."""
 
 from collections import Counter
+from collections.abc import Collection
 from uuid import UUID
 
 from celery import shared_task
-from django.db.models import Exists, OuterRef, Q, Subquery, UUIDField
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery, UUIDField
 from django.db.models.functions import Coalesce
 
 from connectors.models import Delivery
-from connectors.webhooks import erasing, periods
+from connectors.webhooks import periods
 from connectors.webhooks.replay import audit_target
 from workflows.db import database
 from workflows.jobs import catalog, runs
@@ -48,9 +49,26 @@ def run_once(job: JobRun) -> Progress:
     return Progress(counts, str(batch[-1][0]) if len(batch) == _BATCH else None)
 
 
+def erase_with_runs(tenant: str, run_ids: Collection[UUID]) -> None:
+    """Erases the payloads of these runs. A pending delivery keeps its own, and the job erases it later."""
+    signals = Signal.objects.of(tenant).filter(run__in=run_ids).values("id")
+    _erase(_erasable(tenant).filter(run_id__in=run_ids))
+    _erase(_erasable(tenant).filter(signal_id__in=signals, run_id=None))
+
+
 def _erase_leftovers(job: JobRun) -> int:
-    leftovers = erasing.leftovers(job.tenant_id)
-    return leftovers.count() if job.dry_run else erasing.erase(leftovers.filter(id__in=leftovers.values("id")[:_BATCH]))
+    run = Run.objects.of(job.tenant_id).filter(id=OuterRef("run_id"))
+    leftovers = _erasable(job.tenant_id).filter(~Exists(run), run_id__isnull=False)
+    return leftovers.count() if job.dry_run else _erase(leftovers.filter(id__in=leftovers.values("id")[:_BATCH]))
+
+
+def _erasable(tenant: str) -> QuerySet[Delivery]:
+    return Delivery.objects.of(tenant).filter(settled_at__isnull=False, erased_at=None)
+
+
+def _erase(deliveries: QuerySet[Delivery]) -> int:
+    """Erases payloads, and receipts too, which hold a signal's key or a reply that may repeat the payload."""
+    return deliveries.update(payload=b"", receipt=None, erased_at=database.now())
 
 
 def _held(tenant: str, run_ids: set[UUID]) -> set[UUID]:

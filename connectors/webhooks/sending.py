@@ -87,4 +87,4 @@ def record(sent: Delivery, result: attempt.Result) -> Delivery:
 def _release(delivery: Delivery, now: datetime) -> None:
     delivery.sending_until = None
     delivery.save()
-    lanes.hand_on(delivery.tenant_id, delivery.connection, now)
+    lanes.wake_next(delivery.tenant_id, delivery.connection, now)

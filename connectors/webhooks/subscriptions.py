@@ -45,7 +45,7 @@ def change(
         subscription.error, subscription.failing_since, subscription.operators_told = None, None, False
     subscription.save()
     if active and _held(subscription).update(status=Delivery.Status.PENDING, failures=0, error=None):
-        lanes.hand_on(row.tenant_id, row.connection, database.now(), lanes.LANES)
+        lanes.wake_next(row.tenant_id, row.connection, database.now(), lanes.LANES)
     _audit(subscription, actor, "changed", reason)
     return subscription
 

@@ -110,7 +110,7 @@ def test_certify_fails_a_broken_connector_and_records_why(api, package, monkeypa
 
     def impatiently(subject):
         with monkeypatch.context() as patch:
-            patch.setattr(calls, "PATIENCE", 0.2)
+            patch.setattr(calls, "TIMEOUT", 0.2)
             stops_at_deadline(subject)
 
     monkeypatch.setattr(calls, "_stops_at_deadline", impatiently)
