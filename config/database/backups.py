@@ -34,7 +34,7 @@ class Manifest(msgspec.Struct):
 
 
 def take(target: Path) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it."""
+    """Writes a backup. The file appears whole or not at all, and only its owner can read it."""
     _require_embedded("pg_dump")
     if target.exists():
         raise Refused("exists", f"{target} exists already, and a backup overwrites nothing. Choose another name.")
@@ -61,7 +61,7 @@ def take(target: Path) -> Manifest:
 
 
 def restore(source: Path, *, replace: bool) -> tuple[Manifest, Path | None]:
-    """Also gives the folder to which it moved what was there. That happens last, once the new database is whole."""
+    """Loads a backup, and then moves the old database aside. Returns the manifest, and where the old one went."""
     _require_embedded("pg_restore")
     with _explained(f"Cannot restore {source}"), zipfile.ZipFile(source) as archive:
         manifest = _read_manifest(archive)
@@ -93,7 +93,7 @@ def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
 
 
 def _require_key(manifest: Manifest, held: str) -> None:
-    """The one that the next start will use."""
+    """Refuses a backup that the key of the next start could not decrypt."""
     chosen = os.environ.get("STEPWELL_SECRET_KEY") or held or data_folder.read(_KEY)
     if manifest.key_fingerprint not in (_fingerprint(key) for key in (chosen, *settings.SECRET_KEY_FALLBACKS)):
         remedy = "Unset STEPWELL_SECRET_KEY: the backup holds its own." if held else "Set STEPWELL_SECRET_KEY to it."
@@ -101,7 +101,7 @@ def _require_key(manifest: Manifest, held: str) -> None:
 
 
 def _load(postgres: Postgres, archive: zipfile.ZipFile, manifest: Manifest) -> None:
-    """On a socket that no node knows, so none can see the database before it is paused."""
+    """Loads the dump and pauses it, on a socket that no node knows, so that none sees it unpaused."""
     postgres.start()
     with _client(postgres, "pg_restore", "--single-transaction", stdin=subprocess.PIPE) as loader:
         assert loader.stdin
@@ -138,7 +138,7 @@ def _swap(present: Postgres, restored: Postgres, key: str) -> Path | None:
 
 @contextmanager
 def _running() -> Iterator[Postgres]:
-    """The server of the `up` that is running, or else one for the occasion."""
+    """Yields the server of a running `up`, or else starts one for the block."""
     postgres = Postgres(data_folder.path())
     if not postgres.cluster.exists():
         raise Refused("no_database", f"There is no database in {postgres.folder}. Set STEPWELL_DATA_DIR to its folder.")

@@ -1,4 +1,4 @@
-"""A pool only ever says that it timed out. This backend says why, at once, and never hands out a dead connection."""
+"""The PostgreSQL backend. It says at once why there is no connection, and never hands out a dead one."""
 
 import os
 import select
@@ -29,7 +29,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
     @cached_property
     def _tools_wrapper(self) -> "DatabaseWrapper":
-        """Django keeps one pool for each alias, so a copy under another alias provides the tools' pool."""
+        """A copy under another alias, whose pool is the tools'. Django keeps one pool for each alias."""
         return self.copy("tools")
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
@@ -89,7 +89,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return bool(super()._configure_connection(connection))  # type: ignore[misc]
 
     def chunked_cursor(self) -> Any:
-        """A server-side cursor outlives its statement only in a transaction, if a pooler stands between."""
+        """Returns a plain cursor behind a pooler, where a server-side one lasts only within a transaction."""
         self.ensure_connection()
         if poolers.stands_before(self.connection) and not self.in_atomic_block:
             return self.cursor()
@@ -104,7 +104,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             )
 
     def _probe(self, parameters: dict[str, Any]) -> None:
-        """One thread at a time. In an outage, requests are refused without a wait, so that they do not pile up."""
+        """Raises unless the server accepts a connection. One thread asks; in an outage the others fail at once."""
         if not _probing.acquire(timeout=_FIRST_WAIT):
             if _outage.is_set():
                 raise self._unreachable("it does not answer")
@@ -123,14 +123,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return self._full_disk() or psycopg.OperationalError(f"Cannot reach the database {where}: {cause}")
 
     def _full_disk(self) -> psycopg.OperationalError | None:
-        """A server that had no room for its log has stopped, and cannot say why."""
+        """Returns an error if the embedded server's disk is full. It has then stopped, and cannot say why."""
         if self.settings_dict["EMBEDDED"] and data_folder.is_full():
             return psycopg.errors.DiskFull(f"The database in {data_folder.path()} has no space left to run.")
         return None
 
 
 def _has_hung_up(connection: psycopg.Connection[Any]) -> bool:
-    """An idle connection has nothing to read unless the server has closed it. This costs no round trip."""
+    """Whether the server has closed an idle connection, which only then has something to read."""
     poll = select.poll()
     poll.register(connection.fileno(), select.POLLIN)
     return bool(poll.poll(0))

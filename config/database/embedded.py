@@ -38,7 +38,7 @@ class Postgres:
             self._as_owner |= {"user": self._owner.pw_uid, "group": self._owner.pw_gid, "extra_groups": []}
 
     def start(self) -> None:
-        """The caller must be the only one to use the folder."""
+        """Starts the server, and creates its database if needed. The caller must hold the folder's lock."""
         self.make_way()
         programs = self._programs()
         self._private_folder(self.socket)
@@ -55,7 +55,7 @@ class Postgres:
             time.sleep(0.25)
 
     def make_way(self) -> None:
-        """For the folder's only user. A server that still answers has outlived an `up` that was killed."""
+        """Stops a server that has outlived a killed `up`. The caller must hold the folder's lock."""
         self._require_reachable_folder()
         if self.answers():
             self._run(self._programs() / "pg_ctl", "stop", "-D", self.cluster, "-m", "fast")
@@ -71,7 +71,7 @@ class Postgres:
         return [str(_package() / f"pginstall{MAJOR}" / "bin" / program), "--dbname", self._address(EMBEDDED_NAME)]
 
     def revive(self) -> None:
-        """On a full disk it waits for room, while the other processes say what is wrong."""
+        """Restarts a server that has died, unless the disk is full."""
         if self.process and self.process.poll() is not None and not data_folder.is_full():
             self.start()
 
@@ -122,7 +122,7 @@ class Postgres:
                 server.execute(f"CREATE DATABASE {EMBEDDED_NAME}")
 
     def _initialise(self, programs: Path) -> None:
-        """Beside its place at first, so that an interrupted start leaves no half-made database."""
+        """Creates the cluster under another name and renames it, so that an interruption leaves nothing half made."""
         draft = self.folder / "postgres.new"
         shutil.rmtree(draft, ignore_errors=True)
         self._private_folder(draft)

@@ -62,7 +62,7 @@ def _answers() -> bool:
 
 
 def _ask(answered: threading.Event) -> None:
-    """A refusal is an answer too, which the backend reports. A pooler accepts even with nothing behind it."""
+    """Sets `answered` on a reply or a refusal. It sends a query, since a pooler accepts with nothing behind it."""
     try:
         own = psycopg.connect(**pooled.get_connection_params(), autocommit=True)
     except psycopg.errors.ConnectionTimeout:

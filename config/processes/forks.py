@@ -1,4 +1,4 @@
-"""A child that is forked need not load the code again, which is most of the time that it takes to start."""
+"""Starts a command by forking. The child need not load the code again, which is most of its start-up time."""
 
 import gc
 import os
@@ -17,7 +17,7 @@ from config import cli, parent_watch
 
 
 def are_safe() -> bool:
-    """Threads do not survive a fork, and nor would whatever a user's module has opened."""
+    """Whether this process can fork. Threads would not survive it, nor would what a user's module has opened."""
     return sys.platform == "linux" and threading.active_count() == 1 and not settings.STEPWELL_MODULES
 
 
@@ -58,7 +58,7 @@ class Fork:
 
 
 def _become(arguments: Sequence[str], parent: int, stdin: int) -> NoReturn:
-    """It never returns into the parent's code, which would stop the parent's database."""
+    """Runs the command in the child, and exits. Returning into the parent's code would stop its database."""
     code = 1
     try:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

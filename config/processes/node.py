@@ -31,7 +31,7 @@ class Command(BaseCommand):
 
 
 def prepare() -> None:
-    """A supervisor has done this for its children, which must also be able to start while the database is away."""
+    """Checks the database and publishes the workflow classes. A supervised child waits for its parent to do so."""
     if parent_watch.supervised:
         sys.stdin.read()  # which ends when it has
         settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
@@ -61,7 +61,7 @@ def port(text: str) -> int:
 
 
 def require_free_port(host: str, number: int) -> None:
-    """The server would share a port with another one of its kind, and say nothing."""
+    """Refuses a port that is in use, which Granian would silently share with another Granian."""
     try:
         socket.create_server((host, number), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
@@ -70,7 +70,7 @@ def require_free_port(host: str, number: int) -> None:
 
 
 def default_public_url(number: int) -> None:
-    """For this process and its children."""
+    """Defaults the public URL to loopback, for this process and its children."""
     if not os.environ.get("STEPWELL_PUBLIC_URL"):
         os.environ["STEPWELL_PUBLIC_URL"] = settings.STEPWELL_PUBLIC_URL = f"http://127.0.0.1:{number}"
         settings.CSRF_TRUSTED_ORIGINS = [settings.STEPWELL_PUBLIC_URL]

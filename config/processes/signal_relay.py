@@ -11,7 +11,7 @@ _NUDGE = signal.SIGURG  # which ends no process
 
 
 def start() -> None:
-    """From the main thread, and again in a forked child."""
+    """Starts the relay. Call it from the main thread, and again in a forked child."""
     main = threading.get_ident()
     arrived, announce = os.pipe()
     os.set_blocking(announce, False)

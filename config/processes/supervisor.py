@@ -30,7 +30,7 @@ class _Child:
 
 
 class Supervisor:
-    """From its creation on, the two signals only set `stopping`."""
+    """The parent of the commands that it starts. From its creation on, a stop signal only sets `stopping`."""
 
     def __init__(self) -> None:
         self.stopping = False
@@ -39,7 +39,7 @@ class Supervisor:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
     def start(self, *arguments: str) -> None:
-        """The child loads its code meanwhile, but does nothing before `wait_until` or `keep_alive`."""
+        """Starts a child, which loads its code and then waits until `wait_until` or `keep_alive` is called."""
         process = forks.Fork(arguments) if forks.are_safe() else _spawn(arguments, subprocess.PIPE)
         self._children.append(_Child(arguments, process, time.monotonic()))
 

@@ -27,7 +27,7 @@ class Deadlines:
 
     @contextmanager
     def within(self, seconds: float, action: Callable[[], None]) -> Iterator[Deadline]:
-        """A thread cannot be killed, so at the deadline the action runs beside it. The block waits for it to end."""
+        """Runs the action in another thread if the block outlasts the time. The block then waits for it to end."""
         deadline = Deadline(time.monotonic() + seconds, action)
         with self._lock:
             self._ticker.wake_by(deadline.at)

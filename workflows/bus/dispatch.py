@@ -45,7 +45,7 @@ def deliver_together(claims: list[Claim]) -> list[Claim]:
 
 
 def finish(claim: Claim) -> None:
-    """For a handler to call in the transaction that applies the wakeup."""
+    """Deletes the wakeup, or raises `Stale`. A handler calls it in the transaction that applies the wakeup."""
     if not store.delete(claim):
         raise Stale
 

@@ -69,7 +69,7 @@ class Listener:
             self._connection.close()
 
     def _take_over(self, slots: int, started: float) -> list[Claim]:
-        """A scan takes rows as they fell due, which would leave a dead worker's behind the whole of a backlog."""
+        """Claims wakeups whose leases have ended, ahead of a backlog that a scan would put first."""
         if not (self._connection and self._backlog and started >= self._takeover_at):
             return []
         floor = max(self._floor, self._takeover_floor)

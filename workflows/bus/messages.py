@@ -35,7 +35,7 @@ class Claim(Wakeup, kw_only=True):
 
     @property
     def about(self) -> UUID:
-        """For the kinds that always have a subject."""
+        """The subject, for the kinds of wakeup that always have one."""
         assert self.subject
         return self.subject
 

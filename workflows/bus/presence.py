@@ -62,7 +62,7 @@ class Process:
 
 
 def alive() -> list[Process]:
-    """They serve all tenants. Within one transaction, PostgreSQL gives the same answer each time."""
+    """Lists the workers and beats of all tenants. Within one transaction, the answer does not change."""
     found = []
     for name, since, pooled in database.execute(_ALIVE, {"prefix": _PREFIX, "gone": _GONE_AFTER}):
         node, _, queue = name.removeprefix(_PREFIX).rpartition(" ")
@@ -71,7 +71,7 @@ def alive() -> list[Process]:
 
 
 def workers() -> list[Process]:
-    """One `stepwell worker` is two of these, one for each queue."""
+    """Lists the worker processes. One `stepwell worker` has one for each queue."""
     return [process for process in alive() if process.queue != BEAT]
 
 
@@ -85,7 +85,7 @@ def unserved_queues() -> list[str]:
 
 
 class Presence:
-    """This process's own. It calls `look` on connecting, at each heartbeat, and when `CHANNEL` is notified."""
+    """Shows this process as alive. It calls `look` on connecting, at each heartbeat, and on a `CHANNEL` notice."""
 
     def __init__(self, queue: str, look: Callable[[Connection], None] = lambda connection: None) -> None:
         ending = f":{os.getpid()} {queue}"

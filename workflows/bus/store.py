@@ -19,7 +19,7 @@ on_removed: list[Callable[[list[UUID]], None]] = []  # each is told of the wakeu
 
 
 def insert(rows: str) -> str:
-    """This and `NOTIFY` are also parts of a transition's one statement. A row with a token is claimed from birth."""
+    """Returns the SQL that inserts wakeups from `rows`. One with a token is inserted as already claimed."""
     return f"""
         INSERT INTO workflows_wakeup (
             id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
@@ -158,7 +158,7 @@ class Scan:
 
 
 def schedule(*wakeups: Wakeup) -> None:
-    """In the caller's transaction: workers hear of them when it commits, or never."""
+    """Adds wakeups in the caller's transaction. Workers are notified when it commits."""
     database.execute(_SCHEDULE, {"wakeups": msgspec.json.encode(wakeups).decode()})
 
 
@@ -194,7 +194,7 @@ def park(claim: Claim) -> bool:
 
 
 def forget_delivery(claim: Claim) -> None:
-    """For work that this worker could not begin, so that the next does not take it for half done."""
+    """Takes back the count of a delivery whose work never began, so that the next is not read as a takeover."""
     database.execute(_FORGET_DELIVERY, {"wakeup": claim.id, "token": claim.token, "before": claim.deliveries - 1})
     claim.deliveries -= 1
 

@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 class Ticker:
-    """`work` is given the monotonic time, and asks for its next turn with `wake_by`."""
+    """A thread that calls `work` with the monotonic time, whenever `wake_by` has asked for that."""
 
     def __init__(self, name: str, work: Callable[[float], None]) -> None:
         self._name, self._work = name, work

@@ -65,7 +65,7 @@ class Channel(virtual.Channel):
         return bool(claims)
 
     def _free_slots(self) -> int:
-        """A claim that a batch handler finishes needs no slot, so while there are only those, it takes many."""
+        """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it is many."""
         self._was_full = True  # first, so that a slot which frees up just now rings
         free = 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
         self._was_full = not free
@@ -109,7 +109,7 @@ class Transport(virtual.Transport):
     driver_type = driver_name = "stepwell"
 
     def drain_events(self, connection: Any, timeout: float | None = None, **_: Any) -> None:
-        """A worker consumes one queue, so one of its channels has a listener."""
+        """Delivers what is due. A worker consumes one queue, so only one of its channels has a listener."""
         channel = next(channel for channel in self.channels if channel.listener)
         if not channel.deliver_due(timeout or 2.0):
             raise TimeoutError

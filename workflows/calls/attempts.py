@@ -176,7 +176,7 @@ def _patiently(claim: bus.Claim, write: Callable[[], None]) -> None:
 
 @contextmanager
 def _unbegun(claim: bus.Claim) -> Iterator[None]:
-    """A second delivery is read as a lost worker. A failure in this block sent nothing, so it must not count as one."""
+    """Takes back the delivery if the block fails before anything is sent, so that it is not read as a lost worker."""
     try:
         yield
     except bus.Stale:
@@ -187,7 +187,7 @@ def _unbegun(claim: bus.Claim) -> Iterator[None]:
 
 
 def _claim_next(transition: Transition, rows: Rows) -> list[_Attempt]:
-    """The run's next call is stored already claimed, and this worker makes it: one commit per step."""
+    """Stores the run's next call as claimed by this worker, so that each step costs one commit."""
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
             step = transition.release.graph.steps[row["step"]]

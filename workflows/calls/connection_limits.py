@@ -28,10 +28,10 @@ class Limiter(Protocol):
         """Whether the work may begin now."""
 
     def queue(self, claim: bus.Claim, connection: str) -> None:
-        """In the transaction that parks the wakeup. The limiter makes it due again when its turn comes."""
+        """Queues a wakeup, in the transaction that parks it. The limiter makes it due when its turn comes."""
 
     def leave(self, wakeups: list[UUID]) -> None:
-        """In the transaction that deletes these wakeups, whether or not they came by the limiter."""
+        """Frees these wakeups' places, if they have any, in the transaction that deletes them."""
 
 
 _limiters: list[Limiter] = []
@@ -43,7 +43,7 @@ def install(limiter: Limiter) -> None:
 
 
 def enter(claim: bus.Claim, connection: str | None) -> Entry:
-    """If it is held up, the claim is given up."""
+    """Asks whether the call may begin. If not, parks its wakeup and gives up the claim."""
     if connection is None:
         return Entry.FREE
     (limiter,) = _limiters

@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 
 def load() -> list[ModuleType]:
-    """As with `python -m`, they may be in the current folder."""
+    """Imports STEPWELL_MODULES. As with `python -m`, they may be in the current folder."""
     if settings.STEPWELL_MODULES and (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
     return [_load(name) for name in settings.STEPWELL_MODULES]

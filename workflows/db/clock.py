@@ -7,7 +7,7 @@ _offset = 0.0  # the database's clock less the monotonic one, at the least
 
 
 def note(told: datetime, asked_at: float) -> None:
-    """The quickest reply counts, until another shows that a clock has moved. `asked_at` is on the monotonic clock."""
+    """Updates the estimated offset from the database's clock. `asked_at` is on the monotonic clock."""
     global _offset
     least, most = told.timestamp() - time.monotonic(), told.timestamp() - asked_at
     if not least <= _offset <= most:
@@ -15,5 +15,5 @@ def note(told: datetime, asked_at: float) -> None:
 
 
 def estimate() -> datetime:
-    """It errs by a reply's travel, on the early side. Whatever is written with it must be checked against the truth."""
+    """Estimates the database's time, early by a reply's travel. A write that uses it must check it."""
     return datetime.fromtimestamp(time.monotonic() + _offset, UTC)

@@ -41,13 +41,13 @@ def execute_on(link: psycopg.Connection[Any], statement: str, parameters: Mappin
 
 @lru_cache(maxsize=1024)
 def _numbered(statement: str) -> tuple[bytes, tuple[str, ...]]:
-    """`%(name)s` becomes `$1`. psycopg would work that out again for every use of a long statement."""
+    """Turns `%(name)s` into `$1`, once. psycopg would do that again for every use of a long statement."""
     names = tuple(dict.fromkeys(re.findall(r"%\((\w+)\)s", statement)))
     return (statement % {name: f"${place}" for place, name in enumerate(names, 1)}).encode(), names
 
 
 def _plan_afresh(link: psycopg.Connection[Any]) -> None:
-    """A plan that was made for a tiny table scans it, and PostgreSQL keeps that plan for a minute into a flood."""
+    """Drops the connection's plans. One that was made for a tiny table would scan it for a minute into a flood."""
     now = time.monotonic()
     if now > _planned_at.setdefault(link, now) + _PLAN_LIFE:
         _planned_at[link] = now
@@ -77,7 +77,7 @@ def in_transaction() -> bool:
 
 @contextmanager
 def borrowed() -> Iterator[None]:
-    """If the block takes a connection, it goes back to the pool, which has fewer than a process may have threads."""
+    """Returns to the pool any connection that the block takes. A process may have more threads than connections."""
     own = connections[DEFAULT_DB_ALIAS]
     had_one = own.connection is not None
     try:
@@ -88,12 +88,12 @@ def borrowed() -> Iterator[None]:
 
 
 def is_reachable() -> bool:
-    """After an error. A deadlock is an operational error too, but the connection survives it."""
+    """Whether the connection has survived an error, as it does a deadlock."""
     return connection.connection is not None and connection.is_usable()
 
 
 def connect(purpose: str) -> psycopg.Connection[Row]:
-    """Outside the pool, in autocommit, and past a pooler if there is a direct URL."""
+    """Opens a connection outside the pool, in autocommit, and past a pooler if there is a direct URL."""
     parameters = connection.settings_dict["DIRECT"] or {
         key: value
         for key, value in connection.get_connection_params().items()
@@ -110,7 +110,7 @@ def is_deadlock(error: BaseException) -> bool:
 
 @contextmanager
 def tools_pool() -> Iterator[None]:
-    """A user's tool keeps a connection from its first query to its end, so tools get a pool apart from the engine."""
+    """Gives the block a pool apart from the engine's, because a user's tool keeps its connection until it ends."""
     connection.close()
     connection.for_tools = True  # type: ignore[attr-defined]
     try:

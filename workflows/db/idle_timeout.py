@@ -21,26 +21,26 @@ _guarded: weakref.WeakSet[psycopg.Connection[Any]] = weakref.WeakSet()
 
 
 def limit_transactions(idle: timedelta) -> None:
-    """For this process."""
+    """Sets how long this process's transactions may stand idle."""
     global _limit
     _limit = idle
 
 
 def guard(connection: psycopg.Connection[Any]) -> None:
-    """Once for a connection that has a session to itself."""
+    """Applies the limit to a connection that has a session to itself, once."""
     if _limit and connection not in _guarded and not poolers.stands_before(connection):
         connection.execute(f"SET idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
         _guarded.add(connection)
 
 
 def guard_transaction(connection: psycopg.Connection[Any]) -> None:
-    """As each transaction begins. Behind a pooler it may get any session, and must leave no setting there."""
+    """Applies the limit to one transaction behind a pooler, where no setting may be left in the session."""
     if _limit and poolers.stands_before(connection):
         connection.execute(f"SET LOCAL idle_in_transaction_session_timeout = {_limit // _MILLISECOND}")
 
 
 class Errors(DatabaseErrorWrapper):
-    """psycopg takes that ending for an internal error. To the node that thaws it is a lost connection."""
+    """Raises an idle-transaction timeout as `OperationalError`, so that callers reconnect."""
 
     wrapper: BaseDatabaseWrapper
 

@@ -1,4 +1,4 @@
-"""Behind a pooler such as PgBouncer, each transaction may get another session, so nothing may be left in one."""
+"""Detects a pooler such as PgBouncer. Behind one, each transaction may get another session."""
 
 import logging
 from functools import cache
@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 def adapt(connection: psycopg.Connection[Any]) -> None:
-    """For a new connection, in autocommit. A pooler gives itself away by making up the process id for its clients."""
+    """Turns off prepared statements behind a pooler, which shows by the process id that it makes up."""
     if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
         connection.prepare_threshold = None
     _log_once(connection.info.host, connection.info.port, stands_before(connection))
@@ -30,5 +30,5 @@ def stands_before(connection: psycopg.Connection[Any]) -> bool:
 
 
 def may_listen(connection: psycopg.Connection[Any]) -> bool:
-    """A LISTEN left in a pooler's session would pester its other clients. A direct URL is taken at its word."""
+    """Whether to LISTEN: not behind a pooler, where other clients would get the notices, unless by a direct URL."""
     return bool(settings.DATABASES["default"]["DIRECT"]) or not stands_before(connection)

@@ -11,7 +11,7 @@ from workflows.models.base import DataField, Now, TenantRow, one_of
 
 
 class Access(models.TextChoices):
-    """Each level includes the ones before it."""
+    """A member's access level. Each includes the ones before it."""
 
     MEMBER = "member"
     VIEWER = "viewer"
@@ -83,7 +83,7 @@ class Token(TenantRow):
 
 
 class AuditEntry(TenantRow):
-    """Append-only: triggers refuse UPDATE, DELETE and TRUNCATE."""
+    """One line of the audit log. Triggers refuse UPDATE, DELETE and TRUNCATE."""
 
     at = models.DateTimeField(db_default=Now())
     actor = models.CharField(max_length=150, null=True)

@@ -10,7 +10,7 @@ MESSAGE_STATUSES = ("pending", "waiting", "running", "succeeded", "failed", "ref
 
 
 class Message(HotRow):
-    """`workflows.tools.chat.Message` says what its fields mean."""
+    """One message of an agent's conversation. `workflows.tools.chat.Message` says what its fields mean."""
 
     step_run = models.ForeignKey(StepRun, models.CASCADE, related_name="messages", db_index=False)
     number = models.PositiveIntegerField()

@@ -26,9 +26,7 @@ class Run(HotRow):
     error = DataField(null=True)
     parent = models.ForeignKey("self", models.DO_NOTHING, null=True, related_name="children", db_index=False)
     parent_step_run = models.UUIDField(null=True)
-    awaited_as = models.UUIDField(
-        null=True
-    )  # the run that the parent's step started and waits for; then its successors
+    awaited_as = models.UUIDField(null=True)  # the run that the parent's step started; its successors keep it
     continued_by = models.UUIDField(null=True)
     restarted_from = models.UUIDField(null=True)
     active_steps = models.PositiveIntegerField()

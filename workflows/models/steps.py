@@ -46,7 +46,7 @@ class StepRun(HotRow):
 
     @property
     def key(self) -> UUID:
-        """A step run that was entered in format 1 has its id as its key."""
+        """Its idempotency key. A step run that was entered in format 1 uses its id."""
         return self.idempotency_key or self.id
 
 

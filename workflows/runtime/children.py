@@ -55,7 +55,7 @@ def _create(transition: Transition, request: effects.StartRun) -> UUID:
 
 
 def endings(runs: QuerySet[Run]) -> list[events.ChildEnded]:
-    """What their parents are to hear of these ended runs, earliest first."""
+    """Returns the events that tell these ended runs' parents, earliest first."""
     rows = runs.order_by("ended_at").values(
         "status",
         "error",

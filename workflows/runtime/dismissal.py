@@ -11,7 +11,7 @@ from workflows.models import Firing, Signal
 
 @transaction.atomic
 def one(row: Firing | Signal, actor: str, reason: str | None = None) -> None:
-    """One that is dismissed already stays as it is."""
+    """Dismisses a row. One that is dismissed already stays as it is."""
     own, kind = type(row).objects.of(row.tenant_id).filter(pk=str(row.pk)), row._meta.model_name
     if _dismiss(own, actor):
         audit.record(row.tenant_id, actor, f"{kind}.dismissed", f"{kind} {row.pk}", **audit.why(reason))
@@ -24,7 +24,7 @@ def one(row: Firing | Signal, actor: str, reason: str | None = None) -> None:
 def many(
     tenant: str, rows: QuerySet[Firing] | QuerySet[Signal], filters: dict[str, str], actor: str, reason: str | None
 ) -> int:
-    """The unresolved ones among the rows. `filters` tells the audit log how they were chosen."""
+    """Dismisses the unresolved ones among the rows. `filters` tells the audit log how they were chosen."""
     kind = f"{rows.model._meta.model_name}s"
     if count := _dismiss(rows.filter(tenant_id=tenant), actor):
         audit.record(tenant, actor, f"{kind}.dismissed", kind, count=count, filters=filters, **audit.why(reason))

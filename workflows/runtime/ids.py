@@ -9,7 +9,7 @@ from workflows.errors import NotFound
 
 
 def new_id(now: datetime) -> UUID:
-    """Ordered by the database's clock to the microsecond, so "oldest first" holds across nodes."""
+    """Returns an id that sorts by the database's clock to the microsecond, so "oldest first" holds across nodes."""
     return time_ordered_id(now, (now.microsecond % 1000 * 4).to_bytes(2) + os.urandom(8))
 
 

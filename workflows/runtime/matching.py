@@ -22,7 +22,7 @@ from workflows.runtime.transition import Transition
 
 
 def _alive(tenant: str, name: str, key: str, since: datetime) -> QuerySet[Signal]:
-    """A signal counts if it was alive at some moment of the wait, however late a worker comes to look."""
+    """The unused signals that were alive at some moment of a wait, however late a worker comes to look."""
     return Signal.objects.of(tenant).filter(name=name, key=key, run=None, expires_at__gt=since).order_by("id")
 
 
@@ -50,7 +50,7 @@ def match_wait(claim: bus.Claim) -> None:
 
 
 def _match(claim: bus.Claim, address: tuple[str, str | None] | None) -> None:
-    """One pair to a transaction, so that it never holds two runs."""
+    """Pairs signals with waits, one pair to a transaction, so that it never holds two runs."""
     while address and address[1] is not None and _match_one(claim, address[0], address[1]):
         pass
     bus.finish(claim)

@@ -31,7 +31,7 @@ class Request:
 
 
 def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, cause: str = "request") -> Plan:
-    """A run that is already on the version stays as it is, so a request can be repeated."""
+    """Migrates a run, and returns the plan. One that is already on the version stays as it is."""
     require_state_keys(request.state)
     with commit.locked(tenant, run_id, Cause(actor, cause)) as transition:
         run, target = transition.run, published(tenant, transition.run.workflow, request.version)
@@ -58,7 +58,7 @@ def migrate(tenant: str, run_id: UUID, request: Request, actor: str | None, caus
 
 
 def published(tenant: str, workflow: str, version: int | None) -> Release:
-    """Any version that was published. It need not be so now, since open runs go on regardless."""
+    """Finds a version that was published, even if it no longer is."""
     known = Release.objects.of(tenant).filter(workflow__slug=workflow).only("number", "graph_hash")
     if version is None:
         current = Workflow.objects.of(tenant).filter(slug=workflow).values("published")
@@ -105,7 +105,7 @@ def _carry_key(transition: Transition, transfer: Transfer, *, dry_run: bool) -> 
 
 
 def _move_rows(transition: Transition, target: Release, plan: Plan, after: Snapshot) -> None:
-    """Before the event is applied, because the run may go on at once, and must find its rows under their new ids."""
+    """Renames the run's rows. That precedes the event, because the run may go on at once, and must find them."""
     run = transition.run
     run.release, run.version, run.graph_hash = target.id, target.number, target.graph_hash
     Run.objects.of(run.tenant).filter(id=run.id).update(release=target, version=run.version, graph_hash=run.graph_hash)
@@ -120,7 +120,7 @@ def _move_rows(transition: Transition, target: Release, plan: Plan, after: Snaps
 
 
 def _redraw_edges(transition: Transition, transfer: Transfer, steps: dict[str, str]) -> None:
-    """Diagrams know a taken edge by its order, and the new version may have another edge there."""
+    """Renumbers the taken edges, which diagrams know by their order, for the new version."""
     rows, old, new = (
         StepRun.objects.of(transition.run.tenant).filter(run=transition.run.id),
         transfer.origin.steps,
@@ -140,7 +140,7 @@ def _redraw_edges(transition: Transition, transfer: Transfer, steps: dict[str, s
 
 
 def _rename_step_runs(tenant: str, plan: Plan) -> None:
-    """By way of names that no step has, because two steps may trade their ids."""
+    """Renames step runs by way of unused names, because two steps may trade their ids."""
     groups: dict[tuple[str, int], list[UUID]] = {}
     for step_run, place in plan.step_runs.items():
         groups.setdefault(place, []).append(step_run)

@@ -28,7 +28,7 @@ def hold(tenant: str, run_id: UUID) -> int:
 
 @contextmanager
 def unmoved(tenant: str, run_id: UUID, last_sequence: int | None) -> Iterator[None]:
-    """A transaction for acting on the run as someone saw it, when that was its last event. None: as it is."""
+    """Opens a transaction, and refuses if the run has moved past `last_sequence`, where that is given."""
     with transaction.atomic():
         if last_sequence is not None and (actual := hold(tenant, run_id)) != last_sequence:
             message = f"The run has moved: its last event is number {actual}, not {last_sequence}. Nothing was done."
@@ -67,7 +67,7 @@ def signal(
     reason: str | None,
     cause: str = "request",
 ) -> UUID:
-    """Unlike a program's signal, an operator's has a reason, and is audited."""
+    """Sends an operator's signal. Unlike a program's, it has a reason, and is audited."""
     name = signals.checked(name, payload)
     with commit.locked(tenant, run_id, Cause(actor, cause)) as transition:
         sent = new_id(transition.now)
@@ -77,7 +77,7 @@ def signal(
 
 
 def fire(tenant: str, timer_id: UUID, actor: str | None, reason: str | None) -> None:
-    """As if its time had come. The run's other timers do not move."""
+    """Fires a timer as if its time had come. The run's other timers do not move."""
     timer = Timer.objects.of(tenant).filter(id=timer_id).first()
     if timer is None:
         raise NotFound(f"There is no timer {timer_id}.")

@@ -24,7 +24,7 @@ def of_run(run: Run) -> Recording:
 
 
 def of_runs(runs: Sequence[Run]) -> Iterator[tuple[Run, Recording]]:
-    """They are of one workflow. Only a few histories are in memory at a time."""
+    """Yields the recordings of one workflow's runs. Only a few histories are in memory at a time."""
 
     @cache
     def release(version: int) -> Release:
@@ -49,7 +49,7 @@ def _batches(runs: Sequence[Run]) -> Iterator[list[Run]]:
 
 
 def _histories(runs: list[Run]) -> defaultdict[UUID, list[tuple[events.Event, datetime]]]:
-    """Each as far as its row says, so that the two agree though the run has moved on since."""
+    """Reads each history up to its run's `last_sequence`, so that the two agree even if the run has moved on."""
     given = Event.objects.of(runs[0].tenant_id).filter(run__in=runs, given=True).order_by("run", "sequence")
     last = {run.id: run.last_sequence for run in runs}
     histories: defaultdict[UUID, list[tuple[events.Event, datetime]]] = defaultdict(list)

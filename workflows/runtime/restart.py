@@ -40,7 +40,7 @@ class RepeatsWrites(Refused):
 def restart(
     original: Run, request: Request, actor: str | None, idempotency_key: str | None = None
 ) -> tuple[UUID, bool]:
-    """The new run, and whether it was made just now."""
+    """Restarts a run. Returns the new run, and whether it was made just now."""
     require_state_keys(request.state)
     if original.ended_at is None:
         raise Refused("run_open", f"Only a run that has ended can be restarted, and this one is {original.status}.")

@@ -11,7 +11,7 @@ before_deleting: list[Callable[[str, Collection[UUID]], None]] = []  # other app
 
 
 def delete_runs(tenant: str, run_ids: Collection[UUID]) -> None:
-    """With all that hangs on them or would point at them, in the caller's transaction. It takes whole trees."""
+    """Deletes whole trees of ended runs, with all that refers to them, in the caller's transaction."""
     runs = Run.objects.of(tenant).filter(id__in=run_ids, ended_at__isnull=False)
     list(runs.select_for_update().order_by("id").values_list("id"))  # a call's late result may be on its way in
     for let_go in before_deleting:

@@ -28,7 +28,7 @@ def _run() -> str:
 
 @cache
 def lock_run() -> str:
-    """Both rows are locked, so a statement that had to wait reads both afresh. The clock is read after that."""
+    """Locks and reads a run and its snapshot. The clock is read after any wait for the lock."""
     return f"""
         SELECT stepwell_now(), locked.* FROM (
             SELECT {_run()} WHERE run.id = %(run)s AND run.tenant_id = %(tenant)s FOR NO KEY UPDATE) AS locked
@@ -37,13 +37,13 @@ def lock_run() -> str:
 
 @cache
 def read_run() -> str:
-    """Without a tenant it finds any run, for Python code in the same process."""
+    """Reads a run without its lock. Without a tenant it finds any run, for Python code in the same process."""
     return f"SELECT stepwell_now(), {_run()} WHERE run.id = %(run)s AND coalesce(run.tenant_id = %(tenant)s, true)"
 
 
 @cache
 def read_woken() -> str:
-    """For each claim that is still live: its call, if it is one, and its run, if that has only one live step."""
+    """Reads, for each live claim, its call if it is one, and its run if that has only one live step."""
     return f"""
         SELECT claim.token, step_run.release_id, step_run.step, step_run.input::text, stepwell_now(), step_run.key,
                alone.*

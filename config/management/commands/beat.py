@@ -55,7 +55,7 @@ def _turn(beat: Beat) -> bool:
 
 
 def _stop(*_: Any) -> None:
-    """A turn that this cuts short is rolled back as a whole."""
+    """Exits at once. A turn that this cuts short is rolled back as a whole."""
     for number in _STOP:
         signal.signal(number, signal.SIG_IGN)
     raise SystemExit(0)

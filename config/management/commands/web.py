@@ -58,7 +58,7 @@ class Command(node.Command):
 
 
 def _most_connections() -> int:
-    """For each process. A connection takes a socket, and perhaps a file for its body. Further ones wait their turn."""
+    """Raises the open-file limit, and returns how many connections fit. Each takes a socket and perhaps a file."""
     allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     files = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
     if 0 <= allowed < files:

@@ -87,7 +87,7 @@ def _keep_logging(**_: Any) -> None:
 
 
 def _take_over_signals(**_: Any) -> None:
-    """Ctrl-C reaches a worker twice, also from its supervisor, and Celery would take that for an order to hurry."""
+    """Replaces Celery's signal handlers. Ctrl-C reaches a worker twice, and Celery would then abort its work."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: _drain(GRACE))
 
@@ -106,7 +106,7 @@ def _is_stopping() -> bool:
 
 
 def _drain(grace: float) -> None:
-    """Calls in flight may finish. Threads cannot be killed, so after the grace the process just ends."""
+    """Stops taking work. Threads cannot be killed, so if calls outlast the grace, the process exits."""
     if not _is_stopping():
         leases.draining, state.should_stop = True, 0
         transport.ring_listeners()

@@ -47,7 +47,7 @@ class Arithmetic:
         self._parse, self._replaced, self._rewrite, self._unwrap = parse, replaced, rewrite, unwrap
 
     def rewritten(self, node: Node) -> Node | None:
-        """None if the node is none of its business."""
+        """Returns the node with its arithmetic done in decimal, or None if it has none."""
         name, arguments = node.function, node.children(tree.ARGUMENTS)
         if name in COMPARISONS or self._operation(node):
             return self._formula(node)
@@ -114,7 +114,7 @@ class Arithmetic:
         return fill(template, A=_listed(given), B=self._any(tests), C=native, D=_listed(map(self._unwrap, named)))
 
     def _any(self, tests: list[Node]) -> Node:
-        """Balanced, since the runtime loads only so many levels."""
+        """Joins conditions with `||`, as a balanced tree, since the runtime loads only so many levels."""
         if len(tests) < 2:
             return tests[0] if tests else self._parse("false")
         half = len(tests) // 2
@@ -144,13 +144,13 @@ def _is_small(node: Node) -> bool:
 
 
 def inexact_literals(source: str) -> Iterator[str]:
-    """Those that the parser has changed. The tree no longer has their digits."""
+    """Finds the number literals that the parser has rounded. The tree no longer has their digits."""
     found = (token["double"] for token in _TOKEN.finditer(source))
     return (text for text in found if text and not isinstance(numbers.read(text), float))
 
 
 def may_divide_integers(root: Node, input_is_double: Callable[[str], bool]) -> bool:
-    """`input_is_double` tells whether a key of the run's input always holds a double."""
+    """Whether a `/` may get two integers. `input_is_double` tells whether an input's key is always a double."""
     divisions = [node for node in root.walk() if node.function == "_/_"]
     hidden = any(
         node.kind is Kind.LOOP and "input" in (node.text(tree.ITEM), node.text(tree.ACCUMULATOR))

@@ -46,7 +46,7 @@ class Calculation:
         self._drifted = False  # since it read what an earlier formula had rounded
 
     def run(self, formula: str, operands: list[Any]) -> Any:
-        """The formula is postfix. `.` takes the next operand, and `name:count` applies an operation."""
+        """Evaluates a postfix formula. `.` takes the next operand, and `name:count` applies an operation."""
         stack: list[Any] = []
         given = iter(operands)
         for word in formula.split():
@@ -77,7 +77,7 @@ class Calculation:
         return self._without_drift(result) if self._drifted and type(result) is Fraction else result
 
     def _without_drift(self, value: Fraction) -> Fraction:
-        """A stored third, times three, is whole again. A hair less would be rounded to the wrong cent."""
+        """Removes the error of a rounded operand, so that a stored third, times three, is whole again."""
         self._meter.spend(_OPERATION)
         short = Fraction(_AMOUNT.divide(value.numerator, value.denominator))
         return short if abs(short - value) <= min(abs(value) * _DRIFT, _NEGLIGIBLE) else value
@@ -99,7 +99,7 @@ class Calculation:
         return decimal
 
     def kept(self, value: Any) -> Any:
-        """The result as a value of CEL."""
+        """Converts a result to a CEL value."""
         if type(value) is not Fraction:
             return self._to_integer(value) if type(value) is int else value
         try:
@@ -170,7 +170,7 @@ class Calculation:
         return int(rounded) if type(number) is int else rounded
 
     def split(self, amount: Any, shares: Any, places: Any = 2) -> list[float]:
-        """Each share is rounded down. The units that are left go to the largest remainders, and the earliest first."""
+        """Splits an amount. Shares are rounded down, and the rest goes to the largest remainders, earliest first."""
         total, unit = self.number(amount), Fraction(10) ** -_places(places)
         if (units := abs(Fraction(total)) / unit).denominator != 1:
             raise ValueError(f"{as_text(amount)} has more than {as_text(places)} decimal places. Round it first")
@@ -184,7 +184,7 @@ class Calculation:
         return [self.kept(int(share) if type(total) is int and places <= 0 else share) for share in found]
 
     def _weights(self, shares: Any) -> list[int]:
-        """In the same proportion, as integers."""
+        """Converts weights to integers in the same proportion."""
         if not isinstance(shares, list):
             if type(shares) not in (int, float) or not shares >= 1 or shares % 1:
                 raise TypeError("it takes a whole number of shares, at least 1, or a list of weights")
@@ -211,7 +211,7 @@ def _places(value: Any) -> int:
 
 
 def _looks_rounded(number: Decimal) -> bool:
-    """A stored quotient, or a square root. No amount has so many digits and so many places."""
+    """Whether a number has too many digits and places for an amount, as a stored quotient or root has."""
     _, digits, exponent = number.as_tuple()
     return len(digits) >= 13 and int(exponent) < -_AMOUNT_PLACES
 

@@ -66,7 +66,7 @@ class Expression:
 
     @property
     def size(self) -> int:
-        """In proportion to the time that it takes to compile, and to the memory that it then takes."""
+        """A measure of the time that the expression takes to compile, and of the memory that it then takes."""
         return 20 + len(self.source) + self._metering.payments * (10 if self._plain else 100)
 
     def evaluate(self, scope: Scope) -> Json:
@@ -159,7 +159,7 @@ class _Evaluation:
         raise TypeError("it has the wrong number of arguments")
 
     def add_time(self, start: Json, duration: Json) -> datetime:
-        """Business time is counted day by day, and one that fails may have searched far."""
+        """Adds a duration, and charges for it. Business time is counted day by day, even if the search fails."""
         self.scope.meter.spend(_ADD_TIME)
         begin, days = parse_moment(start), 55_000
         try:
@@ -275,7 +275,7 @@ def _misuse(name: str, variables: Collection[str]) -> str:
 
 
 def _needed(variables: JsonObject, keys: _Keys) -> JsonObject:
-    """The runtime converts a whole variable on first use, so it gets only the keys that are read."""
+    """Returns only the keys that the expression reads, because the runtime converts all that it is given."""
     return {name: _only(variables[name], read) for name, read in keys.items() if name in variables}
 
 

@@ -72,7 +72,7 @@ def _written(number: float, places: int, verb: str) -> str:
 
 
 def _shown(value: Any) -> Any:
-    """Times cannot go back into the runtime, and `%s` writes them the same way."""
+    """Returns a value as `%s` shows it. Times become text here, since they cannot go back into the runtime."""
     if isinstance(value, list):
         return [_shown(item) for item in value]
     if isinstance(value, dict):

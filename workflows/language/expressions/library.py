@@ -105,7 +105,7 @@ def run(program: Program, variables: Mapping[str, Any]) -> Any:
 
 
 def check(source: str, arities: Mapping[str, tuple[int, ...]]) -> tuple[str, list[str]]:
-    """The type checker's view: the result's type, and its complaints."""
+    """Type-checks the tree. Returns the result's type, and the checker's complaints."""
     try:
         return _checker(tuple(arities.items())).compile(source).return_type().name(), []
     except RuntimeError as error:

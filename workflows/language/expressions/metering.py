@@ -60,7 +60,7 @@ class Metering:
         return builder._visit(self._written, 0, frozenset(VARIABLES))
 
     def _visit(self, node: Node, passes: int, names: frozenset[str]) -> Node:
-        """`passes` is how often the operations above will walk or copy the node's value."""
+        """Adds metering to a node. `passes` is how often the operations above will walk or copy its value."""
         self.fixed += _NODE
         if node.kind is Kind.CONSTANT:
             self.fixed += passes * tree.size(node)
@@ -85,7 +85,7 @@ class Metering:
 
     def _call(self, node: Node, name: str, passes: int, names: frozenset[str]) -> Node:
         def operands(*each: int) -> Node:
-            """The last number goes for all further operands."""
+            """How often each operand is walked. The last number goes for all further operands."""
             visited = (
                 (number, self._visit(child, each[min(at, len(each) - 1)], names))
                 for at, (number, child) in enumerate(node.subtrees)
@@ -111,7 +111,7 @@ class Metering:
         return operands(1 if name in _GIVES_LITTLE else passes + (4 if name in _SORTS else 1))
 
     def _passes_by_constant(self, node: Node, name: str) -> int | None:
-        """Where the last operand is written out, the work is in proportion to the first after all."""
+        """The passes over the first operand, where a literal last operand makes the work proportional to it."""
         if name in prices.ZONED and len(node.subtrees) == 1:
             return 1
         if len(node.subtrees) != 2 or (text := node.subtrees[1][1].string) is None:
@@ -139,7 +139,7 @@ class Metering:
         return node.with_child(tree.STEP, step).with_child(tree.RANGE, self._wrap(_BOUND.format(test=pay), items))
 
     def _step(self, node: Node, passes: int, names: frozenset[str]) -> Node:
-        """Adding to what a loop has collected copies no item."""
+        """Meters a loop's step. Adding to what the loop has collected copies no item."""
         if node.function == "_+_" or node.function == "_?_:_":
             first, *others = node.subtrees
             inner = self._step if node.function == "_?_:_" else self._visit

@@ -45,13 +45,13 @@ def _matches(text: str, pattern: str) -> _Price:
 
 
 def _distinct(items: list[Any]) -> _Price:
-    """Text and integers are hashed. Anything else is compared with everything."""
+    """The cost of `distinct`. Text and integers are hashed, and anything else is compared with everything."""
     size = cost.weight(items)
     return size if {type(item) for item in items} in ({str}, {int}) else size * len(items) // 16, size
 
 
 def is_zone(name: str) -> bool:
-    """The runtime opens a zone's name as a file, wherever it points, and remembers each name that it was given."""
+    """Whether the name is a known zone. The runtime would open any other as a file, and remember it."""
     try:
         return bool(not name or _OFFSET.fullmatch(name) or (_ZONE.fullmatch(name) and ZoneInfo(name)))
     except (KeyError, ValueError, OSError):
@@ -78,7 +78,7 @@ PRICES: dict[str, Callable[..., _Price]] = {
 
 
 def of(function: str, arguments: list[Any], passes: int) -> int:
-    """`passes` is how often the result will be walked or copied."""
+    """The cost of a call. `passes` is how often its result will be walked or copied."""
     try:
         work, result = PRICES[function](*arguments)
     except (TypeError, AttributeError):  # the runtime will refuse these types, in its own words

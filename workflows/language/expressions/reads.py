@@ -27,7 +27,7 @@ def reads(node: Node, bound: frozenset[str] = frozenset()) -> Iterator[Read]:
 
 
 def direct_read(node: Node) -> Read | None:
-    """`x`, `x.key`, `x["key"]`, `x.?key` or `has(x.key)`."""
+    """Returns the read, if the node is `x`, `x.key`, `x["key"]`, `x.?key` or `has(x.key)`."""
     if node.ident:
         return Read(node.ident)
     if node.kind is Kind.SELECT and (variable := node.child(tree.OPERAND).ident):

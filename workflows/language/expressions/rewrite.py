@@ -68,7 +68,7 @@ class Rewriter:
         return node
 
     def _unwrap_members(self, node: Node) -> Node:
-        """Members marked `?` are left out by the runtime when they are empty, and stay as they are."""
+        """Unwraps the members, except those marked `?`, which the runtime leaves out when they are empty."""
         marked = node.optional_places()
         members = [
             (number, child if at in marked else self._unwrap(child)) for at, (number, child) in enumerate(node.subtrees)

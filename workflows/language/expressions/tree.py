@@ -60,7 +60,7 @@ _MESSAGES: dict[str, dict[int, str]] = {
 
 
 def _message_classes() -> dict[str, Any]:
-    """Every field is declared as repeated, which has the same encoding, so that all are read and written alike."""
+    """Builds the classes. Each field is declared as repeated, which has the same encoding, to treat all alike."""
     file = FileDescriptorProto(name="cel_syntax.proto")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
@@ -133,7 +133,7 @@ def fill(template: Node, **holes: Node) -> Node:
 
 
 def call(function: str, *operands: tuple[int, Node]) -> Node:
-    """For a function whose name cannot be written."""
+    """Builds a call, also of a function whose name cannot be written in CEL."""
     return Node(Kind.CALL, ((FUNCTION, function),), operands)
 
 

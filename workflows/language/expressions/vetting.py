@@ -25,7 +25,7 @@ def _is_text(node: Node) -> bool:
 
 
 def _type_size(node: Node, named: dict[str, int]) -> int:
-    """At most. Each `map(x, {x: x})` doubles it."""
+    """An upper bound on the size of the node's type. Each `map(x, {x: x})` doubles it."""
     if node.kind is Kind.IDENT:
         return named.get(node.ident or "", 1)
     if node.kind is Kind.LOOP:
