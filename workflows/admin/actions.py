@@ -6,8 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import PermissionDenied
-from django.http import Http404, HttpRequest, HttpResponse, QueryDict
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
@@ -15,7 +14,7 @@ from django.utils.text import capfirst
 from msgspec import UNSET
 from unfold.admin import ModelAdmin
 
-from workflows.admin.site import member_of
+from workflows.admin.site import member_of, require
 from workflows.admin.staleness import Watch
 from workflows.errors import Invalid, Refused
 from workflows.language import data
@@ -66,13 +65,24 @@ class Action:
 
 class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
     row_actions: tuple[Action, ...] = ()
+    # Further pages of a row, at `ID/NAME/`. Each is a function of this admin, the request and the row.
+    row_pages: dict[str, Callable[..., HttpResponseBase]] = {}
 
     def get_urls(self) -> list[URLPattern]:
-        name = f"{self.opts.app_label}_{self.opts.model_name}_act"
+        view, prefix = self.admin_site.admin_view, f"{self.opts.app_label}_{self.opts.model_name}"
+        pages = (
+            path(f"<str:object_id>/{name}/", view(self._row_page), {"page": name}, f"{prefix}_{name}")
+            for name in self.row_pages
+        )
         return [
-            path("<str:object_id>/do/<slug:name>/", self.admin_site.admin_view(self._act), name=name),
+            *pages,
+            path("<str:object_id>/do/<slug:name>/", view(self._act), name=f"{prefix}_act"),
             *super().get_urls(),
         ]
+
+    def url_of(self, view: str, *args: object) -> str:
+        """The URL of one of this model's views, like `changelist`."""
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_{view}", args=args)
 
     def row(self, request: HttpRequest, object_id: str) -> Any:
         if (found := self.get_object(request, object_id)) is None:
@@ -88,28 +98,30 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         return ""
 
     def after_action(self, row: Any) -> str:
-        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_change", args=[row.pk])
+        """The URL to go to once an action is done."""
+        return self.url_of("change", row.pk)
 
     def buttons(self, request: HttpRequest, row: Any) -> list[tuple[Action, str]]:
         """The actions that this member can take on the row now, each with its address."""
-        view = f"admin:{self.opts.app_label}_{self.opts.model_name}_act"
         possible = (
             action for action in self.row_actions if member_of(request).may(action.access) and action.applies(row)
         )
-        return [(action, reverse(view, args=[row.pk, action.name]) + Watch.query(row)) for action in possible]
+        return [(action, self.url_of("act", row.pk, action.name) + Watch.query(row)) for action in possible]
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
         named = row and self.heading(row)
         base = {"opts": self.opts, "original": named, "title": str(named or capfirst(self.opts.verbose_name_plural))}
         return TemplateResponse(request, template, self.admin_site.each_context(request) | base | context)
 
+    def _row_page(self, request: HttpRequest, object_id: str, page: str) -> HttpResponseBase:
+        return self.row_pages[page](self, request, self.row(request, object_id))
+
     def _act(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
-        row, member = self.row(request, object_id), member_of(request)
+        row = self.row(request, object_id)
         action = next((action for action in self.row_actions if action.name == name), None)
         if action is None:
             raise Http404
-        if not member.may(action.access):
-            raise PermissionDenied(f"This needs the access level `{action.access}`.")
+        member = require(request, action.access)
         form, watch = action.form(request.POST if request.method == "POST" else None), Watch(request, row)
         if isinstance(form, RowForm):
             form.prepare(row, request.GET)

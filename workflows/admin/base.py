@@ -10,15 +10,14 @@ from django.contrib.admin.options import IncorrectLookupParameters
 from django.core.exceptions import BadRequest, PermissionDenied
 from django.db.models import Model, QuerySet
 from django.http import FileResponse, HttpRequest, QueryDict
-from django.urls import reverse
 from django.utils.text import capfirst
 
 from workflows.admin.actions import Action, ActionsAdmin
 from workflows.admin.listing import CURSOR, Listing
-from workflows.admin.listing import workflow_ids as workflow_ids
 from workflows.admin.site import Menu, member_of
 from workflows.errors import Invalid
 from workflows.queries import spreadsheet
+from workflows.templatetags.portal import badge, moment
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class TenantAdmin(ActionsAdmin):
     tab: Tab | None = None
     tab_title = ""  # Default: what its rows are called.
     page_template: str | None = None  # in place of the stock form; it gets `page_context`
+    queryset: QuerySet[Any] | None = None  # as in the API. Default: all the model's rows.
     filterset: Any = None  # the API's filters for the same rows
     offered_filters: tuple[str, ...] = ()  # the filters that are shown even while unused. Default: all.
     exported: dict[str, str] = {}  # a spreadsheet's columns, each with its attribute. Default: what the list shows.
@@ -50,7 +50,7 @@ class TenantAdmin(ActionsAdmin):
         return str(self.opts.verbose_name_plural)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows: QuerySet[Any] = super().get_queryset(request)
+        rows: QuerySet[Any] = super().get_queryset(request) if self.queryset is None else self.queryset
         return rows.filter(tenant_id=member_of(request).tenant_id)
 
     def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
@@ -87,7 +87,7 @@ class TenantAdmin(ActionsAdmin):
         except (Invalid, IncorrectLookupParameters) as error:
             raise BadRequest(f"The address has a value that this list cannot use. {error}") from None
         context["buttons"] = [] if context["problems"] else self.list_buttons(request, listing.asked)
-        context["add"] = self.has_add_permission(request) and self._address("add")
+        context["add"] = self.has_add_permission(request) and self.url_of("add")
         context["tabs"] = self.tabs(request)
         response = self.render(request, self.change_list_template, None, **context | (extra_context or {}))
         response.status_code = 400 if context["problems"] else 200
@@ -102,20 +102,15 @@ class TenantAdmin(ActionsAdmin):
         head = self.tab.under if self.tab else self.opts.label_lower
         family = [
             each
-            for each in self.admin_site._registry.values()
-            if isinstance(each, TenantAdmin)
-            and (each.tab.under if each.tab else each.opts.label_lower) == head
-            and each.has_view_permission(request)
+            for each in self.admin_site.lists()
+            if (each.tab.under if each.tab else each.opts.label_lower) == head and each.has_view_permission(request)
         ]
         family.sort(key=lambda each: each.tab.order if each.tab else 0)
         tabs = [
-            (each.tab_title or capfirst(each.opts.verbose_name_plural), each._address("changelist"), each is self)
+            (each.tab_title or capfirst(each.opts.verbose_name_plural), each.url_of("changelist"), each is self)
             for each in family
         ]
         return tabs if len(tabs) > 1 else []
-
-    def _address(self, view: str) -> str:
-        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_{view}")
 
     def page_context(self, request: HttpRequest, row: Any) -> dict[str, Any]:
         return {}
@@ -129,9 +124,17 @@ class TenantAdmin(ActionsAdmin):
         )
 
 
-def choices_filter(
-    name: str, options: Callable[[str], Iterable[str]], lookup: str | None = None
-) -> type[admin.SimpleListFilter]:
+def time_column(field: str, label: str) -> Callable[[Any, Any], str]:
+    """A list's column that shows a timestamp."""
+    return admin.display(description=label)(lambda self, row: moment(getattr(row, field)))
+
+
+def status_column() -> Callable[[Any, Any], str]:
+    """A list's column that shows the row's `status` as a badge."""
+    return admin.display(description="Status")(lambda self, row: badge(row.status))
+
+
+def choices_filter(name: str, options: Callable[[str], Iterable[str]]) -> type[admin.SimpleListFilter]:
     """Makes a list filter whose choices are `options(tenant)`. Django's own would show every tenant's values."""
 
     class Filter(admin.SimpleListFilter):
@@ -144,7 +147,7 @@ def choices_filter(
             return True
 
         def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
-            return queryset.filter(**{lookup or name: self.value()}) if self.value() else queryset
+            return queryset.filter(**{name: self.value()}) if self.value() else queryset
 
     return Filter
 

@@ -43,4 +43,4 @@ class DismissingAdmin(ListWithAction):
             raise invalid("filters", "The address has a value that this list cannot use.")
         count = dismissal.many(member.tenant_id, chosen.qs, request.GET.dict(), member.username, form["reason"])
         messages.success(request, f"Dismissed: {count:,}.")
-        return f"{self._address('changelist')}?unresolved=true"
+        return f"{self.url_of('changelist')}?unresolved=true"

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin
-from workflows.admin.site import member_of
+from workflows.admin.site import member_of, require
 from workflows.errors import Invalid, Refused
 
 
@@ -21,16 +20,14 @@ class ListWithAction(TenantAdmin):
         return [path(f"{self.list_action.name}/", view), *super().get_urls()]
 
     def list_buttons(self, request: HttpRequest, filters: QueryDict) -> list[tuple[Action, str]]:
-        address = f"{self._address('changelist')}{self.list_action.name}/"
+        address = f"{self.url_of('changelist')}{self.list_action.name}/"
         return [(self.list_action, address)] if member_of(request).may(self.list_action.access) else []
 
     def prepare(self, form: Any, tenant: str) -> None:
         """Fills in the choices that depend on the tenant."""
 
     def _act_on_list(self, request: HttpRequest) -> HttpResponse:
-        action, member = self.list_action, member_of(request)
-        if not member.may(action.access):
-            raise PermissionDenied(f"“{action.label}” is for the access level `{action.access}`.")
+        action, member = self.list_action, require(request, self.list_action.access)
         form = action.form(request.POST if request.method == "POST" else None, initial=request.GET.dict())
         self.prepare(form, member.tenant_id)
         try:
@@ -39,5 +36,5 @@ class ListWithAction(TenantAdmin):
         except (Invalid, Refused) as refusal:
             form.add_error(None, str(refusal))
         return self.render(
-            request, "portal/action.html", None, action=action, form=form, back=self._address("changelist")
+            request, "portal/action.html", None, action=action, form=form, back=self.url_of("changelist")
         )

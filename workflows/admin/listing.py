@@ -27,7 +27,7 @@ CURSOR = "cursor"
 _TIME = re.compile(r'<time datetime="([^"]*)">[^<]*</time>')
 
 
-def workflow_ids(tenant: str) -> Iterable[str]:
+def _workflow_ids(tenant: str) -> Iterable[str]:
     return Workflow.objects.of(tenant).order_by("slug").values_list("slug", flat=True)
 
 
@@ -35,7 +35,7 @@ def _project_ids(tenant: str) -> Iterable[str]:
     return Project.objects.of(tenant).order_by("slug").values_list("slug", flat=True)
 
 
-_OPTIONS = {"workflow": workflow_ids, "project": _project_ids}
+_OPTIONS = {"workflow": _workflow_ids, "project": _project_ids}
 
 
 class Listing(ChangeList):

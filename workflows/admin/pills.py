@@ -86,8 +86,9 @@ def _of_times(filterset: Any, since: str, until: str, now: datetime) -> Pill:
     times = {name: filterset.form.cleaned_data.get(name) for name in ends}
     words = [format_html("{} {}", ends[name], moment(at)) if at else "" for name, at in times.items()]
     starts = {text: timestamp_text(now.replace(microsecond=0) - span) for text, span in _LATELY.items()}
+    declared = filterset.base_filters[since]  # the bound copy would make a label up
     return Pill(
-        filterset.filters[since]._label or capfirst(filterset.filters[since].field_name.removesuffix("_at")),
+        declared.label or capfirst(declared.field_name.removesuffix("_at")),
         format_html("{} {}", *words) if any(words) else str(asked.get(since) or asked.get(until) or ""),
         address(asked, {since: [], until: []}),
         [(f"The last {text}", address(asked, {since: [at], until: []}), False) for text, at in starts.items()],

@@ -1,19 +1,12 @@
 """A generic detail page that lists a row's columns."""
 
-from collections.abc import Callable
 from typing import Any
 
-from django.contrib import admin
 from django.contrib.admin.utils import label_for_field, lookup_field
 from django.http import HttpRequest
 from django.utils.text import capfirst
 
 from workflows.admin.base import TenantAdmin
-from workflows.templatetags.portal import moment
-
-
-def time_column(field: str, label: str) -> Callable[[Any, Any], str]:
-    return admin.display(description=label)(lambda self, row: moment(getattr(row, field)))
 
 
 class RecordAdmin(TenantAdmin):
@@ -36,5 +29,5 @@ class RecordAdmin(TenantAdmin):
             "original": title,
             "facts": facts,
             "documents": filled(*self.documents),
-            "links": [*self.links(row), (f"All {self.plural}", self._address("changelist"))],
+            "links": [*self.links(row), (f"All {self.plural}", self.url_of("changelist"))],
         }

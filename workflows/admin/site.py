@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from django.apps import apps
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
@@ -34,6 +35,13 @@ def member_of(request: HttpRequest) -> Member:
     member = sessions.member(request)
     assert member
     return member
+
+
+def require(request: HttpRequest, access: Access) -> Member:
+    """The signed-in member, who must have this access level."""
+    if not member_of(request).may(access):
+        raise PermissionDenied(f"This needs the access level `{access}`.")
+    return member_of(request)
 
 
 class Portal(UnfoldAdminSite):  # type: ignore[misc]
@@ -80,35 +88,43 @@ class Portal(UnfoldAdminSite):  # type: ignore[misc]
     def search(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return searching.page(request, member_of(request).tenant_id, self.each_context(request))
 
-    def _get_is_active(self, request: HttpRequest, link: str, is_tab: bool = False) -> bool:
-        """Also highlights a list's sidebar entry while one of its tabs is open."""
-        for model, admin in self._registry.items():
-            tab, meta = getattr(admin, "tab", None), model._meta
-            if tab and request.path.startswith(reverse(f"admin:{meta.app_label}_{meta.model_name}_changelist")):
-                return link == reverse(f"admin:{tab.under.replace('.', '_')}_changelist")
-        return bool(super()._get_is_active(request, link, is_tab))
+    def lists(self) -> list[Any]:
+        """The admins of the portal's own lists, which are those with a `menu` and a `tab` attribute."""
+        admins = (self.get_model_admin(model) for model in apps.get_models() if self.is_registered(model))
+        return [admin for admin in admins if hasattr(admin, "menu")]
 
     def get_sidebar_list(self, request: HttpRequest) -> list[dict[str, Any]]:
-        lists = [
-            (
-                admin.menu,
-                capfirst(admin.opts.verbose_name_plural),
-                f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist",
-            )
-            for admin in self._registry.values()
-            if getattr(admin, "menu", None) and admin.has_view_permission(request)
+        """The sidebar's sections, as Unfold's template reads them."""
+        lists = self.lists()
+        entries = [(menu, title, reverse(view)) for menu, title, view in self.links]
+        entries += [
+            (admin.menu, capfirst(admin.opts.verbose_name_plural), admin.url_of("changelist"))
+            for admin in lists
+            if admin.menu and admin.has_view_permission(request)
         ]
-        entries = sorted(self.links + lists, key=lambda entry: (SECTIONS.index(entry[0].section), entry[0].order))
+        entries.sort(key=lambda entry: (SECTIONS.index(entry[0].section), entry[0].order))
+        current = _highlighted_path(request, lists)
         return [
             {
                 "title": section,
                 "separator": bool(section),
-                "items": self._get_navigation_items(
-                    request, [{"title": title, "icon": menu.icon, "link": reverse(view)} for menu, title, view in group]
-                ),
+                "items": [_sidebar_item(menu, title, link, current) for menu, title, link in group],
             }
             for section, group in groupby(entries, lambda entry: entry[0].section)
         ]
+
+
+def _highlighted_path(request: HttpRequest, lists: list[Any]) -> str:
+    """The path that decides which sidebar entry is highlighted. A tab highlights the list that it is under."""
+    for admin in lists:
+        if admin.tab and request.path.startswith(admin.url_of("changelist")):
+            return reverse(f"admin:{admin.tab.under.replace('.', '_')}_changelist")
+    return request.path
+
+
+def _sidebar_item(menu: Menu, title: str, link: str, current: str) -> dict[str, Any]:
+    active = current == link if link == reverse("admin:index") else current.startswith(link)
+    return {"title": title, "icon": menu.icon, "link": link, "active": active, "has_permission": True}
 
 
 site = Portal()

@@ -11,10 +11,11 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
 from workflows.access import cases
-from workflows.admin.access.base import FormAdmin, Why
+from workflows.admin.access.base import Why
 from workflows.admin.actions import Action
-from workflows.admin.base import choices_filter
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.adding import FormAdmin
+from workflows.admin.base import choices_filter, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import SYSTEM, Menu, member_of, site
 from workflows.language.data import as_text
 from workflows.language.problems import printable
@@ -69,7 +70,7 @@ class AuditAdmin(FormAdmin, RecordAdmin):
 
     def links(self, row: AuditEntry) -> list[tuple[str, str]]:
         same = {"All about this target": ("target", row.target), "All by this actor": ("actor", row.actor)}
-        return [(text, f"{self._address('changelist')}?{urlencode([pair])}") for text, pair in same.items() if pair[1]]
+        return [(text, f"{self.url_of('changelist')}?{urlencode([pair])}") for text, pair in same.items() if pair[1]]
 
     def get_urls(self) -> list[URLPattern]:
         export = path(

@@ -12,8 +12,8 @@ from django.urls import reverse
 from workflows.access import members, projects, sessions, tenants
 from workflows.admin.access.base import AccessAdmin, Why, existing_field, password_field, reason_field, username_field
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.base import Tab, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import site
 from workflows.language.fields import ID_PATTERN
 from workflows.models import Access, Member, Project, Tenant
@@ -64,7 +64,7 @@ class ProjectAdmin(AccessAdmin, RecordAdmin):
         return [("Its runs", f"{reverse('admin:workflows_run_changelist')}?project={row.slug}")]
 
     def after_action(self, row: Any) -> str:
-        return self._address("changelist")
+        return self.url_of("changelist")
 
 
 class TenantForm(forms.Form):

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
@@ -13,8 +12,8 @@ from workflows.access import token_scopes as scopes
 from workflows.access import tokens, usernames
 from workflows.admin.access.base import AccessAdmin, Why, reason_field
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.base import Tab, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import site
 from workflows.db import database
 from workflows.errors import invalid
@@ -68,6 +67,7 @@ def _issue(by: Member, _: None, given: dict[str, Any]) -> tuple[Token, str]:
 
 @admin.register(Token, site=site)
 class TokenAdmin(AccessAdmin, RecordAdmin):
+    queryset = Token.objects.select_related("member__user").annotate(now=Now())
     tab = Tab("workflows.member", 20)
     ordering = ["-created_at"]
     list_display = ["name", "owner", "state", "allows", "expires", "last_used"]
@@ -86,10 +86,6 @@ class TokenAdmin(AccessAdmin, RecordAdmin):
         ),
     )
     issued = time_column("created_at", "Issued")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        rows: QuerySet[Any] = super().get_queryset(request).select_related("member__user").annotate(now=Now())
-        return rows
 
     @admin.display(description="Member")
     def owner(self, token: Token) -> str:
@@ -113,7 +109,7 @@ class TokenAdmin(AccessAdmin, RecordAdmin):
         return [("What it did", f"{reverse('admin:workflows_auditentry_changelist')}?token={row.id}")]
 
     def after_action(self, row: Any) -> str:
-        return self._address("changelist")
+        return self.url_of("changelist")
 
     def added(self, request: HttpRequest, made: tuple[Token, str]) -> HttpResponse:
         return self.show_secret(request, made[1], name=made[0].name, owner=made[0].member.username)

@@ -11,8 +11,7 @@ from django.views.decorators.http import require_POST
 
 from workflows.admin.base import TenantAdmin
 from workflows.admin.definitions.versions import marked_lines
-from workflows.admin.permissions import require
-from workflows.admin.site import member_of
+from workflows.admin.site import member_of, require
 from workflows.errors import Invalid, Refused
 from workflows.language import diagram
 from workflows.models import Access, Member, Workflow

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 
 from workflows.admin.base import TenantAdmin
-from workflows.admin.permissions import require
+from workflows.admin.site import require
 from workflows.language import diagram
 from workflows.language.data import Json
 from workflows.language.diagram_overlay import Badge, Mark, Marks

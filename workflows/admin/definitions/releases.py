@@ -3,19 +3,17 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.http import urlencode
 
-from workflows.admin.base import Tab
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.base import Tab, status_column, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import site
 from workflows.language.problems import printable
 from workflows.models import EdgeDefinition, Publication, Release, ScheduledAction, StepDefinition
 from workflows.queries import definitions
-from workflows.templatetags.portal import badge, short
+from workflows.templatetags.portal import short
 
 _WORKFLOWS = "workflows.workflow"
 
@@ -26,6 +24,7 @@ def _list(model: str, **filters: Any) -> str:
 
 @admin.register(Release, site=site)
 class ReleaseAdmin(RecordAdmin):
+    queryset = Release.objects.select_related("workflow").defer("workflow__definition")
     tab = Tab(_WORKFLOWS, 20)
     about = "A release is a version that was published. It never changes, and each run follows one."
     ordering = ["-loaded_at"]
@@ -33,9 +32,6 @@ class ReleaseAdmin(RecordAdmin):
     list_display = ["name", "step_count", "loop_limit", "hash", "loaded"]
     more_facts, documents = ("graph_hash",), ("input_schema", "output_schema")
     loaded = time_column("loaded_at", "First published")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Release]:
-        return super().get_queryset(request).select_related("workflow").defer("workflow__definition")
 
     @admin.display(description="Release")
     def name(self, row: Release) -> str:
@@ -53,9 +49,6 @@ class ReleaseAdmin(RecordAdmin):
 
 
 class _ReleasePartAdmin(RecordAdmin):
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return definitions.with_release(super().get_queryset(request))
-
     @admin.display(description="Release")
     def of_release(self, row: Any) -> str:
         address = reverse("admin:workflows_release_change", args=[row.release_id])
@@ -64,6 +57,7 @@ class _ReleasePartAdmin(RecordAdmin):
 
 @admin.register(StepDefinition, site=site)
 class StepDefinitionAdmin(_ReleasePartAdmin):
+    queryset = definitions.with_release(StepDefinition.objects.all())
     tab = Tab(_WORKFLOWS, 30)
     filterset = definitions.StepDefinitionFilter
     list_display = ["step", "of_release", "kind", "name", "agent", "tool", "action_class", "failure_policy"]
@@ -78,6 +72,7 @@ class StepDefinitionAdmin(_ReleasePartAdmin):
 
 @admin.register(EdgeDefinition, site=site)
 class EdgeDefinitionAdmin(_ReleasePartAdmin):
+    queryset = definitions.with_release(EdgeDefinition.objects.all())
     tab = Tab(_WORKFLOWS, 40)
     filterset = definitions.EdgeDefinitionFilter
     list_display = ["edge", "of_release", "field", "order", "outcome", "when", "loop"]
@@ -95,24 +90,19 @@ class EdgeDefinitionAdmin(_ReleasePartAdmin):
 
 @admin.register(Publication, site=site)
 class PublicationAdmin(RecordAdmin):
+    queryset = Publication.objects.select_related("workflow", "release").defer("workflow__definition")
     tab = Tab(_WORKFLOWS, 50)
     about = "A publication brings a workflow's triggers in line with its published version."
     ordering = ["-id"]
     filterset = definitions.PublicationFilter
     list_display = ["name", "state", "reason", "error", "created_by", "created"]
+    state = status_column()
     more_facts, documents = ("updated",), ("triggers",)
     created, updated = time_column("created_at", "Created"), time_column("updated_at", "Updated")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Publication]:
-        return super().get_queryset(request).select_related("workflow", "release").defer("workflow__definition")
 
     @admin.display(description="Publication")
     def name(self, row: Publication) -> str:
         return f"{row.workflow.slug} v{row.release.number}" if row.release else f"{row.workflow.slug}, unpublished"
-
-    @admin.display(description="Status")
-    def state(self, row: Publication) -> str:
-        return badge(row.status)
 
     def links(self, row: Publication) -> list[tuple[str, str]]:
         return [("Its workflow", reverse("admin:workflows_workflow_change", args=[row.workflow_id]))]
@@ -120,6 +110,7 @@ class PublicationAdmin(RecordAdmin):
 
 @admin.register(ScheduledAction, site=site)
 class ScheduledActionAdmin(RecordAdmin):
+    queryset = ScheduledAction.objects.select_related("rule__workflow").defer("rule__workflow__definition")
     tab = Tab("workflows.triggerrule", 10)
     about = "Where each live cron trigger stands, the next first."
     ordering = ["next_at"]
@@ -127,9 +118,6 @@ class ScheduledActionAdmin(RecordAdmin):
     offered_filters = ("workflow", "trigger")
     list_display = ["trigger", "cron", "timezone", "next_time", "latest_run"]
     next_time = time_column("next_at", "Next time")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[ScheduledAction]:
-        return super().get_queryset(request).select_related("rule__workflow").defer("rule__workflow__definition")
 
     def trigger(self, row: ScheduledAction) -> str:
         return f"{row.rule.workflow.slug}/{row.rule.slug}"

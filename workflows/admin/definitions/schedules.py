@@ -3,13 +3,12 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 from django.utils.html import format_html
 
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.base import Tab, TenantAdmin, time_column
 from workflows.admin.dismissing import DISMISS, DismissingAdmin
 from workflows.admin.site import DESIGN, Menu, site
 from workflows.db import database
@@ -31,14 +30,12 @@ def in_words(rule: TriggerRule) -> str:
 
 @admin.register(TriggerRule, site=site)
 class TriggerAdmin(TenantAdmin):
+    queryset = TriggerRule.objects.select_related("workflow", "schedule").defer("workflow__definition")
     menu = Menu(DESIGN, 20, "alarm")
     page_template = "portal/definitions/trigger.html"
     ordering = ["workflow__slug", "slug"]
     list_display = ["slug", "workflow", "when", "state", "next_time"]
     filterset = definitions.TriggerFilter
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[TriggerRule]:
-        return super().get_queryset(request).select_related("workflow", "schedule").defer("workflow__definition")
 
     def when(self, rule: TriggerRule) -> str:
         return in_words(rule)
@@ -63,10 +60,12 @@ class TriggerAdmin(TenantAdmin):
 
 @admin.register(Firing, site=site)
 class FiringAdmin(DismissingAdmin):
+    queryset = Firing.objects.select_related("workflow").defer("workflow__definition")
     tab = Tab("workflows.triggerrule", 20)
     about = "What became of each instant that a cron trigger planned."
     ordering = ["-id"]
     list_display = ["planned", "workflow", "trigger", "fate"]
+    planned = time_column("scheduled_at", "Planned")
     page_template = "portal/definitions/firing.html"
     filterset = definitions.FiringFilter
     arisen_before = "created_before"
@@ -80,17 +79,11 @@ class FiringAdmin(DismissingAdmin):
         DISMISS,
     )
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Firing]:
-        return super().get_queryset(request).select_related("workflow").defer("workflow__definition")
-
     def page_context(self, request: HttpRequest, row: Firing) -> dict[str, Any]:
         return {"firing": row}
 
     def about_row(self, row: Firing) -> str:
         return format_html("<p>Planned for {}</p>", moment(row.scheduled_at))
-
-    def planned(self, firing: Firing) -> str:
-        return moment(firing.scheduled_at)
 
     @admin.display(description="Outcome")
     def fate(self, firing: Firing) -> str:

@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin, download_test
-from workflows.admin.permissions import require
+from workflows.admin.site import require
 from workflows.db import database
 from workflows.errors import Invalid, Refused, invalid
 from workflows.forms.start_form import StartForm, has_fields

@@ -10,7 +10,7 @@ from msgspec import UNSET
 from workflows.access import audit
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin
-from workflows.admin.permissions import require
+from workflows.admin.site import require
 from workflows.errors import Invalid, Refused
 from workflows.forms.start_form import StartForm, has_fields
 from workflows.language.fields import LONGEST_NAME

@@ -4,20 +4,18 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponseBase
+from django.http import Http404, HttpRequest
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 
 from workflows.admin.actions import Action, ReasonForm
-from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.base import Tab, TenantAdmin, time_column
 from workflows.admin.definitions import previewing, simulating
 from workflows.admin.site import member_of, site
 from workflows.errors import Invalid, NotFound
 from workflows.models import Access, Member, WorkflowVersion
 from workflows.publishing import diff, releases, versions
 from workflows.queries.definitions import VersionFilter
-from workflows.templatetags.portal import moment
 
 _MOST_OFFERED = 100
 _MARKS = {"+": "added", "-": "removed", "@": "place"}
@@ -44,11 +42,16 @@ def _ahead(version: WorkflowVersion) -> int:
 
 @admin.register(WorkflowVersion, site=site)
 class VersionAdmin(TenantAdmin):
+    queryset = WorkflowVersion.objects.select_related("workflow__published").defer(
+        "definition", "source", "workflow__definition"
+    )
     tab = Tab("workflows.workflow", 10)
     page_template = "portal/definitions/workflow_version.html"
     ordering = ["-id"]
     list_display = ["title", "event", "created_by", "saved"]
+    saved = time_column("created_at", "Saved")
     filterset = VersionFilter
+    row_pages = {"preview": previewing.page}
     row_actions = (
         Action(
             "publish",
@@ -78,23 +81,9 @@ class VersionAdmin(TenantAdmin):
         ),
     )
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[WorkflowVersion]:
-        rows = super().get_queryset(request).select_related("workflow__published")
-        return rows.defer("definition", "source", "workflow__definition")
-
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view
-        return [
-            path("simulate/", view(self._simulate), name="workflows_workflowversion_simulate"),
-            path("<str:object_id>/preview/", view(self._preview), name="workflows_workflowversion_preview"),
-            *super().get_urls(),
-        ]
-
-    def _simulate(self, request: HttpRequest) -> HttpResponseBase:
-        return simulating.page(self, request)
-
-    def _preview(self, request: HttpRequest, object_id: str) -> HttpResponseBase:
-        return previewing.page(self, request, self.row(request, object_id))
+        simulate = self.admin_site.admin_view(lambda request: simulating.page(self, request))
+        return [path("simulate/", simulate, name="workflows_workflowversion_simulate"), *super().get_urls()]
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
         publishes = "action" in context and context["action"].perform is _publish
@@ -103,9 +92,6 @@ class VersionAdmin(TenantAdmin):
     @admin.display(description="Version")
     def title(self, version: WorkflowVersion) -> str:
         return str(version)
-
-    def saved(self, version: WorkflowVersion) -> str:
-        return moment(version.created_at)
 
     def after_action(self, row: WorkflowVersion) -> str:
         return reverse("admin:workflows_workflow_change", args=[row.workflow_id])

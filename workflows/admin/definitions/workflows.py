@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
 from workflows.admin.actions import Action
-from workflows.admin.base import TenantAdmin
+from workflows.admin.base import TenantAdmin, time_column
 from workflows.admin.definitions import editor, heat, starting
 from workflows.admin.definitions.schedules import in_words
 from workflows.admin.definitions.versions import OptionalReason
@@ -19,7 +19,7 @@ from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.db import database
 from workflows.models import Access, Run, Workflow, WorkflowVersion
 from workflows.publishing import deletion, outbox, releases, schedules, versions
-from workflows.templatetags.portal import badge, moment
+from workflows.templatetags.portal import badge
 
 _MOST_VERSIONS = _MOST_RUNS = 10
 
@@ -44,8 +44,10 @@ class WorkflowAdmin(TenantAdmin):
     page_template = "portal/definitions/workflow.html"
     ordering = ["slug"]
     list_display = ["slug", "name", "state", "live_version", "version", "publication", "changed"]
+    changed = time_column("updated_at", "Changed")
     list_filter = ["status", Deleted]
     search_fields = ["slug", "name"]
+    row_pages = {"edit": editor.page, "start": starting.page}
     row_actions = (
         Action(
             "unpublish",
@@ -82,22 +84,11 @@ class WorkflowAdmin(TenantAdmin):
         return member_of(request).may(Access.AUTHOR)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view
-        return [
-            path("check/", view(editor.check), name="workflows_workflow_check"),
-            path("<str:object_id>/edit/", view(self._edit), name="workflows_workflow_edit"),
-            path("<str:object_id>/start/", view(self._start), name="workflows_workflow_start"),
-            *super().get_urls(),
-        ]
+        check = path("check/", self.admin_site.admin_view(editor.check), name="workflows_workflow_check")
+        return [check, *super().get_urls()]
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         return editor.page(self, request, None)
-
-    def _edit(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        return editor.page(self, request, self.row(request, object_id))
-
-    def _start(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        return starting.page(self, request, self.row(request, object_id))
 
     @admin.display(description="Status")
     def state(self, workflow: Workflow) -> str:
@@ -110,10 +101,6 @@ class WorkflowAdmin(TenantAdmin):
     def publication(self, workflow: Workflow) -> str | None:
         latest = outbox.latest(workflow)
         return badge(latest.status) if latest else None
-
-    @admin.display(description="Changed")
-    def changed(self, workflow: Workflow) -> str:
-        return moment(workflow.updated_at)
 
     def page_context(self, request: HttpRequest, row: Workflow) -> dict[str, Any]:
         member, now = member_of(request), database.now()

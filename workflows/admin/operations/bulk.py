@@ -10,14 +10,13 @@ from django.shortcuts import redirect
 from django.urls import URLPattern, path
 
 from workflows.admin.actions import Action, ReasonForm
-from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.base import Tab, TenantAdmin, status_column, time_column
 from workflows.admin.operations import bulk_form
 from workflows.admin.site import site
 from workflows.bulk import actions
 from workflows.bus import presence
 from workflows.language.problems import printable
 from workflows.models.bulk import BulkAction
-from workflows.templatetags.portal import badge, moment
 
 _MOST_ITEMS = 25
 _SHARES = {  # in the bar's order, with each one's tone and meaning
@@ -62,6 +61,8 @@ class BulkAdmin(TenantAdmin):
     page_template = "portal/operations/bulk.html"
     ordering = ["-id"]
     list_display = ["what", "state", "results", "created_by", "why", "started"]
+    state = status_column()
+    started = time_column("created_at", "Started")
     list_filter = ["status"]
     row_actions = (
         Action(
@@ -110,16 +111,9 @@ class BulkAdmin(TenantAdmin):
     def what(self, bulk: BulkAction) -> str:
         return str(bulk)
 
-    @admin.display(description="Status")
-    def state(self, bulk: BulkAction) -> str:
-        return badge(bulk.status)
-
     def results(self, bulk: BulkAction) -> str:
         return ", ".join(f"{share.count:,} {share.label.lower()}" for share in shares(bulk) if share.count)
 
     @admin.display(description="Reason")
     def why(self, bulk: BulkAction) -> str:
         return printable(bulk.reason, 80)
-
-    def started(self, bulk: BulkAction) -> str:
-        return moment(bulk.created_at)

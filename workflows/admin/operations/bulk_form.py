@@ -10,8 +10,7 @@ from django.urls import reverse
 from msgspec import UNSET
 
 from workflows.admin.actions import Action, JsonField, ReasonForm
-from workflows.admin.permissions import require
-from workflows.admin.site import member_of
+from workflows.admin.site import member_of, require
 from workflows.bulk import actions, catalog
 from workflows.bulk.kinds import Kind, Parameter
 from workflows.bulk.targets import TARGETS, Filter

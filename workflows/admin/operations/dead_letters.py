@@ -4,17 +4,16 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, QueryDict
-from django.urls import reverse
 
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab, TenantAdmin
+from workflows.admin.base import Tab, TenantAdmin, time_column
 from workflows.admin.operations import bulk_form
 from workflows.admin.site import site
 from workflows.language.problems import printable
 from workflows.models import DeadLetter
 from workflows.queries.incidents import DeadLetterFilter
 from workflows.runtime import operator_actions
-from workflows.templatetags.portal import moment, short
+from workflows.templatetags.portal import short
 
 
 @admin.register(DeadLetter, site=site)
@@ -24,6 +23,7 @@ class DeadLetterAdmin(TenantAdmin):
     page_template = "portal/operations/dead_letter.html"
     ordering = ["-created_at"]
     list_display = ["kind", "its_run", "last_error", "deliveries", "set_aside"]
+    set_aside = time_column("created_at", "Set aside")
     filterset = DeadLetterFilter
     row_actions = (
         Action(
@@ -45,7 +45,7 @@ class DeadLetterAdmin(TenantAdmin):
         return {"letter": row}
 
     def after_action(self, row: Any) -> str:
-        return reverse("admin:workflows_deadletter_changelist")
+        return self.url_of("changelist")
 
     @admin.display(description="Run")
     def its_run(self, letter: DeadLetter) -> str:
@@ -53,6 +53,3 @@ class DeadLetterAdmin(TenantAdmin):
 
     def last_error(self, letter: DeadLetter) -> str:
         return printable(letter.error, 160)
-
-    def set_aside(self, letter: DeadLetter) -> str:
-        return moment(letter.created_at)

@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from workflows.admin.actions import Action
-from workflows.admin.base import TenantAdmin
+from workflows.admin.base import TenantAdmin, time_column
 from workflows.admin.listing import CURSOR
 from workflows.admin.operations import bulk_form, incident_actions
 from workflows.admin.site import WORK, Menu, member_of, site
@@ -19,7 +19,7 @@ from workflows.language.problems import printable
 from workflows.models import Access, Incident
 from workflows.models.bulk import BulkAction
 from workflows.queries.incidents import Group, IncidentFilter, groups
-from workflows.templatetags.portal import badge, moment
+from workflows.templatetags.portal import badge
 
 _MOST_GROUPS, _MOST_UNDER_WAY = 20, 5
 
@@ -29,6 +29,7 @@ class IncidentAdmin(TenantAdmin):
     menu = Menu(WORK, 20, "report")
     ordering = ["-id"]
     list_display = ["run", "step", "cause", "key", "state", "opened"]
+    opened = time_column("opened_at", "Opened")
     list_select_related = ["run"]
     list_before_template = "portal/operations/incident_groups.html"
     filterset = IncidentFilter
@@ -67,10 +68,6 @@ class IncidentAdmin(TenantAdmin):
     @admin.display(description="Status")
     def state(self, incident: Incident) -> str:
         return badge(incident.status, "incident" if incident.status == "open" else None)
-
-    @admin.display(description="Opened")
-    def opened(self, incident: Incident) -> str:
-        return moment(incident.opened_at)
 
     def heading(self, row: Incident) -> str:
         return f"{row.run} at {row.step}"

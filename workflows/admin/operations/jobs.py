@@ -8,8 +8,7 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import pluralize
 
 from workflows.admin.base import TenantAdmin
-from workflows.admin.permissions import require
-from workflows.admin.site import member_of, site
+from workflows.admin.site import member_of, require, site
 from workflows.errors import Invalid, Refused
 from workflows.jobs import catalog, leadership, runs, timetable
 from workflows.models import Access, JobRun

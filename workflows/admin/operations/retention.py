@@ -10,14 +10,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab, TenantAdmin
-from workflows.admin.permissions import require
-from workflows.admin.site import member_of, site
-from workflows.errors import Invalid
+from workflows.admin.adding import AddableAdmin
+from workflows.admin.base import Tab, time_column
+from workflows.admin.site import site
 from workflows.language.fields import LONGEST_NAME
 from workflows.models import Access, LegalHold, RetentionPolicy
 from workflows.privacy import policies
-from workflows.templatetags.portal import moment
 
 
 def _name(help_text: str) -> forms.CharField:
@@ -41,47 +39,37 @@ class HoldForm(forms.Form):
     reason = forms.CharField(max_length=2_000, help_text="Such as the case's number.")
 
 
-class _RuleAdmin(TenantAdmin):
+class _RuleAdmin(AddableAdmin):
     """A list that admins add to. A row's page is the form that removes the row."""
 
-    addition: Action
     ordering = ["-id"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return member_of(request).may(Access.ADMIN)
 
     def get_list_display_links(self, request: HttpRequest, list_display: list[str]) -> list[str] | None:
         return list_display[:1] if self.has_add_permission(request) else None
 
     def after_action(self, row: Any) -> str:
-        return reverse(f"admin:workflows_{self.opts.model_name}_changelist")
+        return self.url_of("changelist")
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         buttons = self.buttons(request, row := self.row(request, object_id))
         return redirect(buttons[0][1] if buttons else self.after_action(row))
 
-    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        member, back = require(request, Access.ADMIN), self.after_action(None)
-        form = self.addition.form(request.POST if request.method == "POST" else None)
-        if form.is_valid():
-            try:
-                self.addition.perform(member, None, form.cleaned_data)
-                return redirect(back)
-            except Invalid as error:
-                form.add_error(next(iter(error.problems[0].path), None), error.problems[0].message)  # type: ignore[arg-type]
-        return self.render(request, "portal/action.html", None, action=self.addition, form=form, back=back)
+    def added(self, request: HttpRequest, made: Any) -> HttpResponse:
+        return redirect(self.url_of("changelist"))
 
 
 @admin.register(RetentionPolicy, site=site)
 class PolicyAdmin(_RuleAdmin):
     tab = Tab("workflows.jobrun", 10)
     list_display = ["runs_of", "kept", "updated_by", "changed"]
+    changed = time_column("updated_at", "Changed")
     addition = Action(
         "set-policy",
         "Finished runs are then deleted for good, once their whole tree is past its policies and under no hold. "
         "A dry run of the retention job shows how many.",
         lambda member, _, form: policies.set_policy(member.tenant_id, actor=member.username, **form),
         form=PolicyForm,
+        access=Access.ADMIN,
     )
     row_actions = (
         Action(
@@ -100,19 +88,18 @@ class PolicyAdmin(_RuleAdmin):
     def kept(self, policy: RetentionPolicy) -> str:
         return "For ever" if policy.days is None else f"{policy.days:,} day{'' if policy.days == 1 else 's'}"
 
-    def changed(self, policy: RetentionPolicy) -> str:
-        return moment(policy.updated_at)
-
 
 @admin.register(LegalHold, site=site)
 class HoldAdmin(_RuleAdmin):
     tab = Tab("workflows.jobrun", 20)
     list_display = ["reason", "covers", "created_by", "placed"]
+    placed = time_column("created_at", "Placed")
     addition = Action(
         "place-hold",
         "Retention leaves the runs that it covers alone, with their parents, children and successors.",
         lambda member, _, form: policies.place_hold(member.tenant_id, member.username, **form),
         form=HoldForm,
+        access=Access.ADMIN,
     )
     row_actions = (
         Action(
@@ -132,6 +119,3 @@ class HoldAdmin(_RuleAdmin):
             )
         keyed = f" with the key {hold.business_key}" if hold.business_key else ""
         return f"Runs of {hold.workflow or 'any workflow'}{keyed}"
-
-    def placed(self, hold: LegalHold) -> str:
-        return moment(hold.created_at)

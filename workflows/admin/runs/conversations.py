@@ -16,6 +16,7 @@ from workflows.models import Attempt, Message, Run, StepRun
 from workflows.queries import step_work
 
 _MOST_CONVERSATIONS, _MOST_MESSAGES = 3, 100
+URGENCY = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)  # an order of step runs
 _LIKE = {"rejected": "failed", "refused": "failed", "pending": "plain"}
 
 
@@ -64,8 +65,7 @@ def run_panel(request: HttpRequest, run: Run) -> str:
     """The run's conversations: the selected one first, then those that need attention, then the latest."""
     step, step_run = request.GET.get("step"), request.GET.get("step_run")
     talking = run.steps.filter(Exists(Message.objects.filter(step_run=OuterRef("id"))), kind="agent")
-    urgency = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)
-    listed = list(talking.order_by(urgency, "-position").values_list("id", "step"))
+    listed = list(talking.order_by(URGENCY, "-position").values_list("id", "step"))
     if not listed:
         return ""
     listed.sort(key=lambda each: (str(each[0]) != step_run, each[1] != step))

@@ -16,7 +16,7 @@ from msgspec import UNSET
 
 from workflows.admin.actions import JsonField
 from workflows.admin.base import TenantAdmin
-from workflows.admin.permissions import require
+from workflows.admin.site import require
 from workflows.engine.migration_plan import Plan
 from workflows.errors import Invalid, Refused
 from workflows.language.data import JsonObject

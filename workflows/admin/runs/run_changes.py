@@ -8,13 +8,11 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern, path, reverse
 
 from workflows.admin.actions import ReasonForm
 from workflows.admin.base import TenantAdmin, download_test
-from workflows.admin.permissions import require
 from workflows.admin.runs import migrating
-from workflows.admin.site import member_of
+from workflows.admin.site import member_of, require
 from workflows.errors import Invalid, Refused
 from workflows.models import Access, Release, Run
 from workflows.publishing import trials
@@ -110,19 +108,11 @@ _LINKS = (
 
 
 class RunChanges(TenantAdmin):
-    def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self._follow)
-        own = (
-            path(f"<str:object_id>/{link.name}/", view, {"link": link}, f"workflows_run_{link.name}") for link in _LINKS
-        )
-        return [*own, *super().get_urls()]
-
-    def _follow(self, request: HttpRequest, object_id: str, link: _Link) -> HttpResponseBase:
-        return link.page(self, request, self.row(request, object_id))
+    row_pages = {link.name: link.page for link in _LINKS}
 
     def buttons(self, request: HttpRequest, row: Any) -> list[tuple[Any, str]]:
         links = (link for link in _LINKS if member_of(request).may(link.access) and link.applies(row))
-        own = [(link, reverse(f"admin:workflows_run_{link.name}", args=[row.pk])) for link in links]
+        own = [(link, self.url_of(link.name, row.pk)) for link in links]
         return [*own, *super().buttons(request, row)]
 
 

@@ -8,8 +8,8 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.html import format_html
 
-from workflows.admin.base import Tab
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.base import Tab, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.runs.conversations import facts_of
 from workflows.admin.site import site
 from workflows.bus import presence
@@ -29,11 +29,6 @@ def _columns(*names: str) -> dict[str, str]:
 
 
 class _RunPartAdmin(RecordAdmin):
-    payloads: tuple[str, ...] = ()
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        return super().get_queryset(request).prefetch_related("run").defer(*self.payloads)
-
     @admin.display(description="Run")
     def of_run(self, row: Any) -> str:
         return format_html('<a href="{}">{}</a>', reverse(_RUN, args=[row.run_id]), row.run)
@@ -45,12 +40,13 @@ class _RunPartAdmin(RecordAdmin):
 
 @admin.register(StepRun, site=site)
 class StepRunAdmin(_RunPartAdmin):
+    queryset = StepRun.objects.prefetch_related("run").defer("input", "output")
     tab = Tab("workflows.run", 10)
     filterset = run_parts.StepRunFilter
     offered_filters = ("status", "workflow", "step", "kind", "started_after")
     list_display = ["step", "of_run", "kind", "iteration", "index", "state", "cause", "started", "duration"]
     more_facts = ("id",)
-    payloads, documents = ("input", "output"), ("error", "input", "output")
+    documents = ("error", "input", "output")
     exported = _columns("step", "kind", "iteration", "index", "status", "error", "started_at", "ended_at")
     started = time_column("started_at", "Started")
 
@@ -69,6 +65,7 @@ class StepRunAdmin(_RunPartAdmin):
 
 @admin.register(Timer, site=site)
 class TimerAdmin(_RunPartAdmin):
+    queryset = Timer.objects.prefetch_related("run")
     tab = Tab("workflows.run", 20)
     filterset = run_parts.TimerFilter
     offered_filters = ("status", "workflow", "purpose", "due_after")
@@ -80,12 +77,13 @@ class TimerAdmin(_RunPartAdmin):
 
 @admin.register(CompensationEntry, site=site)
 class CompensationAdmin(_RunPartAdmin):
+    queryset = CompensationEntry.objects.prefetch_related("run").defer("result")
     tab = Tab("workflows.run", 30)
     about = "A finished step that names a compensation has an entry. A run that fails or is cancelled works them off."
     filterset = run_parts.CompensationFilter
     offered_filters = ("status", "workflow", "step", "compensation_step")
     list_display = ["step", "of_run", "compensation_step", "order", "state"]
-    payloads = documents = ("result",)
+    documents = ("result",)
     exported = _columns("step", "compensation_step", "order", "status")
 
 

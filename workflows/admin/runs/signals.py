@@ -1,14 +1,12 @@
 """Signals, and those that expired before any run took them."""
 
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import reverse
 
 from workflows.admin.actions import Action
-from workflows.admin.base import Tab
+from workflows.admin.base import Tab, time_column
 from workflows.admin.dismissing import DISMISS, DismissingAdmin
-from workflows.admin.record_page import RecordAdmin, time_column
+from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import site
 from workflows.models import Signal
 from workflows.models.base import Now
@@ -25,6 +23,7 @@ def _status(row: Signal) -> str:
 
 @admin.register(Signal, site=site)
 class SignalAdmin(DismissingAdmin, RecordAdmin):
+    queryset = Signal.objects.defer("payload").annotate(now=Now())
     tab = Tab("workflows.run", 40)
     about = "A signal that is sent by key waits for a step with that name and key, until it expires."
     ordering = ["-id"]
@@ -45,10 +44,6 @@ class SignalAdmin(DismissingAdmin, RecordAdmin):
 
     sent = time_column("created_at", "Sent")
     expires = time_column("expires_at", "Expires")
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Signal]:
-        rows: QuerySet[Signal] = super().get_queryset(request).defer("payload").annotate(now=Now())
-        return rows
 
     @admin.display(description="Status")
     def state(self, row: Signal) -> str:

@@ -1,8 +1,8 @@
 """The details of the selected step: its rounds and items, and one step run's input, output and attempts."""
 
-from django.db.models import Case, Count, When
+from django.db.models import Count
 
-from workflows.admin.runs.conversations import facts_of
+from workflows.admin.runs.conversations import URGENCY, facts_of
 from workflows.admin.runs.run_page.reading import Reading
 from workflows.engine.outcomes import is_stopped
 from workflows.language.data import JsonObject
@@ -10,7 +10,6 @@ from workflows.language.model import Step
 from workflows.models import Run, StepRun
 
 _MOST_LISTED, _MOST_ATTEMPTS = 12, 20
-_URGENCY = Case(When(status="incident", then=0), When(ended_at=None, then=1), default=2)
 
 
 def page(reading: Reading) -> JsonObject | None:
@@ -19,7 +18,7 @@ def page(reading: Reading) -> JsonObject | None:
     if (step_id := chosen.step if chosen else reading.text("step") or _default_step(reading)) is None:
         return None
     own, step = steps.filter(step=step_id), reading.graph.steps.get(step_id)
-    listed = list(own.defer("input", "output", "error").order_by(_URGENCY, "-position")[:_MOST_LISTED])
+    listed = list(own.defer("input", "output", "error").order_by(URGENCY, "-position")[:_MOST_LISTED])
     if not listed and step is None:
         return None
     if chosen is None and listed:
