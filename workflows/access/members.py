@@ -26,6 +26,15 @@ def create_tenant(name: str, actor: str | None, reason: str | None = None) -> Te
     return tenant
 
 
+def find(tenant: str, username: str) -> Member:
+    """The member that a request's field `username` names, in any case."""
+    username = usernames.spelt(username, tenant)
+    member = Member.objects.of(tenant).select_related("user").filter(user__username=username).first()
+    if member is None:
+        raise invalid("username", f"There is no member `{username}`.")
+    return member
+
+
 @transaction.atomic
 def add(
     tenant: str,

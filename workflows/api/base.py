@@ -85,11 +85,16 @@ class Resource(viewsets.GenericViewSet[_M]):
         return super().filter_queryset(queryset) if self.action == "list" else queryset
 
     def body(self, shape: type[Body]) -> dict[str, Any]:
+        """The validated body."""
         if isinstance(self.request.data, dict):
             return dict(_built(shape).run_validation(self.request.data))
         serializer = shape(data=self.request.data)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
+
+    def parameters(self, shape: type[Body]) -> dict[str, Any]:
+        """The validated query string, for a GET or a DELETE, which has no body."""
+        return dict(_built(shape).run_validation(self.request.query_params.dict()))
 
     def show(self, row: _M | None = None, status: int = 200) -> Response:
         """Responds with the row as `retrieve` would. By default it reloads the row that the URL names."""

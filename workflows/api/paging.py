@@ -9,14 +9,12 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
-from rest_framework import exceptions, pagination
+from rest_framework import pagination
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.utils.urls import replace_query_param
 
-from workflows.errors import Invalid, invalid
+from workflows.errors import invalid
 from workflows.queries import paging, spreadsheet
 
 _FORMAT = {
@@ -26,7 +24,6 @@ _FORMAT = {
     "description": "`csv` gives all that match, whatever `limit` and `cursor` say.",
     "schema": {"type": "string", "enum": ["json", spreadsheet.CSV]},
 }
-_FOREIGN = "It is not one that this list gave out. Follow `next`."
 
 
 def wants_spreadsheet(request: Request) -> bool:
@@ -46,41 +43,40 @@ def page_of_list(rows: list[Any], request: Request) -> tuple[list[Any], str | No
     """A page of an in-memory list, with the next page's URL. Without a `limit` it is the whole list."""
     cursor = request.query_params.get("cursor") or "0"
     if not re.fullmatch("[0-9]{1,9}", cursor):
-        raise invalid("cursor", _FOREIGN)
+        raise invalid("cursor", paging.FOREIGN_CURSOR)
     end = int(cursor) + int(request.query_params.get("limit", len(rows)))
-    link = _public(replace_query_param(request.build_absolute_uri(), "cursor", end)) if end < len(rows) else None
+    link = _link(request, end) if end < len(rows) else None
     return rows[int(cursor) : end], link
 
 
-def _public(link: str) -> str:
+def _link(request: Request, cursor: str | int) -> str:
+    """The URL of the page at this cursor."""
+    link = replace_query_param(request.build_absolute_uri(), "cursor", cursor)
     behind_a_proxy = settings.STEPWELL_PUBLIC_URL.startswith(f"https://{urlsplit(link).netloc}")
     return "https" + link[link.index(":") :] if behind_a_proxy else link
 
 
 class Cursor(pagination.CursorPagination):
+    """Pages a list as the portal does. DRF's class only reads `limit` and describes the parameters."""
+
     page_size, max_page_size = 100, 500
     page_size_query_param = "limit"
     page_size_query_description = "At most 500. Default: 100."
 
-    def get_ordering(self, request: Request, queryset: QuerySet[Any], view: Any) -> tuple[str, ...]:
-        return tuple(str(field) for field in queryset.query.order_by)
-
-    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any] | None:
+    def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         self._rows, self._name, self._whole = queryset, view.basename, wants_spreadsheet(request)
         asked = getattr(view, "filterset_class", None) if view.action == "list" else None
         self._walk = paging.walk_of(asked and asked(request.query_params, queryset), view.tenant)
         if self._whole:
             return []
-        if self._walk is None:
-            return self._in_order(queryset, request, view)
         found = paging.page(queryset, request.query_params.get("cursor"), self.get_page_size(request) or 1, self._walk)
-        self._next = found.next and replace_query_param(request.build_absolute_uri(), "cursor", found.next)
+        self._next = found.next and _link(request, found.next)
         return found.rows
 
     def get_paginated_response(self, data: Any) -> Any:
         if self._whole:
             return as_spreadsheet(self._name, data.serializer.child, paging.batches(self._rows, self._walk))
-        return Response({"results": data, "next": self._next and _public(self._next)})
+        return Response({"results": data, "next": self._next})
 
     def get_schema_operation_parameters(self, view: Any) -> list[Any]:
         cursor, limit = super().get_schema_operation_parameters(view)
@@ -89,13 +85,3 @@ class Cursor(pagination.CursorPagination):
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         properties = {"results": schema, "next": {"type": ["string", "null"], "format": "uri"}}
         return {"type": "object", "required": ["results", "next"], "properties": properties}
-
-    def _in_order(self, queryset: Any, request: Request, view: Any) -> list[Any] | None:
-        try:
-            rows: list[Any] | None = super().paginate_queryset(queryset, request, view)
-        except (exceptions.NotFound, ValidationError, ValueError) as error:
-            if isinstance(error, Invalid):
-                raise
-            raise invalid("cursor", _FOREIGN) from None
-        self._next = self.get_next_link()
-        return rows

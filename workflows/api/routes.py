@@ -1,15 +1,15 @@
 """The engine's routes under `/api/v1`."""
 
-from django.urls import path
+from django.urls import path, re_path
 from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
-from workflows.api.access import routes
+from workflows.api.access import audit, members, tokens
 from workflows.api.base import route
 from workflows.api.definitions import releases, triggers
 from workflows.api.definitions import views as definitions
-from workflows.api.operations import bulk, incidents, insight, installation, jobs, retention, search
+from workflows.api.operations import bulk, incidents, installation, jobs, retention, search
 from workflows.api.query import without_query
 from workflows.api.runs import changes, messages, parts, signals
 from workflows.api.runs import views as runs
@@ -39,16 +39,30 @@ urls = [
             "job-runs": jobs.JobRuns,
             "retention-policies": retention.RetentionPolicies,
             "legal-holds": retention.LegalHolds,
+            "tenants": members.Tenants,
+            "projects": members.Projects,
+            "members": members.Members,
+            "roles": members.Roles,
+            "tokens": tokens.Tokens,
+            "audit": audit.Audit,
         }
     ),
-    *installation.urls,
-    path("search", search.Finding.as_view({"get": "search"}, basename="search")),
-    path("dashboard", search.Finding.as_view({"get": "dashboard"}, basename="dashboard")),
-    path("runs/<str:id>/mishaps", insight.RunMishaps.as_view({"get": "mishaps"}, basename="runs")),
-    path("workflows/<str:id>/heatmap", insight.WorkflowHeatmap.as_view({"get": "heatmap"}, basename="workflows")),
-    *routes.urls,
-    *changes.urls,
+    path("installation", installation.Installation.as_view({"get": "retrieve"}, basename="installation")),
+    path("installation/pause", installation.Installation.as_view({"post": "pause"}, basename="installation")),
+    path("installation/resume", installation.Installation.as_view({"post": "resume"}, basename="installation")),
+    path("search", search.Overview.as_view({"get": "search"}, basename="search")),
+    path("dashboard", search.Overview.as_view({"get": "dashboard"}, basename="dashboard")),
+    path("me", members.Me.as_view({"get": "retrieve"}, basename="me")),
+    path("runs/<str:id>/export", audit.Export.as_view({"get": "export"}, basename="exports")),
+    path("runs/<str:id>/migrate", changes.RunChanges.as_view({"post": "migrate"}, basename="runs")),
+    path("runs/<str:id>/restart", changes.RunChanges.as_view({"post": "restart"}, basename="runs")),
+    path("runs/<str:id>/test.py", changes.RunChanges.as_view({"get": "as_test"}, basename="runs")),
     path("runs/<str:id>/messages", messages.Messages.as_view({"get": "list"}, basename="runs")),
+    re_path(
+        r"^workflows/(?P<id>[^/]+)/versions/(?P<number>[0-9]{1,9})/preview$",
+        changes.Trials.as_view({"post": "preview"}, basename="workflows"),
+    ),
+    path("simulate", changes.Trials.as_view({"post": "simulate"}, basename="workflows")),
     path("schema", definitions.Format.as_view({"get": "format_schema"}, basename="workflows")),
     path("validate", definitions.Format.as_view({"post": "validate"}, basename="workflows")),
     path("openapi.json", without_query(SpectacularAPIView.as_view(renderer_classes=[OpenApiJsonRenderer2]))),

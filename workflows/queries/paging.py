@@ -21,6 +21,7 @@ from workflows.queries.filters import time_of
 RUNS_READ = 100_000  # how many runs one page looks through, for what no index can find
 RUNS_JOINED = 5_000  # and if it must also read each one's steps, timers or compensation entries
 _BATCH = 1_000
+FOREIGN_CURSOR = "It is not one that this list gave out."
 _Key = tuple["Field[Any, Any]", bool]  # and whether it descends
 
 
@@ -132,7 +133,7 @@ def _read(cursor: str | None, fields: list[Any]) -> list[Any]:
         texts = data.parse(base64.urlsafe_b64decode(f"{cursor}=="))
         return [_value(field, text) for field, text in zip(fields, texts, strict=True)]
     except (ValueError, TypeError, ValidationError):
-        raise invalid("cursor", "It is not one that this list gave out.") from None
+        raise invalid("cursor", FOREIGN_CURSOR) from None
 
 
 def _value(field: Any, text: Any) -> Any:

@@ -8,15 +8,14 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
+from workflows.access import members, tokens
 from workflows.access import token_scopes as scopes
-from workflows.access import tokens, usernames
 from workflows.admin.access.base import AccessAdmin, Why, reason_field
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab, time_column
 from workflows.admin.record_page import RecordAdmin
 from workflows.admin.site import site
 from workflows.db import database
-from workflows.errors import invalid
 from workflows.language.fields import LONGEST_NAME
 from workflows.models import Access, Member, Token
 from workflows.models.base import Now
@@ -51,12 +50,8 @@ class TokenForm(forms.Form):
 
 
 def _issue(by: Member, _: None, given: dict[str, Any]) -> tuple[Token, str]:
-    username = usernames.spelt(given["username"] or by.username, by.tenant_id)
-    member = Member.objects.of(by.tenant_id).filter(user__username=username).first()
-    if member is None:
-        raise invalid("username", f"There is no member `{username}`.")
     return tokens.grant(
-        member,
+        members.find(by.tenant_id, given["username"] or by.username),
         given["name"],
         by,
         scopes=given["scopes"].replace(",", " ").split(),

@@ -15,14 +15,6 @@ from workflows.models import AuditEntry, Run
 from workflows.queries.access import AuditFilter
 
 
-def reason_in_query(request: Request) -> str | None:
-    """Reads `reason` from the query string, for a GET or a DELETE, which has no body."""
-    given = Reason(data={"reason": request.query_params.get("reason")})
-    given.is_valid(raise_exception=True)
-    reason: str | None = given.validated_data["reason"]
-    return reason
-
-
 class AuditEntrySerializer(serializers.ModelSerializer[AuditEntry]):
     class Meta:
         model = AuditEntry
@@ -47,4 +39,4 @@ class Export(Resource[Run]):
             run = UUID(id)
         except ValueError:
             raise Http404 from None
-        return cases.export(self.member, run, reason_in_query(request))
+        return cases.export(self.member, run, **self.parameters(Reason))

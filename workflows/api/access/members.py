@@ -10,7 +10,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from workflows.access import members, projects, roles, tenants, usernames
-from workflows.api.access.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Body, Reason, id_field, name_field
 from workflows.errors import Forbidden, invalid
@@ -96,7 +95,7 @@ class Projects(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Projec
     @extend_schema(parameters=[Reason])
     def destroy(self, request: Request, **_: Any) -> Response:
         """Deletes a project that nothing belongs to."""
-        projects.delete(self.get_object(), self.actor, reason_in_query(request))
+        projects.delete(self.get_object(), self.actor, **self.parameters(Reason))
         return Response(status=204)
 
 

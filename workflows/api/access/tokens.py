@@ -7,13 +7,11 @@ from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from workflows.access import members, tokens
 from workflows.access import token_scopes as scopes
-from workflows.access import tokens, usernames
-from workflows.api.access.audit import reason_in_query
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason, Timestamp, name_field
-from workflows.errors import invalid
-from workflows.models import Member, Token
+from workflows.models import Token
 from workflows.queries.access import TokenFilter
 
 
@@ -56,10 +54,7 @@ class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
     @extend_schema(request=NewToken, responses={201: IssuedToken})
     def create(self, request: Request) -> Response:
         body = self.body(NewToken)
-        username = usernames.spelt(body.pop("username", self.actor), self.tenant)
-        member = Member.objects.of(self.tenant).select_related("user").filter(user__username=username).first()
-        if member is None:
-            raise invalid("username", f"There is no member `{username}`.")
+        member = members.find(self.tenant, body.pop("username", self.actor))
         assert isinstance(request.auth, Token)
         body.setdefault("expires_at", tokens.default_expiry(member, request.auth))
         token, secret = tokens.grant(member, body.pop("name"), self.member, **body, using=request.auth)
@@ -68,5 +63,5 @@ class Tokens(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Token]):
     @extend_schema(parameters=[Reason])
     def destroy(self, request: Request, **_: Any) -> Response:
         """Revokes the token."""
-        tokens.revoke(self.get_object(), self.member, reason_in_query(request))
+        tokens.revoke(self.get_object(), self.member, **self.parameters(Reason))
         return Response(status=204)

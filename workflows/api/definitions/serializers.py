@@ -61,3 +61,34 @@ class DiffSerializer(serializers.Serializer[Any]):
     header = ChangesSerializer(help_text="The top-level fields, by name.")
     triggers = ChangesSerializer()
     steps = ChangesSerializer()
+
+
+class StepHeatSerializer(serializers.Serializer[Any]):
+    step = serializers.CharField()
+    name = serializers.CharField()
+    waiting = serializers.IntegerField(help_text="Open runs that are at this step now.")
+    incidents = serializers.IntegerField(help_text="Those of them that an incident stops here.")
+    waiting_since = serializers.DateTimeField(allow_null=True, help_text="When the longest of those waits began.")
+    entered = serializers.IntegerField(help_text="How often the sampled runs entered it.")
+    failed = serializers.IntegerField()
+    median_seconds = serializers.FloatField(allow_null=True, help_text="Of the entries that completed.")
+    p95_seconds = serializers.FloatField(allow_null=True)
+
+
+class EdgeHeatSerializer(serializers.Serializer[Any]):
+    step = serializers.CharField()
+    edge = serializers.CharField(help_text="Its field and place, like `next.0`.")
+    to = serializers.CharField()
+    taken = serializers.IntegerField()
+
+
+class HeatmapSerializer(serializers.Serializer[Any]):
+    workflow = serializers.CharField()
+    version = serializers.IntegerField()
+    sampled_runs = serializers.IntegerField(help_text="The latest runs, which the counts and times come from.")
+    sampled_since = serializers.DateTimeField(allow_null=True)
+    sampled_all = serializers.BooleanField(help_text="Whether those are all the version's runs.")
+    open_runs = serializers.IntegerField(help_text="The open runs that `waiting` comes from.")
+    open_all = serializers.BooleanField(help_text="Whether those are all the version's open runs.")
+    steps = StepHeatSerializer(many=True)
+    edges = EdgeHeatSerializer(many=True)

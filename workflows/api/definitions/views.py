@@ -17,6 +17,7 @@ from workflows.api import parsing
 from workflows.api.base import Resource
 from workflows.api.definitions.serializers import (
     DiffSerializer,
+    HeatmapSerializer,
     SavedWorkflow,
     VersionSerializer,
     WorkflowDetail,
@@ -28,7 +29,7 @@ from workflows.language import diagram, limits
 from workflows.models import Access, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
 from workflows.publishing import catalog, deletion, diff, outbox, releases, versions
-from workflows.queries import diagrams
+from workflows.queries import diagrams, heatmap
 from workflows.steps import parser
 from workflows.steps.parser import validate
 
@@ -178,6 +179,18 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
         return HttpResponse(
             diagram.dot(parser.graph(self._asked_version().definition)), content_type="text/vnd.graphviz; charset=utf-8"
         )
+
+    @extend_schema(
+        parameters=[OpenApiParameter("version", int, description="Default: the published one, or else the latest.")],
+        responses=HeatmapSerializer,
+    )
+    @action(detail=True)
+    def heatmap(self, request: Request, id: str) -> Response:
+        """How many runs wait at each step, how often each edge is taken, and how long each step takes."""
+        workflow, number = self.get_object(), self._number("version")
+        published = workflow.published.number if workflow.published else None
+        version = versions.find(workflow, published if number is None else number)
+        return Response(HeatmapSerializer(heatmap.of(version, parser.graph(version.definition))).data)
 
     def _asked_version(self) -> WorkflowVersion:
         return versions.find(self.get_object(), self._number("version"))

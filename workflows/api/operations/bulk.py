@@ -18,6 +18,7 @@ from workflows.errors import Forbidden, invalid
 from workflows.language.data import JsonObject, as_text
 from workflows.models import Access, Token
 from workflows.models.bulk import BULK_STATUSES, OUTCOMES, BulkAction, BulkItem
+from workflows.queries.filters import any_of
 
 _LARGEST = 2**31 - 1
 
@@ -91,7 +92,7 @@ class NewBulkAction(Reason):
 
 
 class BulkActionFilter(filters.FilterSet):  # type: ignore[misc]
-    status = filters.MultipleChoiceFilter(choices=[(status, status) for status in BULK_STATUSES], distinct=False)
+    status = any_of(BULK_STATUSES)
     target = filters.CharFilter()
     action = filters.CharFilter()
 

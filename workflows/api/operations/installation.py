@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -53,10 +52,3 @@ class Installation(Resource[Pause]):
         if not self.member.user.is_superuser:
             raise Forbidden("Only a superuser pauses or resumes everything, since that holds for all tenants.")
         return str(self.body(PauseReason)["reason"])
-
-
-urls = [
-    path("installation", Installation.as_view({"get": "retrieve"}, basename="installation")),
-    path("installation/pause", Installation.as_view({"post": "pause"}, basename="installation")),
-    path("installation/resume", Installation.as_view({"post": "resume"}, basename="installation")),
-]

@@ -50,10 +50,6 @@ def _described(job: catalog.Job) -> dict[str, Any]:
     return vars(job) | {"enabled": entry.enabled, "schedule": timetable.describe(entry)}
 
 
-def _shown(job: catalog.Job) -> dict[str, Any]:
-    return JobSerializer(_described(job)).data
-
-
 class Jobs(Resource[JobRun]):
     """The hosted jobs, with their schedules."""
 
@@ -66,7 +62,7 @@ class Jobs(Resource[JobRun]):
 
     @extend_schema(parameters=[_ID])
     def retrieve(self, request: Request, id: str) -> Response:
-        return Response(_shown(catalog.find(id)))
+        return Response(JobSerializer(_described(catalog.find(id))).data)
 
     @extend_schema(parameters=[_ID], request=JobChange)
     def partial_update(self, request: Request, id: str) -> Response:
@@ -74,7 +70,7 @@ class Jobs(Resource[JobRun]):
         if not self.member.user.is_superuser:
             raise Forbidden("Only a superuser changes a job's schedule, since it holds for all tenants.")
         timetable.change(catalog.find(id), self.tenant, self.actor, **self.body(JobChange))
-        return Response(_shown(catalog.find(id)))
+        return Response(JobSerializer(_described(catalog.find(id))).data)
 
     @extend_schema(parameters=[_ID], request=RunNow, responses={200: JobRunSerializer, 201: JobRunSerializer})
     @action(detail=True, methods=["post"])

@@ -66,19 +66,19 @@ class Dashboard(serializers.Serializer[Any]):
     runs_over_time = Bucket(many=True)
 
 
-class Finding(Resource[Run]):
+class Overview(Resource[Run]):
     queryset = Run.objects.all()
 
     @extend_schema(parameters=[SearchQuery], responses=Hits, operation_id="search")
     def search(self, request: Request) -> Response:
         """Finds runs, tasks, deliveries and workflows: up to 20 of each, the best first."""
-        hits = search.search(self.tenant, self._asked(SearchQuery)["q"])
+        hits = search.search(self.tenant, self.parameters(SearchQuery)["q"])
         return Response(Hits({"results": hits, "next": None}).data)
 
     @extend_schema(parameters=[DashboardQuery], responses=Dashboard, operation_id="dashboard")
     def dashboard(self, request: Request) -> Response:
         """The figures on the portal's overview."""
-        period = run_counts.PERIODS[self._asked(DashboardQuery)["period"]]
+        period = run_counts.PERIODS[self.parameters(DashboardQuery)["period"]]
         tenant, now = self.tenant, database.now()
         by_status = run_counts.open_by_status(tenant)
         figures = {
@@ -90,8 +90,3 @@ class Finding(Resource[Run]):
             "runs_over_time": run_counts.over_time(tenant, period, now),
         }
         return Response(Dashboard(figures).data)
-
-    def _asked(self, shape: type[Body]) -> dict[str, Any]:
-        asked = shape(data=self.request.query_params.dict())
-        asked.is_valid(raise_exception=True)
-        return dict(asked.validated_data)

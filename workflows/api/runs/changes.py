@@ -5,7 +5,6 @@ import json
 import msgspec
 from django.db import transaction
 from django.http import HttpResponse
-from django.urls import path, re_path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
@@ -77,15 +76,3 @@ class Trials(Resource[Workflow]):
         moves = [Move(**move) for move in body["moves"]]
         played = trials.simulate(self.tenant, source, body["input"], moves, body.get("now") or database.now())
         return Response(shapes.Simulation(played).data)
-
-
-urls = [
-    path("runs/<str:id>/migrate", RunChanges.as_view({"post": "migrate"}, basename="runs")),
-    path("runs/<str:id>/restart", RunChanges.as_view({"post": "restart"}, basename="runs")),
-    path("runs/<str:id>/test.py", RunChanges.as_view({"get": "as_test"}, basename="runs")),
-    re_path(
-        r"^workflows/(?P<id>[^/]+)/versions/(?P<number>[0-9]{1,9})/preview$",
-        Trials.as_view({"post": "preview"}, basename="workflows"),
-    ),
-    path("simulate", Trials.as_view({"post": "simulate"}, basename="workflows")),
-]

@@ -31,7 +31,7 @@ class SignalOrder(RunSignal, Order):
     pass
 
 
-class RunOrders(Resource[Run]):
+class RunActions(Resource[Run]):
     write_access = Access.OPERATOR
 
     @extend_schema(request=SignalOrder, responses={202: SignalSerializer})
@@ -84,7 +84,7 @@ class RunOrders(Resource[Run]):
             return self.show()
 
 
-class TimerOrders(Resource[Timer]):
+class TimerActions(Resource[Timer]):
     write_access = Access.OPERATOR
 
     @extend_schema(request=Order)

@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from rest_framework import mixins, serializers
 
 from workflows.api.base import Resource
-from workflows.api.runs.operator_actions import TimerOrders
+from workflows.api.runs.operator_actions import TimerActions
 from workflows.api.runs.serializers import CompensationSerializer, StepRunSerializer
 from workflows.models import CompensationEntry, StepRun, Timer, Wakeup
 from workflows.queries import run_parts, wakeups
@@ -52,7 +52,7 @@ class TimerSerializer(_OfARun, serializers.ModelSerializer[Timer]):
         fields = ["id", "run", "workflow", "step_run", "purpose", "status", "due_at", "ended_at"]
 
 
-class Timers(mixins.ListModelMixin, mixins.RetrieveModelMixin, TimerOrders):
+class Timers(mixins.ListModelMixin, mixins.RetrieveModelMixin, TimerActions):
     __doc__ = f"{_BY_RUN} With `status=pending` alone, the soonest comes first."
     queryset = Timer.objects.prefetch_related("run")
     serializer_class = TimerSerializer

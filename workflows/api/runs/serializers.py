@@ -7,7 +7,7 @@ from rest_framework import serializers
 from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.api.runs.agent_serializers import WithWork
 from workflows.language.data import Json
-from workflows.models import Attempt, CompensationEntry, Event, Run, StepRun
+from workflows.models import Attempt, CompensationEntry, Event, Mishap, Run, StepRun
 
 
 class BusinessReference(serializers.Serializer[Any]):
@@ -79,3 +79,9 @@ class CompensationSerializer(serializers.ModelSerializer[CompensationEntry]):
     class Meta:
         model = CompensationEntry
         fields = ["step", "step_run", "compensation_step", "order", "status"]
+
+
+class MishapSerializer(serializers.ModelSerializer[Mishap]):
+    class Meta:
+        model = Mishap
+        fields = ["wakeup", "kind", "step", "fate", "delivery", "error", "after_sequence", "node", "at"]

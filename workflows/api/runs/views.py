@@ -12,20 +12,20 @@ from rest_framework.response import Response
 from workflows.api.base import represent
 from workflows.api.definitions.views import SVG, svg_response
 from workflows.api.runs import serializers as shapes
-from workflows.api.runs.operator_actions import RunOrders
+from workflows.api.runs.operator_actions import RunActions
 from workflows.models import Run
 from workflows.queries import diagrams
 from workflows.queries.runs import RunFilter
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
-_WITHOUT_DATA = ("list", "steps", "history", "compensations", "diagram")
+_WITHOUT_DATA = ("list", "steps", "history", "mishaps", "compensations", "diagram")
 
 
 @extend_schema_view(
     list=extend_schema(description="Newest first. `part.NAME=value` filters by a business reference's part.")
 )
-class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
+class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
     queryset = Run.objects.order_by("-id")
     filterset_class = RunFilter
     own_keys = ("create", "signal")
@@ -60,6 +60,12 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunOrders):
     def history(self, request: Request, id: str) -> Response:
         """The run's events, oldest first and without gaps."""
         return self.page(self.get_object().events.order_by("sequence"), shapes.EventSerializer)
+
+    @extend_schema(responses=shapes.MishapSerializer(many=True), filters=False)
+    @action(detail=True)
+    def mishaps(self, request: Request, id: str) -> Response:
+        """The run's wakeups that were stale, retried, dead-lettered or replayed, oldest first."""
+        return self.page(self.get_object().mishaps.order_by("id"), shapes.MishapSerializer)
 
     @extend_schema(responses=shapes.CompensationSerializer(many=True), filters=False)
     @action(detail=True)
