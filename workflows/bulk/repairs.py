@@ -11,7 +11,7 @@ from workflows.engine import events
 from workflows.errors import invalid
 from workflows.models import Incident
 from workflows.models.bulk import BulkAction
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.queries.runs import OPEN
 from workflows.runtime import operator_actions, signals
 
 _Perform = Callable[[BulkAction, UUID], bool]
@@ -21,7 +21,7 @@ _UNSETTLED = Q(status="open", idempotency_key__isnull=False)
 
 def _open_run(but: str | None = None) -> Q:
     """The filter for open runs. It goes by status, which has an index."""
-    return Q(status__in=[status for status in RUN_STATUSES if status not in (*ENDED, but)])
+    return Q(status__in=[status for status in OPEN if status != but])
 
 
 def _cause(bulk: BulkAction) -> str:

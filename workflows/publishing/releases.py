@@ -1,8 +1,9 @@
-"""Publishing and unpublishing. Starts see the change at once, and open runs stay on their release."""
+"""Publishing, unpublishing and deleting. Starts see the change at once, and open runs stay on their release."""
 
 from django.db import transaction
 
 from workflows.access import audit
+from workflows.db import database
 from workflows.language import action_classes
 from workflows.language.model import Step
 from workflows.models import EdgeDefinition, Publication, Release, StepDefinition, Workflow, WorkflowVersion
@@ -20,10 +21,10 @@ def publish(tenant: str, slug: str, number: int | None, actor: str | None, reaso
     version = versions.find(workflow, number)
     release = workflow.releases.filter(version=version).first() or _release(workflow, version)
     if workflow.published_id != release.id:
-        workflow.status, workflow.published = WorkflowStatus.PUBLISHED, release
-        workflow.references = versions.references(workflow)
-        workflow.save(update_fields=["status", "published", "references"])
-        audit.record(tenant, actor, "workflow.published", f"workflow {slug}", version=version.number, **_why(reason))
+        _set_published(workflow, release)
+        audit.record(
+            tenant, actor, "workflow.published", f"workflow {slug}", version=version.number, **audit.why(reason)
+        )
     outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow
 
@@ -32,16 +33,34 @@ def publish(tenant: str, slug: str, number: int | None, actor: str | None, reaso
 def unpublish(tenant: str, slug: str, actor: str | None, reason: str | None = None) -> Workflow:
     workflow = versions.lock(tenant, slug)
     if workflow.published_id:
-        workflow.status, workflow.published = WorkflowStatus.UNPUBLISHED, None
-        workflow.references = versions.references(workflow)
-        workflow.save(update_fields=["status", "published", "references"])
-        audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}", **_why(reason))
+        _set_published(workflow, None)
+        audit.record(tenant, actor, "workflow.unpublished", f"workflow {slug}", **audit.why(reason))
     outbox.add(workflow, Publication.Reason.PUBLISH, actor)
     return workflow
 
 
-def _why(reason: str | None) -> dict[str, str]:
-    return {"reason": reason} if reason else {}
+@transaction.atomic
+def delete(tenant: str, slug: str, actor: str | None) -> None:
+    """Unpublishes and hides a workflow. Its versions stay, its open runs go on, and its id stays taken."""
+    workflow = unpublish(tenant, slug, actor)
+    workflow.deleted_at = database.now()
+    workflow.save(update_fields=["deleted_at"])
+    audit.record(tenant, actor, "workflow.deleted", f"workflow {slug}")
+
+
+@transaction.atomic
+def undelete(tenant: str, slug: str, actor: str | None) -> Workflow:
+    """Restores a deleted workflow, unpublished."""
+    if Workflow.objects.of(tenant).filter(slug=slug).exclude(deleted_at=None).update(deleted_at=None):
+        audit.record(tenant, actor, "workflow.undeleted", f"workflow {slug}")
+    return versions.lock(tenant, slug)
+
+
+def _set_published(workflow: Workflow, release: Release | None) -> None:
+    workflow.status = WorkflowStatus.PUBLISHED if release else WorkflowStatus.UNPUBLISHED
+    workflow.published = release
+    workflow.references = versions.references(workflow)
+    workflow.save(update_fields=["status", "published", "references"])
 
 
 def _release(workflow: Workflow, version: WorkflowVersion) -> Release:

@@ -30,13 +30,6 @@ class Saved:
     warnings: list[Problem]
 
 
-@dataclass(frozen=True)
-class _Draft:
-    document: JsonObject
-    source: str
-    from_class: bool
-
-
 def save(
     tenant: str, written: bytes | str, actor: str | None, project: str | None = None, base: int | None = None
 ) -> Saved:
@@ -72,9 +65,8 @@ def store(
         workflow.project = project
         workflow.save(update_fields=["project"])
     if changed:
-        _add_version(
-            workflow, _Draft(document, source, from_class), "updated" if workflow.version else "created", actor
-        )
+        event = "updated" if workflow.version else "created"
+        _add_version(workflow, document, source, event, actor, from_class=from_class)
     return Saved(workflow, changed, report.warnings)
 
 
@@ -85,7 +77,7 @@ def restore(tenant: str, slug: str, number: int, actor: str | None) -> WorkflowV
     old = find(workflow, number)
     if gone := [error for error in validate(text.of(old), catalog.of(tenant)).errors if error.code == "unknown_tool"]:
         raise InvalidDefinition(*gone)
-    return _add_version(workflow, _Draft(old.definition, old.source, old.from_class), "restored", actor)
+    return _add_version(workflow, old.definition, old.source, "restored", actor, from_class=old.from_class)
 
 
 def lock(tenant: str, slug: str) -> Workflow:
@@ -126,11 +118,13 @@ def _overtaken(workflow: Workflow, base: int | None) -> str:
     )
 
 
-def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | None) -> WorkflowVersion:
-    definition = parser.definition(draft.document)
+def _add_version(
+    workflow: Workflow, document: JsonObject, source: str, event: str, actor: str | None, *, from_class: bool
+) -> WorkflowVersion:
+    definition = parser.definition(document)
     workflow.version += 1
     workflow.name, workflow.description = definition.name or "", definition.description or ""
-    workflow.definition, workflow.graph_hash = draft.document, graph_hash(draft.document)
+    workflow.definition, workflow.graph_hash = document, graph_hash(document)
     workflow.references = references(workflow)
     workflow.updated_by, workflow.updated_at = actor, database.now()
     workflow.save()
@@ -139,10 +133,10 @@ def _add_version(workflow: Workflow, draft: _Draft, event: str, actor: str | Non
         tenant_id=workflow.tenant_id,
         number=workflow.version,
         event=event,
-        definition=draft.document,
+        definition=document,
         graph_hash=workflow.graph_hash,
-        source=draft.source,
-        from_class=draft.from_class,
+        source=source,
+        from_class=from_class,
         created_by=actor,
     )
 

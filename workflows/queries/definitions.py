@@ -6,10 +6,7 @@ from django.db.models import F, QuerySet
 from django_filters import rest_framework as filters
 
 from workflows.models import Firing, Publication
-from workflows.queries.filters import TimeFilter, any_of, version_filter
-from workflows.queries.unresolved import UnresolvedFilter
-
-_YES_OR_NO = [("true", "true"), ("false", "false")]
+from workflows.queries.filters import YES_OR_NO, TimeFilter, UnresolvedFilter, any_of, version_filter
 
 
 def with_release(rows: QuerySet[Any]) -> QuerySet[Any]:
@@ -50,7 +47,7 @@ class EdgeDefinitionFilter(_ReleasePartFilter):
     source = filters.CharFilter()
     target = filters.CharFilter()
     field = any_of(("next", "on_timeout", "on_failure"))
-    loops_back = filters.TypedChoiceFilter(choices=_YES_OR_NO, coerce=lambda text: text == "true")
+    loops_back = filters.TypedChoiceFilter(choices=YES_OR_NO, coerce=lambda text: text == "true")
 
 
 class PublicationFilter(filters.FilterSet):  # type: ignore[misc]

@@ -16,6 +16,7 @@ from workflows.language.durations import parse_timestamp
 
 _PLUS = re.compile(r" ([0-9]{2}:[0-9]{2})$")  # in a query string, an offset's `+` arrives as a space
 _EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+YES_OR_NO = [("true", "true"), ("false", "false")]
 SLACK = timedelta(minutes=1)  # a child's id is made a little after the time of the transition that starts it
 
 
@@ -73,3 +74,14 @@ def any_of(values: Iterable[str], **options: Any) -> filters.MultipleChoiceFilte
 class UsernameFilter(filters.CharFilter):  # type: ignore[misc]
     def filter(self, rows: Any, name: str) -> Any:
         return super().filter(rows, name and usernames.spelt(name))
+
+
+@extend_schema_field(str)
+class UnresolvedFilter(filters.TypedChoiceFilter):  # type: ignore[misc]
+    """Selects the rows that stay on the overview until someone deals with them."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(choices=YES_OR_NO, **options)
+
+    def filter(self, qs: QuerySet[Any], value: str) -> Any:
+        return qs.filter(qs.model.unresolved() if value == "true" else ~qs.model.unresolved()) if value else qs

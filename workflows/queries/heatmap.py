@@ -15,7 +15,7 @@ from django.db import connection
 from workflows.db.database import Row
 from workflows.language.release import Graph
 from workflows.models import Run, WorkflowVersion
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.queries.runs import OPEN
 
 MOST_RUNS = 1_000  # whose steps are read
 MOST_OPEN = 5_000  # that are placed: as many with an incident, and as many without
@@ -126,7 +126,7 @@ def _add_waiting(heatmap: Heatmap, tenant: str) -> None:
     runs = Run.objects.of(tenant).filter(workflow=heatmap.workflow)
     placed: list[UUID] = []
     elsewhere: Counter[int] = Counter()
-    for statuses in ({"incident"}, set(RUN_STATUSES) - {"incident", *ENDED}):
+    for statuses in ({"incident"}, set(OPEN) - {"incident"}):
         group = runs.filter(status__in=sorted(statuses))
         found = list(group.values_list("id", "version")[: MOST_OPEN + 1])
         own = [run for run, version in found if version == heatmap.version]

@@ -5,20 +5,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from django.db.models import (
-    Case,
-    Count,
-    F,
-    Func,
-    Max,
-    Min,
-    Q,
-    QuerySet,
-    TextField,
-    UUIDField,
-    Value,
-    When,
-)
+from django.db.models import Case, Count, F, Func, Max, Min, Q, QuerySet, TextField, UUIDField, Value, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Coalesce, Collate, Concat, Trim
 from django_filters import rest_framework as filters

@@ -1,6 +1,8 @@
 """The filters of runs."""
 
 import contextlib
+from functools import reduce
+from operator import or_
 from typing import Any
 from uuid import UUID
 
@@ -32,7 +34,8 @@ def part_names(tenant: str) -> list[str]:
 
 
 def with_part(tenant: str, value: str) -> Q:
-    return Q(*(Q(business_parts__contains={name: value}) for name in part_names(tenant)), pk__in=[], _connector=Q.OR)
+    """The runs that have this value as any part of their business reference."""
+    return reduce(or_, (Q(business_parts__contains={name: value}) for name in part_names(tenant)), Q(pk__in=[]))
 
 
 class RunFilter(filters.FilterSet):  # type: ignore[misc]

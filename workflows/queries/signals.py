@@ -2,8 +2,7 @@
 
 from django_filters import rest_framework as filters
 
-from workflows.queries.filters import TimeFilter
-from workflows.queries.unresolved import UnresolvedFilter
+from workflows.queries.filters import TimeFilter, UnresolvedFilter
 
 
 class SignalFilter(filters.FilterSet):  # type: ignore[misc]

@@ -3,13 +3,16 @@
 import json
 from datetime import datetime, timedelta
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
+from workflows.bus import pause
 from workflows.language.data import Json, timestamp_text, without_exponents
 
 register = template.Library()
+register.simple_tag(pause.current, name="current_pause")
 
 _LONGEST_JSON = 20_000
 _TONES = {
@@ -65,3 +68,17 @@ def pretty(value: Json) -> str:
     text = without_exponents(text)
     cut = "\n… The API has the rest." if len(text) > _LONGEST_JSON else ""
     return format_html('<pre class="sw-code" tabindex="0">{}{}</pre>', text[:_LONGEST_JSON], cut)
+
+
+@register.filter
+def quoting(message: str) -> str:
+    """A message, with what stands between backticks set as code."""
+    parts = (
+        format_html("<code>{}</code>", part) if place % 2 else part for place, part in enumerate(message.split("`"))
+    )
+    return format_html_join("", "{}", ((part,) for part in parts))
+
+
+@register.filter
+def wall_clock(at: datetime, timezone: str) -> str:
+    return f"{at.astimezone(ZoneInfo(timezone)):%a %Y-%m-%d %H:%M:%S %Z}"

@@ -7,7 +7,7 @@ shown again, with its errors or a preview, has not acted.
 
 import hashlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
@@ -19,6 +19,19 @@ from workflows.runtime import idempotency
 from workflows.web.base import FOR_PROGRAMS, Middleware, is_outage, unavailable
 
 FIELD = "once"
+_View = TypeVar("_View", bound=Callable[..., Any])
+
+
+def repeatable(view: _View) -> _View:
+    """Exempts a view from the middleware, for a form that only reads and needs a transaction of its own."""
+    vars(view)["repeatable"] = True
+    return view
+
+
+def acted(response: HttpResponse, go_to: str, warning: str) -> HttpResponse:
+    """Marks a response that shows a secret, and so cannot redirect, as having acted. A repeat gets the warning."""
+    vars(response)["on_repeat"] = {"location": go_to, "warning": warning}
+    return response
 
 
 class Once(Middleware):

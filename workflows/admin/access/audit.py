@@ -21,7 +21,7 @@ from workflows.language.data import as_text
 from workflows.language.problems import printable
 from workflows.models import Access, AuditEntry, Run
 from workflows.queries.access import AuditFilter
-from workflows.web import repeats
+from workflows.web import once
 
 _LATEST = 10_000  # entries, whose actions the filter offers. The address can name any other.
 
@@ -74,7 +74,7 @@ class AuditAdmin(FormAdmin, RecordAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         export = path(
-            "case/<uuid:run_id>/", repeats.repeatable(self.admin_site.admin_view(self._export)), name="export_case"
+            "case/<uuid:run_id>/", once.repeatable(self.admin_site.admin_view(self._export)), name="export_case"
         )
         return [export, *super().get_urls()]
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from workflows.admin.adding import AddableAdmin
-from workflows.web import repeats
+from workflows.web import once
 
 _SHOWN_ONCE = (
     "That form had already issued its token, which is shown only once. If you have not copied it, revoke it and issue "
@@ -60,4 +60,4 @@ class AccessAdmin(AddableAdmin):
         """Shows a new secret in this response. A redirect would have to store it somewhere."""
         back = self.url_of("changelist")
         page = self.render(request, "portal/access/new_token.html", None, secret=secret, back=back, **context)
-        return repeats.acted(page, back, _SHOWN_ONCE)
+        return once.acted(page, back, _SHOWN_ONCE)

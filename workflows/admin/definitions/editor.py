@@ -18,7 +18,7 @@ from workflows.models import Access, Member, Workflow
 from workflows.publishing import catalog, diff, releases, text, versions
 from workflows.steps import parser
 from workflows.steps.parser import validate
-from workflows.web import repeats
+from workflows.web import once
 
 _STARTER = """\
 id: my-workflow
@@ -106,7 +106,7 @@ def _meanwhile(workflow: Workflow | None, base: int) -> dict[str, Any]:
     }
 
 
-@repeats.repeatable
+@once.repeatable
 @require_POST
 def check(request: HttpRequest) -> JsonResponse:
     """As the author types: the problems, the diagram if there is no error, and the workflow's latest version."""

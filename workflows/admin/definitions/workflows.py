@@ -18,7 +18,7 @@ from workflows.admin.runs import migrating
 from workflows.admin.site import DESIGN, Menu, member_of, site
 from workflows.db import database
 from workflows.models import Access, Run, Workflow, WorkflowVersion
-from workflows.publishing import deletion, outbox, releases, schedules, versions
+from workflows.publishing import outbox, releases, schedules, versions
 from workflows.templatetags.portal import badge
 
 _MOST_VERSIONS = _MOST_RUNS = 10
@@ -61,7 +61,7 @@ class WorkflowAdmin(TenantAdmin):
         Action(
             "delete",
             "The workflow is unpublished and hidden. Its versions stay, open runs go on, and it can be undeleted.",
-            lambda member, row, form: deletion.delete(member.tenant_id, row.slug, member.username),
+            lambda member, row, form: releases.delete(member.tenant_id, row.slug, member.username),
             lambda row: row.deleted_at is None,
             forms.Form,
             Access.AUTHOR,
@@ -70,7 +70,7 @@ class WorkflowAdmin(TenantAdmin):
         Action(
             "undelete",
             "The workflow comes back, unpublished.",
-            lambda member, row, form: deletion.undelete(member.tenant_id, row.slug, member.username),
+            lambda member, row, form: releases.undelete(member.tenant_id, row.slug, member.username),
             lambda row: row.deleted_at is not None,
             forms.Form,
             Access.AUTHOR,

@@ -28,7 +28,7 @@ from workflows.api.openapi import ProblemItem
 from workflows.language import diagram, limits
 from workflows.models import Access, Workflow, WorkflowVersion
 from workflows.models.definitions import WorkflowStatus
-from workflows.publishing import catalog, deletion, diff, outbox, releases, versions
+from workflows.publishing import catalog, diff, outbox, releases, versions
 from workflows.queries import diagrams, heatmap
 from workflows.steps import parser
 from workflows.steps.parser import validate
@@ -109,14 +109,14 @@ class Workflows(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Workf
 
     def destroy(self, request: Request, id: str) -> Response:
         """Unpublishes and hides the workflow. Its versions stay, and its open runs go on."""
-        deletion.delete(self.tenant, id, self.actor)
+        releases.delete(self.tenant, id, self.actor)
         return Response(status=204)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def undelete(self, request: Request, id: str) -> Response:
         """The workflow comes back, unpublished."""
-        return self.show(deletion.undelete(self.tenant, id, self.actor))
+        return self.show(releases.undelete(self.tenant, id, self.actor))
 
     @extend_schema(request=Publish)
     @action(detail=True, methods=["post"])
