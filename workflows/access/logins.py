@@ -48,7 +48,7 @@ def end_what_an_admin_set(user: User) -> list[str]:
 
 
 def _was_set_by_an_admin(user: User, fact: str) -> bool:
-    """Asks the audit log, which cannot be changed and is never cleared."""
+    """Whether a tenant's admin last set this, according to the audit log, which is never changed or cleared."""
     entries = AuditEntry.objects.filter(
         tenant__in=user.memberships.values("tenant"),
         target=f"member {user.username}",

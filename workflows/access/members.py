@@ -52,7 +52,7 @@ def add(
     database.lock_name("username", User.normalize_username(username).casefold())
     facts: dict[str, Any] = {"access": access, "roles": list(dict.fromkeys(roles))}
     if existing or usernames.alike(username):
-        user = _chosen(tenant, username, by, on_purpose=existing, has_login=bool(password or email))
+        user = _existing_user(tenant, username, by, on_purpose=existing, has_login=bool(password or email))
         facts["ended"] = logins.end_what_an_admin_set(user)
         logins.change(user, password, email or None)
         facts |= {"new_password": password is not None, "email": email}
@@ -65,7 +65,7 @@ def add(
     return member
 
 
-def _chosen(tenant: str, username: str, by: User | None, *, on_purpose: bool, has_login: bool) -> User:
+def _existing_user(tenant: str, username: str, by: User | None, *, on_purpose: bool, has_login: bool) -> User:
     user = User.objects.filter(username=usernames.spelt(username)).first()
     taken = f"The username `{username}` is taken."
     if on_purpose and not (by and by.is_superuser):

@@ -1,4 +1,4 @@
-"""Roles are free names. One exists as long as a member holds it or a workflow names it."""
+"""Lists a tenant's roles. They have no table: one exists while a member holds it or a workflow names it."""
 
 from dataclasses import dataclass, field
 

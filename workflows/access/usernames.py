@@ -1,5 +1,7 @@
-"""A username is matched in any case. Two that differ only in case can no longer be made, but some exist, and then
-each is found only as it is spelt."""
+"""Matches usernames without regard to case.
+
+Older databases may hold two that differ only in case. Each of those is found only by its exact spelling.
+"""
 
 import re
 from collections.abc import Sequence

@@ -15,7 +15,7 @@ from msgspec import UNSET
 from unfold.admin import ModelAdmin
 
 from workflows.admin.site import member_of, require
-from workflows.admin.staleness import Watch
+from workflows.admin.staleness import StaleCheck
 from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.data import Json
@@ -106,7 +106,7 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         possible = (
             action for action in self.row_actions if member_of(request).may(action.access) and action.applies(row)
         )
-        return [(action, self.url_of("act", row.pk, action.name) + Watch.query(row)) for action in possible]
+        return [(action, self.url_of("act", row.pk, action.name) + StaleCheck.query(row)) for action in possible]
 
     def render(self, request: HttpRequest, template: str, row: Any, **context: Any) -> TemplateResponse:
         named = row and self.heading(row)
@@ -122,12 +122,12 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
         if action is None:
             raise Http404
         member = require(request, action.access)
-        form, watch = action.form(request.POST if request.method == "POST" else None), Watch(request, row)
+        form, stale_check = action.form(request.POST if request.method == "POST" else None), StaleCheck(request, row)
         if isinstance(form, RowForm):
             form.prepare(row, request.GET)
         if form.is_valid():
             try:
-                with watch.unmoved():
+                with stale_check.unmoved():
                     action.perform(member, row, form.cleaned_data)
             except (Invalid, Refused) as refusal:
                 form.add_error(None, str(refusal))
@@ -136,4 +136,4 @@ class ActionsAdmin(ModelAdmin):  # type: ignore[misc]
                 messages.success(request, f"{action.label}: {action.outcome}.")
                 return redirect(self.after_action(row))
         context = {"action": action, "form": form, "back": self.after_action(row), "about": self.about_row(row)}
-        return self.render(request, "portal/action.html", row, **context, **watch.context(row, action.applies))
+        return self.render(request, "portal/action.html", row, **context, **stale_check.context(row, action.applies))

@@ -1,4 +1,4 @@
-"""What Unfold would write into a page or compile in the browser, as two files that the security policy allows.
+"""Serves Unfold's inline colours and scripts as two files, which the content security policy allows.
 
 Alpine.js compiles its attributes with `Function`, which needs `'unsafe-eval'`. Its build for strict policies cannot
 read Unfold's expressions, and would still run any that was injected. So the expressions in Unfold's own templates are

@@ -55,7 +55,7 @@ def of_text(label: str, name: str, asked: QueryDict) -> Pill:
 def of_filterset(
     filterset: Any, names: Iterable[str], options: Callable[[str], Iterable[str] | None], now: Callable[[], datetime]
 ) -> Iterator[Pill]:
-    """A pair of time filters on one column makes one pill."""
+    """The pills for these filters of a filterset. Two time filters on one column share a pill."""
     asked, every, columns = filterset.data, filterset.filters, set()
     for name in names:
         one, label = every[name], capfirst(name.replace("_", " "))

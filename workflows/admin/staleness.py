@@ -20,7 +20,7 @@ def _run_of(row: Any) -> Run | None:
     return row if isinstance(row, Run) else row.run if isinstance(row, Incident) else None
 
 
-class Watch:
+class StaleCheck:
     """Checks whether a row's run has changed since its page was shown. It applies only to runs and incidents."""
 
     def __init__(self, request: HttpRequest, row: Any) -> None:

@@ -87,14 +87,14 @@ class Resource(viewsets.GenericViewSet[_M]):
     def body(self, shape: type[Body]) -> dict[str, Any]:
         """The validated body."""
         if isinstance(self.request.data, dict):
-            return dict(_built(shape).run_validation(self.request.data))
+            return dict(_cached_serializer(shape).run_validation(self.request.data))
         serializer = shape(data=self.request.data)
         serializer.is_valid(raise_exception=True)
         return dict(serializer.validated_data)
 
     def parameters(self, shape: type[Body]) -> dict[str, Any]:
         """The validated query string, for a GET or a DELETE, which has no body."""
-        return dict(_built(shape).run_validation(self.request.query_params.dict()))
+        return dict(_cached_serializer(shape).run_validation(self.request.query_params.dict()))
 
     def show(self, row: _M | None = None, status: int = 200) -> Response:
         """Responds with the row as `retrieve` would. By default it reloads the row that the URL names."""
@@ -114,11 +114,11 @@ class Resource(viewsets.GenericViewSet[_M]):
 
 def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:
     """Serializes without a context, for hot routes. It caches the serializer, which takes a millisecond to build."""
-    return dict(_built(shape).to_representation(row))
+    return dict(_cached_serializer(shape).to_representation(row))
 
 
 @cache
-def _built(shape: Any) -> Any:
+def _cached_serializer(shape: Any) -> Any:
     return shape()
 
 

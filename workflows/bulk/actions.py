@@ -74,7 +74,7 @@ def start(member: Member, request: Request) -> BulkAction:
 
 @transaction.atomic
 def stop(tenant: str, bulk_id: UUID, actor: str, reason: str | None) -> BulkAction:
-    """No row is acted on once this has returned. Those that were requeued go on, and are still counted."""
+    """Stops a bulk action before its next row. Rows that were requeued go on, and are still counted."""
     bulk = turns.lock(tenant, bulk_id)
     if bulk is None:
         raise NotFound(f"There is no bulk action {bulk_id}.")

@@ -15,7 +15,7 @@ from workflows.runtime import migration, operator_actions, releases
 
 
 def _migrate(bulk: BulkAction, run_id: UUID) -> bool | str:
-    """The runs may be on several versions, so each takes the part of the mapping that its own has steps for."""
+    """Migrates one run. The runs may be on several versions, so it uses only the renames of its own steps."""
     tenant, given = bulk.tenant_id, bulk.parameters
     release, version = Run.objects.of(tenant).values_list("release", "version").get(id=run_id)
     if version == given["version"]:

@@ -11,7 +11,7 @@ from workflows.models.bulk import BulkItem
 _MOST_AT_ONCE = 200
 _SUCCEEDED = Outcome("succeeded")
 _GONE = Outcome("skipped", "deleted", "Its run has been deleted.")
-_TELLING = ("incident.opened", "incident.resolved", "step.failed", "step.timed_out", "step.withdrawn")
+_OUTCOME_EVENTS = ("incident.opened", "incident.resolved", "step.failed", "step.timed_out", "step.withdrawn")
 _Settled = Iterator[tuple[BulkItem, Outcome]]
 
 
@@ -26,7 +26,8 @@ def _of_retry(item: BulkItem) -> Outcome:
     assert item.run_id
     later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
     found = {
-        event.sequence: event for event in later.filter(type__in=_TELLING).only("sequence", "type", "step", "data")
+        event.sequence: event
+        for event in later.filter(type__in=_OUTCOME_EVENTS).only("sequence", "type", "step", "data")
     }
     change = next((event for event in found.values() if event.data.get("incident") == str(item.subject)), None)
     if change is None:

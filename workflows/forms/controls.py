@@ -77,7 +77,7 @@ class Control:
 
     @property
     def input_type(self) -> str:
-        """Numbers are text: a browser's number box drops what it cannot read, and guesses at the rest."""
+        """The `type` of the input. Numbers use `text`, since a browser's number box drops what it cannot read."""
         return _INPUT_TYPES.get(self.field.kind, "text")
 
     @property

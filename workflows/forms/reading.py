@@ -168,7 +168,7 @@ def _when_blank(field: Field, first: Json) -> Json:
 
 
 def _option(field: Field, text: str) -> Json:
-    """It is typed where another case of the field takes any text."""
+    """The value of the chosen option. A conditional field may be a text box, so a typed label counts too."""
     for value, label in field.options:
         if option_text(value) == text or (field.cases and text in (value, label)):
             return value

@@ -27,7 +27,7 @@ def option_text(value: Json) -> str:
 
 
 def first_value(field: Field, given: Json) -> Json:
-    """`given` is what the task's `defaults` have for a row, or for a field in one."""
+    """A field's initial value. `given` is what the task's `defaults` have for a row, or for a field in one."""
     return field.start if given is UNSET or (given is None and not allows_null(field.rules)) else given
 
 
@@ -108,7 +108,7 @@ def is_untouched(field: Field, typed: Typed, numbers: NumberStyle) -> bool:
 
 
 def is_empty_row(field: Field, typed: Typed, numbers: NumberStyle) -> bool:
-    """A row whose every field has a default is complete as it comes."""
+    """Whether a row was left unfilled. One whose every field has a default counts as filled."""
     if field.kind != "group":
         return is_blank(typed)
     return is_untouched(field, typed, numbers) and any(

@@ -19,7 +19,7 @@ _EXAMPLES = {
 
 
 def of(problem: Problem, field: Field, below: Path, numbers: NumberStyle) -> str:
-    """`below` leads from the field to the part that the problem is about, which has no control of its own."""
+    """The message for a problem. `below` is the path from the field to a part that has no control of its own."""
     if field.kind == "json" and (below or problem.code != "required"):
         return str(Problem(problem.code, problem.message, below))
     if below:

@@ -1,4 +1,4 @@
-"""One turn of beat.
+"""The scheduler that sends the periodic jobs when they are due.
 
 django-celery-beat's own scheduler keeps the timetable in memory, by the node's clock, and writes back later what it has
 sent. This one reads its tables afresh, and commits each message together with the entry's time and the leader's lease.

@@ -37,7 +37,7 @@ def claim(wakeup: bus.Claim) -> Publication | None:
     if begun and (pending or begun.claims >= MOST_CLAIMS):
         then = "A newer publication took its place." if pending else "See the workers' log, and publish again."
         begun.triggers = [{**each, "status": "failed", "error": "It was not applied."} for each in begun.triggers]
-        _settle(begun, Publication.Status.FAILED, f"No worker finished it in {begun.claims} attempts. {then}")
+        _finish(begun, Publication.Status.FAILED, f"No worker finished it in {begun.claims} attempts. {then}")
         begun = None
     if publication := begun or pending:
         lease_end = outbox.wakeup(workflow)
@@ -59,9 +59,9 @@ def apply(publication: Publication) -> None:
     publication.triggers = [{"id": rule.slug, "status": rule.status, "error": rule.error} for rule in rules]
     if failed := [f"`{rule.slug}`" for rule in rules if rule.error]:
         status = Publication.Status.PARTIAL_SUCCESS if len(failed) < len(rules) else Publication.Status.FAILED
-        _settle(publication, status, f"{len(failed)} of {len(rules)} triggers failed: {', '.join(failed)}.")
+        _finish(publication, status, f"{len(failed)} of {len(rules)} triggers failed: {', '.join(failed)}.")
     else:
-        _settle(publication, Publication.Status.COMPLETED, None)
+        _finish(publication, Publication.Status.COMPLETED, None)
     if workflow.publications.filter(status=Publication.Status.PENDING).exists():
         bus.schedule(outbox.wakeup(workflow))
 
@@ -71,7 +71,7 @@ def _lock(tenant: str, workflow: int) -> Workflow:
     return Workflow.objects.of(tenant).select_for_update(no_key=True).defer("definition").get(pk=workflow)
 
 
-def _settle(publication: Publication, status: Publication.Status, error: str | None) -> None:
+def _finish(publication: Publication, status: Publication.Status, error: str | None) -> None:
     assert publication.token
     recall([publication.token])
     publication.status, publication.error, publication.updated_at = status, error, database.now()

@@ -26,8 +26,10 @@ logger = logging.getLogger(__name__)
 
 @transaction.atomic
 def publish_changed(tenant: str, modules: Iterable[ModuleType]) -> None:
-    """A class counts as changed if it differs from what a class last saved. So a restart does not undo an operator's
-    unpublish, rollback or delete. Nodes that start at once take turns, and the first does the work."""
+    """Saves and publishes each workflow class that differs from the version last saved from a class.
+
+    So a restart does not undo an operator's unpublish, rollback or delete. Nodes that start at once take turns.
+    """
     try:
         found = discover(modules)
     except (Invalid, ValueError) as error:

@@ -16,7 +16,7 @@ from workflows.steps.call import Call
 
 @transaction.atomic
 def publish(tenant: str, slug: str, number: int | None, actor: str | None, reason: str | None = None) -> Workflow:
-    """Publishing the same version again gives its failed triggers another try."""
+    """Publishes a version, by default the latest. Publishing it again gives its failed triggers another try."""
     workflow = versions.lock(tenant, slug)
     version = versions.find(workflow, number)
     release = workflow.releases.filter(version=version).first() or _release(workflow, version)

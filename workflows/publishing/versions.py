@@ -1,4 +1,4 @@
-"""Every change of a definition is a new version."""
+"""Saves, finds and restores versions. Every change of a definition is a new one."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Saved:
 def save(
     tenant: str, written: bytes | str, actor: str | None, project: str | None = None, base: int | None = None
 ) -> Saved:
-    """`base` is the version that the author began from, or 0 for a new workflow. It must still be the latest."""
+    """Validates and stores a definition. `base`, the version it was edited from or 0, must still be the latest."""
     report = check(tenant, written)
     source = reading.decode(written) if isinstance(written, bytes) else written
     return store(tenant, report, source, actor, project=project, base=base)
@@ -50,7 +50,7 @@ def store(
     base: int | None = None,
     from_class: bool = False,
 ) -> Saved:
-    """Nothing is stored if the canonical form equals the latest version's."""
+    """Stores a validated definition as the next version, unless its canonical form equals the latest one's."""
     document = report.accepted()
     if project is not None and not Project.objects.of(tenant).filter(slug=project).exists():
         raise invalid("project", f"There is no project `{project}`.")
@@ -60,7 +60,7 @@ def store(
         raise Refused("workflow_deleted", f"The workflow `{workflow.slug}` is deleted. Undelete it, or use another id.")
     changed = workflow.graph_hash != graph_hash(document)
     if changed and base not in (None, workflow.version):
-        raise Refused("version_conflict", _overtaken(workflow, base))
+        raise Refused("version_conflict", _conflict_message(workflow, base))
     if project not in (None, workflow.project):
         workflow.project = project
         workflow.save(update_fields=["project"])
@@ -107,7 +107,7 @@ def check(tenant: str, written: bytes | str) -> Report:
     return report
 
 
-def _overtaken(workflow: Workflow, base: int | None) -> str:
+def _conflict_message(workflow: Workflow, base: int | None) -> str:
     if not workflow.version:
         return f"There is no workflow `{workflow.slug}`, so this cannot be based on its version {base}."
     if not base:
@@ -142,7 +142,7 @@ def _add_version(
 
 
 def references(workflow: Workflow) -> JsonObject:
-    """Of its latest version and its published one, since a draft that drops a connection does not stop its use."""
+    """The tools, connections, workflows and roles that its latest or its published version uses."""
     live = [workflow.published.version.definition] if workflow.published else []
     used = [_references(parser.definition(document)) for document in (workflow.definition, *live)]
     return {what: sorted({name for each in used for name in each[what]}) for what in used[0]}

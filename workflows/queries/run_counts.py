@@ -58,7 +58,7 @@ class Bucket:
 
 
 def over_time(tenant: str, period: Period, now: datetime) -> list[Bucket]:
-    """The last bucket is the one that `now` is in.
+    """Counts runs by start time and status. The last bucket is the one that `now` is in.
 
     No run joins a bucket that is past, so a large one's total is kept for a while, and its completed runs, which are
     nearly all, are what the other statuses leave. Only runs that retention has deleted meanwhile are counted too long.
@@ -84,7 +84,7 @@ def open_by_status(tenant: str) -> dict[str, Count]:
 
 
 def open_by_workflow(tenant: str, by_status: dict[str, Count]) -> dict[str, dict[str, Count]]:
-    """Of a status that has very many runs, only the latest are counted."""
+    """Counts open runs by workflow and status. Of a status that has very many, only the latest are counted."""
     found: dict[str, dict[str, Count]] = {}
     asked = {"tenant": tenant, "statuses": list(OPEN), "most": MOST_COUNTED}
     for workflow, status, count in sorted(database.execute(_BY_WORKFLOW, asked)):

@@ -12,14 +12,14 @@ from workflows.queries.filters import SLACK, TimeFilter, any_of, first_id
 from workflows.queries.runs import LIVE, OPEN
 
 
-def _by_the_runs(rows: QuerySet[Any], name: str, value: Any) -> QuerySet[Any]:
+def _left_to_the_walk(rows: QuerySet[Any], name: str, value: Any) -> QuerySet[Any]:
     return rows
 
 
 class RunPartFilter(filters.FilterSet):  # type: ignore[misc]
-    """These tables are indexed by run alone, so a page walks through runs."""
+    """The base filter of tables that are indexed by run alone, so that a page must scan runs."""
 
-    workflow = filters.CharFilter(method=_by_the_runs)
+    workflow = filters.CharFilter(method=_left_to_the_walk)
     run = filters.UUIDFilter("run_id")
 
     def walk(self, tenant: str) -> paging.Walk | None:
@@ -46,7 +46,7 @@ class StepRunFilter(RunPartFilter):
 
 
 class TimerFilter(RunPartFilter):
-    """Pending timers have an index of their own, so they come soonest first."""
+    """The filters of timers. Pending ones have an index of their own, so they come soonest first."""
 
     workflow = filters.CharFilter(method="_of_workflow")
     status = any_of(TIMER_STATUSES)

@@ -25,7 +25,7 @@ class _Plain(float):
 
 
 def cell(value: Any) -> str | int | float:
-    """What a spreadsheet would run as a formula gets an apostrophe in front, and so does what already has one."""
+    """A value as a cell. Text that would run as a formula, or begins with an apostrophe, gets one in front."""
     if value is None:
         return ""
     if isinstance(value, bool | dict | list):
@@ -41,7 +41,7 @@ def cell(value: Any) -> str | int | float:
 def response(
     name: str, header: Sequence[str], batches: Iterable[Iterable[Iterable[Any]]], *, for_excel: bool = False
 ) -> StreamingHttpResponse:
-    """Excel reads a file as UTF-8 only if it begins with a byte order mark, which programs do not expect."""
+    """Streams a CSV file. `for_excel` adds the byte order mark that Excel needs, and programs do not expect."""
     return StreamingHttpResponse(
         chain(["\ufeff"] if for_excel else [], _lines(chain([[header]], batches))),
         content_type="text/csv; charset=utf-8",

@@ -1,4 +1,4 @@
-"""Who does a step run's work, and on whose word: its agent, tool, action class, approval and tokens."""
+"""Summarises a step run's work: its agent, tool, action class, approval and tokens."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ class Work:
 
 
 def of(step_runs: Sequence[StepRun]) -> dict[UUID, Work]:
-    """For step runs of one tenant. Only agents and approvals cost queries, and no more for many than for one."""
+    """The summaries of one tenant's step runs, by id. Many step runs cost no more queries than one."""
     found, approved = {row.id: Work() for row in step_runs}, []
     for row in step_runs:
         step, work = releases.graph(row.tenant_id, row.run.release_id).steps.get(row.step), found[row.id]

@@ -1,4 +1,4 @@
-"""Built in to every template, so that no form can lack the key that makes it act once."""
+"""Replaces `{% csrf_token %}` in every template, to add the key that makes a form act only once."""
 
 import secrets
 

@@ -25,14 +25,14 @@ _TONES = {
 
 @register.filter
 def badge(status: str, like: str | None = None) -> str:
-    """`like` gives it the colour of another status."""
+    """A status as a coloured badge. `like` gives it the colour of another status."""
     tone = next((tone for tone, statuses in _TONES.items() if (like or status) in statuses), "plain")
     return format_html('<span class="sw-badge sw-{}">{}</span>', tone, status.replace("_", " "))
 
 
 @register.filter
 def moment(at: datetime | None) -> str:
-    """In UTC, which the page's script turns into the reader's own time."""
+    """A `<time>` element in UTC, which the page's script turns into the reader's own time."""
     if at is None:
         return ""
     return format_html('<time datetime="{}">{}</time>', timestamp_text(at), f"{at:%Y-%m-%d %H:%M:%S} UTC")
@@ -40,7 +40,7 @@ def moment(at: datetime | None) -> str:
 
 @register.filter
 def short(row_id: UUID) -> str:
-    """Its end, because ids that were made at about the same time begin alike."""
+    """The end of an id. Ids that were made at about the same time begin alike."""
     return f"…{row_id.hex[-8:]}"
 
 
@@ -60,7 +60,7 @@ def span(length: timedelta) -> str:
 
 @register.filter
 def pretty(value: Json) -> str:
-    """Written out here, because a browser's own JSON would round a 19-digit number."""
+    """A value as indented JSON. The server formats it, because a browser would round a 19-digit number."""
     text = ""
     for piece in json.JSONEncoder(indent=2, ensure_ascii=False).iterencode(value):  # megabytes would take seconds
         if len(text := text + piece) > _LONGEST_JSON:

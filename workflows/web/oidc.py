@@ -99,7 +99,7 @@ class _Exchange(OIDCAuthenticationBackend):  # type: ignore[misc]
         return identities.link(issuer, subject, claims["email"])
 
 
-def _explaining(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def _with_error_message(view: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     """Decorates a view so that any failure redirects to the login page, with a message."""
 
     @never_cache
@@ -129,13 +129,13 @@ class _Start(views.OIDCAuthenticationRequestView):  # type: ignore[misc]
     get_settings = staticmethod(_setting)
 
 
-@_explaining
+@_with_error_message
 def start(request: HttpRequest) -> HttpResponse:
     response: HttpResponse = _Start.as_view()(request)
     return response
 
 
-@_explaining
+@_with_error_message
 def callback(request: HttpRequest) -> HttpResponse:
     """Replaces the library's callback, which signs out anyone who follows a link with `?error`."""
     begun = request.session.get("oidc_states", {}).pop(request.GET.get("state"), None)

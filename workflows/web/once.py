@@ -35,7 +35,7 @@ def acted(response: HttpResponse, go_to: str, warning: str) -> HttpResponse:
 
 
 class Once(Middleware):
-    """Last of all, because it calls the view itself."""
+    """Answers a repeated form from its stored reply. It must come last, because it calls the view itself."""
 
     def process_view(self, request: HttpRequest, view: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         if request.method != "POST" or request.path_info.startswith(FOR_PROGRAMS) or hasattr(view, "repeatable"):
@@ -71,7 +71,7 @@ def _key(request: HttpRequest) -> str:
 
 
 def _has_failed(request: HttpRequest, earlier: int) -> bool:
-    """The next page is then to say why, also after a double click."""
+    """Whether the view added an error message. No reply is stored then, so a repeat shows the error too."""
     said: Any = messages.get_messages(request)
     failed = any(message.level >= messages.ERROR for message in list(said)[earlier:])
     said.used = False

@@ -31,21 +31,21 @@ class Allowances:
     """The rate limiter's state: for each client, the time at which its full burst is available again."""
 
     def __init__(self) -> None:
-        self._rested_at: OrderedDict[bytes | str, float] = OrderedDict()
+        self._full_at: OrderedDict[bytes | str, float] = OrderedDict()
         self._lock = threading.Lock()
 
     def __contains__(self, client: bytes | str) -> bool:
-        return client in self._rested_at
+        return client in self._full_at
 
     def wait(self, client: bytes | str, rate: int, now: float) -> float:
         """Seconds until the client may send its next request."""
-        return max(0.0, self._rested_at.get(client, now) - now + 1 / rate - BURST_SECONDS - 1e-6) if rate else 0.0
+        return max(0.0, self._full_at.get(client, now) - now + 1 / rate - BURST_SECONDS - 1e-6) if rate else 0.0
 
     def spend(self, client: bytes | str, rate: int, now: float) -> None:
         with self._lock:
-            self._rested_at[client] = max(self._rested_at.pop(client, now), now) + (1 / rate if rate else 0)
-            if len(self._rested_at) > _MOST_CLIENTS:
-                self._rested_at.popitem(last=False)
+            self._full_at[client] = max(self._full_at.pop(client, now), now) + (1 / rate if rate else 0)
+            if len(self._full_at) > _MOST_CLIENTS:
+                self._full_at.popitem(last=False)
 
 
 allowances = {kind: Allowances() for kind in _WHOSE}

@@ -34,7 +34,7 @@ def may_sign_in(user: AbstractBaseUser) -> bool:
 
 
 @contextmanager
-def _guess(request: HttpRequest, username: str) -> Iterator[None]:
+def _throttled_check(request: HttpRequest, username: str) -> Iterator[None]:
     """Throttles the password check in its block, which raises `ValidationError` for a wrong password."""
     browser = request.get_signed_cookie(_BROWSER, None, username, _BROWSER_SECONDS)
     attempt = throttle.begin(username, proxy.source(request), browser)
@@ -80,7 +80,7 @@ class SignInForm(forms.AuthenticationForm):
         if self.errors:
             return self.cleaned_data
         assert self.request
-        with _guess(self.request, self.cleaned_data["username"]):
+        with _throttled_check(self.request, self.cleaned_data["username"]):
             return super().clean()
 
     def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
@@ -118,7 +118,7 @@ class NewPasswordForm(forms.PasswordChangeForm):
         self.request = request
 
     def clean_old_password(self) -> str:
-        with _guess(self.request, self.user.get_username()):
+        with _throttled_check(self.request, self.user.get_username()):
             return super().clean_old_password()
 
 

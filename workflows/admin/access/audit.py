@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern, path, reverse
 
 from workflows.access import cases
-from workflows.admin.access.base import Why
+from workflows.admin.access.base import AuditReasonForm
 from workflows.admin.actions import Action
 from workflows.admin.adding import FormAdmin
 from workflows.admin.base import choices_filter, time_column
@@ -33,13 +33,13 @@ def details(entry: AuditEntry) -> str:
     words = [f"“{reason}”"] if reason else []
     for name, value in data.items():
         if name in was and was[name] != value:
-            words.append(f"{name}: {_said(was[name])} → {_said(value)}")
+            words.append(f"{name}: {_in_words(was[name])} → {_in_words(value)}")
         elif name not in (*was, "id") and value not in (None, []) and (name, value) != ("new_password", False):
-            words.append(f"{name.replace('_', ' ')}: {_said(value)}")
+            words.append(f"{name.replace('_', ' ')}: {_in_words(value)}")
     return printable("; ".join(words), 200)
 
 
-def _said(value: Any) -> str:
+def _in_words(value: Any) -> str:
     return (", ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)) or "none"
 
 
@@ -87,7 +87,7 @@ class AuditAdmin(FormAdmin, RecordAdmin):
             lambda member, _, given: cases.export(member, run.id, given["reason"]),
             access=Access.VIEWER,
         )
-        form, back = Why(request.POST or None), reverse("admin:workflows_run_change", args=[run.id])
+        form, back = AuditReasonForm(request.POST or None), reverse("admin:workflows_run_change", args=[run.id])
         return self.form_page(request, action, form, back, lambda file: file)
 
 

@@ -45,7 +45,7 @@ def password_field(help_text: str, *, required: bool = False) -> forms.CharField
     )
 
 
-class Why(forms.Form):
+class AuditReasonForm(forms.Form):
     reason = reason_field()
 
 

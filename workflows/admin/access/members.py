@@ -9,7 +9,7 @@ from django.urls import URLPattern, path
 
 from workflows.access import members, roles
 from workflows.admin.access.audit import details
-from workflows.admin.access.base import AccessAdmin, Why, password_field, reason_field, username_field
+from workflows.admin.access.base import AccessAdmin, AuditReasonForm, password_field, reason_field, username_field
 from workflows.admin.access.tokens import status
 from workflows.admin.actions import Action, RowForm
 from workflows.admin.site import SYSTEM, Menu, member_of, site
@@ -60,7 +60,7 @@ class NewMemberForm(_Fields):
 
 
 class EditForm(_Fields, RowForm):
-    """Only what was edited is saved, so it cannot undo what another admin has changed meanwhile."""
+    """Edits a member. It saves only the edited fields, so it cannot undo another admin's change."""
 
     reason = reason_field()
     field_order = ["email", "access", "roles"]
@@ -113,9 +113,12 @@ class MemberAdmin(AccessAdmin):
         _change("edit", "Tasks that the member can no longer work return to the pool.", EditForm),
         _change("set-password", "The member is signed out everywhere, and a lock-out is lifted.", PasswordForm),
         _change(
-            "deactivate", "They are signed out, their access here ends, and their tasks return.", Why, active=False
+            "deactivate",
+            "They are signed out, their access here ends, and their tasks return.",
+            AuditReasonForm,
+            active=False,
         ),
-        _change("reactivate", "Their login and tokens work here again.", Why, active=True),
+        _change("reactivate", "Their login and tokens work here again.", AuditReasonForm, active=True),
     )
 
     def get_urls(self) -> list[URLPattern]:

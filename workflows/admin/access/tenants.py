@@ -10,7 +10,14 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 
 from workflows.access import members, projects, sessions, tenants
-from workflows.admin.access.base import AccessAdmin, Why, existing_field, password_field, reason_field, username_field
+from workflows.admin.access.base import (
+    AccessAdmin,
+    AuditReasonForm,
+    existing_field,
+    password_field,
+    reason_field,
+    username_field,
+)
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab, time_column
 from workflows.admin.record_page import RecordAdmin
@@ -49,7 +56,7 @@ class ProjectAdmin(AccessAdmin, RecordAdmin):
             "Only a project that nothing belongs to can be deleted.",
             lambda by, project, given: projects.delete(project, by.username, given["reason"]),
             lambda project: project.slug != "default",
-            form=Why,
+            form=AuditReasonForm,
             access=Access.ADMIN,
             dangerous=True,
         ),
@@ -84,7 +91,7 @@ class JoinForm(forms.Form):
     reason = reason_field()
 
 
-def _found(by: Member, _: None, given: dict[str, Any]) -> tuple[str, str]:
+def _create_tenant(by: Member, _: None, given: dict[str, Any]) -> tuple[str, str]:
     token = tenants.create(
         given["id"], given["admin"], by, given["password"], given["reason"], existing=given["existing"]
     )
@@ -99,7 +106,7 @@ class TenantsAdmin(AccessAdmin, RecordAdmin):
     list_display = ["id", "created"]
     search_fields = ["id"]
     addition = Action(
-        "add-tenant", "It shares nothing with the other tenants.", _found, form=TenantForm, access=Access.ADMIN
+        "add-tenant", "It shares nothing with the other tenants.", _create_tenant, form=TenantForm, access=Access.ADMIN
     )
     row_actions = (
         Action(

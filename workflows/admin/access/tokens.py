@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from workflows.access import members, tokens
 from workflows.access import token_scopes as scopes
-from workflows.admin.access.base import AccessAdmin, Why, reason_field
+from workflows.admin.access.base import AccessAdmin, AuditReasonForm, reason_field
 from workflows.admin.actions import Action
 from workflows.admin.base import Tab, time_column
 from workflows.admin.record_page import RecordAdmin
@@ -75,7 +75,7 @@ class TokenAdmin(AccessAdmin, RecordAdmin):
             "revoke",
             "The token stops working at once, on every node.",
             lambda by, token, given: tokens.revoke(token, by, given["reason"]),
-            form=Why,
+            form=AuditReasonForm,
             access=Access.ADMIN,
             dangerous=True,
         ),

@@ -73,7 +73,7 @@ def page(admin: TenantAdmin, request: HttpRequest, workflow: Workflow | None) ->
 
 @transaction.atomic
 def _save(member: Member, workflow: Workflow | None, draft: dict[str, Any]) -> versions.Saved:
-    """With another id it is a copy, and so must be new."""
+    """Saves the draft, and publishes it if asked. With a changed id it is a copy, so that id must be unused."""
     tenant, actor = member.tenant_id, member.username
     report = versions.check(tenant, draft["source"])
     base = (draft["over"] or draft["base"]) if workflow and workflow.slug == report.accepted()["id"] else 0
@@ -109,7 +109,7 @@ def _meanwhile(workflow: Workflow | None, base: int) -> dict[str, Any]:
 @once.repeatable
 @require_POST
 def check(request: HttpRequest) -> JsonResponse:
-    """As the author types: the problems, the diagram if there is no error, and the workflow's latest version."""
+    """Validates a draft as it is typed. Returns its problems, its diagram and the workflow's latest version."""
     tenant = member_of(request).tenant_id
     report = validate(request.body, catalog.of(tenant))
     stored = Workflow.objects.of(tenant).filter(slug=request.GET.get("workflow"))

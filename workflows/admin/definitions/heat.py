@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from django.http import QueryDict
 
@@ -13,7 +13,7 @@ from workflows.models import WorkflowVersion
 from workflows.queries import heatmap
 from workflows.queries.heatmap import Heatmap, StepHeat
 from workflows.steps import parser
-from workflows.templatetags.portal import took
+from workflows.templatetags.portal import span
 
 _LEVELS = 4
 _MEASURES: dict[str, tuple[str, Callable[[StepHeat], float]]] = {
@@ -36,7 +36,7 @@ def page(version: WorkflowVersion, asked: QueryDict) -> JsonObject:
         "measures": {name: label for name, (label, _) in _MEASURES.items()},
         "measure": measure,
         "selected": selected,
-        "rows": [(step, _length(step.median_seconds), _length(step.p95_seconds)) for step in found.steps],
+        "rows": [(step, _duration(step.median_seconds), _duration(step.p95_seconds)) for step in found.steps],
         "edges": [(edge, names[edge.to]) for edge in found.edges if edge.step == selected],
     }
 
@@ -62,7 +62,7 @@ def _marks(found: Heatmap, measure: Callable[[StepHeat], float]) -> Marks:
 def _step_mark(step: StepHeat, share: float) -> Mark:
     badges = [Badge(f"{step.incidents:,} stopped", "bad")] * bool(step.incidents)
     badges += [Badge(f"{step.unstopped:,} waiting", "wait")] * bool(step.unstopped)
-    median, slow = _length(step.median_seconds), _length(step.p95_seconds)
+    median, slow = _duration(step.median_seconds), _duration(step.p95_seconds)
     note = f"{step.waiting:,} here now, {step.entered:,} entered, {step.failed:,} failed"
     return Mark(
         "incident" if step.incidents else f"heat-{math.ceil(share * _LEVELS)}" if share else None,
@@ -72,6 +72,5 @@ def _step_mark(step: StepHeat, share: float) -> Mark:
     )
 
 
-def _length(seconds: float | None) -> str:
-    start = datetime.min.replace(tzinfo=UTC)
-    return "" if seconds is None else took(start, start + timedelta(seconds=seconds)) or "0 ms"
+def _duration(seconds: float | None) -> str:
+    return "" if seconds is None else span(timedelta(seconds=seconds))

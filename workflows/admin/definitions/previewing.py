@@ -113,7 +113,7 @@ def _marks(graph: Graph, found: preview.Preview) -> Marks:
 
 
 def page(admin: TenantAdmin, request: HttpRequest, version: WorkflowVersion) -> HttpResponse:
-    """With `part`, only the findings, which the publish page fetches so that its form need not wait for them."""
+    """The preview's page. `?part` gives only the findings, which the publish page loads after its form."""
     require(request, Access.AUTHOR)
     found, graph = preview.of(version), parser.graph(version.definition)
     context = {"version": version, "preview": found, "groups": _grouped(found)}

@@ -1,4 +1,4 @@
-"""Stepping through a draft. The page carries the definition, the input and the moves, so the server keeps nothing."""
+"""The simulator's page. It carries the definition, the input and the moves, so the server keeps nothing."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ from workflows.publishing import text, trials, versions
 from workflows.replay.simulation import MOST_MOVES, Move, Simulation, Wanted
 
 
-class _Carried(forms.Form):
+class _HiddenFields(forms.Form):
     source = forms.CharField(strip=False, error_messages={"required": "The definition is empty."})
     given = JsonField(required=False)  # the run's input, once it has started
     moves = JsonField(required=False)
@@ -85,7 +85,7 @@ class _Simulator:
 
     def act(self) -> None:
         """Applies the posted move. If it is refused, the context keeps the run's last good state."""
-        form, posted = _Carried(self.posted), self.posted
+        form, posted = _HiddenFields(self.posted), self.posted
         if not form.is_valid():
             raise invalid("source", " ".join(str(error) for errors in form.errors.values() for error in errors))
         carried = form.cleaned_data

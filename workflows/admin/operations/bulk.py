@@ -87,8 +87,8 @@ class BulkAdmin(TenantAdmin):
 
     def page_context(self, request: HttpRequest, row: BulkAction) -> dict[str, Any]:
         parts, asked = shares(row), request.GET.get("outcome")
-        telling = (outcome for outcome in ("failed_again", "refused", "succeeded", "requeued") if row.counts[outcome])
-        outcome = asked if asked in _SHARES else next(telling, "skipped" if row.skipped else "pending")
+        with_rows = (outcome for outcome in ("failed_again", "refused", "succeeded", "requeued") if row.counts[outcome])
+        outcome = asked if asked in _SHARES else next(with_rows, "skipped" if row.skipped else "pending")
         after = request.GET.get("after", "")
         rows = row.items.filter(outcome=outcome, id__gt=int(after) if after.isdecimal() and len(after) < 19 else 0)
         items = list(rows.order_by("id")[: _MOST_ITEMS + 1])

@@ -18,7 +18,7 @@ _LONGEST_SHOWN = 20_000
 
 
 class RetryForm(RowForm):
-    """The operator edits the run's state in place. Only the keys that they changed are set, and go into the history."""
+    """Lets an operator edit the run's state before a retry. Only the changed keys are set and recorded."""
 
     state = JsonField(required=False, help_text="Keys that you change or add are set before the retry. Others stay.")
     shown = JsonField(required=False, widget=forms.HiddenInput)

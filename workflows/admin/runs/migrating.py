@@ -1,4 +1,4 @@
-"""Migrating one run. Only the plan that the operator has seen is carried out."""
+"""The page that migrates one run. Only the plan that the operator has seen is carried out."""
 
 import hashlib
 from typing import Any

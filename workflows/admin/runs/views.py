@@ -11,7 +11,7 @@ from workflows.admin.runs import run_actions
 from workflows.admin.runs.run_changes import RunChanges
 from workflows.admin.runs.run_list import RunList
 from workflows.admin.runs.run_page import family, history, inspector, situation, timeline
-from workflows.admin.runs.run_page.reading import Reading
+from workflows.admin.runs.run_page.context import Context
 from workflows.admin.site import site
 from workflows.db import database
 from workflows.models import DeadLetter, Incident, Run, StepRun, Workflow
@@ -28,12 +28,12 @@ class RunAdmin(RunChanges, RunList):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
         shown = request.headers.get("Stepwell-Shown")
-        if shown and shown == _edition(self.row(request, object_id)):
+        if shown and shown == _etag(self.row(request, object_id)):
             return HttpResponse(status=204)
         return super().change_view(request, object_id, *args, **kwargs)
 
     def page_context(self, request: HttpRequest, row: Run) -> dict[str, Any]:
-        edition, reading, tenant = _edition(row), Reading(row, database.now(), request.GET), row.tenant_id
+        edition, context, tenant = _etag(row), Context(row, database.now(), request.GET), row.tenant_id
         stopped = row.incidents.filter(status="open")
         incidents = list(stopped.order_by("-halts", "id")[:_MOST_ALERTS])
         letters = list(DeadLetter.objects.of(tenant).filter(run_id=row.id).order_by("created_at")[:_MOST_ALERTS])
@@ -46,33 +46,33 @@ class RunAdmin(RunChanges, RunList):
         return {
             "run": row,
             "edition": edition,
-            "now": reading.now,
+            "now": context.now,
             "parts": sorted((row.business_parts or {}).items()),
             "workflow": Workflow.objects.of(tenant).defer("definition").get(slug=row.workflow),
             "predecessor": Run.objects.of(tenant).filter(continued_by=row.id).first(),
-            "sentence": situation.sentence(reading, incidents, letters),
+            "sentence": situation.sentence(context, incidents, letters),
             "incidents": [
-                (incident, reading.name(incident.step), site.get_model_admin(Incident).buttons(request, incident))
+                (incident, context.name(incident.step), site.get_model_admin(Incident).buttons(request, incident))
                 for incident in incidents
             ],
             "more_incidents": stopped.count() - len(incidents) if len(incidents) == _MOST_ALERTS else 0,
             "letters": [(letter, site.get_model_admin(DeadLetter).buttons(request, letter)) for letter in letters],
             "diagram": diagrams.of_run(row),
-            "inspected": inspector.page(reading),
-            "timeline": timeline.page(reading),
-            "history": history.page(reading),
+            "inspected": inspector.page(context),
+            "timeline": timeline.page(context),
+            "history": history.page(context),
             "family": family.tree(row),
             "timers": [
                 (
                     timer,
-                    reading.name(vars(timer)["step"]),
+                    context.name(vars(timer)["step"]),
                     fire and timer.status == "pending" and f"{fire}timer={timer.id}",
                 )
                 for timer in timers[:_MOST_RELATED]
             ],
             "signals": row.signals.defer("payload").order_by(F("consumed_at").desc(nulls_first=True))[:_MOST_RELATED],
             "compensations": [
-                (entry, reading.name(entry.step), reading.name(entry.compensation_step))
+                (entry, context.name(entry.step), context.name(entry.compensation_step))
                 for entry in entries.defer("result").order_by("-order")[:_MOST_RELATED]
             ],
             "most_related": _MOST_RELATED,
@@ -80,6 +80,6 @@ class RunAdmin(RunChanges, RunList):
         }
 
 
-def _edition(run: Run) -> str:
+def _etag(run: Run) -> str:
     """A tag like an ETag. The page's script sends it back, and gets a new page only if it has changed."""
     return f"{run.revision}.{run.mishaps.count()}.{int(database.now().timestamp()) // _FRESH_FOR}"

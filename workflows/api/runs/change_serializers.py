@@ -1,4 +1,4 @@
-"""What is asked for, and answered, when a live process is changed."""
+"""The requests and replies of migrations, restarts, previews and simulations."""
 
 from typing import Any, get_args
 

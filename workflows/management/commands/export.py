@@ -49,7 +49,7 @@ def _source(version: JsonObject) -> str:
 
 
 def _is_edited(file: Path, versions: Iterable[JsonObject]) -> bool:
-    """Line ends and a byte order mark are no edit: Git and editors change them unasked."""
+    """Whether the file matches no version. Line ends and a byte order mark, which editors change, are ignored."""
     try:
         lines = file.read_bytes().removeprefix(BOM_UTF8).splitlines()
     except FileNotFoundError:

@@ -66,7 +66,7 @@ class Command(remote.Command):
         return workflow
 
     def _publish(self, workflow: JsonObject) -> None:
-        """The very version that was pushed, even if someone has saved another since."""
+        """Publishes the version that was pushed, even if someone has saved another since."""
         if workflow["published_version"] != workflow["version"] or (workflow["publication"] or {}).get("error"):
             body = json.dumps({"version": workflow["version"]}).encode()
             self.server.call("POST", f"/workflows/{workflow['id']}/publish", body)

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import BooleanField, Func, Q, QuerySet
 
 from workflows.admin.runs.run_page import event_wording
-from workflows.admin.runs.run_page.reading import Reading
+from workflows.admin.runs.run_page.context import Context
 from workflows.language.data import JsonObject, encode
 from workflows.models import Event
 from workflows.models.base import DataField
@@ -57,34 +57,34 @@ class Line:
     opened: bool = False
 
 
-def page(reading: Reading) -> JsonObject:
-    view = reading.text("history") if reading.text("history") in _VIEWS else ""
-    step, before, after = reading.text("of"), reading.number("before"), reading.number("after")
-    events = _chosen(reading.run.events.defer("data").annotate(small=_IfSmall("data")), view, step)
+def page(context: Context) -> JsonObject:
+    view = context.text("history") if context.text("history") in _VIEWS else ""
+    step, before, after = context.text("of"), context.number("before"), context.number("after")
+    events = _chosen(context.run.events.defer("data").annotate(small=_IfSmall("data")), view, step)
     if after is not None:
         found = list(events.filter(sequence__gt=after).order_by("sequence")[: _LINES + 1])
         shown, earlier, later = found[:_LINES], after > 0, len(found) > _LINES
     else:
         found = list(
-            events.filter(sequence__lt=before or reading.run.last_sequence + 1).order_by("-sequence")[: _LINES + 1]
+            events.filter(sequence__lt=before or context.run.last_sequence + 1).order_by("-sequence")[: _LINES + 1]
         )
         shown, earlier, later = found[:_LINES][::-1], len(found) > _LINES, before is not None
-    mishaps = reading.run.mishaps.filter(**{"step": step} if step else {})
+    mishaps = context.run.mishaps.filter(**{"step": step} if step else {})
     if shown and earlier:
         mishaps = mishaps.filter(after_sequence__gte=shown[0].sequence if after is None else after + 1)
     if shown and later:
         mishaps = mishaps.filter(after_sequence__lt=before or found[-1].sequence)
-    versions, items = _Versions(reading), _items(reading, shown)
-    lines = [((event.sequence, 0), _line(reading, event, versions.at(event.sequence), items)) for event in shown]
+    versions, items = _Versions(context), _items(context, shown)
+    lines = [((event.sequence, 0), _line(context, event, versions.at(event.sequence), items)) for event in shown]
     lines += [
-        ((mishap.after_sequence, mishap.id), _mishap(reading, mishap, versions.at(mishap.after_sequence)))
+        ((mishap.after_sequence, mishap.id), _mishap(context, mishap, versions.at(mishap.after_sequence)))
         for mishap in ([] if view == "outside" else mishaps.order_by("-id")[:_LINES])
     ]
     return {
         "lines": [line for _, line in sorted(lines, key=lambda pair: pair[0])],
         "views": _VIEWS,
         "view": view,
-        "step": step and reading.name(step),
+        "step": step and context.name(step),
         "earlier": shown[0].sequence if shown and earlier else None,
         "later": shown[-1].sequence if shown and later else None,
         "paged": after is not None or before is not None,
@@ -105,22 +105,22 @@ def _chosen(events: QuerySet[Event], view: str, step: str) -> QuerySet[Event]:
 class _Versions:
     """The version that the run followed at each line."""
 
-    def __init__(self, reading: Reading) -> None:
-        moves = reading.run.events.filter(type="run.migrated").order_by("sequence").values_list("sequence", "data")
-        self._moves, self._last = list(moves), reading.run.version
+    def __init__(self, context: Context) -> None:
+        moves = context.run.events.filter(type="run.migrated").order_by("sequence").values_list("sequence", "data")
+        self._moves, self._last = list(moves), context.run.version
 
     def at(self, sequence: int) -> int:
         return next((data["from_version"] for moved, data in self._moves if sequence < moved), self._last)
 
 
-def _items(reading: Reading, events: list[Event]) -> dict[str, int | None]:
+def _items(context: Context, events: list[Event]) -> dict[str, int | None]:
     """The item index of each step run. An event from outside names only the step run."""
     named = filter(None, [(vars(event)["small"] or {}).get("step_run") for event in events if event.given])
-    return {str(row): index for row, index in reading.run.steps.filter(id__in=named).values_list("id", "index")}
+    return {str(row): index for row, index in context.run.steps.filter(id__in=named).values_list("id", "index")}
 
 
-def _line(reading: Reading, event: Event, version: int, items: dict[str, int | None]) -> Line:
-    opened = reading.number("event") == event.sequence
+def _line(context: Context, event: Event, version: int, items: dict[str, int | None]) -> Line:
+    opened = context.number("event") == event.sequence
     small = vars(event)["small"]
     data = event.data if opened else small or {}
     inline = opened or (small is not None and len(encode(small)) <= _LONGEST_INLINE)
@@ -133,7 +133,7 @@ def _line(reading: Reading, event: Event, version: int, items: dict[str, int | N
         at=event.at,
         type=event.type,
         step=event.step,
-        step_name=reading.name(event.step) + ("" if index is None else f" [{index}]"),
+        step_name=context.name(event.step) + ("" if index is None else f" [{index}]"),
         words=event_wording.of_event(event.type, data),
         tone="bad" if event.type in _TROUBLE or data.get("error") else "given" if moved else "",
         node=event.node,
@@ -148,14 +148,14 @@ def _line(reading: Reading, event: Event, version: int, items: dict[str, int | N
     )
 
 
-def _mishap(reading: Reading, mishap: Mishap, version: int) -> Line:
+def _mishap(context: Context, mishap: Mishap, version: int) -> Line:
     return Line(
         key=f"mishap-{mishap.id}",
         sequence=None,
         at=mishap.at,
         type=mishap.fate,
         step=mishap.step,
-        step_name=reading.name(mishap.step),
+        step_name=context.name(mishap.step),
         words=event_wording.of_mishap(mishap),
         tone="bad" if mishap.error else "",
         node=mishap.node,

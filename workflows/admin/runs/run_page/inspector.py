@@ -3,7 +3,7 @@
 from django.db.models import Count
 
 from workflows.admin.runs.conversations import URGENCY, facts_of
-from workflows.admin.runs.run_page.reading import Reading
+from workflows.admin.runs.run_page.context import Context
 from workflows.engine.outcomes import is_stopped
 from workflows.language.data import JsonObject
 from workflows.language.model import Step
@@ -12,12 +12,12 @@ from workflows.models import Run, StepRun
 _MOST_LISTED, _MOST_ATTEMPTS = 12, 20
 
 
-def page(reading: Reading) -> JsonObject | None:
-    steps = reading.run.steps
-    chosen = steps.filter(id=wanted).first() if (wanted := reading.id("step_run")) else None
-    if (step_id := chosen.step if chosen else reading.text("step") or _default_step(reading)) is None:
+def page(context: Context) -> JsonObject | None:
+    steps = context.run.steps
+    chosen = steps.filter(id=wanted).first() if (wanted := context.id("step_run")) else None
+    if (step_id := chosen.step if chosen else context.text("step") or _default_step(context)) is None:
         return None
-    own, step = steps.filter(step=step_id), reading.graph.steps.get(step_id)
+    own, step = steps.filter(step=step_id), context.graph.steps.get(step_id)
     listed = list(own.defer("input", "output", "error").order_by(URGENCY, "-position")[:_MOST_LISTED])
     if not listed and step is None:
         return None
@@ -26,36 +26,36 @@ def page(reading: Reading) -> JsonObject | None:
     counts = dict(own.order_by("status").values_list("status").annotate(Count("id")))
     return {
         "id": step_id,
-        "name": reading.name(step_id),
-        "definition": next((each for each in reading.graph.document["steps"] if each["id"] == step_id), None),
+        "name": context.name(step_id),
+        "definition": next((each for each in context.graph.document["steps"] if each["id"] == step_id), None),
         "listed": sorted(listed, key=lambda each: each.position) if len(listed) > 1 else [],
         "counts": counts if sum(counts.values()) > _MOST_LISTED else {},
-        **(_details(reading, chosen, step) if chosen else {}),
+        **(_details(context, chosen, step) if chosen else {}),
     }
 
 
-def _default_step(reading: Reading) -> str | None:
+def _default_step(context: Context) -> str | None:
     """The step to show by default: where the run is stopped, or else where it failed, waits or ended."""
-    live = list(reading.snapshot.executions.values())
+    live = list(context.snapshot.executions.values())
     if stopped := next((execution for execution in live if is_stopped(execution)), None):
         return stopped.step
-    if reading.run.error and reading.run.error["step"]:
-        return str(reading.run.error["step"])
+    if context.run.error and context.run.error["step"]:
+        return str(context.run.error["step"])
     if live:
         return live[0].step
-    return reading.run.steps.order_by("-position").values_list("step", flat=True).first()
+    return context.run.steps.order_by("-position").values_list("step", flat=True).first()
 
 
-def _details(reading: Reading, step_run: StepRun, step: Step | None) -> JsonObject:
-    run = reading.run
+def _details(context: Context, step_run: StepRun, step: Step | None) -> JsonObject:
+    run = context.run
     edges = {f"{name}.{order}": (name, edge) for name, order, edge in step.edges()} if step else {}
     children = Run.objects.of(run.tenant_id).filter(parent=run, parent_step_run=step_run.id)
     return {
         "step_run": step_run,
         "work": facts_of(step_run),
-        "until": step_run.ended_at or reading.now,
+        "until": step_run.ended_at or context.now,
         "attempts": list(step_run.attempts.defer("output").order_by("-number", "-ended_at")[:_MOST_ATTEMPTS])[::-1],
-        "taken": [(*edges[key], reading.name(edges[key][1].to)) for key in step_run.edges if key in edges],
+        "taken": [(*edges[key], context.name(edges[key][1].to)) for key in step_run.edges if key in edges],
         "child": children.order_by("-id").first() if step_run.kind == "subworkflow" else None,
         "signal": run.signals.filter(consumed_by=step_run.id).defer("payload").first()
         if step_run.kind == "signal"

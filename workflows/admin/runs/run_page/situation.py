@@ -1,4 +1,4 @@
-"""The sentence on top: what the run waits for, and why."""
+"""The sentence at the top of a run's page: what the run waits for, and why."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from uuid import UUID
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from workflows.admin.runs.run_page.reading import Reading
+from workflows.admin.runs.run_page.context import Context
 from workflows.engine.behaviour import StepKind
 from workflows.engine.snapshot import Execution
 from workflows.language.data import JsonObject
@@ -21,62 +21,62 @@ _LATE = timedelta(seconds=30)  # a worker that is merely busy comes sooner
 _PARKED = timedelta(days=365)  # a call's wakeup is this far off only while its connection holds it back
 
 
-def sentence(reading: Reading, incidents: Sequence[Incident], letters: Sequence[DeadLetter]) -> str:
-    run, snapshot = reading.run, reading.snapshot
+def sentence(context: Context, incidents: Sequence[Incident], letters: Sequence[DeadLetter]) -> str:
+    run, snapshot = context.run, context.snapshot
     if run.ended_at:
-        return format_html("{}{}", _ending(reading), _aftermath(reading, incidents))
+        return format_html("{}{}", _ending(context), _aftermath(context, incidents))
     if letters:
         return format_html(
             "It is stuck until an operator replays its <code>{}</code> wakeup, which kept failing.", letters[0].kind
         )
     if run.status == "paused":
-        return format_html("It waits to be resumed. It was paused{}", _ordered(reading, "run.paused"))
+        return format_html("It waits to be resumed. It was paused{}", _ordered(context, "run.paused"))
     if run.status == "incident" and incidents:
         others = " There are more incidents below." if len(incidents) > 1 else ""
-        where, why = reading.name(incidents[0].step), _why(incidents[0].error)
-        fate = format_html(" It {}", _fate(reading, snapshot.closing.status)) if snapshot.closing else ""
+        where, why = context.name(incidents[0].step), _why(incidents[0].error)
+        fate = format_html(" It {}", _fate(context, snapshot.closing.status)) if snapshot.closing else ""
         return format_html("It is stopped at “{}” until an operator acts: {}{}{}", where, why, others, fate)
-    wakeups = _wakeups(reading)
+    wakeups = _wakeups(context)
     if snapshot.start_at:
-        return format_html("It starts on {}.{}", moment(snapshot.start_at), _delay(reading, wakeups))
+        return format_html("It starts on {}.{}", moment(snapshot.start_at), _delay(context, wakeups))
     undoing = ""
     if snapshot.closing:
         undoing = format_html(
-            " It is undoing its finished steps, because it {}", _fate(reading, snapshot.closing.status)
+            " It is undoing its finished steps, because it {}", _fate(context, snapshot.closing.status)
         )
-    return format_html("It waits for {}.{}{}", _waits(reading, wakeups), _delay(reading, wakeups), undoing)
+    return format_html("It waits for {}.{}{}", _waits(context, wakeups), _delay(context, wakeups), undoing)
 
 
-def _ending(reading: Reading) -> str:
-    run = reading.run
+def _ending(context: Context) -> str:
+    run = context.run
     if run.continued_by:
         return format_html("It completed, and handed over to {}.", _link(run.continued_by, "another run"))
     if run.status == "completed":
         return "It completed" + (f" in {taken}." if (taken := took(run.created_at, run.ended_at)) else ".")
     return format_html(
-        "It {}{}", _fate(reading, run.status), " Its finished steps were not undone." * (run.status == "terminated")
+        "It {}{}", _fate(context, run.status), " Its finished steps were not undone." * (run.status == "terminated")
     )
 
 
-def _aftermath(reading: Reading, incidents: Sequence[Incident]) -> str:
+def _aftermath(context: Context, incidents: Sequence[Incident]) -> str:
     if incidents:
         return " An operator has yet to act."
-    if reading.snapshot.executions:
-        return format_html(" An undo waits for {}.", _waits(reading, _wakeups(reading)))
+    if context.snapshot.executions:
+        return format_html(" An undo waits for {}.", _waits(context, _wakeups(context)))
     return ""
 
 
-def _fate(reading: Reading, status: str) -> str:
+def _fate(context: Context, status: str) -> str:
     if status == "failed":
-        error = reading.run.error
-        return format_html("failed at “{}”: {}", reading.name(error["step"]), _why(error))
+        error = context.run.error
+        return format_html("failed at “{}”: {}", context.name(error["step"]), _why(error))
     order = "run.cancel_requested" if status == "cancelled" else "run.terminate_requested"
-    return format_html("was {}{}", status, _ordered(reading, order))
+    return format_html("was {}{}", status, _ordered(context, order))
 
 
-def _ordered(reading: Reading, order: str) -> str:
+def _ordered(context: Context, order: str) -> str:
     """Who gave the order and why, to the end of the sentence."""
-    event = reading.run.events.filter(type=order).order_by("-sequence").first()
+    event = context.run.events.filter(type=order).order_by("-sequence").first()
     who = f" by {event.actor}" if event and event.actor else ""
     return f"{who}: “{printable(event.data['reason'], 300)}”" if event and event.data.get("reason") else f"{who}."
 
@@ -86,31 +86,31 @@ def _why(error: JsonObject) -> str:
     return message if message.endswith((".", "…", "?", "!")) else f"{message}."
 
 
-def _wakeups(reading: Reading) -> dict[UUID, Wakeup]:
-    """A call's or a timer's wakeup has its id, so no index by run is needed."""
-    ids = [alarm.id for execution in reading.snapshot.executions.values() for alarm in execution.alarms]
-    ids += [each.wait.token for each in reading.snapshot.executions.values() if each.wait and each.wait.token]
-    return Wakeup.objects.of(reading.run.tenant_id).in_bulk(ids[:_MOST_LOOKED_UP])
+def _wakeups(context: Context) -> dict[UUID, Wakeup]:
+    """The wakeups of the run's calls and timers. They share their ids, so no index by run is needed."""
+    ids = [alarm.id for execution in context.snapshot.executions.values() for alarm in execution.alarms]
+    ids += [each.wait.token for each in context.snapshot.executions.values() if each.wait and each.wait.token]
+    return Wakeup.objects.of(context.run.tenant_id).in_bulk(ids[:_MOST_LOOKED_UP])
 
 
-def _waits(reading: Reading, wakeups: dict[UUID, Wakeup]) -> str:
-    snapshot = reading.snapshot
+def _waits(context: Context, wakeups: dict[UUID, Wakeup]) -> str:
+    snapshot = context.snapshot
     waiting = [execution for execution in snapshot.executions.values() if execution.wait]
     alike = Counter((each.step, each.wait.reason) for each in waiting if each.wait)
     first = {(each.step, each.wait.reason): each for each in reversed(waiting) if each.wait}
-    waits = [_wait(reading, first[key], count, wakeups) for key, count in list(alike.items())[:_MOST_NAMED]]
+    waits = [_wait(context, first[key], count, wakeups) for key, count in list(alike.items())[:_MOST_NAMED]]
     if len(alike) > _MOST_NAMED:
         waits.append(f"{len(alike) - _MOST_NAMED} more")
     if snapshot.closing and not waits:
         steps = {work.step: work.wait.reason for work in snapshot.withdrawn_work.values()}
-        waits = [f"the {what} that was under way at “{reading.name(step)}” to end" for step, what in steps.items()]
+        waits = [f"the {what} that was under way at “{context.name(step)}” to end" for step, what in steps.items()]
     return format_html_join("; and for ", "{}", ([wait] for wait in waits or ["a worker to take its next step"]))
 
 
-def _wait(reading: Reading, execution: Execution, count: int, wakeups: dict[UUID, Wakeup]) -> str:
+def _wait(context: Context, execution: Execution, count: int, wakeups: dict[UUID, Wakeup]) -> str:
     assert execution.wait
-    whole = reading.snapshot.executions[execution.owner] if execution.owner else execution
-    text = format_html("{} at “{}”", _awaited(reading, execution, wakeups), reading.name(execution.step))
+    whole = context.snapshot.executions[execution.owner] if execution.owner else execution
+    text = format_html("{} at “{}”", _awaited(context, execution, wakeups), context.name(execution.step))
     if progress := whole.each:
         done = progress.started - progress.live
         text = format_html("{} ({} at once, {} of {} items done)", text, count, f"{done:,}", f"{progress.total:,}")
@@ -118,35 +118,35 @@ def _wait(reading: Reading, execution: Execution, count: int, wakeups: dict[UUID
     if dues:
         text = format_html("{}, until {}", text, moment(min(dues)))
     if execution.wait.reason == "retry":
-        attempts = Attempt.objects.of(reading.run.tenant_id).filter(step_run=execution.id).exclude(status="succeeded")
+        attempts = Attempt.objects.of(context.run.tenant_id).filter(step_run=execution.id).exclude(status="succeeded")
         if (failed := attempts.defer("output").last()) and failed.error:
             text = format_html("{}, because attempt {} failed: {}", text, failed.number, _why(failed.error)[:-1])
     return text
 
 
-def _awaited(reading: Reading, execution: Execution, wakeups: dict[UUID, Wakeup]) -> str:
-    wait, step = execution.wait, reading.graph.steps[execution.step]
+def _awaited(context: Context, execution: Execution, wakeups: dict[UUID, Wakeup]) -> str:
+    wait, step = execution.wait, context.graph.steps[execution.step]
     assert wait
     assert isinstance(step, StepKind)
     if wait.reason == "child" and wait.token and step.started_workflow:
         return _link(wait.token, f"a run of {step.started_workflow}")
     if wait.reason == "call":
         wakeup = wakeups.get(wait.token) if wait.token else None
-        if wakeup and wakeup.due_at - reading.now > _PARKED:
+        if wakeup and wakeup.due_at - context.now > _PARKED:
             return "its turn on a connection"
-        if wakeup and (wakeup.token is None or wakeup.due_at < reading.now):
+        if wakeup and (wakeup.token is None or wakeup.due_at < context.now):
             return "a worker to make the call"
         if call := step.tool_call:
             return format_html("<code>{}</code> to answer attempt {}", call.tool, execution.attempts)
     return step.describe_wait(wait)
 
 
-def _delay(reading: Reading, wakeups: dict[UUID, Wakeup]) -> str:
+def _delay(context: Context, wakeups: dict[UUID, Wakeup]) -> str:
     if any(wakeup.failures for wakeup in wakeups.values()):
         return " A wakeup of it failed, and is being retried: the history has the error."
-    dues = [wakeup.due_at for wakeup in wakeups.values()] + [reading.run.updated_at] * reading.snapshot.yielded
-    if dues and reading.now - min(dues) > _LATE:
-        return f" Its work has been due for {took(min(dues), reading.now)}, and no worker has taken it."
+    dues = [wakeup.due_at for wakeup in wakeups.values()] + [context.run.updated_at] * context.snapshot.yielded
+    if dues and context.now - min(dues) > _LATE:
+        return f" Its work has been due for {took(min(dues), context.now)}, and no worker has taken it."
     return ""
 
 

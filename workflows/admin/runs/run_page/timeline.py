@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models import Exists, OuterRef, Q
 
-from workflows.admin.runs.run_page.reading import Reading
+from workflows.admin.runs.run_page.context import Context
 from workflows.language.data import JsonObject
 from workflows.models import Attempt
 
@@ -19,8 +19,10 @@ _VIEWS = {"": "All", "open": "Open", "trouble": "Trouble"}
 
 
 class _Scale:
-    """A stretch in which nothing began or ended gets the square root of its length. On a linear scale, one wait of
-    three days would leave no room to see in which order the calls around it were made."""
+    """Maps times to horizontal positions. Each gap between two times is as wide as the square root of its length.
+
+    On a linear scale, one wait of three days would leave no room to see the order of the calls around it.
+    """
 
     def __init__(self, moments: Iterable[datetime]) -> None:
         self.moments = sorted(set(moments))
@@ -33,11 +35,11 @@ class _Scale:
         return {"x": f"{left:.2f}%", "width": f"{max(right - left, _THINNEST):.2f}%"}
 
 
-def page(reading: Reading) -> JsonObject:
-    view = reading.text("steps") if reading.text("steps") in _VIEWS else ""
-    before, after = reading.number("steps_before"), reading.number("steps_after")
-    failed = Attempt.objects.of(reading.run.tenant_id).exclude(status="succeeded").defer("output", "error")
-    steps = reading.run.steps.defer("input", "output", "error", "edges")
+def page(context: Context) -> JsonObject:
+    view = context.text("steps") if context.text("steps") in _VIEWS else ""
+    before, after = context.number("steps_before"), context.number("steps_after")
+    failed = Attempt.objects.of(context.run.tenant_id).exclude(status="succeeded").defer("output", "error")
+    steps = context.run.steps.defer("input", "output", "error", "edges")
     if view == "open":
         steps = steps.filter(ended_at=None)
     elif view == "trouble":
@@ -53,12 +55,12 @@ def page(reading: Reading) -> JsonObject:
     failures: dict[UUID, list[tuple[datetime, datetime]]] = defaultdict(list)
     for attempt in failed.filter(step_run__in=[step.id for step in shown])[:_MOST_ATTEMPTS]:
         failures[attempt.step_run_id].append((attempt.started_at, attempt.ended_at))
-    spans = {step.id: (step.started_at, step.ended_at or reading.now) for step in shown}
+    spans = {step.id: (step.started_at, step.ended_at or context.now) for step in shown}
     scale = _Scale(moment for group in (spans.values(), *failures.values()) for span in group for moment in span)
     rows = [
         {
             "step_run": step,
-            "name": reading.name(step.step),
+            "name": context.name(step.step),
             "until": spans[step.id][1],
             "bar": scale.bar(*spans[step.id]),
             "failures": [scale.bar(*span) for span in failures[step.id]],

@@ -16,7 +16,7 @@ from workflows.runtime import releases
 
 
 @dataclass
-class Reading:
+class Context:
     run: Run
     now: datetime
     asked: QueryDict  # invalid values are ignored
