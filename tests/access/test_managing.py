@@ -106,6 +106,13 @@ def test_a_superuser_founds_a_tenant_in_the_portal_and_adds_someone_to_it(api):
     assert founder.pages().get("/admin/workflows/tenant/").status_code == 403
 
 
+def test_a_new_tenant_whose_existing_admin_is_unknown_gets_its_form_back(api):
+    pages, name = Api.superuser().pages(), f"new-{api.tenant}"
+    reply = pages.post("/admin/workflows/tenant/add/", {"id": name, "admin": name, "existing": "on", **WHY})
+    assert reply.status_code == 200
+    assert f"There is no user `{name}`." in reply.text
+
+
 def test_the_log_names_the_token_and_filters_by_it_and_by_time(api, clock):
     clock.set("2040-01-01T00:00:00Z")
     issued = api.post("/tokens")

@@ -25,7 +25,8 @@ class FormAdmin(TenantAdmin):
                 return done(action.perform(member, None, form.cleaned_data))
             except Invalid as error:
                 problem = error.problems[0]
-                form.add_error(str(problem.path[0]) if problem.path else None, problem.message)
+                field = next((str(name) for name in problem.path if name in form.fields), None)
+                form.add_error(field, problem.message)
             except Refused as refusal:
                 form.add_error(None, refusal.message)
         return self.render(request, "portal/action.html", None, action=action, form=form, back=back)
