@@ -1,4 +1,5 @@
 import base64
+import uuid
 
 import pytest
 from django.apps import apps
@@ -9,8 +10,9 @@ from tests.queries.helpers import CASE, QUICK, RUNS, link, listed, sheet, three_
 from tests.support.bus import work
 from workflows import sdk
 from workflows.admin import site
+from workflows.db import database
 from workflows.language.data import timestamp_text
-from workflows.models import Run
+from workflows.models import DeadLetter, Run
 from workflows.queries import paging
 
 TABLES = {  # each with its route, and a filter that leaves some of the rows below and one that leaves none
@@ -86,6 +88,18 @@ def test_a_run_that_starts_between_two_pages_neither_repeats_nor_hides_a_row(api
     second = pages.get(RUNS + link(first, "Next page"))
     assert listed(first) + listed(second) == runs[::-1]
     assert link(second, "Next page") is None
+
+
+def test_the_api_pages_through_any_number_of_rows_of_the_same_moment(api):
+    alike = {"tenant_id": api.tenant, "kind": "timer", "queue": "engine", "deliveries": 1, "created_at": database.now()}
+    letters = DeadLetter.objects.bulk_create(DeadLetter(id=uuid.uuid4(), **alike) for _ in range(1_600))
+    path, ids = "/dead-letters?limit=500", []
+    for _ in range(4):
+        page = api.get(path)
+        ids += [letter["id"] for letter in page["results"]]
+        path = page["next"] and page["next"].partition("/api/v1")[2]
+    assert path is None
+    assert sorted(ids) == sorted(str(letter.id) for letter in letters)
 
 
 def test_a_list_that_is_ordered_through_another_table_has_pages_too(api, monkeypatch):
