@@ -5,10 +5,11 @@ from workflows.bulk.kinds import Kind
 from workflows.errors import invalid
 
 _KINDS = (*repairs.KINDS, migration.KIND)
+_BY_TARGET = {each.target: {kind.name: kind for kind in _KINDS if kind.target == each.target} for each in _KINDS}
 
 
 def of(target: str) -> dict[str, Kind]:
-    return {kind.name: kind for kind in _KINDS if kind.target == target}
+    return _BY_TARGET.get(target, {})
 
 
 def find(target: str, name: str) -> Kind:
