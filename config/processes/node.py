@@ -3,7 +3,6 @@
 import errno
 import os
 import socket
-import sys
 from typing import Any
 
 from django.conf import settings
@@ -33,7 +32,7 @@ class Command(BaseCommand):
 def prepare() -> None:
     """Checks the database and publishes the workflow classes. A supervised child waits for its parent to do so."""
     if parent_watch.supervised:
-        sys.stdin.read()  # which ends when it has
+        os.read(0, 1)  # the parent closes this pipe when it is ready
         settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
         if samples := data_folder.read("demo-runs").split():
             logs.hide_warnings(lambda run: run in samples)  # their planted failures would scroll the logins away

@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NUDGE = signal.SIGURG  # which ends no process
 
 

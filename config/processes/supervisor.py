@@ -12,6 +12,7 @@ from pathlib import Path
 
 from config import parent_watch
 from config.processes import forks
+from config.processes.signal_relay import STOP_SIGNALS
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
@@ -35,7 +36,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.stopping = False
         self._children: list[_Child] = []
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
     def start(self, *arguments: str) -> None:
@@ -57,16 +58,9 @@ class Supervisor:
         while not self.stopping:
             each_tick()
             for child in self._children:
-                if (
-                    child.process.poll() is not None
-                    and not self.stopping
-                    and time.monotonic() > child.started + _RESTART_PAUSE
-                ):
-                    logger.warning(
-                        "`%s` exited with %d, and is being replaced.",
-                        " ".join(child.arguments),
-                        child.process.returncode,
-                    )
+                code = child.process.poll()
+                if code is not None and not self.stopping and time.monotonic() > child.started + _RESTART_PAUSE:
+                    logger.warning("`%s` exited with %d, and is being replaced.", " ".join(child.arguments), code)
                     child.process, child.started = _spawn(child.arguments, subprocess.DEVNULL), time.monotonic()
             time.sleep(_TICK)
 
@@ -75,11 +69,10 @@ class Supervisor:
             child.process.terminate()
         give_up_at = time.monotonic() + GRACE + 5
         for child in self._children:
-            try:
-                child.process.wait(max(give_up_at - time.monotonic(), 0))
-            except subprocess.TimeoutExpired:
-                child.process.kill()
-                child.process.wait()
+            while child.process.poll() is None:
+                if time.monotonic() > give_up_at:
+                    child.process.kill()
+                time.sleep(_TICK / 5)
 
     def _release(self) -> None:
         for child in self._children:

@@ -80,10 +80,8 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
             four_eyes.bar_from_related_tasks(task)
         result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
         commit.apply(transition, events.TaskCompleted(task.step_run_id, task.id, result))
-    reference, waits = (
-        transition.snapshot.reference,
-        (execution.wait for execution in transition.snapshot.executions.values()),
-    )
+    reference = transition.snapshot.reference
+    waits = (execution.wait for execution in transition.snapshot.executions.values())
     task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
     opened = [
         wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", transition.now)

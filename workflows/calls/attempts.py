@@ -192,19 +192,10 @@ def _claim_next(transition: Transition, rows: Rows) -> list[_Attempt]:
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
             step = transition.release.graph.steps[row["step"]]
             if isinstance(step, Call):
-                claim = bus.Claim(
-                    **asdict(replace(wakeup, deliveries=1, due_at=transition.now + LEASE)), token=uuid.uuid4()
-                )
-                rows.wakeups[claim.id] = claim
-                return [
-                    _Attempt(
-                        claim,
-                        step,
-                        copy.deepcopy(row["input"]),
-                        transition.now,
-                        str(row["idempotency_key"] or claim.about),
-                    )
-                ]
+                leased = replace(wakeup, deliveries=1, due_at=transition.now + LEASE)
+                claim = rows.wakeups[wakeup.id] = bus.Claim(**asdict(leased), token=uuid.uuid4())
+                key = str(row["idempotency_key"] or claim.about)
+                return [_Attempt(claim, step, copy.deepcopy(row["input"]), transition.now, key)]
     return []
 
 

@@ -35,12 +35,8 @@ def read_signal(transition: Transition, question: effects.ReadSignal) -> Json:
 
 
 def read_next_undo(transition: Transition, _: effects.ReadNextUndo) -> Json:
-    pending = (
-        CompensationEntry.objects.of(transition.run.tenant)
-        .filter(run=transition.run.id, status="pending")
-        .order_by("-order")
-    )
-    if (entry := pending.first()) is None:
+    pending = CompensationEntry.objects.of(transition.run.tenant).filter(run=transition.run.id, status="pending")
+    if (entry := pending.order_by("order").last()) is None:
         return None
     original = entry.inherited or {"key": str(entry.step_run.key), "input": entry.step_run.input}
     own = {"entry": str(entry.step_run_id), "compensation_step": entry.compensation_step, "result": entry.result}

@@ -25,13 +25,8 @@ def start_run(transition: Transition, request: effects.StartRun) -> Json:
         return {"error": {"code": refusal.code, "message": refusal.message}}
     except Invalid as misfit:
         details = {"errors": [problem.as_json() for problem in misfit.problems]}
-        return {
-            "error": {
-                "code": "invalid_input",
-                "message": f"`{request.workflow}` refused it: {misfit}",
-                "details": details,
-            }
-        }
+        message = f"`{request.workflow}` refused it: {misfit}"
+        return {"error": {"code": "invalid_input", "message": message, "details": details}}
 
 
 def _create(transition: Transition, request: effects.StartRun) -> UUID:
@@ -43,9 +38,8 @@ def _create(transition: Transition, request: effects.StartRun) -> UUID:
     else:
         run.parent, run.parent_step_run = source.id, request.step_run
         run.awaited_as = run.id if request.relation == "child" else None
-    identity = Identity(
-        run.id, transition.snapshot.run.started_by, transition.snapshot.run.depth + (not succeeds), request.origin
-    )
+    own = transition.snapshot.run
+    identity = Identity(run.id, own.started_by, own.depth + (not succeeds), request.origin)
     started = events.Started(identity, request.input, None, request.start_at, request.reference, request.signals)
     first = Transition(run, transition.now, Cause(text=f"run {source.id}"), source.id if succeeds else None)
     commit.apply(first, started)
@@ -82,12 +76,8 @@ def cancel_child(claim: bus.Claim) -> None:
 
 def terminate_child(transition: Transition, effect: effects.StopChild) -> None:
     if effect.terminate:  # at once, and so without a wakeup
-        _order(
-            transition.run.tenant,
-            transition.run.id,
-            effect.child,
-            events.Terminate(reason="Its parent was terminated."),
-        )
+        parent = transition.run
+        _order(parent.tenant, parent.id, effect.child, events.Terminate(reason="Its parent was terminated."))
 
 
 def _order(tenant: str, parent: UUID, child: UUID, order: events.Order) -> None:

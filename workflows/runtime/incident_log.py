@@ -11,18 +11,8 @@ logger = logging.getLogger(__name__)
 
 
 def log(transition: Transition, incident: effects.SaveIncident) -> None:
-    about = {
-        "tenant": transition.run.tenant,
-        "run": str(transition.run.id),
-        "step": incident.step,
-        "incident": str(incident.id),
-    }
+    run = transition.run
+    about = {"tenant": run.tenant, "run": str(run.id), "step": incident.step, "incident": str(incident.id)}
     level = logging.WARNING if incident.status == "open" else logging.INFO
-    words = (
-        "The incident `%s` at `%s` of `%s` is %s.",
-        incident.error.code,
-        incident.step,
-        transition.run.workflow,
-        incident.status,
-    )
-    transaction.on_commit(lambda: logger.log(level, *words, extra=about))
+    facts = (incident.error.code, incident.step, run.workflow, incident.status)
+    transaction.on_commit(lambda: logger.log(level, "The incident `%s` at `%s` of `%s` is %s.", *facts, extra=about))

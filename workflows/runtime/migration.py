@@ -87,11 +87,8 @@ def _transfer(transition: Transition, target: Release) -> Transfer:
 
 
 def _carry_key(transition: Transition, transfer: Transfer, *, dry_run: bool) -> None:
-    run, key, reference = (
-        transition.run,
-        transition.snapshot.reference.key,
-        transfer.graph.definition.business_reference,
-    )
+    run, key = transition.run, transition.snapshot.reference.key
+    reference = transfer.graph.definition.business_reference
     claims = KeyClaim.objects.of(run.tenant).filter(workflow=run.workflow)
     if key is None or not (reference and reference.unique):
         if not dry_run:
@@ -121,11 +118,8 @@ def _move_rows(transition: Transition, target: Release, plan: Plan, after: Snaps
 
 def _redraw_edges(transition: Transition, transfer: Transfer, steps: dict[str, str]) -> None:
     """Renumbers the taken edges, which diagrams know by their order, for the new version."""
-    rows, old, new = (
-        StepRun.objects.of(transition.run.tenant).filter(run=transition.run.id),
-        transfer.origin.steps,
-        transfer.graph.steps,
-    )
+    rows = StepRun.objects.of(transition.run.tenant).filter(run=transition.run.id)
+    old, new = transfer.origin.steps, transfer.graph.steps
     both = rows.filter(step__in=old.keys() & new.keys()).exclude(edges=[])
     taken: dict[tuple[str, tuple[str, ...]], list[UUID]] = {}
     for key, step, edges in both.values_list("id", "step", "edges"):

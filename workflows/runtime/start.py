@@ -41,12 +41,8 @@ class Started:
         """Returns the run with its snapshot. A new run is shown as its start left it, without reading it again."""
         if (transition := self._first) is None:
             return Run.objects.of(tenant).select_related("snapshot").get(id=self.id)
-        stored, snapshot, ending, closing = (
-            transition.run,
-            transition.snapshot,
-            transition.ending,
-            transition.ending or transition.snapshot.closing,
-        )
+        stored, snapshot, ending = transition.run, transition.snapshot, transition.ending
+        closing = ending or snapshot.closing
         run = Run(
             **{name: getattr(stored, name) for name in ("id", "project", "workflow", "version", "graph_hash")},
             status=self.status,

@@ -17,7 +17,6 @@ from workflows.jobs import leadership
 from workflows.jobs.beat import Beat
 
 _PAUSE = 60  # seconds; the leader's lease outlasts two of them
-_STOP = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +26,7 @@ class Command(node.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         beat, connected = Beat(app), False
-        for number in _STOP:
+        for number in signal_relay.STOP_SIGNALS:
             signal.signal(number, _stop)
         signal_relay.start()
         node.prepare()
@@ -56,6 +55,6 @@ def _turn(beat: Beat) -> bool:
 
 def _stop(*_: Any) -> None:
     """Exits at once. A turn that this cuts short is rolled back as a whole."""
-    for number in _STOP:
+    for number in signal_relay.STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise SystemExit(0)

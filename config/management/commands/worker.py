@@ -88,7 +88,7 @@ def _keep_logging(**_: Any) -> None:
 
 def _take_over_signals(**_: Any) -> None:
     """Replaces Celery's signal handlers. Ctrl-C reaches a worker twice, and Celery would then abort its work."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in signal_relay.STOP_SIGNALS:
         signal.signal(number, lambda *_: _drain(GRACE))
 
 
