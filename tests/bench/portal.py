@@ -82,7 +82,7 @@ def groups(large, small):
     overview = reverse("admin:index")  # which loads the routes, and with them every list
     lists = [
         reverse(f"admin:{admin.opts.app_label}_{admin.opts.model_name}_changelist")
-        for admin in site._registry.values()
+        for admin in site.lists()
         if isinstance(admin, TenantAdmin) and admin.model is not Tenant
     ]
     routes, filters, terms = [f"/api/v1/{route}" for route in _ROUTES], _filters(), _terms()
