@@ -11,8 +11,10 @@ import pytest
 
 from tests.admin.test_run_page import sentence, source
 from tests.support.bus import work
+from workflows.engine.evaluation import Evaluator
+from workflows.engine.outcomes import Fault
 from workflows.steps import KINDS, parser
-from workflows.testing import Sandbox
+from workflows.testing import Sandbox, definitions
 
 ROOT = Path(__file__).parents[2]
 SECTION = (ROOT / "CONTRIBUTING.md").read_text().split("## Add a step kind")[1].split("\n## ")[0]
@@ -74,6 +76,7 @@ def hold(tmp_path, monkeypatch):
     monkeypatch.setattr(parser, "KINDS", (*KINDS, kind))
     yield kind
     del sys.modules["hold"]
+    definitions._graph.cache_clear()  # it holds this import of the kind
 
 
 def test_a_new_kind_runs_on_the_database_and_shows_in_the_portal(hold, api, clock):
@@ -89,3 +92,33 @@ def test_a_start_that_forgets_to_end_does_not_leave_a_run_hanging(hold, monkeypa
     monkeypatch.setattr(hold, "start", lambda self, machine, execution: None)
     with pytest.raises(AssertionError, match="must succeed, fail or begin a wait"):
         Sandbox(WORKFLOW).start("payout", {"amount": 5})
+
+
+def test_a_resume_that_forgets_to_end_does_not_leave_a_run_hanging(hold, monkeypatch):
+    monkeypatch.setattr(hold, "resume", lambda self, machine, execution, event: None)
+    box = Sandbox(WORKFLOW)
+    box.start("payout", {"amount": 5000})
+    with pytest.raises(AssertionError, match="must succeed, fail or begin another wait"):
+        box.advance("1d")
+
+
+def fails_to_evaluate(self, machine, execution, event):
+    Evaluator(machine, execution).data("amount", "${ input.missing }")
+
+
+def raises_a_fault(self, machine, execution, event):
+    raise Fault("expression_error", "It is not a number.")
+
+
+@pytest.mark.parametrize("resume", [fails_to_evaluate, raises_a_fault])
+def test_an_error_in_resume_opens_an_incident_whose_retry_starts_the_step_again(hold, monkeypatch, resume):
+    box = Sandbox(WORKFLOW)
+    run = box.start("payout", {"amount": 5000})
+    with monkeypatch.context() as patch:
+        patch.setattr(hold, "resume", resume)
+        box.advance("1d")
+    assert (run.status, run.incident().error["code"]) == ("incident", "expression_error")
+    run.incident().retry()
+    assert (run.status, run.incidents) == ("waiting", [])
+    box.advance("1d")
+    assert run.output == {"held": True}

@@ -2,11 +2,12 @@
 
 from uuid import UUID
 
-from workflows.engine import effects, failures, waits
+from workflows.engine import effects, failures, outcomes, waits
 from workflows.engine.behaviour import kind_of
 from workflows.engine.events import TimerFired
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Alarm, Execution, Stage
+from workflows.language.expressions import ExpressionError
 
 _ACT_AT_ONCE = ("timeout", "escalation")  # so a pause holds them. The others only put their step on the agenda.
 
@@ -43,7 +44,7 @@ def _fire(machine: Machine, execution: Execution, alarm: Alarm) -> None:
     elif alarm.purpose == "timeout":
         failures.time_out(machine, execution)
     elif alarm.purpose == "timer":
-        kind_of(machine, execution).resume(machine, execution, TimerFired(alarm.id))
+        _resume(machine, execution, TimerFired(alarm.id))
     elif alarm.escalation and execution.wait and execution.wait.token:
         machine.note("task.escalated", execution, task=str(execution.wait.token), **alarm.escalation)
         machine.emit(effects.EscalateTask(execution.wait.token, **alarm.escalation))
@@ -51,3 +52,14 @@ def _fire(machine: Machine, execution: Execution, alarm: Alarm) -> None:
         waits.end(machine, execution)
         machine.snapshot.start_at = None
         machine.goto(execution, Stage.ENTER if alarm.purpose == "start" else Stage.ATTEMPT)
+
+
+def _resume(machine: Machine, execution: Execution, event: TimerFired) -> None:
+    step, wait = kind_of(machine, execution), execution.wait
+    try:
+        step.resume(machine, execution, event)
+    except (ExpressionError, outcomes.Fault) as error:
+        waits.end(machine, execution)
+        execution.stage = Stage.WORK  # the timer is spent, so a retry starts the step again
+        outcomes.open_incident(machine, execution, outcomes.failure_of(error))
+    assert execution.wait is not wait, f"The `resume` of `{step.kind}` must succeed, fail or begin another wait."

@@ -29,8 +29,8 @@ from workflows.engine.effects import Effect
 from workflows.engine.events import Event
 from workflows.engine.machine import AnswerMismatch, Asked, Machine
 from workflows.engine.migration import migrate
-from workflows.engine.outcomes import Fault, open_incident
-from workflows.engine.snapshot import Execution, Failure, Snapshot, Stage
+from workflows.engine.outcomes import Fault, failure_of, open_incident
+from workflows.engine.snapshot import Execution, Snapshot, Stage
 from workflows.language.expressions import ExpressionError
 from workflows.language.release import Release
 
@@ -170,10 +170,8 @@ def _move(machine: Machine, execution: Execution) -> None:
     except Asked:
         machine.goto(execution, execution.stage)
         raise
-    except ExpressionError as error:
-        open_incident(machine, execution, Failure("expression_error", str(error)))
-    except Fault as fault:
-        open_incident(machine, execution, fault.failure)
+    except (ExpressionError, Fault) as error:
+        open_incident(machine, execution, failure_of(error))
 
 
 def _yield_to_worker(machine: Machine) -> None:

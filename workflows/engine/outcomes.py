@@ -8,6 +8,7 @@ from workflows.engine import effects, records, waits
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Failure, Incident, Stage
 from workflows.language.data import Json
+from workflows.language.expressions import ExpressionError
 
 
 class Fault(Exception):
@@ -64,6 +65,11 @@ def open_incident(machine: Machine, execution: Execution, failure: Failure) -> N
     records.save_undo(machine, execution, "failed")
     if execution.owner and whole.stage is Stage.WAIT:
         machine.goto(whole, Stage.FEED)  # the other items go on
+
+
+def failure_of(error: ExpressionError | Fault) -> Failure:
+    """The failure for the incident that this error opens."""
+    return error.failure if isinstance(error, Fault) else Failure("expression_error", str(error))
 
 
 def is_stopped(execution: Execution) -> bool:
