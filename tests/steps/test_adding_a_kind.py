@@ -13,6 +13,8 @@ from tests.admin.test_run_page import sentence, source
 from tests.support.bus import work
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.outcomes import Fault
+from workflows.language.fields import LONGEST_KIND
+from workflows.models import StepDefinition, StepRun
 from workflows.steps import KINDS, parser
 from workflows.testing import Sandbox, definitions
 
@@ -66,6 +68,12 @@ def test_one_file_and_its_entry_make_a_kind_that_validates_runs_and_is_drawn(tmp
 def test_a_kind_without_its_behaviour_stops_start_up(tmp_path):
     trial = run_with(MODULE.replace("def start(", "def begin("), "import workflows.sdk", tmp_path)
     assert "TypeError: The step kind `Hold` must define `start`." in trial.stderr
+
+
+def test_a_kind_whose_name_the_tables_cannot_store_stops_start_up(tmp_path):
+    assert {table._meta.get_field("kind").max_length for table in (StepDefinition, StepRun)} == {LONGEST_KIND}
+    trial = run_with(MODULE.replace('"hold"', '"hold_large_amount"'), "import workflows.sdk", tmp_path)
+    assert "TypeError: The `kind` of `Hold` may have at most 16 characters." in trial.stderr
 
 
 @pytest.fixture

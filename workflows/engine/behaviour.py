@@ -3,7 +3,7 @@
 import inspect
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Self, cast
+from typing import Self, cast, get_args
 
 from pydantic import model_validator
 
@@ -13,6 +13,7 @@ from workflows.engine.machine import Machine
 from workflows.engine.migration_plan import Move
 from workflows.engine.snapshot import Execution, Wait
 from workflows.language.data import Json
+from workflows.language.fields import LONGEST_KIND
 from workflows.language.model import Step, Terminal
 
 _AWAITED = {"task": "a person", "timer": "a timer", "retry": "the next attempt", "undo": "the undoing to finish"}
@@ -100,3 +101,5 @@ def require_behaviour(kinds: Iterable[type[Step]]) -> None:
         if inspect.isabstract(kind):
             missing = ", ".join(f"`{name}`" for name in sorted(kind.__abstractmethods__))
             raise TypeError(f"The step kind `{kind.__name__}` must define {missing}.")
+        if any(len(name) > LONGEST_KIND for name in get_args(kind.model_fields["kind"].annotation)):
+            raise TypeError(f"The `kind` of `{kind.__name__}` may have at most {LONGEST_KIND} characters.")

@@ -17,6 +17,7 @@ from workflows.language.values import is_template, sole_expression, templates
 
 ID_PATTERN = r"[a-z][a-z0-9_-]{0,127}"
 LONGEST_NAME = 256
+LONGEST_KIND = 16  # the width of the columns that store a step's kind
 _TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
 _SET_BY_THE_STEP = ("model", "messages", "tools", "functions", "response_format", "stream", "stream_options", "n")
 _TEMPLATE = {"type": "string", "pattern": r"\$\{"}
