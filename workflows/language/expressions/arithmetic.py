@@ -5,13 +5,13 @@ asks first, so that integers, text, lists and times never leave the runtime.
 """
 
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from workflows.language import numbers
 from workflows.language.expressions import tree
 from workflows.language.expressions.calculation import COMPARISONS
 from workflows.language.expressions.reads import direct_read
-from workflows.language.expressions.tree import Kind, Node, fill
+from workflows.language.expressions.tree import Kind, Node, fill, listed
 
 _NATIVE = ("_+_", "_-_", "_*_", "_%_", "-_")  # the runtime is right unless an operand is a double
 _MATH = ("abs", "ceil", "floor", "round", "trunc")
@@ -104,14 +104,14 @@ class Arithmetic:
             return None
         given, call = list(map(self._rewrite, operands)), f"__call('@formula', ['{' '.join(words)}', D])"
         if computed - set(_NATIVE) or any(each.kind is Kind.CONSTANT and each.has(tree.DOUBLE) for each in operands):
-            return fill(self._parse(call), D=_listed(map(self._unwrap, given)))
+            return fill(self._parse(call), D=listed(map(self._unwrap, given)))
         named = [self._parse(f"__n[{at}]") for at in range(len(operands))]
         test = self._parse(_IS_DOUBLE if computed else _IS_HUGE)
         tests = [
             fill(test, X=name) for name, each in zip(named, operands, strict=True) if each.kind is not Kind.CONSTANT
         ]
         template = self._parse(f"cel.bind(__n, A, B ? {call} : C)")
-        return fill(template, A=_listed(given), B=self._any(tests), C=native, D=_listed(map(self._unwrap, named)))
+        return fill(template, A=listed(given), B=self._any(tests), C=native, D=listed(map(self._unwrap, named)))
 
     def _any(self, tests: list[Node]) -> Node:
         """Joins conditions with `||`, as a balanced tree, since the runtime loads only so many levels."""
@@ -122,10 +122,6 @@ class Arithmetic:
 
     def _fill(self, template: str, **holes: Node) -> Node:
         return fill(self._parse(template), **{name: self._unwrap(self._rewrite(node)) for name, node in holes.items()})
-
-
-def _listed(items: Iterable[Node]) -> Node:
-    return Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, item) for item in items))
 
 
 def _is_no_number(node: Node) -> bool:

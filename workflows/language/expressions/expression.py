@@ -30,7 +30,7 @@ _MOST_ITEMS = 1_000_000  # that the long loops of one evaluation may visit toget
 _UNMETERED = 500_000  # what a plain expression may cost at most, for it to pay that and run as it was written
 _BUSINESS_DAY, _CONVERSION, _ADD_TIME = 500, 400, 1_000
 _CONVERSIONS: dict[str, Callable[..., Any]] = {
-    "@string": formatting.to_string,
+    "@string": data.as_text,
     "@double": formatting.to_double,
     "@format": formatting.prepare_format,
     "@ranks": formatting.ranks,
@@ -189,10 +189,9 @@ def _call(name: str, arguments: list[Any]) -> Any:
             return evaluation.add_time(*_as_json(arguments))
         given = evaluation.function(name)(*_as_json(arguments))
         evaluation.scope.meter.spend(cost.weight(given))
-        value = python_data.as_json(_as_json(given))
+        return python_data.as_json(_as_json(given))
     except Exception as error:  # a user's function may raise anything
         raise CelError(f"{name}(): {printable(str(error))}") from None
-    return value
 
 
 def _is_open() -> bool:

@@ -15,10 +15,6 @@ _MOST_PLACES = 1_000  # as the runtime has it
 _WIDE = Context(prec=1_400, rounding=ROUND_HALF_UP)
 
 
-def to_string(number: float) -> str:
-    return data.as_text(number)
-
-
 def to_double(value: int | str) -> float:
     try:
         double = float(value)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Container
 
 from workflows.language import cost
 from workflows.language.expressions import prices, tree
+from workflows.language.expressions.calculation import COMPARISONS
 from workflows.language.expressions.library import VARIABLES, CelError
 from workflows.language.expressions.rewrite import iterates
 from workflows.language.expressions.tree import Kind, Node, fill
@@ -25,20 +26,7 @@ _MOST_PAYMENTS = 2_000
 _PICKS = ("_[_]", "_[?_]", "_?._", "first", "last", "slice")  # these give a part of their first operand, unread
 _HANDS_ON = ("orValue", "or", "value", "of", "ofNonZeroValue", "dyn", "coalesce")
 _READS_NOTHING = ("_&&_", "_||_", "!_", "@not_strictly_false", "type", "hasValue")
-_GIVES_LITTLE = (
-    "_==_",
-    "_!=_",
-    "_<_",
-    "_<=_",
-    "_>_",
-    "_>=_",
-    "startsWith",
-    "endsWith",
-    "int",
-    "uint",
-    "double",
-    "bool",
-)
+_GIVES_LITTLE = (*COMPARISONS, "startsWith", "endsWith", "int", "uint", "double", "bool")
 _SORTS = ("sort", "@sortByAssociatedKeys")
 
 
@@ -73,11 +61,9 @@ class Metering:
         if node.kind is Kind.SELECT:
             picked = node.map(lambda operand: self._visit(operand, 0, names))
             self._count(passes)
-            return (
-                node
-                if _root(node) not in (*names, None)
-                else self._read(picked, 0 if node.has(tree.TEST_ONLY) else passes)
-            )
+            if _root(node) not in (*names, None):
+                return node
+            return self._read(picked, 0 if node.has(tree.TEST_ONLY) else passes)
         if node.function:
             return self._call(node, node.function, passes, names)
         self.fixed += cost.ITEM * len(node.subtrees) * max(passes, 1)
@@ -167,7 +153,7 @@ class Metering:
         self.fixed += _PYTHON_CALL // 4
         kept = int(name == "range")  # its first operand is the word `lists`
         given = call.subtrees[kept:]
-        listed = Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, child) for _, child in given))
+        listed = tree.listed(child for _, child in given)
         again = tuple((number, self._parse(f"__v[{at}]")) for at, (number, _) in enumerate(given))
         template = f"cel.bind(__v, A, {_PAY.format(what=name, of='__v', times=passes)} ? B : [][0])"
         return self._wrap(template, listed, B=Node(call.kind, call.fields, (*call.subtrees[:kept], *again)))

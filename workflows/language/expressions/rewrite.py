@@ -89,8 +89,7 @@ class Rewriter:
             return reduce(lambda a, b: self._fill(_COALESCE, A=a, B=b), arguments)
         if name == "first" and len(arguments) == 1:
             return self._fill(_FIRST, A=arguments[0])
-        listed = Node(Kind.LIST, subtrees=tuple((tree.ELEMENTS, argument) for argument in arguments))
-        return self._fill(f"{'__call_time' if name == 'add_time' else '__call'}('{name}', A)", A=listed)
+        return self._fill(f"{'__call_time' if name == 'add_time' else '__call'}('{name}', A)", A=tree.listed(arguments))
 
     def _loop(self, node: Node, written: Node, bound: frozenset[str]) -> Node:
         if node.child(tree.INITIAL).kind is not Kind.LIST:

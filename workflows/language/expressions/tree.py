@@ -1,6 +1,6 @@
 """A parsed expression as a tree. The CEL runtime offers it only as protobuf bytes (`cel/expr/syntax.proto`)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import count
@@ -135,6 +135,10 @@ def fill(template: Node, **holes: Node) -> Node:
 def call(function: str, *operands: tuple[int, Node]) -> Node:
     """Builds a call, also of a function whose name cannot be written in CEL."""
     return Node(Kind.CALL, ((FUNCTION, function),), operands)
+
+
+def listed(items: Iterable[Node]) -> Node:
+    return Node(Kind.LIST, subtrees=tuple((ELEMENTS, item) for item in items))
 
 
 def size(constant: Node) -> int:
