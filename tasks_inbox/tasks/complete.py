@@ -14,7 +14,7 @@ from tasks_inbox.tasks import four_eyes, history
 from tasks_inbox.tasks.eligibility import Anyone, Person, flagged, holds
 from tasks_inbox.tasks.locking import require_active
 from workflows.db import database, prepared
-from workflows.db.prepared import Given, Query, among
+from workflows.db.prepared import Given, Query
 from workflows.engine import events
 from workflows.errors import Forbidden, Invalid, invalid
 from workflows.language import data as json_data
@@ -22,6 +22,7 @@ from workflows.language import task_data
 from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean
 from workflows.models import Access, Member, Run
+from workflows.queries.paging import Among
 from workflows.runtime import commit
 from workflows.runtime.store import Cause
 
@@ -31,7 +32,7 @@ _ANYONE, _ID = Anyone(), Given("id", UUIDField())
 _tasks = Task.objects.of(_ANYONE.tenant)
 _one = Query(_tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)), annotations=["theirs"])
 _several = Query(
-    flagged(_tasks.filter(among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
+    flagged(_tasks.filter(Among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
     .annotate(involved=holds(_ANYONE.involved))
     .order_by("id"),
     annotations=["overdue", "unworkable", "involved"],

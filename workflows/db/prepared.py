@@ -24,12 +24,6 @@ class Given(models.Expression):
         return f"%s::{self.output_field.cast_db_type(connection)}", [self]
 
 
-def among(column: str, values: Given) -> models.Func:
-    return models.Func(
-        column, values, template="(%(expressions)s))", arg_joiner=" = ANY(", output_field=models.BooleanField()
-    )
-
-
 class Query(Generic[_M]):
     """A queryset as a prepared statement. `related` is a chain of foreign keys whose rows are read too, and exist."""
 

@@ -10,7 +10,7 @@ from uuid import UUID
 from django.contrib.postgres.expressions import ArraySubquery
 from django.core.exceptions import ValidationError
 from django.db import connection
-from django.db.models import BooleanField, DateTimeField, Field, Func, PositiveIntegerField, Q, QuerySet
+from django.db.models import BooleanField, DateTimeField, Expression, Field, Func, PositiveIntegerField, Q, QuerySet
 
 from workflows.errors import invalid
 from workflows.language import data
@@ -50,8 +50,8 @@ class Among(Func):
 
     template, arg_joiner, output_field = "%(expressions)s)", " = ANY(", BooleanField()
 
-    def __init__(self, field: str, values: QuerySet[Any, Any]) -> None:
-        super().__init__(field, ArraySubquery(values))
+    def __init__(self, field: str, values: QuerySet[Any, Any] | Expression) -> None:
+        super().__init__(field, values if isinstance(values, Expression) else ArraySubquery(values))
 
 
 def page(rows: QuerySet[Any], cursor: str | None, size: int, walk: Walk | None = None) -> Page:
