@@ -15,7 +15,7 @@ from random import Random
 from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 from django.db.models import Min
 
-from config import logs
+from config import data_folder, logs
 from config.demo.stories import STORIES, TENANT, Case, Story, dispute
 from connectors import addresses
 from workflows import bus
@@ -45,10 +45,11 @@ def prepare() -> None:
 
 
 @contextmanager
-def filling(bank: tuple[str, int]) -> Iterator[None]:
+def filling() -> Iterator[None]:
     """Plays the stories in a thread while the block runs. Any that are left are played at the next start."""
+    host, _, port = data_folder.read("demo-bank").partition(":")  # which `loading.running` has written
     stop = threading.Event()
-    thread = threading.Thread(target=_fill, args=(bank, stop), name="demo", daemon=True)
+    thread = threading.Thread(target=_fill, args=((host, int(port)), stop), name="demo", daemon=True)
     logs.hide_warnings(lambda run: threading.current_thread() is thread)  # the stories' failures are planted
     thread.start()
     try:

@@ -5,7 +5,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
 
@@ -15,11 +15,10 @@ from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from config import data_folder
-from config.demo import agent, examples
-from config.demo import history as demo_history
-from config.demo import webhooks as webhook_demo
+from config.demo import agent, examples, history, webhooks
 from config.demo.examples import onboarding
 from config.demo.examples.bank import Bank
+from config.demo.stories import TENANT
 from connectors import connections
 from connectors.models import Connection
 from workflows.access import members, tokens
@@ -28,7 +27,6 @@ from workflows.publishing import classes, releases, versions
 from workflows.runtime import start
 from workflows.runtime.store import Cause
 
-_TENANT = "default"
 # Full-strength hashes would add seconds to the first start. These passwords are random, and Django hashes each again
 # when it is first used.
 _HASHER, _FEW_ROUNDS = PBKDF2PasswordHasher(), 20_000
@@ -59,36 +57,30 @@ def running() -> Iterator[None]:
             bank.shutdown()
 
 
-def history() -> AbstractContextManager[None]:
-    """Fills in past runs in the background. Enter it inside `running`, after start-up, which it would slow down."""
-    host, _, port = data_folder.read("demo-bank").partition(":")
-    return demo_history.filling((host, int(port)))
-
-
 @transaction.atomic
 def load(bank_url: str) -> list[UUID]:
     """Adds the missing parts of the demo, and keeps a user's changes. Returns the sample runs that it started."""
-    bank = Connection.objects.of(_TENANT).filter(name="bank").first()
+    bank = Connection.objects.of(TENANT).filter(name="bank").first()
     bank_config = {"base_url": bank_url, "idempotency_lifetime": "24h"}
     if bank is None:
-        connections.create(_TENANT, "bank", "http", bank_config, {}, None)
+        connections.create(TENANT, "bank", "http", bank_config, {}, None)
     elif str(bank.config.get("base_url")).startswith("http://127.0.0.1:"):
         connections.change(bank, bank.config | bank_config, {}, None)
-    webhook_demo.load(_TENANT)
-    agent.load(_TENANT)
-    if Workflow.objects.of(_TENANT).filter(slug="claim", created_by="demo").exists():
+    webhooks.load(TENANT)
+    agent.load(TENANT)
+    if Workflow.objects.of(TENANT).filter(slug="claim", created_by="demo").exists():
         return []
     for username, (access, roles, _) in _LOGINS.items():
-        member = members.add(_TENANT, username, None, access=access, roles=roles)
+        member = members.add(TENANT, username, None, access=access, roles=roles)
         member.user.password = _HASHER.encode(_secret(username), _HASHER.salt(), _FEW_ROUNDS)
         member.user.save(update_fields=["password"])
         if access == Access.AUTHOR:
             tokens.issue(member, "demo", None, secret=_token())
     for path in (*examples.DEFINITIONS, examples.FOLDER / "weekly_review.yaml"):
-        releases.publish(_TENANT, versions.save(_TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
-    classes.publish_changed(_TENANT, [onboarding])
-    samples = [start.start(_TENANT, start.Request(*sample), Cause("operator")) for sample in examples.SAMPLE_RUNS]
-    demo_history.prepare()
+        releases.publish(TENANT, versions.save(TENANT, path.read_bytes(), "demo").workflow.slug, None, "demo")
+    classes.publish_changed(TENANT, [onboarding])
+    samples = [start.start(TENANT, start.Request(*sample), Cause("operator")) for sample in examples.SAMPLE_RUNS]
+    history.prepare()
     return [sample.id for sample in samples]
 
 
@@ -105,7 +97,7 @@ def suggestions() -> str:
     """What a newcomer can try first, for `stepwell up` to print."""
     command = "stepwell" if shutil.which("stepwell") else shlex.quote(str(Path(sys.executable).with_name("stepwell")))
     return (
-        f"{agent.instructions(_TENANT)}"
+        f"{agent.instructions(TENANT)}"
         f"\nStart a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
         "\nOr start a claim, then approve it in the inbox as claims-clerk:\n\n"
         f"  export STEPWELL_TOKEN={_token()}\n"

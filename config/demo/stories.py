@@ -9,7 +9,7 @@ from uuid import UUID
 
 from django.db.models import Q
 
-from config.demo import webhooks as webhook_demo
+from config.demo import webhooks
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks import assignment
 from tasks_inbox.tasks.complete import complete
@@ -125,11 +125,11 @@ def onboarding(case: Case) -> Waits:
 def dispute(case: Case) -> Waits:
     about = {"id": case.key, "amount": case.random.randint(20, 900), "customer": case.customer}
     if case.one_in(5):  # the provider leaves the amount out at first, so the delivery fails
-        webhook_demo.receive(TENANT, "dispute.created", {"id": case.key})
+        webhooks.receive(TENANT, "dispute.created", {"id": case.key})
         yield timedelta(minutes=10)
-    webhook_demo.receive(TENANT, "dispute.created", about)
+    webhooks.receive(TENANT, "dispute.created", about)
     yield case.hours(20)
-    webhook_demo.receive(TENANT, "dispute.withdrawn", about)
+    webhooks.receive(TENANT, "dispute.withdrawn", about)
 
 
 Story = Callable[[Case], Waits]

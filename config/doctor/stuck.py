@@ -8,9 +8,9 @@ from django.db.models.functions import Cast
 
 from tasks_inbox.models import ACTIVE, Task
 from workflows.models import DeadLetter, Incident, Run, Timer, Wakeup
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.queries.runs import OPEN
 
-_MOVABLE = [status for status in RUN_STATUSES if status not in (*ENDED, "paused")]
+_MOVABLE = [status for status in OPEN if status != "paused"]
 _AWAITS_SIGNAL = Q(waits__contains=[{"reason": "signal"}])
 
 
@@ -23,7 +23,7 @@ def runs() -> list[tuple[str, UUID]]:
         _of(movable.alias(waits=Cast("waiting_on", JSONField())).filter(_AWAITS_SIGNAL), "id"),
         _of(Task.objects.filter(status__in=ACTIVE), "run_id"),
         _of(Incident.objects.filter(status="open"), "run_id"),
-        _of(Run.objects.filter(status__in=(*_MOVABLE, "paused"), awaited_as__isnull=False), "parent_id"),
+        _of(Run.objects.filter(status__in=OPEN, awaited_as__isnull=False), "parent_id"),
     ]
     timers = Timer.objects.filter(status="pending", run__status__in=_MOVABLE)
     for rows in on_the_bus:

@@ -12,7 +12,7 @@ from workflows.bus import pause, presence
 from workflows.db import database
 from workflows.language.data import JsonObject
 from workflows.models import DeadLetter, Run, Wakeup, WorkflowVersion
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.queries.runs import OPEN
 from workflows.tools import TOOLS
 
 _LATE = timedelta(seconds=30)
@@ -40,7 +40,7 @@ def check_workers() -> Iterator[Finding]:
 
 
 def check_tools() -> Iterator[Finding]:
-    open_runs = Run.objects.filter(status__in=set(RUN_STATUSES) - set(ENDED))
+    open_runs = Run.objects.filter(status__in=OPEN)
     in_use = WorkflowVersion.objects.filter(release__in=open_runs.values("release"))
     releases = defaultdict(set)
     for release, definition in in_use.values_list("release", "definition"):

@@ -1,4 +1,4 @@
-"""The tables. Every row has its tenant, and is read through `Model.objects.of(tenant)`."""
+"""The tables. A tenant's rows are read through `Model.objects.of(tenant)`. A few tables serve all tenants."""
 
 from workflows.models.access import Access, AuditEntry, Installation, Member, Project, Token
 from workflows.models.base import Tenant

@@ -5,7 +5,9 @@ from django.db import models
 from workflows.models.base import DataField, HotRow, Now
 
 
-class Message(HotRow):
+class BusRow(HotRow):
+    """What a wakeup and its dead letter share."""
+
     id = models.UUIDField(primary_key=True)
     queue = models.CharField(max_length=32)
     kind = models.CharField(max_length=32)
@@ -18,7 +20,7 @@ class Message(HotRow):
         abstract = True
 
 
-class Wakeup(Message):
+class Wakeup(BusRow):
     """Work that is due at some time. A claim moves that time ahead by a lease, and a handled row is deleted."""
 
     due_at = models.DateTimeField()
@@ -30,7 +32,7 @@ class Wakeup(Message):
         indexes = [models.Index(name="wakeup_due", fields=["queue", "tenant", "due_at"])]
 
 
-class DeadLetter(Message):
+class DeadLetter(BusRow):
     """A wakeup that kept failing, until an operator replays it."""
 
     deliveries = models.PositiveIntegerField()

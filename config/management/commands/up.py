@@ -10,7 +10,7 @@ from django.core.management import CommandError, call_command
 
 from config import data_folder
 from config.database.embedded import Postgres
-from config.demo import loading
+from config.demo import history, loading
 from config.management.commands import migrate
 from config.management.commands.worker import start_workers
 from config.processes import node
@@ -63,7 +63,7 @@ class Command(node.Command):
                 supervisor.start("beat")
                 self._greet(suggestions, logins, embedded=postgres is not None)
                 if options["demo"]:
-                    stack.enter_context(loading.history())
+                    stack.enter_context(history.filling())
                 supervisor.keep_alive(postgres.revive if postgres else lambda: None)
             self.stdout.write("\nStopping.")
 

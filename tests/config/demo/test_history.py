@@ -9,8 +9,8 @@ from workflows.language.durations import parse_timestamp
 
 @pytest.fixture
 def admin(api, monkeypatch):
-    for module, name in ((loading, "_TENANT"), (history, "TENANT"), (stories, "TENANT")):
-        monkeypatch.setattr(module, name, api.tenant)
+    for module in (loading, history, stories):
+        monkeypatch.setattr(module, "TENANT", api.tenant)
     with loading.running():
         work()
         yield api
