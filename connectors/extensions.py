@@ -6,6 +6,7 @@ from django.db.models.signals import post_migrate
 
 from connectors import admin, connections, descriptors, discovery, queries, registry, signals, throttle
 from connectors import metrics as connector_metrics
+from connectors.models import Delivery
 from connectors.webhooks import activation, case_parts, health, intake, outbox, processing, sending
 from connectors.webhooks import retention as delivery_retention
 from workflows import metrics, tools
@@ -16,7 +17,7 @@ from workflows.calls import connection_limits
 from workflows.jobs.catalog import JOBS
 from workflows.publishing import activators, catalog
 from workflows.queries import dashboard, search
-from workflows.runtime import retention, transition
+from workflows.runtime import retention, transition, writes
 
 
 def install() -> None:
@@ -27,6 +28,7 @@ def install() -> None:
         health.MAIL_WAKEUP: health.mail_member,
     }
     transition.watch(outbox.WATCHER)
+    writes.include(Delivery)
     connection_limits.install(throttle)
 
     registry.installed |= discovery.find_all()

@@ -3,7 +3,7 @@
 import re
 
 from tasks_inbox.admin.panels import run_panel
-from tasks_inbox.models import Task
+from tasks_inbox.models import Task, TaskEvent
 from tasks_inbox.staffing.members import return_tasks
 from tasks_inbox.tasks import approvals, case_parts, mail, queries
 from tasks_inbox.tasks import effects as task_effects
@@ -16,7 +16,7 @@ from workflows.bus import dispatch
 from workflows.engine import effects
 from workflows.engine.migration_plan import ReviseTask
 from workflows.queries import dashboard, search, step_work
-from workflows.runtime import transition
+from workflows.runtime import transition, writes
 
 
 def install() -> None:
@@ -27,6 +27,9 @@ def install() -> None:
         ReviseTask: task_effects.revise,
         effects.WithdrawTask: task_effects.withdraw,
     }
+    transition.effect_records[effects.OpenTask] = task_effects.plain_task
+    writes.include(Task)
+    writes.include(TaskEvent)
     members.changed.connect(return_tasks)
     step_work.approval_sources.append(approvals.latest)
     cases.parts |= case_parts.PARTS

@@ -1,10 +1,11 @@
 """Writing outbound deliveries. The engine's events become deliveries in the transaction that causes them."""
 
+import json
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from connectors.models import Delivery, Direction, Subscription
+from connectors.models import Delivery, Direction
 from connectors.models.deliveries import failure
 from connectors.models.subscriptions import matches
 from workflows import bus
@@ -12,6 +13,7 @@ from workflows.engine import effects
 from workflows.language import data
 from workflows.language.data import Json, JsonObject, timestamp_text
 from workflows.runtime.ids import new_id
+from workflows.runtime.rows import Record
 from workflows.runtime.transition import Transition, Watcher
 
 WAKEUP = "outbound_delivery"
@@ -31,30 +33,14 @@ EVENTS: dict[str, tuple[str, ...]] = {  # with what each takes from its line of 
     "incident.opened": ("incident", "error"),
     "incident.resolved": ("incident",),
 }
-_LISTENING = """EXISTS (
-    SELECT FROM connectors_subscription WHERE tenant_id = {tenant} AND direction = 'outbound' AND deleted_at IS NULL)"""
+_SUBSCRIBERS = """(
+    SELECT json_agg(json_build_array(id, connection, events) ORDER BY id)::text FROM connectors_subscription
+    WHERE tenant_id = {tenant} AND direction = 'outbound' AND deleted_at IS NULL)"""
 
 
-def _announce(transition: Transition, lines: list[JsonObject], done: list[effects.Effect]) -> None:
-    """Writes a transition's deliveries, for inactive subscriptions too: a worker holds those, under the lanes' lock."""
-    listening = Subscription.objects.of(transition.run.tenant).filter(direction=Direction.OUTBOUND, deleted_at=None)
-    if deliveries := list(
-        _deliveries(transition, lines, done, list(listening.values_list("id", "connection", "events")))
-    ):
-        wakeups = [plan(delivery, transition.now) for delivery in deliveries]
-        Delivery.objects.bulk_create(deliveries)
-        bus.schedule(*wakeups)
-
-
-WATCHER = Watcher(EVENTS, _LISTENING, _announce)
-
-
-def _deliveries(
-    transition: Transition,
-    history: list[JsonObject],
-    done: list[effects.Effect],
-    subscriptions: list[tuple[int, str, list[str]]],
-) -> Iterator[Delivery]:
+def _announce(transition: Transition, history: list[JsonObject], done: list[effects.Effect]) -> Iterator[Record]:
+    """Yields each delivery and its wakeup. The worker holds those of an inactive subscription."""
+    subscriptions = json.loads(transition.run.subscribers or "[]")
     refused = {line["data"]["task"] for line in history if line["type"] == "task.refused"}  # it never existed
     lines = (line for line in history if line["type"] in EVENTS and line["data"].get("task") not in refused)
     for place, line in enumerate(lines):
@@ -63,7 +49,10 @@ def _deliveries(
                 at = transition.now + timedelta(microseconds=place)  # so that the list keeps their order
                 delivery = blank(transition.run.tenant, connection, subscription, transition.run.id, at)
                 fill(delivery, line["type"], _about(transition, line, done), f"msg_{delivery.id.hex}")
-                yield delivery
+                yield from (plan(delivery, transition.now), delivery)
+
+
+WATCHER = Watcher(_SUBSCRIBERS, _announce)
 
 
 def _about(transition: Transition, line: JsonObject, done: list[effects.Effect]) -> JsonObject:

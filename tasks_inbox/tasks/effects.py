@@ -1,6 +1,8 @@
 """What the engine asks of the inbox. These run in the transaction that moves the run."""
 
-from tasks_inbox.models import IS_ACTIVE, Task
+from collections.abc import Sequence
+
+from tasks_inbox.models import IS_ACTIVE, Task, TaskEvent
 from tasks_inbox.tasks import assignment, four_eyes, history, mail
 from tasks_inbox.tasks.eligibility import obstacle
 from tasks_inbox.tasks.locking import hold_name
@@ -9,6 +11,7 @@ from workflows.db import prepared
 from workflows.engine import effects, events
 from workflows.engine.migration_plan import ReviseTask
 from workflows.engine.snapshot import Failure
+from workflows.runtime.rows import Record
 from workflows.runtime.transition import Transition
 
 _COPIED = (
@@ -18,7 +21,7 @@ _COPIED = (
 )
 
 
-def open_task(transition: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+def _new(transition: Transition, opened: effects.OpenTask) -> tuple[Task, TaskEvent]:
     task = Task(
         **{name: getattr(opened, name) for name in _COPIED},
         tenant_id=transition.run.tenant,
@@ -29,15 +32,27 @@ def open_task(transition: Transition, opened: effects.OpenTask) -> events.TaskRe
         payload=opened.approves["input"] if opened.approves and opened.payload is None else opened.payload,
         due_at=opened.due,
         created_at=transition.now,
+        excluded=[],
     )
     task.effective_roles = task.named_roles
+    said = {"roles": task.effective_roles}
+    return task, TaskEvent(tenant_id=task.tenant_id, task_id=task.id, type="created", at=transition.now, data=said)
+
+
+def plain_task(transition: Transition, opened: effects.OpenTask) -> Sequence[Record]:
+    """The rows of a task that names no person, so that opening it needs no query."""
+    return () if opened.assignee or opened.exclude or opened.distinct_from else _new(transition, opened)
+
+
+def open_task(transition: Transition, opened: effects.OpenTask) -> events.TaskRefused | None:
+    task, created = _new(transition, opened)
     task.excluded = four_eyes.excluded_from(task, opened.exclude)
     assignee = opened.assignee and usernames.spelt(opened.assignee, task.tenant_id)
     if assignee and (why := _obstacle(task, assignee)):
         failure = Failure("not_eligible", f"The task cannot be assigned. {why}", {"assignee": opened.assignee})
         return events.TaskRefused(opened.step_run, opened.id, failure)
     prepared.insert(task)
-    history.record(task, "created", None, transition.now, roles=task.effective_roles)
+    prepared.insert(created)
     assignment.hand(task, assignee, None, transition.now)
     return None
 

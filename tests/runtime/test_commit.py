@@ -2,20 +2,23 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
-from django.db import connection
+from django.db import connection, transaction
 
 from tests.support.bus import claim, work
 from tests.support.waiting import eventually
 from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.db import database
+from workflows.db.group_commit import GroupCommit
 from workflows.engine import effects, events
+from workflows.errors import Refused
 from workflows.models import Run
-from workflows.runtime import commit, store, transition
+from workflows.runtime import commit, signals, store, transition
 from workflows.runtime.ids import new_id
 
 TWO_CALLS = """
@@ -25,6 +28,7 @@ steps:
   - {id: b, kind: call, tool: test.tool}
 """
 HEAR = "id: hear\nsteps: [{id: hear, kind: signal, signal: go, set: {heard: '${ result }'}}]"
+CLAIM = "id: claim\nbusiness_reference: {key: '${ input.claim }', unique: true}\nsteps: [{id: review, kind: task}]"
 NAP = "id: nap\nsteps: [{id: nap, kind: timer, duration: 1m}]"
 
 
@@ -33,6 +37,12 @@ def statements(monkeypatch):
     sent, execute = [], database.execute
     monkeypatch.setattr(database, "execute", lambda text, *more: sent.append(text.split()[0]) or execute(text, *more))
     return sent
+
+
+def subscribe(api, service, *events):
+    settings = {"config": {"url": service.url}, "secrets": {"signing_secret": "whsec_" + "A" * 32}}
+    api.post("/connections", {"name": "out", "connector": "webhook", **settings})
+    api.post("/subscriptions", {"connection": "out", "events": events, "direction": "outbound"})
 
 
 def signal_command(api, run, payload):
@@ -49,6 +59,62 @@ def test_each_call_of_a_plain_run_costs_one_statement(api, tool, statements):
     work(bus.CALLS)
     assert statements == ["SELECT", "WITH", "WITH"]
     assert api.output(run) == {"a": 1}
+
+
+def test_a_start_with_both_keys_a_task_and_a_subscriber_is_one_statement(api, service, statements):
+    subscribe(api, service, "run.started", "task.created")
+    api.publish(CLAIM)
+    locked = sdk.start("claim", {"claim": "A"}, tenant=api.tenant, idempotency_key="a")  # which reads the release
+    statements.clear()
+    quick = sdk.start("claim", {"claim": "B"}, tenant=api.tenant, idempotency_key="b")
+    assert statements == ["WITH"]
+    assert api.history(quick.id) == api.history(locked.id)
+    assert (len(api.list("/tasks")), len(api.list("/deliveries"))) == (2, 4)
+    work()
+    assert len(service.received) == 4
+    assert sdk.start("claim", {"claim": "B"}, tenant=api.tenant, idempotency_key="b") == quick
+    assert api.refusal("POST", "/runs", {"workflow": "claim", "input": {"claim": "B"}})[1] == "duplicate_business_key"
+
+
+def test_a_signal_with_a_key_is_one_read_and_one_write(api, statements):
+    run, sent = api.run(HEAR), partial(signals.send_to_run, api.tenant, name="go", payload=1, idempotency_key="k")
+    statements.clear()
+    first = sent(run)
+    assert statements == ["SELECT", "WITH"]
+    assert (api.output(run), sent(run)) == ({"heard": 1}, first)
+
+
+def test_a_start_follows_whatever_was_published_since_the_last(api):
+    start = partial(sdk.start, "hear", tenant=api.tenant)
+    api.publish(f"{HEAR}\ninput_schema: {{type: object, required: [n]}}")
+    first = start({"n": 1}, idempotency_key="k")
+    api.publish(HEAR)
+    assert api.get(f"/runs/{start({}).id}")["version"] == 2  # which version 1 would refuse
+    api.publish(HEAR.replace("go", "now"))
+    assert api.get(f"/runs/{start({}).id}")["version"] == 3
+    api.post("/workflows/hear/unpublish", {})
+    with pytest.raises(Refused, match="not published"):
+        start({})
+    assert start({"n": 1}, idempotency_key="k") == first
+
+
+@pytest.mark.parametrize(("claim", "key"), [("A", "other"), ("other", "a")])
+def test_a_key_that_an_open_transaction_holds_delays_only_the_start_that_needs_it(api, claim, key):
+    api.publish(CLAIM)
+    start = partial(sdk.start, "claim", tenant=api.tenant)
+    with ThreadPoolExecutor(2) as threads:
+        with transaction.atomic():
+            start({"claim": "A"}, idempotency_key="a")
+            rival = threads.submit(start, {"claim": claim}, idempotency_key=key)
+            eventually(lambda: database.execute("SELECT FROM pg_locks WHERE NOT granted"))
+            assert threads.submit(start, {"claim": "B"}, idempotency_key="b").result(30).status == "waiting"
+        with pytest.raises(Refused, match="already"):
+            rival.result()
+
+
+def test_a_run_that_ends_as_it_starts_keeps_no_business_key(api):
+    api.publish(CLAIM.replace("kind: task", "kind: end"))
+    assert [sdk.start("claim", {"claim": "A"}, tenant=api.tenant).status for _ in range(3)] == ["completed"] * 3
 
 
 def test_timers_that_are_claimed_together_share_one_read_and_one_write(api, clock, statements):
@@ -83,17 +149,7 @@ def test_a_tool_cannot_change_the_state_through_what_it_returned(api, tool):
 
 
 def test_a_subscription_that_is_made_during_a_call_hears_of_its_end(api, tool, service):
-    api.post(
-        "/connections",
-        {
-            "name": "out",
-            "connector": "webhook",
-            "config": {"url": service.url},
-            "secrets": {"signing_secret": "whsec_" + "A" * 32},
-        },
-    )
-    wanted = {"connection": "out", "events": ["run.completed"], "direction": "outbound"}
-    tool(lambda *_: api.post("/subscriptions", wanted)["id"])
+    tool(lambda *_: subscribe(api, service, "run.completed"))
     api.output(api.run("id: one\nsteps: [{id: a, kind: call, tool: test.tool}]"))
     assert len(api.list("/deliveries")) == 1
 
@@ -101,7 +157,7 @@ def test_a_subscription_that_is_made_during_a_call_hears_of_its_end(api, tool, s
 def test_of_two_changes_to_one_run_only_the_first_is_written(api):
     run, other = api.run(HEAR), api.run(HEAR)
     first, second, third = signal_command(api, run, 1), signal_command(api, run, 2), signal_command(api, other, 3)
-    assert commit.submit_ready([first, second, third]) == [first, third]
+    assert list(commit.submit_ready([first, second, third])) == [first, third]
     assert not commit.submit_ready([second])
     assert (api.output(run), api.output(other)) == ({"heard": 1}, {"heard": 3})
 
@@ -111,7 +167,7 @@ def test_a_locked_run_holds_up_no_other_in_its_batch(api):
     changes = [signal_command(api, held, 1), signal_command(api, free, 2)]
     with database.connect("test") as other, other.transaction():
         other.execute("SELECT FROM workflows_run WHERE id = %s FOR NO KEY UPDATE", [held])
-        assert commit.submit_ready(changes) == [changes[1]]
+        assert list(commit.submit_ready(changes)) == [changes[1]]
     assert api.get(f"/runs/{held}")["status"] == "waiting"
 
 
@@ -156,7 +212,7 @@ def test_those_who_come_during_a_batch_share_the_next_and_its_failure():
         if len(items) > 1:
             raise OSError("down")
 
-    group = commit.GroupCommit(work_on)
+    group = GroupCommit(work_on)
     with ThreadPoolExecutor(4) as threads:
         first = threads.submit(group.join, 0)
         eventually(lambda: seen)
@@ -172,7 +228,7 @@ def test_a_command_whose_run_has_moved_is_repeated_under_the_lock(api):
     run = api.run(HEAR)
     outdated = signal_command(api, run, 1)
     sdk.signal(run, "aside")
-    assert commit.submit(outdated).changed
+    assert commit.submit(outdated).transition
     assert (api.output(run), api.history(run).count("signal.received")) == ({"heard": 1}, 2)
 
 

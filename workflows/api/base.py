@@ -85,12 +85,7 @@ class Resource(viewsets.GenericViewSet[_M]):
         return super().filter_queryset(queryset) if self.action == "list" else queryset
 
     def body(self, shape: type[Body]) -> dict[str, Any]:
-        """The validated body."""
-        if isinstance(self.request.data, dict):
-            return dict(_cached_serializer(shape).run_validation(self.request.data))
-        serializer = shape(data=self.request.data)
-        serializer.is_valid(raise_exception=True)
-        return dict(serializer.validated_data)
+        return validated(shape, self.request.data)
 
     def parameters(self, shape: type[Body]) -> dict[str, Any]:
         """The validated query string, for a GET or a DELETE, which has no body."""
@@ -110,6 +105,14 @@ class Resource(viewsets.GenericViewSet[_M]):
             return sheet
         rows, link = page_of_list(list(rows), self.request)
         return Response({"results": shape(rows, many=True).data, "next": link})
+
+
+def validated(shape: type[Body], given: Json) -> dict[str, Any]:
+    if isinstance(given, dict):
+        return dict(_cached_serializer(shape).run_validation(given))
+    serializer = shape(data=given)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
 
 
 def represent(shape: Callable[[], serializers.BaseSerializer[Any]], row: models.Model) -> dict[str, Any]:

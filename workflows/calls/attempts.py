@@ -143,8 +143,7 @@ class _Attempt:
             command.claim = None
         if ended.late or not self._unlimited:
             command.also = lambda: connection_limits.leave(self.claim, self.step.connection)
-        transition, _, changed = commit.submit(command)
-        if changed and following:
+        if (transition := commit.submit(command).transition) and following:
             (self.following,) = following
             if len(transition.snapshot.executions) == 1:
                 transition.run.snapshot, self.following.run = store.as_stored(transition.snapshot), transition.run

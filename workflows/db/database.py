@@ -130,5 +130,9 @@ def lock_name(*parts: str, shared: bool = False) -> None:
     """Holds a name, which need not be any row's, until the transaction ends."""
     execute(
         f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}(hashtextextended(%(name)s, 0))",
-        {"name": "\n".join(parts)},
+        {"name": name_of(*parts)},
     )
+
+
+def name_of(*parts: str) -> str:
+    return "\n".join(parts)

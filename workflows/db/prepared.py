@@ -84,6 +84,27 @@ def update(row: models.Model, *names: str) -> None:
     database.execute(_update(type(row), names), _values(row, names) | {"pk": row.pk})
 
 
+def as_json(row: models.Model) -> dict[str, Any]:
+    """A new row as `insert_from_json` reads it."""
+    values = vars(row)
+    return {name: f"\\x{v.hex()}" if isinstance(v := values[name], bytes) else v for name in _columns(type(row))}
+
+
+def insert_from_json(model: type[models.Model], rows: str, source: str) -> str:
+    """The SQL that inserts rows from a JSON array. `rows` is that array's column in the table `source`."""
+    table, columns = model._meta.db_table, _columns(model)
+    return f"""
+        INSERT INTO {table} ({", ".join(f'"{name}"' for name in columns)})
+        SELECT {", ".join(f"new.{name}" for name in columns)}
+        FROM {source}, json_populate_recordset(NULL::{table}, {source}.{rows}) AS new
+    """
+
+
+@cache
+def _columns(model: Any) -> list[str]:
+    return [field.attname for field in model._meta.concrete_fields if field is not model._meta.auto_field]
+
+
 @cache
 def _insert(model: Any, names: tuple[str, ...]) -> str:
     columns = ", ".join(f'"{model._meta.get_field(name).column}"' for name in names)

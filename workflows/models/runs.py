@@ -3,7 +3,7 @@
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
-from workflows.models.base import DataField, HotRow, Now, TenantRow, ends_when, one_of
+from workflows.models.base import DataField, HotRow, Now, ends_when, one_of
 from workflows.models.definitions import Release
 
 ENDED = ("completed", "failed", "cancelled", "terminated")
@@ -108,7 +108,7 @@ class KeyClaim(HotRow):
         constraints = [models.UniqueConstraint(name="key_claim_is_unique", fields=["tenant", "workflow", "key"])]
 
 
-class IdempotencyKey(TenantRow):
+class IdempotencyKey(HotRow):
     operation = models.CharField(max_length=64)
     key = models.CharField(max_length=256)
     request_digest = models.CharField(max_length=64)

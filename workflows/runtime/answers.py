@@ -8,7 +8,7 @@ from workflows.engine import effects
 from workflows.language.data import Json
 from workflows.models import CompensationEntry, KeyClaim, Signal, StepItem, StepRun
 from workflows.runtime import statements
-from workflows.runtime.transition import Transition
+from workflows.runtime.transition import Transition, business_key_lock
 
 
 def read_items(transition: Transition, question: effects.ReadItems) -> Json:
@@ -56,6 +56,7 @@ def recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
 def claim_key(transition: Transition, question: effects.ClaimKey) -> Json:
     run = transition.run
     claim = {"tenant": run.tenant, "workflow": run.workflow, "key": question.key, "run": run.id}
+    database.lock_name(business_key_lock(run, question.key))
     ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": transition.predecessor})
     if holder != run.id:
         return str(holder)

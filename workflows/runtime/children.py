@@ -12,7 +12,7 @@ from workflows.engine.snapshot import Identity
 from workflows.errors import Invalid, Refused
 from workflows.language.data import Json
 from workflows.models import Run, Signal, StepRun
-from workflows.runtime import commit, start
+from workflows.runtime import commit, new_runs
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 
@@ -31,7 +31,7 @@ def start_run(transition: Transition, request: effects.StartRun) -> Json:
 
 def _create(transition: Transition, request: effects.StartRun) -> UUID:
     source, succeeds = transition.run, request.relation == "successor"
-    run, _ = start.prepare(source.tenant, request.workflow, request.version)
+    run, _ = new_runs.read(source.tenant, new_runs.NewRun(request.workflow, request.version))
     run.project = source.project
     if succeeds:
         run.parent, run.parent_step_run, run.awaited_as = source.parent, source.parent_step_run, source.awaited_as

@@ -1,20 +1,19 @@
 """The one write path: `submit` gives a run an event, and commits what follows from it.
 
 It first advances the run without a lock, and writes the change in a commit that it shares with other threads. The
-statement admits the change only if the run has not moved meanwhile. After a conflict, or if the event needs more than
-that one statement, it locks the run and advances it in a transaction. A change that was not admitted wrote nothing.
+statement admits the change only if what it assumed still holds: the run has not moved, the release is the published
+one, and its keys are free. Otherwise, or if the event needs more than that one statement, it locks the run and
+advances it in a transaction. A change that was not admitted wrote nothing.
 
 An operation that must look at the run before it knows its event opens `locked`, and calls `apply`.
 """
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Generic, NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import DatabaseError, transaction
@@ -22,28 +21,29 @@ from django.db import DatabaseError, transaction
 from workflows import bus
 from workflows.bus.dispatch import note_stale
 from workflows.db import clock, database
-from workflows.engine.events import Event
-from workflows.runtime import store, writes
+from workflows.db.group_commit import GroupCommit
+from workflows.engine.events import Event, SignalReceived
+from workflows.errors import Invalid, Refused
+from workflows.language.data import JsonObject
+from workflows.runtime import idempotency, new_runs, store, writes
+from workflows.runtime.new_runs import NewRun
 from workflows.runtime.store import Cause, Seen
 from workflows.runtime.transition import BeforeWrite, Change, Transition
-
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
-_LARGEST_GROUP = 64
 
 logger = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Command:
     """An event for a run, with whatever must commit together with it."""
 
     tenant: str
-    run: UUID
-    event: Event | Callable[[datetime], Event]  # a function is given the database's time
+    run: UUID | NewRun
+    event: Event | Callable[[Transition], Event]  # a function, if it needs the time or a new run's id
     cause: Cause
     claim: bus.Claim | None = None  # the wakeup that brought the event, which the same write deletes
-    seen: Seen | None = None  # the run, if the caller has read it already or it is new
+    seen: Seen | None = None  # the run, if the caller has read it already
+    key: idempotency.Key | None = None
     before_write: BeforeWrite | None = None
     earlier: Callable[[Transition], Iterable[Event]] | None = None  # finds the events that the run must get first
     also: Callable[[], None] | None = None  # more work for the same transaction
@@ -53,14 +53,13 @@ class Command:
         assert claim.run_id
         return cls(claim.tenant_id, claim.run_id, event, Cause(text=str(claim)), claim, seen)
 
-    def event_at(self, now: datetime) -> Event:
-        return self.event if isinstance(self.event, Event) else self.event(now)
+    def event_for(self, transition: Transition) -> Event:
+        return self.event if isinstance(self.event, Event) else self.event(transition)
 
 
 class Outcome(NamedTuple):
-    transition: Transition  # the run as the event left it
-    event: Event
-    changed: bool  # False if the event was stale
+    subject: UUID  # the signal that the command sent, or else its run
+    transition: Transition | None  # the run as the event left it. None if the event was stale, or its key was used.
 
 
 def submit(command: Command) -> Outcome:
@@ -68,32 +67,27 @@ def submit(command: Command) -> Outcome:
 
     Raises `Refused` or `Invalid` if the run rejects the event, and `bus.Stale` if the claim is no longer held.
     """
-    transition = None if database.in_transaction() else _without_lock(command)
-    if transition:
-        event = command.event_at(transition.now)
-        if proposed := transition.propose(event, command.claim, command.before_write):
-            after, change = proposed
-            if id(change) in _groups[change.new, change.woken].join(change):
-                return Outcome(after, event, changed=True)
-    with transaction.atomic():
-        if (seen := command.seen) and seen.run and seen.run.snapshot is None:  # a new run has no row to lock
-            return _under_lock(command, transition or Transition(seen.run, seen.now, command.cause))
-        return _under_lock(command, Transition(*store.lock(command.tenant, command.run), command.cause))
+    if proposed := _propose(command):
+        outcome, change = proposed
+        if change in _groups[change.new, change.woken].join(change):
+            return outcome
+    if command.key is None:
+        with transaction.atomic():
+            return _under_lock(command)
+    with idempotency.held(command.key) as row:
+        outcome = Outcome(row.subject, None) if row.subject else _under_lock(command)
+        row.subject = outcome.subject
+        return outcome
 
 
-def submit_ready(commands: Iterable[Command]) -> list[Command]:
-    """Writes, by one statement, those of these wakeups' commands that need no lock, and returns them.
+def submit_ready(commands: Iterable[Command]) -> dict[Command, Outcome]:
+    """Writes, by one statement, those of these commands that need no lock. They are all starts, or all wakeups.
 
     It never waits, so a batch handler may call it. The others are left to `submit`.
     """
-    ready = []
-    for command in commands:
-        if transition := _without_lock(command):
-            event = command.event_at(transition.now)
-            if proposed := transition.propose(event, command.claim, command.before_write):
-                ready.append((command, proposed[1]))
-    written = _write_group([change for _, change in ready]) if ready else set()
-    return [command for command, change in ready if id(change) in written]
+    ready = {command: proposed for command in commands if (proposed := _propose(command))}
+    written = _write_group([change for _, change in ready.values()]) if ready else set()
+    return {command: outcome for command, (outcome, change) in ready.items() if change in written}
 
 
 @contextmanager
@@ -114,29 +108,48 @@ def apply(
     return changed
 
 
-def _without_lock(command: Command) -> Transition | None:
-    """Returns the run, if the command may be tried without its lock."""
-    if command.earlier or command.also:
+def _propose(command: Command) -> tuple[Outcome, Change] | None:
+    """Advances the run without its lock, if the command allows that and one statement can write the result."""
+    if command.earlier or command.also or database.in_transaction():
         return None
-    seen = command.seen
-    if seen is None and command.claim is None:  # wakeups' runs are read in batches, where that pays
+    seen, assumed = command.seen, JsonObject()
+    if isinstance(command.run, NewRun):
+        seen, assumed = new_runs.as_last_read(command.tenant, command.run)
+    elif seen is None and command.claim is None:  # wakeups' runs are read in batches, where that pays
         _, seen = store.read(command.tenant, command.run)
-    return Transition(seen.run, seen.now, command.cause) if seen and seen.run else None
+    if not (seen and seen.run):
+        return None
+    transition = Transition(seen.run, seen.now, command.cause)
+    event = command.event_for(transition)
+    subject = _subject(transition, event)
+    if command.key:
+        assumed["request_key"] = command.key.row(subject)
+    try:
+        change = transition.propose(event, command.claim, command.before_write, assumed)
+    except (Invalid, Refused):  # under the lock it may be a repeat, or meet another release
+        return None
+    return (Outcome(subject, transition), change) if change else None
 
 
-def _under_lock(command: Command, transition: Transition) -> Outcome:
-    claim = command.claim
+def _under_lock(command: Command) -> Outcome:
+    claim, tenant, run = command.claim, command.tenant, command.run
+    found = new_runs.read(tenant, run) if isinstance(run, NewRun) else store.lock(tenant, run)
+    transition = Transition(*found, command.cause)
     for earlier in command.earlier(transition) if command.earlier else ():
         if claim:
             bus.finish(claim)  # first, because the earlier event may cancel this very wakeup
             claim = None
         if not transition.snapshot.ended:
             apply(transition, earlier)
-    event = command.event_at(transition.now)
+    event = command.event_for(transition)
     changed = apply(transition, event, claim, command.before_write)
     if command.also:
         command.also()
-    return Outcome(transition, event, changed)
+    return Outcome(_subject(transition, event), transition if changed else None)
+
+
+def _subject(transition: Transition, event: Event) -> UUID:
+    return event.signal if isinstance(event, SignalReceived) else transition.run.id
 
 
 def _write_locked(change: Change) -> None:
@@ -144,9 +157,14 @@ def _write_locked(change: Change) -> None:
         raise bus.Stale
 
 
-def _write_group(changes: list[Change]) -> set[int]:
-    """Returns the `id()` of each change that was written. Of two for one run, only the first is tried."""
-    first = {change.run: change for change in reversed(changes)}
+def _write_group(changes: list[Change]) -> set[Change]:
+    """Returns the changes that were written. Of two that need the same run or key, only the first is tried."""
+    first: dict[UUID, Change] = {}
+    taken: set[object] = set()
+    for change in changes:
+        if taken.isdisjoint(needs := (change.run, *change.keys)):
+            first[change.run] = change
+            taken.update(needs)
     with database.borrowed():
         try:
             written = _write(list(first.values()), locked=False)
@@ -155,7 +173,7 @@ def _write_group(changes: list[Change]) -> set[int]:
                 raise
             logger.warning("%d transitions are written one by one, because together they failed: %s", len(first), error)
             return set()
-    return {id(first[run]) for run in written}
+    return {first[run] for run in written}
 
 
 def _write(changes: Sequence[Change], *, locked: bool) -> list[UUID]:
@@ -166,65 +184,6 @@ def _write(changes: Sequence[Change], *, locked: bool) -> list[UUID]:
     ((written, now, _),) = database.execute(statement, {"changes": f"[{b','.join(c.row for c in changes).decode()}]"})
     clock.note(now, asked_at)
     return list(written)
-
-
-@dataclass(eq=False, slots=True)
-class _Entry(Generic[_In, _Out]):
-    item: _In
-    turn: threading.Lock = field(default_factory=threading.Lock)  # released when it is done, or is to lead
-    outcome: tuple[_Out] | BaseException | None = None
-
-
-class GroupCommit(Generic[_In, _Out]):
-    """Lets threads share a commit. Items that arrive during one commit go into the next, so nobody waits for a timer.
-
-    The first thread in the queue does the work for its group, and then wakes the first of the next group.
-    """
-
-    def __init__(self, work: Callable[[list[_In]], _Out]) -> None:
-        self._work, self._lock = work, threading.Lock()
-        self._queue: list[_Entry[_In, _Out]] = []
-
-    def join(self, item: _In) -> _Out:
-        """Returns what the work returned for this item's group, or raises what it raised."""
-        entry: _Entry[_In, _Out] = _Entry(item)
-        entry.turn.acquire()
-        try:
-            with self._lock:
-                self._queue.append(entry)
-                leads = len(self._queue) == 1
-            if not leads:
-                entry.turn.acquire()
-            if entry.outcome is None:
-                self._lead()
-        except BaseException:  # such as Ctrl-C while it waited
-            self._leave({entry})
-            raise
-        assert entry.outcome
-        if isinstance(entry.outcome, BaseException):
-            raise entry.outcome
-        return entry.outcome[0]
-
-    def _lead(self) -> None:
-        with self._lock:
-            group = self._queue[:_LARGEST_GROUP]
-        outcome: tuple[_Out] | BaseException
-        try:
-            outcome = (self._work([entry.item for entry in group]),)
-        except BaseException as error:
-            outcome = error
-        for entry in group:
-            entry.outcome = outcome
-        self._leave(set(group))
-        for entry in group[1:]:
-            entry.turn.release()
-
-    def _leave(self, gone: set[_Entry[_In, _Out]]) -> None:
-        with self._lock:
-            first = self._queue[:1]
-            self._queue = [entry for entry in self._queue if entry not in gone]
-            if self._queue and self._queue[0] is not first[0]:
-                self._queue[0].turn.release()
 
 
 # One for each form of the statement, by `(new, woken)`.

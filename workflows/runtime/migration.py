@@ -8,6 +8,7 @@ import msgspec
 from django.db.models import Max, Subquery
 
 from workflows.access import audit
+from workflows.db import database
 from workflows.engine import advance, events
 from workflows.engine.migration_plan import Entry, Past, Plan, Transfer, cannot
 from workflows.engine.snapshot import Snapshot
@@ -17,7 +18,7 @@ from workflows.models import CompensationEntry, Incident, KeyClaim, Release, Run
 from workflows.runtime import commit, releases
 from workflows.runtime.operator_actions import require_state_keys
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition
+from workflows.runtime.transition import Transition, business_key_lock
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ def _carry_key(transition: Transition, transfer: Transfer, *, dry_run: bool) -> 
             claims.filter(run=run.id).delete()
         return
     if not dry_run:
+        database.lock_name(business_key_lock(run, key))
         own = KeyClaim(tenant_id=run.tenant, workflow=run.workflow, key=key, run_id=run.id)
         KeyClaim.objects.bulk_create([own], ignore_conflicts=True)
     if holder := claims.filter(key=key).exclude(run=run.id).values_list("run", flat=True).first():

@@ -12,7 +12,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean, printable
 from workflows.models import CompensationEntry, Run
 from workflows.replay import restart as replay
-from workflows.runtime import commit, idempotency, recordings, start
+from workflows.runtime import commit, idempotency, new_runs, recordings
 from workflows.runtime.operator_actions import hold, require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
@@ -46,13 +46,15 @@ def restart(
         raise Refused("run_open", f"Only a run that has ended can be restarted, and this one is {original.status}.")
     operation, tenant = f"restart {original.id}", original.tenant_id
     asked = idempotency.fields(request, always=6)
-    return idempotency.once(tenant, operation, idempotency_key, asked, lambda: _begin(original, request, actor))
+    return idempotency.once(
+        idempotency.key(tenant, operation, idempotency_key, asked), lambda: _begin(original, request, actor)
+    )
 
 
 @transaction.atomic
 def _begin(original: Run, request: Request, actor: str | None) -> UUID:
     tenant, step_run, recording = original.tenant_id, _step_run(original, request), recordings.of_run(original)
-    run, now = start.prepare(tenant, original.workflow, request.version or original.version)
+    run, now = new_runs.read(tenant, new_runs.NewRun(original.workflow, request.version or original.version))
     run.project = original.project
     transition = Transition(run, now, Cause(actor))
     last = recording.release(original.version).graph

@@ -3,19 +3,23 @@
 The parts of one statement cannot see each other's rows, so whatever is made and changed at once is merged here.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 from uuid import UUID
 
 import msgspec
+from django.db.models import Model
 from msgspec.structs import asdict
 
 from workflows import bus
+from workflows.db import prepared
 from workflows.engine import effects
 from workflows.engine.events import Event
 from workflows.engine.snapshot import Closing
 from workflows.language.data import JsonObject
+
+Record = Model | bus.Wakeup  # a new row from another app. `writes.include` must know its model.
 
 
 class Rows:
@@ -41,6 +45,7 @@ class Rows:
         self._consumed: dict[UUID, UUID] = {}
         self._ids: dict[str, list[UUID]] = {}
         self._skips_undos = False
+        self._records: dict[str, list[JsonObject]] = {}
 
     def add(self, effect: effects.Effect) -> None:
         """An effect that has no writer here has a handler: `transition.require_effect_handlers` checks that."""
@@ -48,6 +53,13 @@ class Rows:
             write(self, effect)
         elif isinstance(effect, effects.Question):
             self.awaits_answer = True
+
+    def include(self, records: Iterable[Record]) -> None:
+        for record in records:
+            if isinstance(record, bus.Wakeup):
+                self.wakeups[record.id] = record
+            else:
+                self._records.setdefault(record._meta.db_table, []).append(prepared.as_json(record))
 
     def wake(self, kind: str, **fields: Any) -> None:
         wakeup = bus.Wakeup(
@@ -77,7 +89,7 @@ class Rows:
             "key_waits": list(self._key_waits.values()),
             "wakeups": list(self.wakeups.values()),
         }
-        return {name: rows for name, rows in documents.items() if rows} | self._ids
+        return {name: rows for name, rows in documents.items() if rows} | self._ids | self._records
 
     def _list(self, write: str, row_id: UUID) -> None:
         self._ids.setdefault(write, []).append(row_id)

@@ -1,6 +1,6 @@
 """Sends signals. One that is sent to a run is an event of that run. One that is sent by key is left to `matching`."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 from uuid import UUID
 
 from django.db import transaction
@@ -16,6 +16,7 @@ from workflows.models import Signal
 from workflows.runtime import commit, idempotency, store
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition
 
 DEFAULT_TTL = timedelta(days=7)
 
@@ -33,15 +34,11 @@ def send_to_run(
     if tenant is None:
         tenant, seen = store.read(None, run)
 
-    def received(now: datetime) -> events.SignalReceived:
-        return events.SignalReceived(new_id(now), name, payload)
+    def received(transition: Transition) -> events.SignalReceived:
+        return events.SignalReceived(new_id(transition.now), name, payload)
 
-    def create() -> UUID:
-        sent = commit.submit(commit.Command(tenant, run, received, Cause(actor), seen=seen)).event
-        assert isinstance(sent, events.SignalReceived)
-        return sent.signal
-
-    return idempotency.once(tenant, f"signal {run}", idempotency_key, [name, payload], create)[0]
+    key = idempotency.key(tenant, f"signal {run}", idempotency_key, [name, payload])
+    return commit.submit(commit.Command(tenant, run, received, Cause(actor), seen=seen, key=key)).subject
 
 
 def send_by_key(
@@ -71,7 +68,7 @@ def send_by_key(
         bus.schedule(bus.Wakeup(kind="match_signal", tenant_id=tenant, subject=signal.id))
         return signal.id
 
-    return idempotency.once(tenant, "signal", idempotency_key, [name, key, payload, ttl], create)[0]
+    return idempotency.once(idempotency.key(tenant, "signal", idempotency_key, [name, key, payload, ttl]), create)[0]
 
 
 @transaction.atomic

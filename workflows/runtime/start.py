@@ -1,22 +1,24 @@
 """Starting a run."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeVar
 from uuid import UUID
 
-from workflows.db import database
 from workflows.engine import events
 from workflows.engine.snapshot import Identity
 from workflows.engine.status import waiting_on
-from workflows.errors import Refused, invalid
+from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.data import Json
-from workflows.language.problems import did_you_mean
-from workflows.models import Project, Run, RunSnapshot, Workflow
-from workflows.runtime import commit, idempotency, statements
-from workflows.runtime.ids import new_id
-from workflows.runtime.store import Cause, Seen, StoredRun
+from workflows.models import Run, RunSnapshot
+from workflows.runtime import commit, idempotency
+from workflows.runtime.new_runs import NewRun
+from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -63,43 +65,44 @@ class Started:
 
 def start(tenant: str, request: Request, cause: Cause | None = None, idempotency_key: str | None = None) -> Started:
     """Creates a run and advances it to its first wait or call, in the caller's transaction if there is one."""
+    return _started(tenant, commit.submit(_command(tenant, request, cause or Cause(), idempotency_key)))
+
+
+def start_all(
+    tenant: str, requests: Sequence[tuple[Request, str | None]], cause: Cause
+) -> list[Started | Invalid | Refused]:
+    """Starts a run for each request and its idempotency key. One that is refused does not affect the others."""
+    commands = [_or_refusal(_command, tenant, request, cause, key) for request, key in requests]
+    written = commit.submit_ready(each for each in commands if isinstance(each, commit.Command))
+
+    def finish(command: commit.Command) -> Started:
+        return _started(tenant, written.get(command) or commit.submit(command))
+
+    return [_or_refusal(finish, each) if isinstance(each, commit.Command) else each for each in commands]
+
+
+def _or_refusal(work: Callable[..., _T], *arguments: object) -> _T | Invalid | Refused:
+    try:
+        return work(*arguments)
+    except (Invalid, Refused) as refusal:
+        return refusal
+
+
+def _command(tenant: str, request: Request, cause: Cause, idempotency_key: str | None) -> commit.Command:
     data.check({"workflow": request.workflow, "input": request.input})
     data.check_size(request.input, "The input", ("input",))
-    begun: list[Transition] = []
 
-    def create() -> UUID:
-        begun.append(_begin(tenant, request, cause or Cause()))
-        return begun[0].run.id
+    def started(transition: Transition) -> events.Started:
+        identity = Identity(transition.run.id, cause.actor, origin=request.origin)
+        return events.Started(identity, request.input, request.business_key, request.start_at)
 
-    run_id, created = idempotency.once(tenant, "start", idempotency_key, idempotency.fields(request, always=6), create)
-    status = begun[0].status if created else Run.objects.of(tenant).values_list("status", flat=True).get(id=run_id)
-    return Started(run_id, status, created, *begun)
-
-
-def _begin(tenant: str, request: Request, cause: Cause) -> Transition:
-    run, now = prepare(tenant, request.workflow, request.version)
-    if request.project is not None:
-        if not Project.objects.of(tenant).filter(slug=request.project).exists():
-            raise invalid("project", f"There is no project `{request.project}`.")
-        run.project = request.project
-    identity = Identity(run.id, cause.actor, origin=request.origin)
-    started = events.Started(identity, request.input, request.business_key, request.start_at)
-    return commit.submit(commit.Command(tenant, run.id, started, cause, seen=Seen(run, now))).transition
+    asked = idempotency_key is not None and idempotency.fields(request, always=6)
+    key = idempotency.key(tenant, "start", idempotency_key, asked)
+    return commit.Command(tenant, NewRun(request.workflow, request.version, request.project), started, cause, key=key)
 
 
-def prepare(tenant: str, workflow: str, version: int | None) -> tuple[StoredRun, datetime]:
-    """Finds the published release. Returns a run of it that is not stored yet, and the database's time."""
-    found = database.execute(statements.find_release(), {"tenant": tenant, "workflow": workflow, "version": version})
-    if not found:
-        raise Refused("not_published", _why_not(tenant, workflow, version))
-    project, release, number, graph_hash, watched, now = found[0]
-    return StoredRun(new_id(now), tenant, project, release, workflow, number, graph_hash, watched=watched), now
-
-
-def _why_not(tenant: str, workflow: str, version: int | None) -> str:
-    known = dict(Workflow.objects.of(tenant).filter(deleted_at=None).values_list("slug", "status"))
-    if workflow not in known:
-        return f"There is no published workflow `{workflow}`.{did_you_mean(workflow, known)}"
-    if known[workflow] == "published":
-        return f"Version {version} of `{workflow}` was never published."
-    return f"The workflow `{workflow}` is not published. Publish it first."
+def _started(tenant: str, outcome: commit.Outcome) -> Started:
+    if first := outcome.transition:
+        return Started(outcome.subject, first.status, True, first)
+    status = Run.objects.of(tenant).values_list("status", flat=True).get(id=outcome.subject)
+    return Started(outcome.subject, status, False)

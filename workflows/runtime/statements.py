@@ -4,11 +4,11 @@ from functools import cache
 
 from workflows.db.database import by_key, few
 
-watch_conditions: list[str] = []  # each tells whether `{tenant}` has someone who listens to its runs' histories
+subscribers_query = "NULL::text"  # `transition.watch` sets it
 
 _RUN = """
     run.id, run.tenant_id, run.project, run.release_id, run.workflow, run.version, run.graph_hash,
-    run.parent_id, run.parent_step_run, run.awaited_as, run.last_sequence, run.revision, {watched},
+    run.parent_id, run.parent_step_run, run.awaited_as, run.last_sequence, run.revision, {subscribers},
     snapshot.control::text,
     snapshot.input_digest, CASE WHEN pg_column_size(snapshot.input) < {inline} THEN snapshot.input::text END,
     snapshot.state_digest, CASE WHEN pg_column_size(snapshot.state) < {inline} THEN snapshot.state::text END
@@ -18,12 +18,12 @@ _RUN = """
 _INLINE = "CASE WHEN run.active_steps > 1 THEN 1000 ELSE 32000 END"
 
 
-def watched(tenant: str) -> str:
-    return " OR ".join(condition.format(tenant=tenant) for condition in watch_conditions) or "false"
+def subscribers(tenant: str) -> str:
+    return subscribers_query.format(tenant=tenant)
 
 
 def _run() -> str:
-    return _RUN.format(watched=watched("run.tenant_id"), inline=_INLINE)
+    return _RUN.format(subscribers=subscribers("run.tenant_id"), inline=_INLINE)
 
 
 @cache
@@ -63,14 +63,19 @@ def read_woken() -> str:
 
 @cache
 def find_release() -> str:
-    return f"""
-        SELECT workflow.project, release.id, release.number, release.graph_hash, {watched("workflow.tenant_id")},
-               stepwell_now()
-        FROM workflows_workflow AS workflow JOIN workflows_release AS release ON release.workflow_id = workflow.id
-        WHERE workflow.tenant_id = %(tenant)s AND workflow.slug = %(workflow)s AND workflow.status = 'published'
-          AND coalesce(release.number = %(version)s::int, release.id = workflow.published_id)
-    """
+    asked = {name: f"%({name})s" for name in ("tenant", "workflow", "version", "project")}
+    return f"SELECT found.*, {subscribers('%(tenant)s')}, stepwell_now() FROM ({PUBLISHED.format(**asked)}) AS found"
 
+
+# The release that a start gets, and its run's project.
+PUBLISHED = """
+    SELECT coalesce({project}::text, workflow.project) AS project, release.id, release.number, release.graph_hash
+    FROM workflows_workflow AS workflow JOIN workflows_release AS release ON release.workflow_id = workflow.id
+    WHERE workflow.tenant_id = {tenant} AND workflow.slug = {workflow} AND workflow.status = 'published'
+      AND coalesce(release.number = {version}::int, release.id = workflow.published_id)
+      AND ({project}::text IS NULL OR EXISTS (
+          SELECT FROM workflows_project WHERE tenant_id = {tenant} AND slug = {project}::text))
+"""
 
 # A successor takes its predecessor's key over. Otherwise the holder keeps it, and is named.
 CLAIM_KEY = """

@@ -41,7 +41,7 @@ class StoredRun:
     awaited_as: UUID | None = None
     sequence: int = 0
     revision: int = 0
-    watched: bool = False  # whether anyone listens to this tenant's histories
+    subscribers: str | None = None  # to this tenant's histories, as the `Watcher` describes them
     snapshot: Snapshot | None = None  # None until its first write
 
 
@@ -54,7 +54,7 @@ class Cause:
 
 
 class Seen(NamedTuple):
-    """A run as it was read without its lock, or as it was prepared for its start."""
+    """A run as it was read without its lock."""
 
     run: StoredRun | None  # None if it has to be read under its lock
     now: datetime

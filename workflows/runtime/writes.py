@@ -6,7 +6,10 @@ statement is made of the `WRITES` that they have rows for. A write's rows are in
 
 from functools import lru_cache
 
+from django.db.models import Model
+
 from workflows.bus import store as bus
+from workflows.db import prepared
 from workflows.db.database import by_key, few
 from workflows.runtime import statements
 
@@ -15,17 +18,35 @@ _COLUMNS = """
     parent_step_run uuid, awaited_as uuid, started_by text, status text, key text, parts jsonb, waiting_on json,
     error json, continued_by uuid, active_steps int, sequence int, revision int, now timestamptz, ended_at timestamptz,
     control json, input json, input_digest text, state json, state_digest text, output json,
-    actor text, cause text, node text, watched bool, wakeup uuid, token uuid
+    actor text, cause text, node text, subscribers text, wakeup uuid, token uuid
 """
 
-# Without the lock, a transition stands only if nothing that it rests on has changed: the run, who watches it, and the
-# time. It never waits, so one run that is locked for long holds up no other in its batch.
-_UNMOVED = """
-    SELECT given.* FROM given, LATERAL (
-        SELECT FROM workflows_run WHERE id = given.run AND tenant_id = given.tenant AND revision = given.revision - 1
-        FOR NO KEY UPDATE SKIP LOCKED) AS unmoved
-    WHERE given.watched = ({watched}) AND stepwell_now() - given.now BETWEEN '0' AND '1 s'
+# Without the lock, a transition stands only if nothing that it rests on has changed: the run or the release, who
+# subscribes to it, the time, and that its keys are free. None of these waits, so nothing holds up the rest of a group.
+_CURRENT = "given.subscribers IS NOT DISTINCT FROM ({subscribers}) AND stepwell_now() - given.now BETWEEN '0' AND '1 s'"
+_UNMOVED = """LATERAL (
+    SELECT FROM workflows_run WHERE id = given.run AND tenant_id = given.tenant AND revision = given.revision - 1
+    FOR NO KEY UPDATE SKIP LOCKED) AS unmoved
 """
+_STILL_PUBLISHED = """LATERAL (
+    SELECT FROM ({}) AS found WHERE found.id = given.release AND found.project = given.project LIMIT 1) AS published
+""".format(
+    statements.PUBLISHED.format(
+        tenant="given.tenant",
+        workflow="given.workflow",
+        version="(given.still_published ->> 'version')",
+        project="(given.still_published ->> 'project')",
+    )
+)
+# Whoever takes a key holds its name. If one commits just between these two tests, the unique index fails the group.
+_FREE = """(given.{name} IS NULL OR
+    (SELECT true FROM {taken} AND tenant_id = given.tenant AND key = given.{name} ->> 'key' LIMIT 1) IS NULL
+    AND pg_try_advisory_xact_lock(hashtextextended(given.{name} ->> 'lock', 0)))
+"""
+_TAKEN = {
+    "request_key": "workflows_idempotencykey WHERE operation = given.request_key ->> 'operation'",
+    "unique_key": "workflows_keyclaim WHERE workflow = given.workflow",
+}
 _DELETE_WAKEUP = f"""
     DELETE FROM workflows_wakeup AS old USING admitted WHERE {by_key("old.id", "wakeup")} AND old.token = admitted.token
 """
@@ -176,10 +197,25 @@ WRITES = {
         FROM t, json_to_recordset(t.key_waits) AS new(step_run uuid, name text, key text)
     """,
     "ended_key_waits": f"DELETE FROM workflows_keywait USING {_ids('ended_key_waits')} WHERE step_run = listed.id",
+    "request_key": """
+        INSERT INTO workflows_idempotencykey (tenant_id, operation, key, request_digest, subject)
+        SELECT t.tenant, operation, new.key, digest, subject
+        FROM t, json_to_record(t.request_key) AS new(operation text, key text, digest text, subject uuid)
+        WHERE t.request_key IS NOT NULL
+    """,
+    "unique_key": """
+        INSERT INTO workflows_keyclaim (tenant_id, workflow, key, run_id)
+        SELECT tenant, workflow, unique_key ->> 'key', run FROM t WHERE unique_key IS NOT NULL AND ended_at IS NULL
+    """,
     "released_keys": "DELETE FROM workflows_keyclaim USING t WHERE t.released_keys IS NOT NULL AND run_id = t.run",
     "wakeups": bus.insert("(SELECT wakeups FROM t) AS listed, json_to_recordset(listed.wakeups)"),
 }
 ALL = _OF_THE_RUN | WRITES
+
+
+def include(model: type[Model]) -> None:
+    """Lets a change insert rows of another app's model."""
+    ALL[model._meta.db_table] = prepared.insert_from_json(model, model._meta.db_table, "t")
 
 
 @lru_cache(maxsize=512)
@@ -192,11 +228,17 @@ def statement(writes: frozenset[str], *, new: bool, locked: bool, woken: bool) -
     columns = ", ".join([_COLUMNS, *(f"{name} json" for name in names)])
     parts = {
         "given": f"SELECT * FROM json_to_recordset(%(changes)s::json) AS given({columns}) WHERE {few('run')}",
-        "admitted": "TABLE given" if new or locked else _UNMOVED.format(watched=statements.watched("given.tenant")),
+        "admitted": "TABLE given" if locked else _admitted(names, new=new),
         "t": f"{_DELETE_WAKEUP} RETURNING admitted.*" if woken else "TABLE admitted",
     }
     own = ("new_run", "new_snapshot") if new else ("old_run", "old_snapshot")
-    parts |= {name: ALL[name] for name in (*own, *names)}
+    parts |= {name: ALL[name] for name in (*own, *names) if name != "still_published"}
     together = ",".join(f"{name} AS ({text})" for name, text in parts.items())
     notified = bus.NOTIFY if "wakeups" in writes else "0"
     return f"WITH {together} SELECT ARRAY(SELECT run FROM t), stepwell_now(), {notified}"
+
+
+def _admitted(writes: list[str], *, new: bool) -> str:
+    conditions = [_CURRENT.format(subscribers=statements.subscribers("given.tenant"))]
+    conditions += [_FREE.format(name=name, taken=taken) for name, taken in _TAKEN.items() if name in writes]
+    return f"SELECT given.* FROM given, {_STILL_PUBLISHED if new else _UNMOVED} WHERE {' AND '.join(conditions)}"

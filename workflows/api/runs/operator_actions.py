@@ -75,7 +75,9 @@ class RunActions(Resource[Run]):
                     self.tenant, run, body["name"], body["payload"], self.actor, body.get("reason")
                 )
 
-        return idempotency.once(self.tenant, f"signal {run}", key, [body["name"], body["payload"]], send)[0]
+        return idempotency.once(
+            idempotency.key(self.tenant, f"signal {run}", key, [body["name"], body["payload"]]), send
+        )[0]
 
     def _order(self, run_id: str, order: type[events.Order]) -> Response:
         given, run = self.body(Order), parse_run_id(run_id)

@@ -2,12 +2,15 @@
 
 from typing import Any
 
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from workflows.api.parsing import Body, Timestamp, name_field
 from workflows.api.runs.agent_serializers import WithWork
 from workflows.language.data import Json
 from workflows.models import Attempt, CompensationEntry, Event, Mishap, Run, StepRun
+
+_LARGEST_BATCH = 500
 
 
 class BusinessReference(serializers.Serializer[Any]):
@@ -46,6 +49,30 @@ class NewRun(Body):
 
     def validate_input(self, given: Json) -> Json:
         return {} if given is None else given
+
+
+class KeyedRun(NewRun):
+    idempotency_key = name_field(required=False, allow_null=True)
+
+
+@extend_schema_field(KeyedRun)
+class _UncheckedRun(serializers.JSONField):
+    """The view checks each run by itself, so that a mistake in one refuses no other."""
+
+
+class NewRuns(Body):
+    runs = serializers.ListField(child=_UncheckedRun(allow_null=True), max_length=_LARGEST_BATCH)
+
+
+class StartedRun(serializers.Serializer[Any]):
+    id = serializers.UUIDField(allow_null=True)
+    status = serializers.CharField(allow_null=True)
+    created = serializers.BooleanField(help_text="False if its key had been used, or it was refused.")
+    error = serializers.JSONField(allow_null=True, help_text="The problem that `POST /runs` would answer with.")
+
+
+class StartedRuns(serializers.Serializer[Any]):
+    results = StartedRun(many=True)
 
 
 class AttemptSerializer(serializers.ModelSerializer[Attempt]):

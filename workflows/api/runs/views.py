@@ -1,23 +1,28 @@
 """Runs."""
 
+import json
+
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins
 from rest_framework.decorators import action
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from workflows.api.base import represent
+from workflows.api.base import represent, validated
 from workflows.api.definitions.views import SVG, svg_response
 from workflows.api.runs import serializers as shapes
 from workflows.api.runs.operator_actions import RunActions
+from workflows.language.data import Json, JsonObject
 from workflows.models import Run
 from workflows.queries import diagrams
 from workflows.queries.runs import RunFilter
 from workflows.runtime import start
 from workflows.runtime.store import Cause
+from workflows.web import problems
 
 _WITHOUT_DATA = ("list", "steps", "history", "mishaps", "compensations", "diagram")
 
@@ -46,6 +51,17 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
         wanted = start.Request(**self.body(shapes.NewRun))
         started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
         return Response(represent(shapes.RunSerializer, started.row(self.tenant)), 201 if started.created else 200)
+
+    @extend_schema(request=shapes.NewRuns, responses=shapes.StartedRuns)
+    @action(detail=False, methods=["post"])
+    def batch(self, request: Request) -> Response:
+        """Starts several runs, and answers for each in order. One that is refused does not affect the others."""
+        asked = [_keyed_request(each) for each in self.body(shapes.NewRuns)["runs"]]
+        valid = [each for each in asked if not isinstance(each, Exception)]
+        started = iter(start.start_all(self.tenant, valid, Cause(self.actor)))
+        return Response(
+            {"results": [_result(each if isinstance(each, Exception) else next(started)) for each in asked]}
+        )
 
     @extend_schema(responses=shapes.StepRunSerializer(many=True), filters=False)
     @action(detail=True)
@@ -84,3 +100,20 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
     @action(detail=True, url_path=r"diagram\.svg")
     def diagram(self, request: Request, id: str) -> HttpResponse:
         return svg_response(diagrams.of_run(self.get_object()))
+
+
+def _keyed_request(given: Json) -> tuple[start.Request, str | None] | ValidationError:
+    try:
+        fields = validated(shapes.KeyedRun, given)
+    except ValidationError as error:
+        return error
+    key = fields.pop("idempotency_key", None)
+    return start.Request(**fields), key
+
+
+def _result(started: start.Started | Exception) -> JsonObject:
+    if isinstance(started, start.Started):
+        return {"id": started.id, "status": started.status, "created": started.created, "error": None}
+    problem = problems.handle(started, {})
+    assert problem
+    return {"id": None, "status": None, "created": False, "error": json.loads(problem.content)}
