@@ -32,6 +32,7 @@ def _measure(name):
             "STEPWELL_DATA_DIR": str(processes.data_folder()),
             "STEPWELL_SECRET_KEY": "only-for-benchmarks",
             "STEPWELL_ADMIN_TOKEN": "superuser-token",
+            "STEPWELL_ALLOWED_NETWORKS": "127.0.0.1/32",
             "STEPWELL_MODULES": "tests.support.tools",
         }
         django.setup()

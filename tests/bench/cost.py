@@ -9,6 +9,7 @@ from tests.bench.figures import THREE_STEPS, Figure, publish, three_step_rate
 from workflows.db import database
 
 COUNT = 5_000
+_AT_MOST = {"write-ahead log": 8}
 _USED = """
     SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint, (pg_current_wal_lsn() - '0/0')::bigint,
            pg_database_size(current_database())
@@ -22,7 +23,7 @@ def measure(server):
     before = _used(server, postgres)
     three_step_rate(COUNT)
     for (what, unit), used in _used(server, postgres).items():
-        yield Figure(f"for each run: {what}", (used - before[what, unit]) / COUNT, unit)
+        yield Figure(f"for each run: {what}", (used - before[what, unit]) / COUNT, unit, _AT_MOST.get(what))
 
 
 def _used(server, postgres):

@@ -1,6 +1,7 @@
 """What waiting runs cost a worker: its transactions, which a proxy counts, and its memory."""
 
 import time
+from dataclasses import replace
 
 from tests.bench.contenders import Dbos, Stepwell
 from tests.bench.figures import Figure, by_clients, megabytes
@@ -24,7 +25,7 @@ def measure(server):
         yield from _memory(dbos, 5_000)
         dbos.worker.popen.kill()
         first, *_, last = figures = list(_memory(stepwell, 5_000, 100_000))
-        yield from figures
+        yield from (replace(figure, at_most=180) for figure in figures)
         yield Figure("growth of Stepwell's", (last.value / first.value - 1) * 100, "%", at_most=5)
         stepwell.worker.stop()
 

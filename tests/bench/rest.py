@@ -5,6 +5,7 @@ import json
 import statistics
 import threading
 import time
+import uuid
 from itertools import cycle
 
 from tasks_inbox.models import Task
@@ -36,11 +37,12 @@ def measure(server):
     clerk = server.api("POST", "/tokens", {"username": "clerk"})["token"]
 
     def post(request):
-        path, body, token = request
+        path, body, token, *more = request
         if not hasattr(links, "own"):
             links.own = http.client.HTTPConnection(server.url.removeprefix("http://"))
         began = time.monotonic()
-        links.own.request("POST", f"/api/v1{path}", json.dumps(body).encode(), {"Authorization": f"Bearer {token}"})
+        headers = {"Authorization": f"Bearer {token}"} | dict(more)
+        links.own.request("POST", f"/api/v1{path}", json.dumps(body).encode(), headers)
         reply = links.own.getresponse()
         text = reply.read()
         assert reply.status < 300, text
@@ -53,6 +55,31 @@ def measure(server):
     completions = [(f"/tasks/{task.id}/complete", next(answers), clerk) for task in Task.objects.all()]
     yield from _timed("task completions", post, completions)
     assert Run.objects.filter(workflow=workflow, status="completed").count() == COUNT / 2
+    yield from _with_keys(post, claims[0])
+
+
+def _with_keys(post, claim):
+    """In three interleaved rounds."""
+
+    def starts(keyed):
+        return [
+            ("/runs", claim, "superuser-token", *[("Idempotency-Key", str(uuid.uuid4()))] * keyed) for _ in range(1_000)
+        ]
+
+    def batches():
+        runs = [[claim | {"idempotency_key": str(uuid.uuid4())} for _ in range(100)] for _ in range(40)]
+        return [("/runs/batch", {"runs": each}, "superuser-token") for each in runs]
+
+    def rate(requests):
+        before, began = Run.objects.count(), time.monotonic()
+        by_clients(post, requests)
+        seconds = time.monotonic() - began
+        return (Run.objects.count() - before) / seconds
+
+    rounds = [(rate(starts(keyed=False)), rate(starts(keyed=True)), rate(batches())) for _ in range(3)]
+    unkeyed, keyed, batched = (statistics.median(rates) for rates in zip(*rounds, strict=True))
+    yield Figure(f"keyed starts ({keyed:.0f} a second) / unkeyed", keyed / unkeyed, "times", at_least=1)
+    yield Figure(f"100 to a request ({batched:.0f} a second) / one", batched / keyed, "times", at_least=5)
 
 
 def _timed(what, post, requests):

@@ -70,7 +70,7 @@ class Server(Process):
             method, f"{self.url}/api/v1{path}", body=sent, headers={"Authorization": f"Bearer {token}"}, timeout=60
         )
         assert reply.status < 300, reply.data
-        return reply.json()
+        return reply.json() if reply.data else None
 
     def run(self, definition, **data):
         workflow = self.api("POST", "/workflows", definition)["id"]

@@ -3,9 +3,8 @@
 import copy
 import logging
 import time
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -87,12 +86,11 @@ class _Attempt:
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
         claim, context, limit = self.claim, self.context, attempt_timeout(self.step, tool.retry)
-        if self.step.connection is None:  # else the tool does: once let through, a call must not queue for one again
+        if not tool.from_user and self.step.connection is None:  # else the tool does, after it has read its connection
             connection.close()  # back to the pool, for as long as the call takes
-        pool = database.tools_pool() if tool.from_user else nullcontext()
+        pool = database.tools_pool() if tool.from_user else closing(connection)
         with deadlines.within(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
             ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
-        connection.close()  # whatever state the tool left it in
         if deadline.thread is None:
             self._settle(ended, go_on=go_on)
         elif ended.error is None:
@@ -192,7 +190,7 @@ def _claim_next(transition: Transition, rows: Rows) -> list[_Attempt]:
             step = transition.release.graph.steps[row["step"]]
             if isinstance(step, Call):
                 leased = replace(wakeup, deliveries=1, due_at=transition.now + LEASE)
-                claim = rows.wakeups[wakeup.id] = bus.Claim(**asdict(leased), token=uuid.uuid4())
+                claim = rows.wakeups[wakeup.id] = bus.Claim(**asdict(leased), token=wakeup.id)  # later ones are random
                 key = str(row["idempotency_key"] or claim.about)
                 return [_Attempt(claim, step, copy.deepcopy(row["input"]), transition.now, key)]
     return []

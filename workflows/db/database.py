@@ -111,13 +111,14 @@ def is_deadlock(error: BaseException) -> bool:
 @contextmanager
 def tools_pool() -> Iterator[None]:
     """Gives the block a pool apart from the engine's, because a user's tool keeps its connection until it ends."""
-    connection.close()
-    connection.for_tools = True  # type: ignore[attr-defined]
+    own: Any = connections[DEFAULT_DB_ALIAS]
+    own.close()
+    own.for_tools = True
     try:
         yield
     finally:
-        connection.close()
-        connection.for_tools = False  # type: ignore[attr-defined]
+        own.close()
+        own.for_tools = False
 
 
 def now() -> datetime:

@@ -82,7 +82,9 @@ class RunSnapshot(HotRow):
 
 
 class Event(HotRow):
-    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False)
+    """A line of a run's history. It is written only with its run's row, so checking its key would prove nothing."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False, db_constraint=False)
     sequence = models.PositiveIntegerField()
     type = models.CharField(max_length=64)
     step = models.CharField(max_length=128, null=True)

@@ -65,7 +65,7 @@ class Attempt(HotRow):
     """One attempt of a call. It is written when it ends, in the transaction that advances the run."""
 
     id = models.UUIDField(primary_key=True)
-    step_run = models.ForeignKey(StepRun, models.CASCADE, related_name="attempts")
+    step_run = models.ForeignKey(StepRun, models.CASCADE, related_name="attempts", db_constraint=False)  # as for events
     number = models.PositiveIntegerField()
     status = models.CharField(max_length=16)
     late = models.BooleanField()  # its result came after the run had stopped waiting for it

@@ -96,7 +96,7 @@ class Rows:
 
     def _save_step(self, effect: effects.SaveStep) -> None:
         row = self.steps.setdefault(effect.id, {"position": (self._revision << 24) + len(self.steps)})
-        row.update((name, value) for name, value in asdict(effect).items() if value is not msgspec.UNSET)
+        row |= {name: value for name, value in asdict(effect).items() if value is not msgspec.UNSET}
 
     def _save_late_result(self, effect: effects.SaveLateResult) -> None:
         self.late_result = effect
