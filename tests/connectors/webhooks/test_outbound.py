@@ -13,6 +13,7 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread
 from workflows import bus, sdk
 from workflows.bus import dispatch
+from workflows.db import database
 from workflows.language.durations import parse_timestamp
 
 OLD = "whsec_" + "b2xk" * 8
@@ -70,15 +71,18 @@ def test_an_event_is_written_exactly_if_its_change_commits(api):
     assert [each["status"] for each in api.list("/deliveries")] == ["pending"]
 
 
-def test_without_a_subscription_a_transition_makes_no_query_for_them(api):
+def test_without_a_subscription_a_transition_makes_no_query_for_them(api, monkeypatch):
     api.publish("id: w\nsteps: [{id: a, kind: signal, signal: a, next: b}, {id: b, kind: signal, signal: b}]")
     api.publish(QUICK)
     run = api.start("w")
 
     def asked(act):
+        sent, execute = [], database.execute
+        monkeypatch.setattr(database, "execute", lambda text, *more: sent.append(text) or execute(text, *more))
         with CaptureQueriesContext(connection) as queries:
             act()
-        return sum("connectors_" in query["sql"] for query in queries)
+        by_orm = sum("connectors_" in query["sql"] for query in queries)
+        return by_orm + sum("connectors_delivery" in text for text in sent)
 
     assert asked(lambda: sdk.signal(run, "a", {})) == 0
     assert asked(lambda: sdk.start("quick", {}, tenant=api.tenant)) == 0
