@@ -76,4 +76,5 @@ def accept(arrived: list[Delivery]) -> list[UUID]:
 
 
 def wakeup(delivery: Delivery) -> bus.Wakeup:
-    return bus.Wakeup(kind=WAKEUP, tenant_id=delivery.tenant_id, subject=delivery.id)
+    flow = f"subscription {delivery.subscription_id}"
+    return bus.Wakeup(kind=WAKEUP, tenant_id=delivery.tenant_id, flow=flow, subject=delivery.id)

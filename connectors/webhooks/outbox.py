@@ -98,6 +98,7 @@ def fill(delivery: Delivery, event_type: str, content: Json, message_id: str) ->
 def plan(delivery: Delivery, due: datetime) -> bus.Wakeup:
     """Gives the delivery a new wakeup, which makes any earlier one stale. The caller schedules it and saves."""
     wakeup = bus.Wakeup(kind=WAKEUP, queue=bus.CALLS, tenant_id=delivery.tenant_id, subject=delivery.id, due_at=due)
+    wakeup.flow = delivery.connection
     delivery.status, delivery.settled_at = Delivery.Status.PENDING, None
     delivery.wakeup, delivery.next_attempt_at = wakeup.id, due
     return wakeup

@@ -66,6 +66,34 @@ def test_one_claim_shares_its_slots_between_tenants(clock):
     assert Counter(claimed.tenant_id for claimed in claim(bus.ENGINE, slots=6)) == {"flood": 4, "small": 2}
 
 
+def test_a_tenants_flows_share_its_part_of_a_claim(clock):
+    schedule("a", 50, flow="flood")
+    schedule("a", 50, flow="more")
+    schedule("a", flow="small")
+    schedule("z", 50)
+    flows = Counter(claimed.flow for claimed in claim(bus.ENGINE, slots=10))
+    assert flows == {"flood": 2, "more": 2, "small": 1, "test": 5}
+
+
+def test_a_flow_whose_rows_are_locked_holds_up_no_other(own_connection):
+    schedule("a", flow="locked")
+    schedule("a", flow="free")
+    with own_connection.transaction():
+        own_connection.execute("SELECT FROM workflows_wakeup WHERE flow = 'locked' FOR UPDATE")
+        assert [claimed.flow for claimed in claim(bus.ENGINE)] == ["free"]
+
+
+def test_a_claim_does_not_read_through_a_flows_backlog(own_connection, clock):
+    parameters = {"queue": bus.ENGINE, "slots": 1, "floor": clock.now(), "last_tenant": "", "served": []}
+    explain = f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}"
+    bus.schedule(*(bus.Wakeup(kind="x" * 32, flow="f" * 400 + "lood", tenant_id="a") for _ in range(3_000)))
+    schedule("a", flow="small")
+    database.execute("UPDATE workflows_wakeup SET due_at = least(clock_timestamp(), stepwell_now())")
+    database.execute("VACUUM workflows_wakeup")
+    (((explained,),),) = own_connection.execute(explain, parameters | {"lease": timedelta(0)})
+    assert explained["Plan"]["Shared Hit Blocks"] < 120  # of about 200 in the index
+
+
 def test_a_locked_row_is_skipped_and_reported_and_hides_no_later_one(own_connection, clock):
     schedule("a")
     schedule("a", due_at=(later := clock.now() + timedelta(hours=1)))
@@ -142,6 +170,7 @@ def test_a_wakeup_that_kills_every_worker_becomes_a_dead_letter(api):
 def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a_metric(dead_rows, clock):
     def rows_fetched(floor):
         parameters = {"queue": bus.ENGINE, "slots": 1, "floor": floor, "last_tenant": "", "lease": timedelta(0)}
+        parameters["served"] = []
         with closing(database.connect("test")) as worker:
             (((explained,),),) = worker.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}", parameters)
         return explained["Plan"]["Shared Hit Blocks"]

@@ -73,6 +73,12 @@ def test_it_claims_nothing_without_a_free_slot(listener):
     assert len(take(listener)) == 1
 
 
+def test_a_tenants_flows_take_turns_however_long_one_has_waited(listener):
+    for flow, count in (("flood", 50), ("more", 50), ("small", 2)):
+        schedule("a", count, flow=flow)
+    assert [take(listener)[0].flow for _ in range(8)] == ["flood", "more", "small"] * 2 + ["flood", "more"]
+
+
 def test_a_dead_workers_claims_go_before_a_backlog_that_was_due_earlier(listener, clock):
     schedule("a")
     schedule("z", 2)

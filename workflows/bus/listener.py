@@ -21,6 +21,7 @@ _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
 _POLL = 0.2  # seconds between scans, where LISTEN does not work
 _LISTEN_TEST = 2.0
 _BETWEEN_TAKEOVERS = 0.5
+_FLOWS_REMEMBERED = 128
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,7 @@ class Listener:
         self._takeover_at, self._takeover_floor = 0.0, store.BEGINNING
         self._retry = _FIRST_RETRY
         self._last_tenant = ""
+        self._served: list[str] = []
         self._heard = False
 
     def ring(self) -> None:
@@ -84,7 +86,8 @@ class Listener:
         if started >= self._rescan_at or self.polls:
             self._floor, self._rescan_at = store.BEGINNING, started + self.rescan_seconds
         floor, self._floor, self._scan_at = self._floor, datetime.max.replace(tzinfo=UTC), math.inf
-        scan = store.claim(connection, self.queue, slots, floor, self._last_tenant)  # notifications may come meanwhile
+        # Notifications may come meanwhile.
+        scan = store.claim(connection, self.queue, slots, floor, self._last_tenant, self._served)
         now = time.monotonic()
         self._offset = scan.now.timestamp() - now  # errs by the reply's travel, towards waking late and never early
         self._floor = min(self._floor, scan.now, scan.earliest or scan.now)
@@ -94,8 +97,14 @@ class Listener:
                 store.count("rescued", len(scan.claims))
         self._scan_at = min(self._scan_at, now + self._pause_after(scan, slots))
         self._backlog = scan.left_over
-        self._last_tenant = scan.claims[-1].tenant_id if scan.claims else self._last_tenant
+        if scan.claims:
+            self._note_turns(scan)
         return scan.claims
+
+    def _note_turns(self, scan: store.Scan) -> None:
+        self._last_tenant = scan.claims[-1].tenant_id
+        served = [*self._served, *(f"{claim.tenant_id} {claim.flow}" for claim in scan.claims)]
+        self._served = list(dict.fromkeys(reversed(served)))[:_FLOWS_REMEMBERED][::-1] if scan.left_over else []
 
     def _pause_after(self, scan: store.Scan, slots: int) -> float:
         pauses = [_POLL if self.polls else math.inf]

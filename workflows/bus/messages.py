@@ -19,6 +19,7 @@ class Wakeup(Struct, kw_only=True):
     kind: str
     tenant_id: str
     queue: str = ENGINE
+    flow: str | None = None  # None: its kind. Every claim looks at each flow that has a wakeup, so they must be few.
     id: UUID = field(default_factory=uuid.uuid4)
     run_id: UUID | None = None
     subject: UUID | None = None

@@ -1,6 +1,6 @@
 """The bus's SQL."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
@@ -22,11 +22,11 @@ def insert(rows: str) -> str:
     """Returns the SQL that inserts wakeups from `rows`. One with a token is inserted as already claimed."""
     return f"""
         INSERT INTO workflows_wakeup (
-            id, tenant_id, queue, kind, run_id, subject, number, body, due_at, token, deliveries)
-        SELECT id, tenant_id, queue, kind, run_id, subject, number, body,
+            id, tenant_id, queue, kind, flow, run_id, subject, number, body, due_at, token, deliveries)
+        SELECT id, tenant_id, queue, kind, coalesce(flow, kind), run_id, subject, number, body,
                coalesce(due_at, stepwell_now()), token, deliveries
         FROM {rows} AS new(
-            id uuid, tenant_id text, queue text, kind text, run_id uuid, subject uuid, number int, body json,
+            id uuid, tenant_id text, queue text, kind text, flow text, run_id uuid, subject uuid, number int, body json,
             due_at timestamptz, token uuid, deliveries int)
         RETURNING queue, due_at, token
     """
@@ -39,40 +39,50 @@ NOTIFY = """(
 )"""
 _SCHEDULE = f"WITH wakeups AS ({insert('json_to_recordset(%(wakeups)s::json)')}) SELECT {NOTIFY}"
 
-# `heads` skips through the index from tenant to tenant. Nothing wanted is older than `floor`, so no scan has to step
+# `heads` skips through the index from flow to flow. Nothing wanted is older than `floor`, so no scan has to step
 # over the dead rows that an old transaction keeps in the index.
 _HEADS = """
     WITH RECURSIVE clock AS MATERIALIZED (SELECT stepwell_now() AS now),
     heads AS (
-        (SELECT tenant_id, due_at FROM workflows_wakeup WHERE queue = %(queue)s AND due_at >= %(floor)s
-         ORDER BY tenant_id, due_at LIMIT 1)
+        (SELECT tenant_id, flow, due_at FROM workflows_wakeup WHERE queue = %(queue)s AND due_at >= %(floor)s
+         ORDER BY tenant_id, flow, due_at LIMIT 1)
         UNION ALL
         SELECT following.* FROM heads, LATERAL (
-            SELECT tenant_id, due_at FROM workflows_wakeup
-            WHERE queue = %(queue)s AND tenant_id > heads.tenant_id AND due_at >= %(floor)s
-            ORDER BY tenant_id, due_at LIMIT 1) AS following
+            SELECT tenant_id, flow, due_at FROM workflows_wakeup
+            WHERE queue = %(queue)s AND (tenant_id, flow) > (heads.tenant_id, heads.flow) AND due_at >= %(floor)s
+            ORDER BY tenant_id, flow, due_at LIMIT 1) AS following
     )
 """
+_OF_FLOW = "workflows_wakeup WHERE queue = %(queue)s AND tenant_id = heads.tenant_id AND flow = heads.flow"
+_DUE = f"{_OF_FLOW} AND due_at BETWEEN heads.due_at AND (SELECT now FROM clock)"
 _LEASE_CHOSEN = f"""
     UPDATE workflows_wakeup AS wakeup
     SET due_at = (SELECT now FROM clock) + %(lease)s, token = gen_random_uuid(), deliveries = deliveries + 1
     FROM chosen WHERE {database.by_key("wakeup.id", "chosen.id")} AND {database.few("chosen.id")}
 """
-# The tenants that have work take turns.
+# The tenants that have work take turns. So do a tenant's flows: the one that was served longest ago goes first.
 _CLAIM = f"""
     {_HEADS},
     turns AS (
-        SELECT tenant_id, due_at, row_number() OVER (ORDER BY tenant_id <= %(last_tenant)s, tenant_id) AS turn
-        FROM heads WHERE due_at <= (SELECT now FROM clock) ORDER BY turn LIMIT %(slots)s
+        SELECT *, dense_rank() OVER (ORDER BY tenant_id <= %(last_tenant)s, tenant_id) AS turn,
+               row_number() OVER (
+                   PARTITION BY tenant_id
+                   ORDER BY array_position(%(served)s::text[], tenant_id || ' ' || flow) NULLS FIRST, due_at) AS place
+        FROM heads WHERE due_at <= (SELECT now FROM clock) ORDER BY place, turn
+    ),
+    unlocked AS (
+        SELECT heads.* FROM turns AS heads,
+            LATERAL (SELECT FROM {_DUE} ORDER BY due_at LIMIT 1 FOR UPDATE SKIP LOCKED) AS free
+        LIMIT %(slots)s
+    ),
+    offered AS (
+        SELECT due.id, turn, place, row_number() OVER (PARTITION BY turn, place ORDER BY due.due_at) AS depth
+        FROM unlocked AS heads,
+            LATERAL (SELECT id, due_at FROM {_DUE} ORDER BY due_at LIMIT %(slots)s FOR UPDATE SKIP LOCKED) AS due
     ),
     chosen AS MATERIALIZED (
-        SELECT due.id, due.due_at, turn, row_number() OVER (PARTITION BY turn ORDER BY due.due_at) AS round
-        FROM turns, LATERAL (
-            SELECT id, due_at FROM workflows_wakeup
-            WHERE queue = %(queue)s AND tenant_id = turns.tenant_id
-              AND due_at BETWEEN turns.due_at AND (SELECT now FROM clock)
-            ORDER BY due_at LIMIT %(slots)s FOR UPDATE SKIP LOCKED) AS due
-        ORDER BY round, turn LIMIT %(slots)s
+        SELECT id, turn, row_number() OVER (PARTITION BY turn ORDER BY depth, place) AS round
+        FROM offered ORDER BY round, turn LIMIT %(slots)s
     ),
     claimed AS ({_LEASE_CHOSEN} RETURNING wakeup.*, round, turn)
     SELECT
@@ -80,23 +90,15 @@ _CLAIM = f"""
         (SELECT json_agg(claimed ORDER BY round, turn)::text FROM claimed),
         (SELECT min(due_at) FROM heads),
         EXISTS (SELECT FROM heads, LATERAL (
-            SELECT FROM workflows_wakeup
-            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id
-              AND due_at BETWEEN heads.due_at AND (SELECT now FROM clock) AND id NOT IN (SELECT id FROM chosen)
-            LIMIT 1) AS left_over),
+            SELECT FROM {_DUE} AND id NOT IN (SELECT id FROM chosen) LIMIT 1) AS left_over),
         (SELECT min(coming.due_at) FROM heads, LATERAL (
-            SELECT due_at FROM workflows_wakeup
-            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id AND due_at > (SELECT now FROM clock)
-            ORDER BY due_at LIMIT 1) AS coming)
+            SELECT due_at FROM {_OF_FLOW} AND due_at > (SELECT now FROM clock) ORDER BY due_at LIMIT 1) AS coming)
 """
 _TAKE_OVER = f"""
     {_HEADS},
     lapsed AS MATERIALIZED (
         SELECT due.* FROM heads, LATERAL (
-            SELECT id, due_at FROM workflows_wakeup
-            WHERE queue = %(queue)s AND tenant_id = heads.tenant_id
-              AND due_at BETWEEN heads.due_at AND (SELECT now FROM clock) AND token IS NOT NULL
-            ORDER BY due_at OFFSET 0) AS due
+            SELECT id, due_at FROM {_DUE} AND token IS NOT NULL ORDER BY due_at OFFSET 0) AS due
         ORDER BY due_at
     ),
     chosen AS MATERIALIZED (
@@ -162,8 +164,17 @@ def schedule(*wakeups: Wakeup) -> None:
     database.execute(_SCHEDULE, {"wakeups": msgspec.json.encode(wakeups).decode()})
 
 
-def claim(connection: psycopg.Connection[Row], queue: str, slots: int, floor: datetime, last_tenant: str) -> Scan:
-    parameters = {"queue": queue, "slots": slots, "floor": floor, "last_tenant": last_tenant, "lease": LEASE}
+def claim(
+    connection: psycopg.Connection[Row],
+    queue: str,
+    slots: int,
+    floor: datetime,
+    last_tenant: str,
+    served: Sequence[str] = (),
+) -> Scan:
+    """Claims due rows. `served` has the flows of earlier claims, each as `TENANT FLOW`, with the latest last."""
+    parameters = {"queue": queue, "slots": slots, "floor": floor, "lease": LEASE}
+    parameters |= {"last_tenant": last_tenant, "served": list(served)}
     ((now, claimed, earliest, left_over, next_due),) = database.execute_on(connection, _CLAIM, parameters)
     return Scan(now, _claims.decode(claimed or "[]"), earliest, left_over, next_due)
 

@@ -38,7 +38,7 @@ class Channel(virtual.Channel):
         super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
         self.listener: Listener | None = None
         self._claims: dict[str, Claim] = {}  # by delivery tag
-        self._all_batched = self._was_full = False
+        self._batch, self._was_full = 0, False
 
     def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         store.schedule(Wakeup(kind=_CELERY, tenant_id="", queue=queue, body=message))
@@ -58,18 +58,18 @@ class Channel(virtual.Channel):
         for claim in claims:
             if claim.token not in kept:
                 leases.release(claim)
-        self._all_batched = bool(claims) and not left
+        self._batch = 0 if left else min(2 * len(claims), _LARGEST_BATCH)
         for claim in left:
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
 
     def _free_slots(self) -> int:
-        """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it is many."""
+        """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it doubles."""
         self._was_full = True  # first, so that a slot which frees up just now rings
         free = 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
         self._was_full = not free
-        return max(free, _LARGEST_BATCH) if free and self._all_batched else free
+        return free and max(free, self._batch)
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)

@@ -23,13 +23,14 @@ class BusRow(HotRow):
 class Wakeup(BusRow):
     """Work that is due at some time. A claim moves that time ahead by a lease, and a handled row is deleted."""
 
+    flow = models.TextField(db_default="", db_collation="C")  # a tenant's flows take turns
     due_at = models.DateTimeField()
     token = models.UUIDField(null=True)  # of the live claim
     deliveries = models.PositiveIntegerField(db_default=0)
     failures = models.PositiveIntegerField(db_default=0)
 
     class Meta:
-        indexes = [models.Index(name="wakeup_due", fields=["queue", "tenant", "due_at"])]
+        indexes = [models.Index(name="wakeup_due", fields=["queue", "tenant", "flow", "due_at"])]
 
 
 class DeadLetter(BusRow):

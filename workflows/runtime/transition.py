@@ -190,6 +190,9 @@ class Transition:
                 rows.include(records)
             else:
                 rows.add(effect)
+                if isinstance(effect, effects.Call):
+                    step = self.release.graph.steps[effect.step]
+                    rows.wakeups[effect.id].flow = getattr(step, "connection", None) or run.workflow
                 if kind in effect_handlers:
                     unwritten.append(effect)
         self.ending = rows.ending or self.ending
