@@ -146,6 +146,7 @@ def delete(connection: Connection, actor: str | None, reason: str | None = None)
     unsent = Delivery.objects.of(connection.tenant_id).filter(direction=Direction.OUTBOUND, connection=connection.name)
     if unsent.filter(status=Delivery.Status.PENDING).exists():
         raise Refused("connection_in_use", f"Deliveries to `{connection}` are still waiting to be sent.")
+    Connection.objects.of(connection.tenant_id).select_for_update().get(pk=connection.pk)  # which stops new tickets
     store.unpark(list(connection.tickets.values_list("wakeup", flat=True)))
     try:
         connection.delete()

@@ -28,7 +28,7 @@ def handle(claim: bus.Claim) -> None:
     elif throttle.enter(claim, connection) is Entry.HELD_UP:
         with transaction.atomic():
             if park(claim):
-                throttle.queue(claim, connection)
+                throttle.queue(claim.tenant_id, connection, [claim.id])
     elif begun := _begin(claim, connection):
         result = attempt.make(*begun)
         with transaction.atomic():

@@ -11,7 +11,9 @@ from tests.support.service import Answer
 from tests.support.waiting import eventually, in_thread, until_blocked
 from workflows import bus
 from workflows.bus import dispatch
+from workflows.calls import connection_limits
 from workflows.calls.connection_limits import Entry
+from workflows.models import Run
 
 CALL = definition("http.request", {"path": "/a", "query": {"n": "${ input.n }"}})
 
@@ -52,6 +54,44 @@ def test_a_backlog_bursts_to_at_most_half_the_rate(api, service, clock, start):
     clock.advance("1h")
     api.post("/connections/it/resume")
     assert len(claim(bus.CALLS, 5)) == 3
+
+
+def test_a_burst_queues_without_slots_or_the_connections_lock_and_keeps_its_order(api, service, clock, start):
+    start(6, {"per_second": 1 / 60})
+    with transaction.atomic():
+        Connection.objects.of(api.tenant).select_for_update(no_key=True).get()
+        assert in_thread(lambda: dispatch.deliver_together(claim(bus.CALLS, 6))).result(30) == []
+    assert (made(service), api.get("/connections/it")["waiting_calls"]) == ([0], 5)
+    clock.advance("61s")
+    assert made(service) == [0, 1]
+
+
+def test_a_call_whose_turn_has_come_and_an_unrelated_one_pass_the_rest_of_the_burst(api, start):
+    runs = start(8, {"per_second": 1})
+    assert dispatch.deliver_together(claim(bus.CALLS, 2)) == []
+    work(bus.ENGINE)
+    other = api.run("id: other\nsteps: [{id: go, kind: call, tool: http.request, input: {url: SERVICE/b}}]")
+    assert {str(each.run_id) for each in claim(bus.CALLS, 3)} == {runs[0], runs[2], other}
+
+
+def test_a_batch_leaves_a_call_whose_run_is_locked_or_was_cancelled_meanwhile(api, start):
+    locked, cancelled, _ = start(3, paused=True)
+    claims = claim(bus.CALLS, 3)
+    api.post(f"/runs/{cancelled}/cancel")
+    with transaction.atomic():
+        Run.objects.select_for_update().get(id=locked)
+        left = in_thread(dispatch.deliver_together, claims).result(30)
+    assert [str(each.run_id) for each in left] == [locked, cancelled]
+
+
+def test_a_batch_that_fails_after_parking_sends_no_call_twice(api, service, start, monkeypatch):
+    start(2, {"concurrency": 1})
+    park = connection_limits._park
+    with monkeypatch.context() as broken:
+        broken.setattr(connection_limits, "_park", lambda *arguments: park(*arguments) + 1)
+        for left in dispatch.deliver_together(claim(bus.CALLS, 2)):
+            dispatch.deliver(left)
+    assert made(service) == [0, 1]
 
 
 def test_two_workers_cannot_share_the_last_slot(api, service, start):

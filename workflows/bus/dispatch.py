@@ -39,6 +39,8 @@ def deliver_together(claims: list[Claim]) -> list[Claim]:
                     done = {claim.id for claim in fresh} - {claim.id for claim in batch_handler(fresh)}
             except Exception as error:
                 logger.warning("%d %s wakeups are handled one by one, after this: %r", len(fresh), kind, error)
+                for claim in fresh:  # it may have been given up since it was read
+                    claim.found = None
             else:
                 claims = [claim for claim in claims if claim.id not in done]
     return claims

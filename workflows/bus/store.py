@@ -124,9 +124,11 @@ _POSTPONE = f"""
         WHERE id = %(wakeup)s AND token = %(token)s RETURNING queue, due_at, token)
     SELECT {NOTIFY}
 """
+# It moves to a flow of its own, so that once it is due again it does not wait behind those that came after it.
 _PARK = """
-    UPDATE workflows_wakeup SET due_at = %(never)s, token = NULL, deliveries = deliveries - 1
-    WHERE id = %(wakeup)s AND token = %(token)s RETURNING id
+    UPDATE workflows_wakeup
+    SET due_at = %(never)s, token = NULL, deliveries = deliveries - 1, flow = rtrim(flow, '*') || '*'
+    WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) RETURNING id
 """
 _FORGET_DELIVERY = "UPDATE workflows_wakeup SET deliveries = %(before)s WHERE id = %(wakeup)s AND token = %(token)s"
 _UNPARK = f"""
@@ -189,7 +191,11 @@ def take_over(
 
 
 def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> None:
-    connection.execute(_RENEW, {"lease": LEASE, "ids": [c.id for c in claims], "tokens": [c.token for c in claims]})
+    connection.execute(_RENEW, _held(claims) | {"lease": LEASE})
+
+
+def _held(claims: Collection[Claim]) -> dict[str, object]:
+    return {"ids": [claim.id for claim in claims], "tokens": [claim.token for claim in claims]}
 
 
 def delete(claim: Claim) -> bool:
@@ -199,9 +205,10 @@ def delete(claim: Claim) -> bool:
     return deleted
 
 
-def park(claim: Claim) -> bool:
-    """Gives the claim up, as if this delivery had never been. The wakeup is not due again until `unpark`."""
-    return bool(database.execute(_PARK, {"wakeup": claim.id, "token": claim.token, "never": _NEVER}))
+def park(*claims: Claim) -> list[UUID]:
+    """Gives claims up, as if they had never been delivered, until `unpark`. Returns those that were not stale."""
+    parked = {wakeup for (wakeup,) in database.execute(_PARK, _held(claims) | {"never": _NEVER})}
+    return [claim.id for claim in claims if claim.id in parked]
 
 
 def forget_delivery(claim: Claim) -> None:

@@ -200,7 +200,7 @@ def read_together(claims: list[bus.Claim]) -> list[bus.Claim]:
     found = store.read_woken(claims)
     for claim in claims:
         claim.found = found.get(claim.token)
-    return claims
+    return connection_limits.park_together(claims)
 
 
 def make_calls(claim: bus.Claim) -> None:

@@ -5,16 +5,26 @@ came while a worker had the claim has missed that chance, so the call goes back 
 told.
 """
 
+from collections import defaultdict
 from enum import Enum, auto
 from typing import Protocol
 from uuid import UUID
 
+from django.db import transaction
+
 from workflows import bus
 from workflows.bus import store
+from workflows.db import database
 from workflows.engine.events import CallReturned
 from workflows.engine.snapshot import Snapshot
-from workflows.runtime import commit
+from workflows.runtime import commit, releases
+from workflows.runtime import store as runs
 from workflows.runtime.store import Cause
+from workflows.steps.call import Call
+
+_LOCK_FREE_RUNS = """
+    SELECT id FROM workflows_run WHERE id = ANY(%(runs)s) AND tenant_id = %(tenant)s FOR NO KEY UPDATE SKIP LOCKED
+"""
 
 
 class Entry(Enum):
@@ -27,8 +37,11 @@ class Limiter(Protocol):
     def enter(self, claim: bus.Claim, connection: str) -> Entry:
         """Whether the work may begin now."""
 
-    def queue(self, claim: bus.Claim, connection: str) -> None:
-        """Queues a wakeup, in the transaction that parks it. The limiter makes it due when its turn comes."""
+    def must_queue(self, tenant: str, connection: str, wakeups: list[UUID]) -> list[UUID]:
+        """Those of these wakeups that need not ask to enter. It waits for no lock."""
+
+    def queue(self, tenant: str, connection: str, wakeups: list[UUID]) -> None:
+        """Queues wakeups, in the transaction that parks them. The limiter makes each due when its turn comes."""
 
     def leave(self, wakeups: list[UUID]) -> None:
         """Frees these wakeups' places, if they have any, in the transaction that deletes them."""
@@ -52,10 +65,37 @@ def enter(claim: bus.Claim, connection: str | None) -> Entry:
         with commit.locked(claim.tenant_id, claim.run_id, Cause(text=str(claim))) as transition:
             if not store.park(claim):
                 raise bus.Stale
-            limiter.queue(claim, connection)
+            limiter.queue(claim.tenant_id, connection, [claim.id])
             if not _is_wanted(transition.snapshot, claim):
                 commit.apply(transition, CallReturned(claim.id))
     return entry
+
+
+def park_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+    """Parks the calls that must queue, so that they take no slot, and returns the rest. They have been read."""
+    by_connection: dict[tuple[str, str], list[bus.Claim]] = defaultdict(list)
+    for claim in claims:
+        if (found := claim.found) and found.release and found.step:
+            step = releases.graph(claim.tenant_id, found.release).steps[found.step]
+            if isinstance(step, Call) and step.connection:
+                by_connection[claim.tenant_id, step.connection].append(claim)
+    parked = {wakeup for (tenant, name), calls in by_connection.items() for wakeup in _park(tenant, name, calls)}
+    return [claim for claim in claims if claim.id not in parked]
+
+
+def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> list[UUID]:
+    """Leaves to `enter` any call whose run is locked, or no longer wants it."""
+    (limiter,) = _limiters
+    surplus = set(limiter.must_queue(tenant, connection, [claim.id for claim in claims]))
+    if not (claims := [claim for claim in claims if claim.id in surplus]):
+        return []
+    with transaction.atomic():
+        free = database.execute(_LOCK_FREE_RUNS, {"tenant": tenant, "runs": [claim.run_id for claim in claims]})
+        snapshots = {run: runs.lock(tenant, run)[0].snapshot for (run,) in free}
+        wanted = [claim for claim in claims if (run := snapshots.get(claim.run_id)) and _is_wanted(run, claim)]
+        if parked := store.park(*wanted):
+            limiter.queue(tenant, connection, parked)
+    return parked
 
 
 def _is_wanted(snapshot: Snapshot, claim: bus.Claim) -> bool:
