@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from django.db import connection as pooled
 from django.db import transaction
-from django.db.models import Exists, OuterRef, ProtectedError
+from django.db.models import Exists, OuterRef, ProtectedError, TextField
 from msgspec import UNSET, UnsetType
 from pydantic import BaseModel, ValidationError
 
@@ -15,6 +15,7 @@ from connectors.models import Connection, Delivery, Direction
 from workflows.access import audit, installation
 from workflows.bus import store
 from workflows.db import database
+from workflows.db.prepared import Given, Query
 from workflows.errors import Invalid, NotFound, Refused, invalid
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Problem, printable
@@ -24,6 +25,8 @@ from workflows.tools import ToolError
 
 NAME = r"^\w[\w.-]{0,127}$"
 NAME_RULE = "A name has at most 128 letters, digits, `_`, `.` and `-`."
+
+_named = Query(Connection.objects.of(Given("tenant", TextField())).filter(name=Given("name", TextField())))
 
 C_co = TypeVar("C_co", bound=registry.Shape, covariant=True)
 S_co = TypeVar("S_co", bound=registry.Shape, covariant=True)
@@ -41,7 +44,7 @@ class Opened(Generic[C_co, S_co]):
 
 
 def open_(tenant: str, name: str | None, connector: str | None = None) -> Opened[Any, Any]:
-    found = Connection.objects.of(tenant).filter(name=name).first()
+    found = next(iter(_named(tenant=tenant, name=name)), None)
     release_database()
     if found is None or connector not in (None, found.connector):
         kind = f"`{connector}` connection" if connector else "connection"

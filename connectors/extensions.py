@@ -27,6 +27,7 @@ def install() -> None:
         outbox.WAKEUP: sending.handle,
         health.MAIL_WAKEUP: health.mail_member,
     }
+    dispatch.batch_handlers[outbox.WAKEUP] = sending.hold_back_together
     transition.watch(outbox.WATCHER)
     writes.include(Delivery)
     connection_limits.install(throttle)

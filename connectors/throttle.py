@@ -88,6 +88,10 @@ class _Glance(NamedTuple):
     closed: bool  # to newcomers: it is paused, or others wait
     ticketed: list[UUID]  # of the wakeups that were asked about
 
+    @property
+    def is_unlimited(self) -> bool:
+        return not (self.closed or self.ticketed or self.limit.per_second or self.limit.concurrency)
+
     @classmethod
     def read(cls, tenant: str, name: str, wakeups: list[UUID]) -> "_Glance":
         found = database.execute(_READ, {"tenant": tenant, "name": name, "wakeups": wakeups})
@@ -175,16 +179,21 @@ def _mark(tenant: str, name: str, wakeups: list[UUID], state: Ticket.State) -> b
 
 def enter(claim: bus.Claim, connection: str) -> Entry:
     """Decides whether a call may begin now, and if so counts it against the limits."""
-    limit, closed, ticketed = _Glance.read(claim.tenant_id, connection, [claim.id])
-    if closed and not ticketed:
-        return Entry.HELD_UP
-    if not (ticketed or limit.per_second or limit.concurrency):
+    seen = _Glance.read(claim.tenant_id, connection, [claim.id])
+    if seen.is_unlimited:
         return Entry.FREE
+    if seen.closed and not seen.ticketed:
+        return Entry.HELD_UP
     with transaction.atomic():
         locked = _Queue.lock(claim.tenant_id, connection)
-        if locked and not locked.admit(claim.id, has_ticket=bool(ticketed)):
+        if locked and not locked.admit(claim.id, has_ticket=bool(seen.ticketed)):
             return Entry.HELD_UP
         return Entry.TAKES_ROOM if locked and locked.limit.concurrency else Entry.FREE
+
+
+def is_unlimited(claim: bus.Claim, connection: str) -> bool:
+    """Whether any call may begin now without being counted, and this one holds no place."""
+    return _Glance.read(claim.tenant_id, connection, [claim.id]).is_unlimited
 
 
 def must_queue(tenant: str, connection: str, wakeups: list[UUID]) -> list[UUID]:

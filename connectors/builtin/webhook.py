@@ -64,7 +64,7 @@ def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery,
             return known, None
         delivery, known.connection, known.failures = known, connection, 0
         outbox.fill(delivery, wanted.type, wanted.data, message)
-    delivery.sending_until = now + sending.HOLD  # even if the lanes are full: the step has a worker's slot already
+    delivery.sending_until = now + lanes.HOLD  # even if the lanes are full: the step has a worker's slot already
     bus.schedule(outbox.plan(delivery, delivery.sending_until))  # it takes over if this worker dies
     delivery.save()
     return delivery, now

@@ -8,6 +8,7 @@ from connectors.http import replies
 from connectors.models import Delivery
 from connectors.webhooks import outbox, standard
 from workflows.bus.deadlines import deadlines
+from workflows.language.data import JsonObject
 from workflows.language.problems import printable
 from workflows.tools import Context, ToolError
 
@@ -21,6 +22,10 @@ class Result:
     error: ToolError | None = None
     status: int | None = None
     body: str | None = None
+
+    @property
+    def receipt(self) -> JsonObject | None:
+        return {"status": self.status, "body": self.body} if self.status else None
 
 
 def make(delivery: Delivery, now: datetime, context: Context | None = None) -> Result:

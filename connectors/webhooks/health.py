@@ -12,19 +12,26 @@ from connectors.models import Delivery, Subscription
 from connectors.webhooks.attempt import Result
 from workflows import bus
 from workflows.access import audit
+from workflows.db import database
 from workflows.models import Access, Member
 
 _ALERT_AFTER = timedelta(hours=1)
 MAIL_WAKEUP = "receiver_mail"
+_HEALTHY = """
+    UPDATE connectors_subscription
+    SET last_delivery_at = %(now)s, error = NULL, failing_since = NULL, operators_told = false
+    WHERE id = %(id)s AND tenant_id = %(tenant)s AND active
+"""
 
 logger = logging.getLogger(__name__)
 
 
 def note(delivery: Delivery, result: Result, now: datetime) -> None:
-    own = Subscription.objects.of(delivery.tenant_id).filter(id=delivery.subscription_id or 0, active=True)
     if result.error is None:
-        own.update(last_delivery_at=now, error=None, failing_since=None, operators_told=False)
-    elif subscription := own.select_for_update(no_key=True).first():
+        database.execute(_HEALTHY, {"tenant": delivery.tenant_id, "id": delivery.subscription_id, "now": now})
+        return
+    own = Subscription.objects.of(delivery.tenant_id).filter(id=delivery.subscription_id or 0, active=True)
+    if subscription := own.select_for_update(no_key=True).first():
         subscription.error, subscription.failing_since = result.error.message, subscription.failing_since or now
         if result.status == 410:
             subscription.active, subscription.uses = False, None

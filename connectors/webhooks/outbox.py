@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from connectors.models import Delivery, Direction
 from connectors.models.deliveries import failure
@@ -95,10 +95,15 @@ def fill(delivery: Delivery, event_type: str, content: Json, message_id: str) ->
     delivery.identify(event_type, message_id)
 
 
+def wakeup_for(tenant: str, connection: str, delivery: UUID, wakeup: UUID, due: datetime) -> bus.Wakeup:
+    return bus.Wakeup(
+        id=wakeup, kind=WAKEUP, queue=bus.CALLS, tenant_id=tenant, flow=connection, subject=delivery, due_at=due
+    )
+
+
 def plan(delivery: Delivery, due: datetime) -> bus.Wakeup:
     """Gives the delivery a new wakeup, which makes any earlier one stale. The caller schedules it and saves."""
-    wakeup = bus.Wakeup(kind=WAKEUP, queue=bus.CALLS, tenant_id=delivery.tenant_id, subject=delivery.id, due_at=due)
-    wakeup.flow = delivery.connection
+    wakeup = wakeup_for(delivery.tenant_id, delivery.connection, delivery.id, uuid4(), due)
     delivery.status, delivery.settled_at = Delivery.Status.PENDING, None
     delivery.wakeup, delivery.next_attempt_at = wakeup.id, due
     return wakeup

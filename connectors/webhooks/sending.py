@@ -1,62 +1,136 @@
 """Sends an outbound delivery in a worker. One transaction takes a lane, and a second records the attempt."""
 
 import random
+from collections import defaultdict
 from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, TextField, UUIDField
 
 from connectors import throttle
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
-from connectors.webhooks import attempt, health, lanes, outbox
+from connectors.webhooks import attempt, handover, health, lanes, outbox
 from workflows import bus
+from workflows.bus import dispatch
+from workflows.bus.leases import leases
 from workflows.bus.store import park, recall
 from workflows.calls.connection_limits import Entry
-from workflows.db import database
+from workflows.db import database, prepared
+from workflows.db.prepared import Given, Query
+from workflows.models.base import Now
 
 _HOUR = 3_600
 DELAYS = (1, 4, 15, 60, 300, 900, 1_800, _HOUR, 2 * _HOUR, 4 * _HOUR, *[8 * _HOUR] * 12)  # over 4 days in all
 _LONGEST_RETRY_AFTER = 72 * _HOUR
-HOLD = 2 * attempt.TIMEOUT  # after this, a lane's worker counts as dead
+_MOST_IN_A_ROW = 100  # then the next one queues, so that other work gets its turn
+
+_CONNECTIONS = """
+    SELECT id, connection, CASE WHEN status = 'pending' THEN wakeup END FROM connectors_delivery
+    WHERE id = ANY(%(ids)s) AND tenant_id = %(tenant)s
+"""
+_own: Query[Any] = Query(
+    Delivery.objects.of(Given("tenant", TextField()))
+    .filter(id=Given("id", UUIDField()))
+    .annotate(now=Now(), active=F("subscription__active"), deleted_at=F("subscription__deleted_at")),
+    annotations=["now", "active", "deleted_at"],
+)
+_ATTEMPTS = ("attempts", "attempt_log")
+_FATE = ("status", "settled_at", "error", "receipt", "failures", "wakeup", "next_attempt_at", "sending_until")
+
+
+def hold_back_together(claims: list[bus.Claim]) -> list[bus.Claim]:
+    """Returns the claims that may be sent now. The rest wait for their connection or a lane, and take no slot."""
+    by_connection: dict[tuple[str, str], list[bus.Claim]] = defaultdict(list)
+    left: list[bus.Claim] = []
+    for tenant in {claim.tenant_id for claim in claims}:
+        own = [claim for claim in claims if claim.tenant_id == tenant]
+        found = _connections(tenant, own)
+        for claim in own:
+            connection, wakeup = claim.found = found.get(claim.about, (None, None))
+            (by_connection[tenant, connection] if connection and wakeup == claim.id else left).append(claim)
+    for (tenant, connection), own in by_connection.items():
+        if len(own) > 1 and (surplus := throttle.must_queue(tenant, connection, [claim.id for claim in own])):
+            _park(tenant, connection, [claim for claim in own if claim.id in surplus])
+            left += [claim for claim in own if claim.id not in surplus]
+        else:
+            left += lanes.set_surplus_aside(tenant, connection, own)
+    return left
 
 
 def handle(claim: bus.Claim) -> None:
-    connection = _own(claim).values_list("connection", flat=True).first()
+    connection, wakeup = claim.found or _connections(claim.tenant_id, [claim]).get(claim.about, (None, None))
     if connection is None:
         bus.finish(claim)
-    elif throttle.enter(claim, connection) is Entry.HELD_UP:
-        with transaction.atomic():
-            if park(claim):
-                throttle.queue(claim.tenant_id, connection, [claim.id])
+    elif wakeup == claim.id and throttle.enter(claim, connection) is Entry.HELD_UP:
+        _park(claim.tenant_id, connection, [claim])
     elif begun := _begin(claim, connection):
-        result = attempt.make(*begun)
-        with transaction.atomic():
-            record(begun[0], result)
-            bus.finish(claim)
+        following = _send(claim, *begun, go_on=True)
+        for sent in range(2, _MOST_IN_A_ROW + 1):
+            following = following and _send_under_own_lease(following, go_on=sent < _MOST_IN_A_ROW)
 
 
-def _own(claim: bus.Claim) -> QuerySet[Delivery]:
-    return Delivery.objects.of(claim.tenant_id).filter(id=claim.about, wakeup=claim.id, status=Delivery.Status.PENDING)
+def _send(claim: bus.Claim, delivery: Delivery, now: datetime, *, go_on: bool) -> bus.Claim | None:
+    """Makes an attempt and records it. Returns the claim of the delivery that has taken its lane over, if one has."""
+    result = attempt.make(delivery, now)
+    go_on = go_on and not (result.error or leases.draining) and throttle.is_unlimited(claim, delivery.connection)
+    if go_on and (following := handover.hand_over(claim, delivery, result)):
+        return following
+    with transaction.atomic():
+        record(delivery, result)
+        bus.finish(claim)
+    return None
+
+
+def _send_under_own_lease(claim: bus.Claim, *, go_on: bool) -> bus.Claim | None:
+    following: list[bus.Claim | None] = []
+
+    def send(_: bus.Claim) -> None:
+        (delivery,) = _own(tenant=claim.tenant_id, id=claim.about)
+        following.append(_send(claim, delivery, delivery.now, go_on=go_on))
+
+    leases.hold(claim)
+    try:
+        dispatch.guarded(claim, send)
+    finally:
+        leases.release(claim)
+    return next(iter(following), None)
+
+
+def _connections(tenant: str, claims: list[bus.Claim]) -> dict[UUID, tuple[str | None, UUID | None]]:
+    """Each delivery's connection, and the wakeup that may send it."""
+    rows = database.execute(_CONNECTIONS, {"tenant": tenant, "ids": [claim.about for claim in claims]})
+    return {delivery: (connection, wakeup) for delivery, connection, wakeup in rows}
+
+
+@transaction.atomic
+def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> None:
+    if parked := park(*claims):
+        throttle.queue(tenant, connection, parked)
 
 
 @transaction.atomic
 def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | None:
     lanes.lock(claim.tenant_id, connection)
-    own = _own(claim)
-    if delivery := own.select_related("subscription").first():
-        now = database.now()
-        if delivery.subscription and delivery.subscription.deleted_at:
-            delivery.settle(Delivery.Status.FAILED, now, outbox.ABANDONED)
-            _release(delivery, now)
-        elif delivery.subscription and not delivery.subscription.active:
-            delivery.status, delivery.wakeup, delivery.next_attempt_at = Delivery.Status.HELD, None, None
-            _release(delivery, now)
-        elif lanes.are_full(delivery, now):
-            own.update(wakeup=None, sending_until=None)
-        else:
-            own.update(sending_until=now + HOLD)
-            return delivery, now
+    found = _own(tenant=claim.tenant_id, id=claim.about)
+    delivery = next((each for each in found if (each.wakeup, each.status) == (claim.id, Delivery.Status.PENDING)), None)
+    if delivery is None:
+        lanes.wake_next(claim.tenant_id, connection, database.now())
+    elif delivery.deleted_at:
+        delivery.settle(Delivery.Status.FAILED, delivery.now, outbox.ABANDONED)
+        _release(delivery, delivery.now)
+    elif delivery.active is False:
+        delivery.status, delivery.wakeup, delivery.next_attempt_at = Delivery.Status.HELD, None, None
+        _release(delivery, delivery.now)
+    elif lanes.are_full(delivery, delivery.now):
+        delivery.wakeup = delivery.sending_until = None
+        prepared.update(delivery, "wakeup", "sending_until")
+    else:
+        delivery.sending_until = delivery.now + lanes.HOLD
+        prepared.update(delivery, "sending_until")
+        return delivery, delivery.now
     bus.finish(claim)
     return None
 
@@ -64,14 +138,16 @@ def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | Non
 def record(sent: Delivery, result: attempt.Result) -> Delivery:
     """Records an attempt in the caller's transaction. A replay made meanwhile decides what happens next."""
     lanes.lock(sent.tenant_id, sent.connection)
-    delivery, now = Delivery.objects.of(sent.tenant_id).defer("payload").get(id=sent.id), database.now()
+    (found,) = _own(tenant=sent.tenant_id, id=sent.id)
+    delivery: Delivery = found
+    now = found.now
     error = failure(result.error.code, result.error.message) if result.error else None
     delivery.note_attempt(result.at, error, result.status)
     if delivery.wakeup != sent.wakeup:
-        delivery.save()
+        prepared.update(delivery, *_ATTEMPTS)
         return delivery
     recall([sent.wakeup] if sent.wakeup else [])
-    delivery.receipt = {"status": result.status, "body": result.body} if result.status else None
+    delivery.receipt = result.receipt
     if result.error and result.error.transient and delivery.failures < len(DELAYS):
         asked = min(result.error.retry_after or 0, _LONGEST_RETRY_AFTER)
         delay = max(asked, DELAYS[delivery.failures] * random.uniform(1, 1.1))
@@ -86,5 +162,5 @@ def record(sent: Delivery, result: attempt.Result) -> Delivery:
 
 def _release(delivery: Delivery, now: datetime) -> None:
     delivery.sending_until = None
-    delivery.save()
+    prepared.update(delivery, *_ATTEMPTS, *_FATE)
     lanes.wake_next(delivery.tenant_id, delivery.connection, now)

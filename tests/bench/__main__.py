@@ -42,7 +42,7 @@ def _measure(name):
         server.worker = importlib.import_module("tests.bench.figures").start_worker(processes)
         missed = False
         for figure in importlib.import_module(f"tests.bench.{name}").measure(server):
-            print(f"{name:<12}{figure}", flush=True)
+            print(f"{name:<16}{figure}", flush=True)
             missed |= figure.missed
         return int(missed)
 

@@ -117,7 +117,7 @@ _RENEW = """
     WHERE id IN (
         SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
 """
-_DELETE = "DELETE FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s RETURNING id"
+_DELETE = "DELETE FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) RETURNING id, queue"
 _POSTPONE = f"""
     WITH wakeups AS (
         UPDATE workflows_wakeup SET due_at = stepwell_now() + %(delay)s, token = NULL, failures = failures + 1
@@ -199,10 +199,12 @@ def _held(claims: Collection[Claim]) -> dict[str, object]:
 
 
 def delete(claim: Claim) -> bool:
-    deleted = bool(database.execute(_DELETE, {"wakeup": claim.id, "token": claim.token}))
-    if deleted and claim.queue == CALLS:
-        _tell_removed([claim.id])
-    return deleted
+    return bool(delete_all([claim]))
+
+
+def delete_all(claims: Collection[Claim]) -> list[UUID]:
+    """Returns those that were not stale."""
+    return _removed(database.execute(_DELETE, _held(claims)))
 
 
 def park(*claims: Claim) -> list[UUID]:
@@ -228,15 +230,14 @@ def postpone(claim: Claim, delay: timedelta) -> None:
 
 def recall(ids: Collection[UUID]) -> list[UUID]:
     """Deletes those that were never claimed. A claim locks its row, so each one is either claimed or recalled."""
-    rows = database.execute(_RECALL, {"ids": list(ids)})
+    return _removed(database.execute(_RECALL, {"ids": list(ids)}))
+
+
+def _removed(rows: list[Row]) -> list[UUID]:
     if calls := [wakeup for wakeup, queue in rows if queue == CALLS]:
-        _tell_removed(calls)
+        for listener in on_removed:
+            listener(calls)
     return [wakeup for wakeup, _ in rows]
-
-
-def _tell_removed(ids: list[UUID]) -> None:
-    for listener in on_removed:
-        listener(ids)
 
 
 def count(name: str, by: int = 1) -> None:

@@ -15,6 +15,7 @@ from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.db import database
 from workflows.language.durations import parse_timestamp
+from workflows.models import Wakeup
 
 OLD = "whsec_" + "b2xk" * 8
 SEND = """
@@ -193,6 +194,86 @@ def test_a_receiver_that_hangs_holds_only_its_own_lanes(api, service, monkeypatc
         gate.set()
     assert [each.result() for each in hanging] == [None, None]
     assert statuses(api, "connection=stuck") == ["delivered"] * 6
+
+
+@pytest.mark.parametrize("replayed", [False, True])
+def test_a_burst_takes_no_more_slots_than_lanes_and_all_of_it_is_sent_once(api, service, monkeypatch, replayed):
+    monkeypatch.setattr(lanes, "LANES", 1)
+    subscribe(api, "run.completed")
+    api.publish(QUICK)
+    runs = [api.start("quick") for _ in range(4)]
+    with transaction.atomic():
+        lanes.lock(api.tenant, "erp")
+        (left,) = in_thread(lambda: dispatch.deliver_together(claim(bus.CALLS, 4))).result(30)
+    if replayed:  # which makes that wakeup stale
+        api.post(f"/deliveries/{left.subject}/replay")
+    dispatch.deliver(left)
+    assert statuses(api) == ["delivered"] * 4
+    assert sorted(sent.json["data"]["run"] for sent in service.received) == sorted(runs)
+
+
+@pytest.fixture
+def backlog(api, service, monkeypatch):
+    """One delivery is being sent, and three wait for its lane. Gives a function that lets its worker go on."""
+    monkeypatch.setattr(lanes, "LANES", 1)
+    subscribe(api, "run.completed")
+    gate = service.hold("/erp")
+    api.run(QUICK)
+    worker = in_thread(dispatch.deliver, *claim(bus.CALLS))
+    eventually(lambda: service.received)
+    for _ in range(3):
+        api.start("quick")
+    assert dispatch.deliver_together(claim(bus.CALLS, 3)) == []
+    return lambda: (gate.set(), worker.result(30))
+
+
+def test_a_backlog_passes_its_lane_on_in_order_without_the_lock_or_the_bus(api, service, backlog):
+    with transaction.atomic():
+        lanes.lock(api.tenant, "erp")
+        ending = in_thread(backlog)
+        eventually(lambda: len(service.received) == 4)
+    ending.result(30)
+    deliveries = api.list("/deliveries")[::-1]
+    assert [each["external_id"] for each in deliveries] == [sent.headers["webhook-id"] for sent in service.received]
+    fates = [(each["status"], each["receipt"]["status"], len(each["attempt_log"])) for each in deliveries]
+    assert (fates, Wakeup.objects.count()) == ([("delivered", 200, 1)] * 4, 0)
+
+
+@pytest.mark.parametrize(("stop", "rest"), [("pause", "pending"), ("disable", "held")])
+def test_a_backlog_stops_with_its_connection_or_subscription(api, service, backlog, stop, rest):
+    if stop == "pause":
+        api.post("/connections/erp/pause")
+    else:
+        api.patch(f"/subscriptions/{api.list('/subscriptions')[0]['id']}", {"active": False})
+    backlog()
+    assert (statuses(api), len(service.received)) == (["delivered", rest, rest, rest], 1)
+
+
+def test_a_worker_that_dies_with_a_lane_that_was_passed_on_loses_nothing(api, clock, backlog, monkeypatch):
+    with monkeypatch.context() as dying:
+        dying.setattr(sending, "_send_under_own_lease", lambda claimed, go_on: None)
+        backlog()
+    assert statuses(api) == ["delivered", "pending", "pending", "pending"]
+    clock.advance("11s")
+    assert statuses(api) == ["delivered"] * 4
+
+
+def test_a_burst_for_a_paused_connection_takes_no_slot(api):
+    subscribe(api, "run.completed")
+    api.post("/connections/erp/pause")
+    api.run(QUICK)
+    api.start("quick")
+    assert dispatch.deliver_together(claim(bus.CALLS, 2)) == []
+    api.post("/connections/erp/resume")
+    assert statuses(api) == ["delivered"] * 2
+
+
+def test_sending_builds_no_query(api):
+    subscribe(api, "run.completed")
+    api.run(QUICK)
+    with CaptureQueriesContext(connection) as queries:
+        work(bus.CALLS)
+    assert ({query["sql"] for query in queries} - {"BEGIN", "COMMIT"}, statuses(api)) == (set(), ["delivered"])
 
 
 def test_a_reply_that_never_comes_fails_that_attempt(api, service, monkeypatch):

@@ -1,0 +1,66 @@
+"""Records a delivery's success and passes its lane to the oldest that waits, in one statement.
+
+That needs no lock, because as many lanes are in use after it as before. So a backlog drains on all lanes at once.
+"""
+
+from uuid import uuid4
+
+import msgspec
+
+from connectors.models import Delivery
+from connectors.webhooks import lanes, outbox
+from connectors.webhooks.attempt import Result
+from workflows import bus
+from workflows.bus.messages import LEASE
+from workflows.db import database
+from workflows.language import data
+
+_HAND_OVER = f"""
+    WITH own AS MATERIALIZED (
+        SELECT FROM connectors_delivery
+        WHERE id = %(id)s AND wakeup = %(wakeup)s AND attempts = %(attempts)s - 1 FOR NO KEY UPDATE),
+    following AS MATERIALIZED (
+        SELECT id, (SELECT active FROM connectors_subscription WHERE id = subscription_id)
+        FROM {lanes.WAITING} AND EXISTS (TABLE own) ORDER BY id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED),
+    finished AS (
+        DELETE FROM workflows_wakeup
+        WHERE id = %(wakeup)s AND token = %(token)s AND EXISTS (SELECT FROM following WHERE active IS NOT FALSE)
+        RETURNING stepwell_now() AS now),
+    delivered AS (
+        UPDATE connectors_delivery
+        SET status = 'delivered', settled_at = now, error = NULL, next_attempt_at = NULL, sending_until = NULL,
+            attempts = %(attempts)s, attempt_log = %(log)s::json, receipt = %(receipt)s::json
+        FROM finished WHERE id = %(id)s),
+    healthy AS (
+        UPDATE connectors_subscription
+        SET last_delivery_at = now, error = NULL, failing_since = NULL, operators_told = false
+        FROM finished WHERE id = (
+            SELECT id FROM connectors_subscription WHERE id = %(subscription)s AND active
+            FOR NO KEY UPDATE SKIP LOCKED)),
+    begun AS (
+        UPDATE connectors_delivery SET wakeup = gen_random_uuid(), next_attempt_at = now, sending_until = now + %(hold)s
+        FROM finished WHERE id = (SELECT id FROM following) RETURNING id, wakeup, now)
+    INSERT INTO workflows_wakeup AS new (id, tenant_id, queue, kind, flow, subject, due_at, token, deliveries)
+    SELECT wakeup, %(tenant)s, '{bus.CALLS}', '{outbox.WAKEUP}', %(connection)s, id, now + %(lease)s, %(next_token)s, 1
+    FROM begun RETURNING to_json(new)::text
+"""
+
+
+def hand_over(claim: bus.Claim, sent: Delivery, result: Result) -> bus.Claim | None:
+    """Returns the next delivery's wakeup, already claimed. Otherwise nothing was written."""
+    sent.note_attempt(result.at, None, result.status)
+    values = {
+        "tenant": sent.tenant_id,
+        "connection": sent.connection,
+        "subscription": sent.subscription_id,
+        "id": sent.id,
+        "attempts": sent.attempts,
+        "log": data.encode(sent.attempt_log).decode(),
+        "receipt": data.encode(result.receipt).decode(),
+        "wakeup": claim.id,
+        "token": claim.token,
+        "next_token": uuid4(),
+        "hold": lanes.HOLD,
+        "lease": LEASE,
+    }
+    return next((msgspec.json.decode(row, type=bus.Claim) for (row,) in database.execute(_HAND_OVER, values)), None)
