@@ -9,6 +9,7 @@ from connectors.models import Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import triggers
 from workflows import bus
+from workflows.bus import dispatch
 from workflows.db import database, prepared
 from workflows.db.prepared import Given, Query
 from workflows.errors import Invalid, Refused
@@ -35,8 +36,7 @@ _SIGNALLING_SUBSCRIPTION = """
 def handle(claim: bus.Claim) -> None:
     """Processes the delivery. To keep signals in order, it first processes those that arrived earlier."""
     found = database.execute(_SIGNALLING_SUBSCRIPTION, {"tenant": claim.tenant_id, "id": claim.about})
-    while not _process_oldest(claim, found[0][0] if found else None):
-        pass
+    dispatch.in_turns(claim, lambda: _process_oldest(claim, found[0][0] if found else None))
 
 
 @transaction.atomic

@@ -12,6 +12,7 @@ from workflows.bus.messages import Claim
 from workflows.db import database, disk
 
 MOST_FAILURES = 5
+_MOST_IN_A_TURN = 10
 _MOST_DELIVERIES = 25  # of one that never reports anything, because it takes its worker down
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,13 @@ def finish(claim: Claim) -> None:
     """Deletes the wakeup, or raises `Stale`. A handler calls it in the transaction that applies the wakeup."""
     if not store.delete(claim):
         raise Stale
+
+
+def in_turns(claim: Claim, work: Callable[[], bool]) -> None:
+    """Repeats `work` until it says that the wakeup is finished. After a few times, the wakeup queues again instead."""
+    if not any(work() for _ in range(_MOST_IN_A_TURN)):
+        with transaction.atomic():
+            store.unpark(store.park(claim))
 
 
 def deliver(claim: Claim) -> None:

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from workflows import bus
+from workflows.bus import dispatch
 from workflows.db import database
 from workflows.engine import effects, events
 from workflows.language.data import Json
@@ -51,9 +52,14 @@ def match_wait(claim: bus.Claim) -> None:
 
 def _match(claim: bus.Claim, address: tuple[str, str | None] | None) -> None:
     """Pairs signals with waits, one pair to a transaction, so that it never holds two runs."""
-    while address and address[1] is not None and _match_one(claim, address[0], address[1]):
-        pass
-    bus.finish(claim)
+
+    def match_or_finish() -> bool:
+        if address and address[1] is not None and _match_one(claim, address[0], address[1]):
+            return False
+        bus.finish(claim)
+        return True
+
+    dispatch.in_turns(claim, match_or_finish)
 
 
 @transaction.atomic
