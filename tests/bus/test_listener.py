@@ -79,6 +79,14 @@ def test_a_tenants_flows_take_turns_however_long_one_has_waited(listener):
     assert [take(listener)[0].flow for _ in range(8)] == ["flood", "more", "small"] * 2 + ["flood", "more"]
 
 
+def test_a_claim_tells_since_when_its_worker_has_had_no_break(listener, clock, monkeypatch):
+    monkeypatch.setattr("workflows.bus.listener._BREAK", timedelta(seconds=5))
+    schedule("a", 3)
+    first, second = take(listener) + take(listener)
+    clock.advance("5s")
+    assert first.busy_since == second.busy_since < take(listener)[0].busy_since
+
+
 def test_a_dead_workers_claims_go_before_a_backlog_that_was_due_earlier(listener, clock):
     schedule("a")
     schedule("z", 2)

@@ -78,6 +78,28 @@ def test_a_worker_that_is_a_little_behind_drops_nothing(api, at, monkeypatch):
     assert planned(api) == ["2030-01-01T01:00:00Z", "2030-01-01T01:00:01Z"]
 
 
+@pytest.mark.parametrize(
+    ("policy", "busy_for", "expected"),
+    [("none", "5m", "started"), ("latest", "5m", "started"), ("none", "1m", "missed"), ("latest", "1m", "missed")],
+)
+def test_an_instant_that_waited_behind_a_burst_is_not_missed(api, clock, policy, busy_for, expected):
+    live(api, HOURLY | {"cron": "0,3 * * * *", "catch_up": policy})
+    clock.set("2030-01-01T01:04:30Z")
+    (claimed,) = claim(bus.ENGINE)
+    claimed.busy_since = clock.now() - timedelta(minutes=int(busy_for[0]))
+    dispatch.deliver(claimed)
+    assert fates(api)[0] == ("01:00", expected)
+
+
+def test_a_worker_that_never_catches_up_applies_the_policy(api, clock):
+    live(api, HOURLY | {"catch_up": "none"})
+    clock.set("2030-01-01T01:11:00Z")
+    (claimed,) = claim(bus.ENGINE)
+    claimed.busy_since = clock.now() - timedelta(hours=1)
+    dispatch.deliver(claimed)
+    assert fates(api) == [("01:00", "missed")]
+
+
 def test_an_outage_of_millions_of_instants_is_one_wakeup_and_a_bounded_record(api, clock):
     live(api, HOURLY | {"cron": "* * * * * *"})
     before = len(api.list("/runs"))

@@ -7,7 +7,7 @@ import selectors
 import socket
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import psycopg
 from django.db import connection as pooled
@@ -22,6 +22,7 @@ _POLL = 0.2  # seconds between scans, where LISTEN does not work
 _LISTEN_TEST = 2.0
 _BETWEEN_TAKEOVERS = 0.5
 _FLOWS_REMEMBERED = 128
+_BREAK = timedelta(seconds=3)  # with no claim for this long, the worker was idle, paused or cut off
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Listener:
         self._retry = _FIRST_RETRY
         self._last_tenant = ""
         self._served: list[str] = []
+        self._busy_since = self._claimed_at = store.BEGINNING
         self._heard = False
 
     def ring(self) -> None:
@@ -99,7 +101,15 @@ class Listener:
         self._backlog = scan.left_over
         if scan.claims:
             self._note_turns(scan)
+            self._note_time(scan)
         return scan.claims
+
+    def _note_time(self, scan: store.Scan) -> None:
+        if scan.now - self._claimed_at > _BREAK:
+            self._busy_since = scan.now
+        self._claimed_at = scan.now
+        for claim in scan.claims:
+            claim.busy_since = self._busy_since
 
     def _note_turns(self, scan: store.Scan) -> None:
         self._last_tenant = scan.claims[-1].tenant_id

@@ -32,6 +32,7 @@ class Wakeup(Struct, kw_only=True):
 class Claim(Wakeup, kw_only=True):
     token: UUID
     failures: int = 0
+    busy_since: datetime | None = None  # its worker has been claiming without a break since then
     found: Any = None  # what its batch handler has read for its handler
 
     @property

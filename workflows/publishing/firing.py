@@ -6,10 +6,11 @@ from itertools import islice, takewhile
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField, UUIDField
 
 from workflows import bus
-from workflows.db import database
+from workflows.db import database, prepared
+from workflows.db.prepared import Given, Query
 from workflows.engine import keys
 from workflows.engine.machine import time_ordered_id
 from workflows.errors import Invalid, Refused
@@ -19,7 +20,7 @@ from workflows.language.data import timestamp_text
 from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import CronTrigger
 from workflows.language.problems import printable
-from workflows.models import Firing, Run, ScheduledAction, TriggerRule, Workflow
+from workflows.models import Firing, Release, Run, ScheduledAction, TriggerRule, Workflow
 from workflows.models.runs import ENDED, RUN_STATUSES
 from workflows.publishing import schedules
 from workflows.runtime import releases, start
@@ -28,34 +29,49 @@ from workflows.runtime.store import Cause
 _MOST_SKIPS = 100  # of one outage that get a record each; the rest share one
 _BEHIND = timedelta(seconds=3)  # up to this, a worker is only busy, and fires each instant in turn
 _TOO_LATE = timedelta(seconds=60)  # for `catch_up: none`, even if no later instant is due
+_LONGEST_BURST = timedelta(minutes=10)  # for this long, a worker that claims without a break is only busy
 _OPEN = [status for status in RUN_STATUSES if status not in ENDED]
 _process_began = time.monotonic()
+
+_TENANT, _ID = Given("tenant", TextField()), Given("id", UUIDField())
+_woken = Query(
+    ScheduledAction.objects.of(_TENANT).filter(wakeup=_ID).select_for_update(of=["self"]), related=["rule", "workflow"]
+)
+_release = Query(Release.objects.of(_TENANT).filter(id=_ID))
+_RECORDED = """
+    SELECT FROM workflows_firing WHERE workflow_id = %(workflow)s AND trigger = %(trigger)s AND scheduled_at = %(at)s
+"""
 
 
 @transaction.atomic
 def run_once(claim: bus.Claim) -> None:
     """Starts at most one run, so that a long catch-up takes turns with all other work."""
-    actions = ScheduledAction.objects.of(claim.tenant_id).select_for_update(of=["self"]).select_related("rule")
-    action = actions.filter(wakeup=claim.id).first()
+    action = next(iter(_woken(tenant=claim.tenant_id, id=claim.id)), None)
     bus.finish(claim)
     if action is None:
         return
     rule, cron, now = action.rule, Cron(action.cron, action.timezone), database.now()
+    if release := rule.workflow.published_id:
+        (rule.workflow.published,) = _release(tenant=claim.tenant_id, id=release)
     policy = CronTrigger.model_validate(rule.definition).catch_up
-    jumps = policy != "all" and _is_late(action.next_at, now, _BEHIND)
+    jumps = policy != "all" and _is_late(claim, action.next_at, now, _BEHIND)
     instant = cron.latest(action.next_at, now) if jumps else action.next_at
     schedules.record(_missed(action, cron, instant, policy))
-    if policy == "none" and _is_late(instant, now, _TOO_LATE):
+    if policy == "none" and _is_late(claim, instant, now, _TOO_LATE):
         schedules.record([_skip_missed(rule, instant, policy)])
-    elif not _firings(rule).filter(scheduled_at=instant).exists():
-        _fire(action, instant, now).save()
+    elif not database.execute(_RECORDED, {"workflow": rule.workflow_id, "trigger": rule.slug, "at": instant}):
+        prepared.insert(_fire(action, instant, now))
     action.next_at = cron.following(instant)
     schedules.plan(action)
 
 
-def _is_late(instant: datetime, now: datetime, grace: timedelta) -> bool:
-    """Whether the firing counts as missed. If the worker started after it was due, it does, however recently."""
-    return now - instant > min(grace, timedelta(seconds=time.monotonic() - _process_began))
+def _is_late(claim: bus.Claim, instant: datetime, now: datetime, grace: timedelta) -> bool:
+    """Whether the firing counts as missed. If the worker started after it was due, it does, however recently.
+
+    The time that it has spent in line, while its worker did other work, does not count against the grace.
+    """
+    uptime = timedelta(seconds=time.monotonic() - _process_began)
+    return (claim.busy_since or now) - instant > grace or now - instant > min(uptime, _LONGEST_BURST)
 
 
 def _missed(action: ScheduledAction, cron: Cron, end: datetime, policy: str) -> list[Firing]:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from workflows import bus
 from workflows.bus.store import recall
+from workflows.db import prepared
 from workflows.language.cron import Cron
 from workflows.language.model import CronTrigger
 from workflows.models import Firing, ScheduledAction, TriggerRule, Wakeup
@@ -43,7 +44,10 @@ class CronActivator:
 def plan(action: ScheduledAction) -> None:
     """Saves the action with a new wakeup, which makes any earlier one stale."""
     action.wakeup = uuid.uuid4()
-    action.save()
+    if action.pk:
+        prepared.update(action, "cron", "timezone", "next_at", "wakeup", "last_run")
+    else:
+        action.save()
     bus.schedule(bus.Wakeup(id=action.wakeup, kind=WAKEUP, tenant_id=action.tenant_id, due_at=action.next_at))
 
 
