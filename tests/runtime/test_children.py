@@ -1,4 +1,8 @@
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
 from tests.support.bus import deliver_first, work
+from workflows.models import Wakeup
 
 LEAF = """
 id: leaf
@@ -72,6 +76,23 @@ def test_terminate_ends_the_children_in_the_same_transaction(api):
     parent, child = family(api)
     api.post(f"/runs/{parent}/terminate")
     assert api.get(f"/runs/{child['id']}")["status"] == "terminated"
+
+
+def test_terminating_a_tree_sets_no_savepoint_for_a_child_and_leaves_no_wakeup(api):
+    api.publish(LEAF)
+    api.publish(PARENT % "leaf")
+    top = api.run("id: top\nsteps: [{id: all, kind: subworkflow, workflow: parent, each: {items: '${ [1, 2, 3] }'}}]")
+    work()
+    with CaptureQueriesContext(connection) as queries:
+        api.post(f"/runs/{top}/terminate")
+    assert sum(query["sql"].startswith("SAVEPOINT") for query in queries) < 3
+    assert ([run["status"] for run in api.list("/runs")], Wakeup.objects.count()) == (["terminated"] * 7, 0)
+
+
+def test_a_child_that_is_terminated_by_itself_tells_its_parent(api):
+    parent, child = family(api)
+    api.post(f"/runs/{child['id']}/terminate")
+    assert api.incident(parent)["error"]["details"]["status"] == "terminated"
 
 
 def test_a_workflow_that_calls_itself_meets_its_limit_and_can_be_cancelled(api):

@@ -7,14 +7,24 @@ from django.db import transaction
 from django.db.models import F, OuterRef, QuerySet, Subquery
 
 from workflows import bus
+from workflows.db import database
 from workflows.engine import effects, events
 from workflows.engine.snapshot import Identity
 from workflows.errors import Invalid, Refused
 from workflows.language.data import Json
 from workflows.models import Run, Signal, StepRun
-from workflows.runtime import commit, new_runs
+from workflows.runtime import commit, new_runs, store
+from workflows.runtime.rows import Rows
 from workflows.runtime.store import Cause
-from workflows.runtime.transition import Transition
+from workflows.runtime.transition import BeforeWrite, Transition
+
+# The fence keeps the planner off the tenant's indexes, through which it would read the whole tree for each child.
+_OPEN_IN_CHAIN = """
+    SELECT id FROM (
+        SELECT id, tenant_id FROM workflows_run
+        WHERE parent_id = %(parent)s AND awaited_as = %(child)s AND ended_at IS NULL OFFSET 0) AS chain
+    WHERE tenant_id = %(tenant)s
+"""
 
 
 def start_run(transition: Transition, request: effects.StartRun) -> Json:
@@ -76,15 +86,23 @@ def cancel_child(claim: bus.Claim) -> None:
 
 def terminate_child(transition: Transition, effect: effects.StopChild) -> None:
     if effect.terminate:  # at once, and so without a wakeup
-        parent = transition.run
-        _order(parent.tenant, parent.id, effect.child, events.Terminate(reason="Its parent was terminated."))
+        parent, order = transition.run, events.Terminate(reason="Its parent was terminated.")
+        _order(parent.tenant, parent.id, effect.child, order, _leave_parent_untold)
 
 
-def _order(tenant: str, parent: UUID, child: UUID, order: events.Order) -> None:
-    """Gives the order to the child, or to whichever of its successors is open."""
-    chain = Run.objects.of(tenant).filter(parent=parent, awaited_as=child, ended_at=None).values_list("id", flat=True)
-    while run_id := chain.first():
-        with commit.locked(tenant, run_id, Cause(text=f"run {parent}")) as transition:
-            if not transition.snapshot.ended:  # else it ended while this waited for the lock, and may have a successor
-                commit.apply(transition, order)
-                return
+def _leave_parent_untold(_: Transition, rows: Rows) -> None:
+    rows.wakeups = {key: wakeup for key, wakeup in rows.wakeups.items() if wakeup.kind != "child_ended"}
+
+
+def _order(
+    tenant: str, parent: UUID, child: UUID, order: events.Order, before_write: BeforeWrite | None = None
+) -> None:
+    """Gives the order to the child, or to whichever of its successors is open, in the caller's transaction.
+
+    It sets no savepoint: one for each run of a large tree would slow every other transaction's reads.
+    """
+    while found := database.execute(_OPEN_IN_CHAIN, {"tenant": tenant, "parent": parent, "child": child}):
+        transition = Transition(*store.lock(tenant, found[0][0]), Cause(text=f"run {parent}"))
+        if not transition.snapshot.ended:  # else it ended while this waited for the lock, and may have a successor
+            commit.apply(transition, order, before_write=before_write)
+            return
