@@ -30,4 +30,4 @@ def measure(server):
         bulk = server.api("GET", f"/bulk-actions/{bulk['id']}")
     seconds = time.perf_counter() - began
     assert bulk["counts"]["succeeded"] == len(completed(runs)) == count, bulk
-    yield Figure(f"retrying {count:,} incidents, until all have succeeded", count / seconds, "a second")
+    yield Figure(f"retrying {count:,} incidents, until all have succeeded", count / seconds, "a second", at_least=300)

@@ -13,6 +13,7 @@ from tests.support.waiting import in_thread, until_blocked
 from workflows import bus
 from workflows.bulk import catalog
 from workflows.bus import dispatch
+from workflows.db import database
 from workflows.engine import events
 from workflows.models import Wakeup
 from workflows.runtime import operator_actions
@@ -100,6 +101,21 @@ def test_a_run_that_stops_matching_while_the_worker_waits_for_its_lock_is_left_a
     turn.result(60)
     assert finished(api, clock, bulk) == ("completed", {"succeeded": 1, "skipped": 1})
     assert statuses(api, [repaired, other, late]) == ["completed", "terminated", "incident"]
+
+
+def test_incidents_share_a_transaction_up_to_a_locked_run_and_are_committed_before_it_waits(api, service, clock):
+    runs = stopped(api, service, 4)
+    bulk = begin(api, "incidents", "retry")
+    with transaction.atomic():
+        operator_actions.hold(api.tenant, UUID(runs[2]))
+        turn = in_thread(dispatch.deliver, *claim(bus.ENGINE))
+        until_blocked()
+        requeued = database.execute(
+            "SELECT count(*) FROM workflows_bulkitem WHERE bulk_id = %(bulk)s AND outcome = 'requeued'", {"bulk": bulk}
+        )
+        assert requeued == [(2,)]
+    turn.result(60)
+    assert finished(api, clock, bulk) == ("completed", {"succeeded": 4})
 
 
 def test_a_turn_that_is_delivered_twice_acts_on_each_row_once(api, clock):

@@ -16,7 +16,7 @@ from workflows.models import Member
 from workflows.models.bulk import BulkAction, BulkItem
 from workflows.runtime.ids import new_id
 
-PER_SECOND, MOST_PER_SECOND = 20, 200
+PER_SECOND, MOST_PER_SECOND = 20, 1_000
 REHEARSED = 10
 
 
@@ -46,7 +46,7 @@ def preview(member: Member, request: Request) -> Preview:
         with transaction.atomic():
             bulk.save(force_insert=True)
             item = bulk.items.create(tenant_id=bulk.tenant_id, subject=subject, run_id=run)
-            items.act(bulk, item, wanted)
+            items.act(bulk, [item], wanted)
             items.follow(bulk)
             sample.append(bulk.items.get())
             transaction.set_rollback(True)
@@ -74,7 +74,7 @@ def start(member: Member, request: Request) -> BulkAction:
 
 @transaction.atomic
 def stop(tenant: str, bulk_id: UUID, actor: str, reason: str | None) -> BulkAction:
-    """Stops a bulk action before its next row. Rows that were requeued go on, and are still counted."""
+    """Stops a bulk action before its next transaction. Rows that were requeued go on, and are still counted."""
     bulk = turns.lock(tenant, bulk_id)
     if bulk is None:
         raise NotFound(f"There is no bulk action {bulk_id}.")

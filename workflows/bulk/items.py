@@ -1,6 +1,8 @@
 """One row of a bulk action: choosing it, acting on it, and learning how it ended."""
 
+import json
 import logging
+from contextlib import suppress
 from typing import Any
 from uuid import UUID
 
@@ -21,6 +23,12 @@ _UNCHANGED = Outcome("skipped", "unchanged", "There was nothing to do.")
 _CHOOSE = """
     INSERT INTO workflows_bulkitem (bulk_id, tenant_id, subject, run_id)
     SELECT %s, %s, * FROM ({}) AS chosen
+"""
+_SAVE = f"""
+    UPDATE workflows_bulkitem AS old
+    SET sequence = new.sequence, outcome = new.outcome, code = new.code, detail = new.detail
+    FROM json_to_recordset(%(items)s::json) AS new(id bigint, sequence int, outcome text, code text, detail text)
+    WHERE {database.by_key("old.id", "new.id")} AND {database.few("new.id")}
 """
 
 logger = logging.getLogger(__name__)
@@ -47,14 +55,41 @@ def choose(bulk: BulkAction) -> int:
         return int(cursor.rowcount)
 
 
-def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
-    """Acts on one item. An error becomes that item's outcome, and never stops the others.
+def act(bulk: BulkAction, candidates: list[BulkItem], wanted: QuerySet[Any]) -> list[BulkItem]:
+    """Acts on the first item, and on as many of the next as it can lock at once. Returns those.
 
     `wanted` is the result of `matching`, passed in because it costs more to build than to run.
     """
+    held = _hold(bulk.tenant_id, candidates)
+    matches = set(wanted.filter(id__in=[item.subject for item in held]).order_by().values_list("id", flat=True))
+    for item in held:
+        run_is_gone = item.run_id and item.sequence is None
+        _record(bulk, item, _MOVED_ON if run_is_gone or item.subject not in matches else _outcome(bulk, item))
+    _save(held)
+    return held
+
+
+def _hold(tenant: str, candidates: list[BulkItem]) -> list[BulkItem]:
+    """Locks the runs of the leading items, each run once. It waits only for the first, so that it cannot deadlock."""
+    first, *others = candidates
+    if first.run_id:
+        with suppress(NotFound):
+            first.sequence = operator_actions.hold(tenant, first.run_id)
+    runs = {item.run_id for item in others if item.run_id and item.run_id != first.run_id}
+    held, free = [first], operator_actions.hold_free(tenant, runs)
+    for item in others:
+        if item.run_id is None or item.run_id not in free:
+            break
+        item.sequence = free.pop(item.run_id)
+        held.append(item)
+    return held
+
+
+def _outcome(bulk: BulkAction, item: BulkItem) -> Outcome:
+    """Acts on one item. An error becomes that item's outcome, and never stops the others."""
     try:
         with transaction.atomic():
-            outcome = _perform(bulk, item, wanted)
+            outcome = _perform(bulk, item)
     except NotFound:
         outcome = _MOVED_ON
     except Refused as refusal:
@@ -66,15 +101,11 @@ def act(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> None:
     except Exception:
         logger.exception("The bulk action %s failed on %s.", bulk.id, item.subject)
         outcome = Outcome("refused", "internal_error", "Stepwell failed. The cause is in the server's log.")
-    _record(bulk, item, outcome)
+    return outcome
 
 
-def _perform(bulk: BulkAction, item: BulkItem, wanted: QuerySet[Any]) -> Outcome:
+def _perform(bulk: BulkAction, item: BulkItem) -> Outcome:
     kind = catalog.find(bulk.target, bulk.action)
-    if item.run_id:
-        item.sequence = operator_actions.hold(bulk.tenant_id, item.run_id)
-    if not wanted.filter(id=item.subject).exists():
-        return _MOVED_ON
     if not (done := kind.perform(bulk, item.subject)):
         return _UNCHANGED
     return Outcome("requeued" if kind.follow else "succeeded", detail=done if isinstance(done, str) else None)
@@ -87,11 +118,18 @@ def follow(bulk: BulkAction) -> int:
     for item, outcome in settled:
         bulk.requeued -= 1
         _record(bulk, item, outcome)
+    _save([item for item, _ in settled])
     return len(settled)
 
 
 def _record(bulk: BulkAction, item: BulkItem, outcome: Outcome) -> None:
-    """Records an item's outcome and counts it. The caller saves the bulk action."""
+    """Records an item's outcome and counts it. The caller saves both."""
     item.outcome, item.code, item.detail = outcome.name, outcome.code, outcome.detail and printable(outcome.detail)
-    item.save(update_fields=["sequence", "outcome", "code", "detail"])
     setattr(bulk, outcome.name, getattr(bulk, outcome.name) + 1)
+
+
+def _save(changed: list[BulkItem]) -> None:
+    if rows := [
+        {name: getattr(item, name) for name in ("id", "sequence", "outcome", "code", "detail")} for item in changed
+    ]:
+        database.execute(_SAVE, {"items": json.dumps(rows)})

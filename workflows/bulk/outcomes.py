@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, IntegerField, OuterRef, QuerySet, Subquery, TextField, UUIDField
 
 from workflows.bulk.kinds import Outcome
+from workflows.db.prepared import Given, Query
 from workflows.models import DeadLetter, Event, Incident, Run, Wakeup
 from workflows.models.bulk import BulkItem
 
@@ -12,6 +13,11 @@ _MOST_AT_ONCE = 200
 _SUCCEEDED = Outcome("succeeded")
 _GONE = Outcome("skipped", "deleted", "Its run has been deleted.")
 _OUTCOME_EVENTS = ("incident.opened", "incident.resolved", "step.failed", "step.timed_out", "step.withdrawn")
+_later = Query(
+    Event.objects.of(Given("tenant", TextField()))
+    .filter(run_id=Given("run", UUIDField()), sequence__gt=Given("after", IntegerField()), type__in=_OUTCOME_EVENTS)
+    .order_by("sequence")
+)
 _Settled = Iterator[tuple[BulkItem, Outcome]]
 
 
@@ -23,12 +29,7 @@ def of_retries(items: QuerySet[BulkItem]) -> _Settled:
 
 def _of_retry(item: BulkItem) -> Outcome:
     """Reads a retry's outcome from the history. The incident shows only its latest retry, which may be another."""
-    assert item.run_id
-    later = Event.objects.of(item.tenant_id).filter(run_id=item.run_id, sequence__gt=item.sequence).order_by("sequence")
-    found = {
-        event.sequence: event
-        for event in later.filter(type__in=_OUTCOME_EVENTS).only("sequence", "type", "step", "data")
-    }
+    found = {event.sequence: event for event in _later(tenant=item.tenant_id, run=item.run_id, after=item.sequence)}
     change = next((event for event in found.values() if event.data.get("incident") == str(item.subject)), None)
     if change is None:
         return _GONE

@@ -23,6 +23,7 @@ class Target:
     filters: type[FilterSet]
     run_field: str = "run_id"
     oldest_first: str = "id"
+    in_batches: bool = False  # rows may share a transaction, because acting on one changes no other existing run
 
     def matching(self, tenant: str, wanted: Filter) -> QuerySet[Any]:
         """The rows that match. Unknown or empty filters are refused, since ignoring one would select every row."""
@@ -59,6 +60,6 @@ def _is_uuid(text: str) -> bool:
 
 TARGETS = {
     "runs": Target(Run, RunFilter, run_field="id"),
-    "incidents": Target(Incident, IncidentFilter),
+    "incidents": Target(Incident, IncidentFilter, in_batches=True),
     "dead-letters": Target(DeadLetter, DeadLetterFilter, oldest_first="created_at"),
 }

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from workflows import bus
 from workflows.access import audit
 from workflows.bulk import items
+from workflows.bulk.targets import TARGETS
 from workflows.db import database
 from workflows.models.bulk import BulkAction, BulkItem
 
@@ -37,8 +38,9 @@ def take_turn(claim: bus.Claim) -> None:
     bulk = BulkAction.objects.of(claim.tenant_id).filter(id=claim.about).first()
     if bulk and bulk.status == "running" and bulk.pending:
         wanted = items.matching(bulk)
-        while acted < min(bulk.per_second, _MOST_IN_A_TURN) and (item := _act_on_next(claim, wanted, after)):
-            acted, after = acted + 1, item.id
+        most = min(bulk.per_second, _MOST_IN_A_TURN)
+        while acted < most and (done := _act_on_next(claim, wanted, after, most - acted)):
+            acted, after = acted + len(done), done[-1].id
     with transaction.atomic():
         bulk = lock(claim.tenant_id, claim.about)
         bus.finish(claim)
@@ -48,15 +50,18 @@ def take_turn(claim: bus.Claim) -> None:
 
 
 @transaction.atomic
-def _act_on_next(claim: bus.Claim, wanted: QuerySet[Any], after: int) -> BulkItem | None:
+def _act_on_next(claim: bus.Claim, wanted: QuerySet[Any], after: int, most: int) -> list[BulkItem]:
     bulk = lock(claim.tenant_id, claim.about)
     if bulk is None or bulk.status != "running" or _fails_too_often(bulk):
-        return None
-    item = bulk.items.filter(outcome="pending", id__gt=after).order_by("id").first()
-    if item:
-        items.act(bulk, item, wanted)
-        bulk.save(update_fields=[item.outcome])
-    return item
+        return []
+    if not TARGETS[bulk.target].in_batches:
+        most = 1
+    elif bulk.stop_after is not None:
+        most = min(most, bulk.stop_after - bulk.failed_again - bulk.refused)
+    candidates = list(bulk.items.filter(outcome="pending", id__gt=after).order_by("id")[:most])
+    if done := candidates and items.act(bulk, candidates, wanted):
+        bulk.save(update_fields={item.outcome for item in done})
+    return done
 
 
 def _plan(bulk: BulkAction, began: datetime, acted: int, after: int) -> None:

@@ -1,6 +1,6 @@
 """What operators do to runs: cancel, terminate, pause and resume, repair an incident, signal, and fire a timer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
@@ -9,13 +9,20 @@ from django.db import transaction
 from workflows.access import audit
 from workflows.bus import dead_letters
 from workflows.bus.store import recall
+from workflows.db import database
 from workflows.engine import events
 from workflows.errors import NotFound, Refused, invalid
 from workflows.language.data import Json
-from workflows.models import DeadLetter, Incident, Run, Timer
+from workflows.models import DeadLetter, Run, Timer
 from workflows.runtime import commit, signals
 from workflows.runtime.ids import new_id
 from workflows.runtime.store import Cause
+
+# The fence keeps the planner on the primary key, even in a plan that was made while the table was small.
+_RUN_OF_INCIDENT = """
+    SELECT run_id FROM (SELECT run_id, tenant_id FROM workflows_incident WHERE id = %(id)s OFFSET 0) AS incident
+    WHERE tenant_id = %(tenant)s
+"""
 
 
 def hold(tenant: str, run_id: UUID) -> int:
@@ -24,6 +31,12 @@ def hold(tenant: str, run_id: UUID) -> int:
     for sequence in run.values_list("last_sequence", flat=True):
         return sequence
     raise NotFound(f"There is no run {run_id}.")
+
+
+def hold_free(tenant: str, run_ids: Collection[UUID]) -> dict[UUID, int]:
+    """Like `hold` for many runs, but it leaves out any that is locked."""
+    runs = Run.objects.of(tenant).select_for_update(no_key=True, skip_locked=True).filter(id__in=run_ids)
+    return dict(runs.values_list("id", "last_sequence"))
 
 
 @contextmanager
@@ -46,10 +59,9 @@ def give(tenant: str, run_id: UUID, order: events.Order, actor: str | None, caus
 
 def repair(tenant: str, order: events.Repair, actor: str | None, cause: str = "request") -> bool:
     require_state_keys(order.state if isinstance(order, events.Retry) else ())
-    run_id = Incident.objects.of(tenant).filter(id=order.incident).values_list("run", flat=True).first()
-    if run_id is None:
+    if not (found := database.execute(_RUN_OF_INCIDENT, {"tenant": tenant, "id": order.incident})):
         raise NotFound(f"There is no incident {order.incident}.")
-    return give(tenant, run_id, order, actor, cause)
+    return give(tenant, found[0][0], order, actor, cause)
 
 
 def require_state_keys(keys: Iterable[str]) -> None:
