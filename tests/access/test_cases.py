@@ -15,7 +15,7 @@ from tests.support.bus import work
 from workflows.access import cases
 
 # What hangs on a run, but is the engine's working state, or one person's private draft.
-LEFT_OUT = {"KeyClaim", "KeyWait", "Wakeup", "StepItem", "Draft", "Firing", "BulkItem"}
+LEFT_OUT = {"KeyClaim", "KeyWait", "Wakeup", "StepItem", "SnapshotPiece", "Draft", "Firing", "BulkItem"}
 
 
 def unpack(reply):

@@ -22,13 +22,15 @@ from workflows.models import (
 
 def _runs(case: Case) -> Rows:
     case.audited.update(f"run {run}" for run in case.runs)
-    return columns(
-        Run.objects.of(case.tenant).filter(id__in=case.runs).order_by("id"),
+    names = (
         *("id", "workflow", "version", "graph_hash", "project", "status", "business_key", "business_parts", "error"),
         *("waiting_on", "parent", "parent_step_run", "continued_by", "started_by", "created_at", "ended_at"),
-        input="snapshot__input",
-        state="snapshot__state",
-        output="snapshot__output",
+    )
+    runs = Run.objects.of(case.tenant).filter(id__in=case.runs).select_related("snapshot").order_by("id")
+    return (
+        {name: run.serializable_value(name) for name in names}
+        | {"input": run.snapshot.input, "state": run.snapshot.state, "output": run.snapshot.output}
+        for run in runs.iterator(200)
     )
 
 

@@ -143,7 +143,7 @@ class _Attempt:
             command.also = lambda: connection_limits.leave(self.claim, self.step.connection)
         if (transition := commit.submit(command).transition) and following:
             (self.following,) = following
-            if len(transition.snapshot.executions) == 1:
+            if len(transition.snapshot.executions) == 1 and not transition.snapshot.large:
                 transition.run.snapshot, self.following.run = store.as_stored(transition.snapshot), transition.run
 
     def _row(self, ended: CallEnded) -> dict[str, Json]:

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from workflows.language.data import Json, JsonObject
 
-FORMAT = 2
+FORMAT = 3
 
 Ending = Literal["completed", "failed", "cancelled", "terminated"]
 Purpose = Literal["start", "timer", "retry", "timeout", "escalation"]
@@ -234,6 +234,7 @@ class Snapshot(Struct, omit_defaults=True):
     spent: int = 0  # steps entered since the last event from outside
     yielded: bool = False  # a `Continue` is on its way
     asking: Asking | None = None
+    large: dict[str, str] = {}  # the store's own: the state's keys whose values are rows, each with its digest
 
     def copy(self) -> "Snapshot":
         """A copy that is safe to change. Users' data is shared, because it is only ever replaced."""

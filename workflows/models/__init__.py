@@ -9,7 +9,7 @@ from workflows.models.conversations import Message
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
 from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
-from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot
+from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot, SnapshotPiece
 from workflows.models.signals import KeyWait, Signal
 from workflows.models.steps import Attempt, CompensationEntry, Incident, StepItem, StepRun, Timer
 from workflows.models.wakeup_log import Mishap
@@ -48,6 +48,7 @@ __all__ = [
     "RunSnapshot",
     "ScheduledAction",
     "Signal",
+    "SnapshotPiece",
     "StepDefinition",
     "StepItem",
     "StepRun",

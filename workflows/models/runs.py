@@ -1,5 +1,8 @@
 """Runs and their history. Only `workflows.runtime` writes them."""
 
+from typing import Any, Self
+
+from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
@@ -79,6 +82,34 @@ class RunSnapshot(HotRow):
     output = DataField(null=True)
     input_digest = models.CharField(max_length=32)  # lets a process reuse a large input or state that it has parsed
     state_digest = models.CharField(max_length=32)
+
+    @classmethod
+    def from_db(cls, *args: Any, **kwargs: Any) -> Self:
+        """An instance has its pieces put back. A query for `values` gets the columns as they are stored."""
+        snapshot = super().from_db(*args, **kwargs)
+        if "large" in snapshot.control:
+            snapshot._join_pieces()
+        return snapshot
+
+    def _join_pieces(self) -> None:
+        """Reads the row again with its pieces, in one statement, because a transition may have replaced some."""
+        own = SnapshotPiece.objects.of(self.tenant_id).filter(run=self.run_id).order_by("digest")
+        arrays = (ArraySubquery(own.values(column)) for column in ("digest", "value"))
+        row = RunSnapshot.objects.of(self.tenant_id).values_list("control", "state", *arrays).get(run=self.run_id)
+        self.control, self.state, digests, values = row
+        found = dict(zip(digests, values, strict=True))
+        self.state |= {key: found[digest] for key, digest in self.control.pop("large", {}).items()}
+
+
+class SnapshotPiece(HotRow):
+    """A large part of a snapshot, which names it by its digest."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="+", db_index=False)
+    digest = models.TextField()
+    value = DataField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="snapshot_piece_digest", fields=["run", "digest"])]
 
 
 class Event(HotRow):

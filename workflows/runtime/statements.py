@@ -77,6 +77,11 @@ PUBLISHED = """
           SELECT FROM workflows_project WHERE tenant_id = {tenant} AND slug = {project}::text))
 """
 
+READ_PIECES = """
+    SELECT digest, value::text FROM workflows_snapshotpiece
+    WHERE run_id = %(run)s AND tenant_id = %(tenant)s AND digest = ANY(%(names)s::text[])
+"""
+
 # A successor takes its predecessor's key over. Otherwise the holder keeps it, and is named.
 CLAIM_KEY = """
     INSERT INTO workflows_keyclaim AS claim (tenant_id, workflow, key, run_id)

@@ -18,7 +18,7 @@ from workflows.engine.snapshot import FORMAT, Snapshot
 from workflows.errors import NotFound
 from workflows.language.data import Json, JsonObject
 from workflows.models import RunSnapshot
-from workflows.runtime import statements
+from workflows.runtime import pieces, statements
 
 _HOST = socket.gethostname()
 _snapshots = msgspec.json.Decoder(Snapshot)
@@ -86,6 +86,8 @@ def lock(tenant: str, run_id: UUID) -> tuple[StoredRun, datetime]:
         _decode(input_text) if input_text else _large(tenant, run_id, "input", input_digest),
         _decode(state_text) if state_text else _large(tenant, run_id, "state", state_digest),
     )
+    assert run.snapshot
+    pieces.join(tenant, run.snapshot)
     return run, now
 
 
@@ -112,7 +114,8 @@ def read_woken(claims: Sequence[bus.Claim]) -> dict[UUID, Woken]:
 
 def _unlocked(columns: list[Json]) -> StoredRun | None:
     *own, _, input_text, _, state_text = columns
-    return _stored(own, _decode(input_text), _decode(state_text)) if input_text and state_text else None
+    run = _stored(own, _decode(input_text), _decode(state_text)) if input_text and state_text else None
+    return None if run is None or pieces.names(run.snapshot) else run
 
 
 def _stored(columns: list[Json], input: JsonObject, state: JsonObject) -> StoredRun:

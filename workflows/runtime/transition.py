@@ -23,7 +23,7 @@ from workflows.engine.migration_plan import Plan
 from workflows.engine.snapshot import Closing, Snapshot
 from workflows.language.data import Json, JsonObject
 from workflows.language.release import Release
-from workflows.runtime import releases, statements, store
+from workflows.runtime import pieces, releases, statements, store
 from workflows.runtime.rows import WRITERS, Record, Rows
 from workflows.runtime.store import Cause, StoredRun
 
@@ -210,6 +210,8 @@ class Transition:
         ending, closing = rows.ending, rows.ending or snapshot.closing
         if ending and snapshot.reference.key is not None:
             tables["released_keys"] = True
+        rest, changed_pieces = pieces.split(old, snapshot)
+        tables |= changed_pieces
         row = {
             **vars(run),
             "snapshot": None,
@@ -226,7 +228,7 @@ class Transition:
             "parts": snapshot.reference.parts or None,
             "waiting_on": status.waiting_on(snapshot),
             "active_steps": len(snapshot.executions),
-            "control": msgspec.structs.replace(snapshot, input={}, state={}),
+            "control": msgspec.structs.replace(rest, input={}, state={}),
             "output": ending and ending.output,
             "error": closing and closing.error,  # while it is being undone, too
             "continued_by": ending and ending.continued_by,
@@ -236,7 +238,7 @@ class Transition:
         if old is None:
             row |= _data_column("input", snapshot.input)
         if old is None or old.state is not snapshot.state:
-            row |= _data_column("state", snapshot.state)
+            row |= _data_column("state", rest.state)
         keys = [each["lock"] for each in assumed.values() if "lock" in each]
         return Change(run.id, msgspec.json.encode(row), frozenset(tables), old is None, claim is not None, keys)
 

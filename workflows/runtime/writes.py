@@ -135,6 +135,14 @@ WRITES = {
              json_array_elements(new.items) WITH ORDINALITY AS item(value, place)
     """,
     "dropped_items": f"DELETE FROM workflows_stepitem USING {_ids('dropped_items')} WHERE step_run_id = listed.id",
+    "pieces": """
+        INSERT INTO workflows_snapshotpiece (run_id, tenant_id, digest, value)
+        SELECT run, tenant, digest, value FROM t, json_each(t.pieces) AS new(digest, value)
+    """,
+    "dropped_pieces": """
+        DELETE FROM workflows_snapshotpiece AS old USING t
+        WHERE old.run_id = t.run AND old.digest = ANY(ARRAY(SELECT json_array_elements_text(t.dropped_pieces)))
+    """,
     "timers": """
         INSERT INTO workflows_timer (id, run_id, tenant_id, step_run_id, purpose, status, due_at, ended_at)
         SELECT id, run, tenant, step_run, purpose, new.status, due, CASE WHEN new.status <> 'pending' THEN now END
