@@ -1,12 +1,16 @@
 """Each case at one size and at ten times that. Its time and its write-ahead log may grow at most 15 times."""
 
 import os
+import time
+from datetime import timedelta
 
-from tests.bench.figures import Figure, completed, publish, span
+from tests.bench.figures import Figure, by_clients, completed, publish, span
 from workflows import sdk
 from workflows.db import database
+from workflows.models import JobRun, Run
 
 MOST = 15
+BRIEF = "id: brief\nsteps: [{id: one, kind: assign, set: {n: 1}, next: two}, {id: two, kind: end}]"
 CARRY = """
 id: carry
 state: {document: "${ input.document }", n: 0}
@@ -22,9 +26,10 @@ steps:
 
 
 def measure(server):
+    server.api("POST", "/retention-policies", {"days": 1, "workflow": publish(BRIEF)})
     for what, case, size in CASES:
-        case(size)  # warms the processes up
-        (seconds, log), (more_seconds, more_log) = sorted(case(size) for _ in range(3))[1], case(size * 10)
+        seconds, log = sorted(case(server, size) for _ in range(3))[1]
+        more_seconds, more_log = case(server, size * 10)
         yield Figure(f"{what}, {size * 10:,}: time", more_seconds, "s")
         yield Figure(f"{what}, {size * 10:,}: log", more_log / 2**20, "MB")
         yield Figure(f"{what}, against {size:,}: time", more_seconds / seconds, "times", at_most=MOST)
@@ -41,11 +46,22 @@ def _run(definition, **input):
     return span(completed([sdk.start(workflow, input).id])), _log() - before
 
 
-def _state(steps):
+def _state(server, steps):
     """The value grows with the steps, to 1 MB at 50. It is random, so that PostgreSQL cannot compress it."""
     return _run(CARRY, steps=steps, document=os.urandom(steps * 10_000).hex())
 
 
+def _retention(server, count):
+    by_clients(lambda n: sdk.start("brief", {}, idempotency_key=f"{count} {n}"), range(count))
+    Run.objects.filter(workflow="brief").update(ended_at=database.now() - timedelta(days=2))
+    before, job = _log(), server.api("POST", "/jobs/retention/run", {})
+    while (ended := JobRun.objects.get(id=job["id"])).ended_at is None:
+        time.sleep(0.05)
+    assert ended.counts["runs_deleted"] == count
+    return (ended.ended_at - ended.created_at).total_seconds(), _log() - before
+
+
 CASES = [
+    ("runs that retention deletes", _retention, 200),
     ("steps that carry a large value", _state, 5),
 ]

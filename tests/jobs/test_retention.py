@@ -1,10 +1,12 @@
 import pytest
-from django.db import transaction
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
 
 from tests.publishing.helpers import HOURLY, live
 from tests.support.bus import work
 from tests.support.service import Answer
 from tests.support.waiting import in_thread, until_blocked
+from workflows.db import database
 from workflows.privacy import policies, retention
 
 QUICK = "id: %s\nbusiness_reference: {key: '${ input.?key.orValue(\"K\") }'}\nsteps: [{id: done, kind: end}]"
@@ -168,3 +170,36 @@ steps:
     assert run_job("retention") == {"trees_still_open": 1}
     api.post(f"/incidents/{incident}/did-not-happen")
     assert run_job("retention") == {"trees_deleted": 1, "runs_deleted": 1}
+
+
+def test_a_batch_takes_no_more_queries_for_more_trees_or_deeper_ones(api, clock, monkeypatch):
+    for definition in (QUICK % "quick", RELAY % "quick", PARENT % ("relay", "false", "end")):
+        api.publish(definition)
+    keep(api, 1)
+    sent, execute, counts = [], database.execute, []
+    monkeypatch.setattr(database, "execute", lambda *asked: sent.append(asked) or execute(*asked))
+    for workflows in (["quick"], ["quick", "relay", "parent"] * 2):
+        for workflow in workflows:
+            api.start(workflow)
+        work()
+        clock.advance("2d")
+        api.post("/jobs/retention/run")
+        sent.clear()
+        with CaptureQueriesContext(connection) as queries:
+            work()
+        counts.append(len(queries) + len(sent))
+    assert (counts[1], left(api)) == (counts[0], [])
+
+
+@pytest.mark.parametrize("most", [2, 3, 4])
+def test_a_tree_that_the_end_of_a_batch_falls_in_is_judged_whole(api, clock, run_job, monkeypatch, most):
+    monkeypatch.setattr(retention, "_RUNS", most)
+    for definition in (QUICK % "quick", ASK, RELAY % "ask", PARENT % ("relay", "false", "end")):
+        api.publish(definition)
+    for workflow in ("quick", "parent", "quick"):
+        api.start(workflow)
+    work()
+    keep(api, 1)
+    clock.advance("2d")
+    assert run_job("retention") == {"trees_deleted": 2, "runs_deleted": 2, "trees_still_open": 1}
+    assert left(api) == ["ask", "parent", "relay"]

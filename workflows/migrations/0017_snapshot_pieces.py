@@ -10,6 +10,10 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddIndex(
+            model_name="idempotencykey",
+            index=models.Index(fields=["subject"], name="idempotency_key_by_subject"),
+        ),
         migrations.CreateModel(
             name="SnapshotPiece",
             fields=[

@@ -151,3 +151,4 @@ class IdempotencyKey(HotRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(name="idempotency_key", fields=["tenant", "operation", "key"])]
+        indexes = [models.Index(name="idempotency_key_by_subject", fields=["subject"])]  # for retention

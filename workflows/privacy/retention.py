@@ -1,6 +1,6 @@
 """Deletes finished runs, a whole tree at a time: a first run with its children and successors, and theirs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
@@ -9,19 +9,33 @@ from django.db.models import Exists, OuterRef, Q
 
 from workflows.access import audit
 from workflows.db import database
-from workflows.models import Incident, JobRun, LegalHold, RetentionPolicy, Run
+from workflows.models import JobRun, LegalHold, RetentionPolicy, Run
 from workflows.models.jobs import Progress
 from workflows.privacy import policies
 from workflows.runtime.retention import delete_runs
 
 _TREES, _RUNS = 100, 1_000  # a batch ends after the tree that reaches either
+# A run that has ended can start no other, so none is missed. `OFFSET 0` makes the planner look each run up.
+_READ_TREES = """
+    SELECT root.id, run.id, workflow, business_key, ended_at, active_steps > 0 OR EXISTS (
+        SELECT FROM workflows_incident WHERE run_id = run.id AND resolved_at IS NULL OFFSET 0)
+    FROM unnest(%(roots)s::uuid[]) WITH ORDINALITY AS root(id, place), LATERAL (
+        WITH RECURSIVE tree AS (
+            SELECT id, workflow, business_key, ended_at, active_steps, continued_by, tenant_id
+            FROM workflows_run WHERE id = root.id
+            UNION
+            SELECT below.* FROM tree, LATERAL (
+                SELECT id, workflow, business_key, ended_at, active_steps, continued_by, tenant_id
+                FROM workflows_run WHERE parent_id = tree.id OR id = tree.continued_by OFFSET 0) AS below)
+        SELECT * FROM tree WHERE tenant_id = %(tenant)s) AS run
+    ORDER BY place LIMIT %(most)s::int
+"""
 
 
 class _Node(NamedTuple):
     id: UUID
     workflow: str
     business_key: str | None
-    continued_by: UUID | None
     ended_at: datetime | None
     unsettled: bool  # it has ended with a call in doubt, or with an undo under way
 
@@ -72,29 +86,28 @@ def run_once(job: JobRun) -> Progress:
     )
     counts: Counter[str] = Counter()
     to_delete: list[UUID] = []
-    seen, cursor = 0, None
-    for root in roots:
-        tree, cursor = _tree(tenant, root), str(root)
+    trees = _first_trees(tenant, roots)
+    for tree in trees.values():
         kept = rules.why_kept(tree)
         counts[kept or "trees_deleted"] += 1
         to_delete += [] if kept else [run.id for run in tree]
-        if (seen := seen + len(tree)) >= _RUNS:
-            break
     counts["runs_deleted"] = len(to_delete)
     if to_delete and not job.dry_run:
         delete_runs(tenant, to_delete)
         audit.record(tenant, job.created_by, "runs.deleted", f"job run {job.id}", runs=len(to_delete))
-    return Progress(counts, cursor if seen >= _RUNS or len(roots) == _TREES else None)
+    return Progress(counts, str(max(trees)) if trees and (len(trees) < len(roots) or len(roots) == _TREES) else None)
 
 
-def _tree(tenant: str, root: UUID) -> list[_Node]:
-    """Reads a tree of runs level by level. A run that has ended can start no other, so none is missed."""
-    found: dict[UUID, _Node] = {}
-    wanted = Q(id=root)
-    unresolved = Incident.objects.of(tenant).filter(run=OuterRef("id"), resolved_at=None)
-    runs = Run.objects.of(tenant).annotate(unsettled=Exists(unresolved) | Q(active_steps__gt=0))
-    while rows := runs.filter(wanted).values_list(*_Node._fields):
-        level = [run for run in map(_Node._make, rows) if run.id not in found]
-        found |= {run.id: run for run in level}
-        wanted = Q(parent__in=[run.id for run in level]) | Q(id__in=[run.continued_by for run in level])
-    return list(found.values())
+def _first_trees(tenant: str, roots: list[UUID]) -> dict[UUID, list[_Node]]:
+    """Reads whole trees, by their roots and in that order, until they hold `_RUNS` runs."""
+    trees = _read_trees(tenant, roots, _RUNS)
+    if sum(map(len, trees.values())) == _RUNS:  # the last may have been cut short
+        trees |= _read_trees(tenant, [max(trees)], None)
+    return trees
+
+
+def _read_trees(tenant: str, roots: list[UUID], most: int | None) -> dict[UUID, list[_Node]]:
+    trees = defaultdict(list)
+    for root, *run in database.execute(_READ_TREES, {"tenant": tenant, "roots": roots, "most": most}):
+        trees[root].append(_Node(*run))
+    return trees
