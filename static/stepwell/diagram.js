@@ -61,9 +61,17 @@ for (const frame of document.querySelectorAll("[data-diagram]")) {
     dragged ||= Math.hypot(across, down) > 4;
     if (dragged) view.scrollTo(drag.left - across, drag.top - down);
   });
-  view.addEventListener("sw-replaced", draw);
 
-  draw();
-  const [box, node] = [view, view.querySelector("[aria-pressed=true]") ?? view.querySelector(".node")].map((each) => each.getBoundingClientRect());
-  view.scrollTo(node.left + node.width / 2 - box.left - box.width / 2, node.top - box.top - box.height / 2);
+  // A long workflow is drawn in parts. Each opens at the chosen step, and then stays where the reader puts it.
+  let firstStep = null;
+  function show() {
+    draw();
+    const first = view.querySelector(".node");
+    if (first.id === firstStep) return;
+    firstStep = first.id;
+    const [box, node] = [view, view.querySelector("[aria-pressed=true]") ?? first].map((each) => each.getBoundingClientRect());
+    view.scrollBy(node.left + node.width / 2 - box.left - box.width / 2, node.top - box.top - box.height / 2);
+  }
+  view.addEventListener("sw-replaced", show);
+  show();
 }

@@ -8,6 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.bus import claim, work
 from tests.support.service import Answer
 from workflows import bus
+from workflows.admin.runs.run_page import path
 from workflows.bus import dispatch
 from workflows.engine import events, interpreter
 from workflows.runtime.store import node
@@ -212,3 +213,17 @@ def test_the_history_and_the_compensations_tell_items_apart_and_a_step_not_enter
         assert f"Pay [{item}] Attempt 1 succeeded" in part(api, run, "history")
         assert f"Pay item {item}" in part(api, run, "compensations")
     assert part(api, run, "inspector", "step=refund").startswith("refund The run has not entered this step.")
+
+
+def test_a_long_workflow_is_drawn_in_parts_that_leave_no_step_out(api, monkeypatch):
+    monkeypatch.setattr(path, "_STEPS", 2)
+    run = api.run(PAY)
+    first = source(api, run).text
+    (link,) = re.findall(r'href="\?([^"]*)" data-in-place>Next part', first)
+    second = source(api, run, html.unescape(link)).text
+    assert [sorted(re.findall(r'<g id="step-(\w+)"', page)) for page in (first, second)] == [
+        ["hear", "pay"],
+        ["refund"],
+    ]
+    assert ("Steps 3 to 3 of 3" in second, "Previous part" in second, "Next part" in second) == (True, True, False)
+    assert "step-refund" in api.send("GET", f"/runs/{run}/diagram.svg").text

@@ -47,7 +47,7 @@ VIEWS = ("", "step=work", "steps=trouble&history=trouble", "steps_after=0&after=
 
 
 def measure(server):
-    large, small = _viewer(TENANT), _viewer(SMALL)
+    large, small = viewer(TENANT), viewer(SMALL)
     releases.publish(
         SMALL, versions.save(SMALL, "id: one\nsteps: [{id: done, kind: end}]", None).workflow.slug, 1, None
     )
@@ -132,7 +132,7 @@ def _terms():
     return [*ids, "K-77", "k-", "Customer 77", "R1", "msg_76", "Review", "nothing like it"]
 
 
-def _viewer(tenant):
+def viewer(tenant):
     members.create_tenant(tenant, None)
     member = members.add(tenant, f"{tenant}-admin", None, access="admin")
     client = Client(headers={"Host": "127.0.0.1"})

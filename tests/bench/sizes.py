@@ -1,15 +1,20 @@
 """Each case at one size and at ten times that. Its time and its write-ahead log may grow at most 15 times."""
 
+import json
 import os
 import time
 from datetime import timedelta
 
+import urllib3
+
 from tests.bench.figures import Figure, by_clients, completed, publish, span
+from tests.bench.portal import viewer
 from workflows import sdk
 from workflows.db import database
 from workflows.models import JobRun, Run
 
 MOST = 15
+NOTHING = {"kind": "call", "tool": "test.nothing"}
 BRIEF = "id: brief\nsteps: [{id: one, kind: assign, set: {n: 1}, next: two}, {id: two, kind: end}]"
 CARRY = """
 id: carry
@@ -34,6 +39,21 @@ def measure(server):
         yield Figure(f"{what}, {size * 10:,}: log", more_log / 2**20, "MB")
         yield Figure(f"{what}, against {size:,}: time", more_seconds / seconds, "times", at_most=MOST)
         yield Figure(f"{what}, against {size:,}: log", more_log / log, "times", at_most=MOST)
+    yield from _page(server)
+
+
+def _page(server):
+    headers, found = viewer("sizes"), {}
+    for count in (200, 2_000):
+        steps = [{"id": f"s{n}", "kind": "assign", "set": {"n": n}, "next": f"s{n + 1}"} for n in range(count - 1)]
+        workflow = publish(json.dumps({"id": "long", "steps": [*steps, {"id": f"s{count - 1}", **NOTHING}]}), "sizes")
+        (run,) = completed([sdk.start(workflow, {}, tenant="sizes").id])
+        began = time.perf_counter()
+        page = urllib3.request("GET", f"{server.url}/admin/workflows/run/{run.id}/change/", headers=headers, timeout=60)
+        assert b'id="path"' in page.data
+        found[count] = time.perf_counter() - began
+    yield Figure("the page of a run with 2,000 steps", len(page.data) / 1024, "KB", at_most=400)
+    yield Figure("the page, against 200 steps: time", found[2_000] / found[200], "times", at_most=MOST)
 
 
 def _log():

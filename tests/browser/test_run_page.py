@@ -108,3 +108,19 @@ def test_the_heatmap_changes_its_colours_and_opens_a_step(api, clock, stopped, s
     page.get_by_role("link", name="Traffic").click()
     expect(page.locator("#step-enough")).to_have_class(re.compile("heat-"))
     shot(page, "heatmap-dark")
+
+
+def test_a_long_workflow_opens_at_the_part_and_the_step_where_its_run_is(api, site, visit, shot):
+    steps = [{"id": f"s{n}", "kind": "assign", "set": {"n": n}, "next": f"s{n + 1}"} for n in range(599)]
+    run = api.run({"id": "long", "steps": [*steps, {"id": "s599", "kind": "signal", "signal": "go"}]})
+    work()
+    page = visit(f"{site.url}/admin/workflows/run/{run}/change/", api.member("viewer", access="viewer").name)
+    expect(page.locator("#step-s599")).to_be_in_viewport()
+    assert len(page.content()) < 400_000
+    page.get_by_role("link", name="Previous part").click()
+    expect(page.locator("#path-pager")).to_contain_text("Steps 201 to 400 of 600")
+    expect(page.locator("#step-s399")).to_contain_text("leads to 1 not shown")
+    expect(page.locator("#step-s399")).to_be_in_viewport()
+    shot(page, "run-long")
+    page.get_by_role("link", name="Next part").click()
+    expect(page.locator("#step-s400")).to_be_in_viewport()

@@ -2,14 +2,27 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Iterable, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from xml.etree import ElementTree
 
 import graphviz
 
 from workflows.language import layout
-from workflows.language.diagram_overlay import FAINT, FONT, INK, LINE, SVG, Mark, Marks, paint_edge, paint_step, texts
+from workflows.language.diagram_overlay import (
+    FAINT,
+    FONT,
+    INK,
+    LINE,
+    SVG,
+    Badge,
+    Mark,
+    Marks,
+    paint_edge,
+    paint_step,
+    texts,
+)
 from workflows.language.model import Edge, Step
 from workflows.language.release import Graph
 
@@ -33,7 +46,7 @@ def _edges(graph: Graph, prefix: str = "edge") -> dict[str, _Arrow]:
     }
 
 
-def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool = False) -> str:
+def _source(steps: Collection[Step], edges: Mapping[str, _Arrow], captions: bool = False) -> str:
     picture = graphviz.Digraph(
         "workflow",
         graph_attr={"bgcolor": "transparent", "pad": "0.2", "nodesep": "0.45", "ranksep": "0.35"},
@@ -43,12 +56,13 @@ def _source(steps: Iterable[Step], edges: Mapping[str, _Arrow], captions: bool =
     picture.attr(outputorder="edgesfirst")  # so that no arrow hides a step's badge
     if len(edges) > _LARGE:
         picture.attr(nslimit="0.5", nslimit1="0.5", mclimit="0.1", splines="line")
+    drawn = {step.id for step in steps}
     for step in steps:
         shape = step.SHAPE or "box"
         style, margin = ("filled,rounded", "0.14,0.08") if shape == "box" else ("filled", "0.04,0.03")
         text = _step_label(step, captions)
         picture.node(step.id, text, id=f"step-{step.id}", shape=shape, style=style, margin=margin)
-        if step.compensation:
+        if step.compensation in drawn:
             picture.edge(step.id, step.compensation, " undo", style="dotted", arrowhead="none")
     for key, (source, name, edge) in edges.items():
         style = "dashed" if name != "next" or edge.interrupt or edge.background else "solid"
@@ -85,8 +99,16 @@ def _label(lines: list[str]) -> str:
     return label
 
 
-def svg(graph: Graph, marks: Marks | None = None) -> str:
-    return _draw(graph.steps.values(), _edges(graph), f"Diagram of {graph.definition.id}", marks or Marks(), {})
+def svg(graph: Graph, marks: Marks | None = None, part: slice = slice(None)) -> str:
+    """Draws the steps in `part` of the definition's list. A badge counts a step's arrows to those that are left out."""
+    steps, marks = {step.id: step for step in graph.definition.steps[part]}, marks or Marks()
+    leaving = {key: arrow for key, arrow in _edges(graph).items() if arrow[0] in steps}
+    edges = {key: arrow for key, arrow in leaving.items() if arrow[2].to in steps}
+    marked = dict(marks.steps)
+    for step, count in Counter(arrow[0] for key, arrow in leaving.items() if key not in edges).items():
+        mark = marked.get(step, Mark())
+        marked[step] = replace(mark, badges=[*mark.badges, Badge(f"leads to {count:,} not shown")])
+    return _draw(steps.values(), edges, f"Diagram of {graph.definition.id}", Marks(marked, marks.edges), {})
 
 
 def diff_svg(old: Graph, new: Graph, changes: Mapping[str, str], marks: Marks | None = None) -> str:

@@ -39,7 +39,7 @@ class _Visits:
             yield Badge(f"{_TIMES}{self.rounds:,}")
 
 
-def of_run(run: Run) -> str:
+def of_run(run: Run, part: slice = slice(None)) -> str:
     visits: dict[str, _Visits] = {}
     taken: Counter[tuple[str, str]] = Counter()
     groups = (
@@ -68,7 +68,7 @@ def of_run(run: Run) -> str:
         {step: visit.mark() for step, visit in visits.items()},
         {edge: Mark("taken", [Badge(f"{_TIMES}{count:,}")] * (count > 1)) for edge, count in taken.items()},
     )
-    return diagram.svg(releases.graph(run.tenant_id, run.release_id), marks)
+    return diagram.svg(releases.graph(run.tenant_id, run.release_id), marks, part)
 
 
 def of_version(version: WorkflowVersion) -> str:

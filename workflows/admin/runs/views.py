@@ -10,12 +10,11 @@ from workflows.admin import panels
 from workflows.admin.runs import run_actions
 from workflows.admin.runs.run_changes import RunChanges
 from workflows.admin.runs.run_list import RunList
-from workflows.admin.runs.run_page import family, history, inspector, situation, timeline
+from workflows.admin.runs.run_page import family, history, inspector, path, situation, timeline
 from workflows.admin.runs.run_page.context import Context
 from workflows.admin.site import site
 from workflows.db import database
 from workflows.models import DeadLetter, Incident, Run, StepRun, Workflow
-from workflows.queries import diagrams
 
 _MOST_ALERTS, _MOST_RELATED = 5, 20
 _FRESH_FOR = 15  # seconds, after which even a run that has not moved is drawn again: its tasks and its delay change
@@ -43,6 +42,7 @@ class RunAdmin(RunChanges, RunList):
         entries = row.compensations.annotate(**{name: Subquery(undone.values(name)) for name in ("iteration", "index")})
         fires = (address for action, address in self.buttons(request, row) if action.name == "fire-timer")
         fire = next((address + ("&" if "?" in address else "?") for address in fires), None)
+        inspected = inspector.page(context)
         return {
             "run": row,
             "edition": edition,
@@ -57,8 +57,8 @@ class RunAdmin(RunChanges, RunList):
             ],
             "more_incidents": stopped.count() - len(incidents) if len(incidents) == _MOST_ALERTS else 0,
             "letters": [(letter, site.get_model_admin(DeadLetter).buttons(request, letter)) for letter in letters],
-            "diagram": diagrams.of_run(row),
-            "inspected": inspector.page(context),
+            "path": path.page(context, inspected["id"] if inspected else None),
+            "inspected": inspected,
             "timeline": timeline.page(context),
             "history": history.page(context),
             "family": family.tree(row),
