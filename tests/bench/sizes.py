@@ -81,7 +81,18 @@ def _retention(server, count):
     return (ended.ended_at - ended.created_at).total_seconds(), _log() - before
 
 
+def _each(count, **each):
+    step = {"id": "a", "kind": "call", "tool": "test.echo", "input": {"n": "${ item }"}}
+    each |= {"items": "${ input.items }"}
+    return _run(json.dumps({"id": "many", "steps": [step | {"each": each}]}), items=list(range(count)))
+
+
+def _until(server, count):
+    return _each(count, until=f"size(results.filter(r, r.n >= 0)) == {count}")
+
+
 CASES = [
+    ("items with an `until` over `results`", _until, 200),
     ("runs that retention deletes", _retention, 200),
     ("steps that carry a large value", _state, 5),
 ]

@@ -1,6 +1,6 @@
 """Runs a step once per item. The snapshot holds the live items and the next few; the rest and the results are rows."""
 
-from workflows.engine import doubts, effects, keys, outcomes, records, waits, withdrawal
+from workflows.engine import doubts, effects, keys, outcomes, records, tally, waits, withdrawal
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Progress, Stage
@@ -40,13 +40,19 @@ def test_until(machine: Machine, whole: Execution) -> None:
     each, progress = machine.step(whole).repetition, whole.each
     assert each
     assert progress
-    if each.until is not None and progress.started > progress.live and not progress.stopped:
-        needed = any(read.variable == "results" for read in compile_expression(each.until).reads)
-        finished = machine.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
-        if Evaluator(machine, whole, results=[result for _, result in finished]).holds(each.until):
-            progress.stopped = True
-            withdrawal.withdraw_items(machine, whole, "`until` holds")
+    is_due = progress.started > progress.live and not progress.stopped
+    if each.until is not None and is_due and _holds(machine, whole, each.until):
+        progress.stopped = True
+        withdrawal.withdraw_items(machine, whole, "`until` holds")
     machine.goto(whole, Stage.FEED)
+
+
+def _holds(machine: Machine, whole: Execution, until: str) -> bool:
+    if (known := tally.holds(machine, whole)) is not None:
+        return known
+    needed = any(read.variable == "results" for read in compile_expression(until).reads)
+    finished = machine.ask(effects.ReadResults(whole.step, whole.iteration)) if needed else []
+    return Evaluator(machine, whole, results=[result for _, result in finished]).holds(until)
 
 
 def feed(machine: Machine, whole: Execution) -> None:
@@ -83,6 +89,7 @@ def finish_item(machine: Machine, item: Execution) -> None:
     assert item.ending
     whole = machine.whole(item)
     records.close(machine, item, item.ending)
+    tally.add(machine, whole, item)
     recheck(machine, whole, Stage.UNTIL)
 
 

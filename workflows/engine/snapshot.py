@@ -121,6 +121,14 @@ class Incident(Struct, frozen=True):
     open: bool = True  # False while it is being retried
 
 
+class Tally(Struct, frozen=True):
+    """What an `until` has counted in the results of so many items."""
+
+    basis: str
+    items: int
+    totals: list[int]
+
+
 class Progress(Struct, omit_defaults=True):
     """How far an `each` has come. Its items and results are rows, apart from the few items that start next."""
 
@@ -131,6 +139,7 @@ class Progress(Struct, omit_defaults=True):
     started: int = 0
     live: int = 0
     stopped: bool = False
+    tally: Tally | None = None
 
 
 class Conversation(Struct, frozen=True, omit_defaults=True):

@@ -19,6 +19,7 @@ from workflows.language.data import Json, JsonObject
 from workflows.language.durations import duration_text, parse_moment
 from workflows.language.expressions import formatting, library, prices, tree, vetting
 from workflows.language.expressions.calculation import Calculation
+from workflows.language.expressions.counting import Counting
 from workflows.language.expressions.functions import ARITIES, DATES, FUNCTIONS, NATIVE_ARITIES, REGISTERED
 from workflows.language.expressions.library import CelError, Program, TooManyIterations
 from workflows.language.expressions.metering import Metering
@@ -69,10 +70,14 @@ class Expression:
         """A measure of the time that the expression takes to compile, and of the memory that it then takes."""
         return 20 + len(self.source) + self._metering.payments * (10 if self._plain else 100)
 
+    def needed(self, scope: Scope) -> JsonObject:
+        """As much of the variables as the expression reads."""
+        return _needed(scope.variables, self._keys)
+
     def evaluate(self, scope: Scope) -> Json:
         token = _evaluation.set(_Evaluation(self, scope))
         try:
-            value = _as_json(self._run(_needed(scope.variables, self._keys), scope.meter))
+            value = _as_json(self._run(self.needed(scope), scope.meter))
             data.check(value)
         except (CelError, Invalid, TooCostly) as error:
             cause = printable(str(error if scope.meter.is_open() else TooCostly()), 500).rstrip(".")
@@ -107,6 +112,14 @@ class Expression:
     def _spilled(self) -> tuple[Program, list[tuple[Program, _Keys]]]:
         spiller = Spiller(self._metering.tree(), _parse_template)
         return _runtime.load(spiller.root), [(_runtime.load(loop), _keys(reads(loop))) for loop in spiller.loops]
+
+
+@dataclass(frozen=True)
+class Counted:
+    """An expression that only counts a list's members, in the parts that `Counting` describes."""
+
+    counts: list[Expression]
+    rest: Expression
 
 
 @dataclass
@@ -230,18 +243,34 @@ def compile_expression(source: str) -> Expression:
 )
 def _compile(source: str) -> Expression:
     try:
-        root, program = _runtime.compile(source)
-        vetting.vet(root)
-        metering = Metering(root, _parse_template, ARITIES.keys() - NATIVE_ARITIES.keys())
-        plain = metering.passes is not None
-        if plain and (rewritten := Rewriter(root, _parse_template).root) != root:
-            program = _runtime.load(rewritten)
-        found = frozenset(reads(root))
-        expression = Expression(source, root, found, _keys(found), metering, program if plain else None)
-        _ = plain or root.depth <= _SHALLOW or expression._metered  # one that nests too deeply is refused now
+        return _build(source, *_runtime.compile(source))
     except CelError as error:
         raise ExpressionError(f"`{printable(source, 200)}` does not compile: {printable(str(error), 300)}.") from None
+
+
+def _build(source: str, root: tree.Node, program: Program) -> Expression:
+    vetting.vet(root)
+    metering = Metering(root, _parse_template, ARITIES.keys() - NATIVE_ARITIES.keys())
+    plain = metering.passes is not None
+    if plain and (rewritten := Rewriter(root, _parse_template).root) != root:
+        program = _runtime.load(rewritten)
+    found = frozenset(reads(root))
+    expression = Expression(source, root, found, _keys(found), metering, program if plain else None)
+    _ = plain or root.depth <= _SHALLOW or expression._metered  # one that nests too deeply is refused now
     return expression
+
+
+@cached(FIFOCache(128), key=lambda source, name: (source, name, len(REGISTERED)), lock=threading.Lock())
+def compile_counted(source: str, name: str) -> Counted | None:
+    """Returns None unless the expression counts members of the list `name`, and reads it in no other way."""
+    try:
+        found = Counting(compile_expression(source).tree, name, _parse_template)
+        if not (found.counts and found.is_whole):
+            return None
+        rest, *counts = (_build(source, root, _runtime.load(root)) for root in (found.rest, *found.counts))
+    except (CelError, ExpressionError):
+        return None
+    return Counted(counts, rest)
 
 
 def _keys(found: Iterable[Read]) -> _Keys:
