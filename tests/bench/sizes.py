@@ -16,6 +16,18 @@ from workflows.models import JobRun, Run
 MOST = 15
 NOTHING = {"kind": "call", "tool": "test.nothing"}
 BRIEF = "id: brief\nsteps: [{id: one, kind: assign, set: {n: 1}, next: two}, {id: two, kind: end}]"
+HEAR = """
+id: hear
+state: {n: 0}
+steps:
+  - {id: wait, kind: signal, signal: go, next: take}
+  - id: take
+    kind: signal
+    signal: line
+    set: {n: "${ state.n + 1 }"}
+    next: [{to: take, when: state.n < input.count}, done]
+  - {id: done, kind: end}
+"""
 CARRY = """
 id: carry
 state: {document: "${ input.document }", n: 0}
@@ -91,7 +103,30 @@ def _until(server, count):
     return _each(count, until=f"size(results.filter(r, r.n >= 0)) == {count}")
 
 
+def _wide(server, count):
+    return _each(count, concurrency=count)
+
+
+def _fork(server, count):
+    branches = [{"id": f"b{n}", **NOTHING, "next": "meet"} for n in range(count)]
+    fork = {"id": "split", "kind": "fork", "next": [branch["id"] for branch in branches]}
+    return _run(json.dumps({"id": "fork", "steps": [fork, *branches, {"id": "meet", "kind": "join"}]}))
+
+
+def _signals(server, count):
+    """They are all buffered, and then taken one by one."""
+    workflow, before = publish(HEAR), _log()
+    run = sdk.start(workflow, {"count": count}).id
+    for n in range(count):
+        sdk.signal(run, "line", {"n": n})
+    sdk.signal(run, "go")
+    return span(completed([run])), _log() - before
+
+
 CASES = [
+    ("items all at once", _wide, 100),
+    ("branches of a fork", _fork, 100),
+    ("buffered signals", _signals, 100),
     ("items with an `until` over `results`", _until, 200),
     ("runs that retention deletes", _retention, 200),
     ("steps that carry a large value", _state, 5),

@@ -1,14 +1,17 @@
 """What a run writes and reads grows with its work, and not with the square of it."""
 
+import json
 import os
 
 import pytest
 
 from tests.access.test_cases import export
-from tests.support.bus import work
+from tests.support.bus import claim, work
+from workflows import bus, sdk
+from workflows.bus import dispatch
 from workflows.db import database
 from workflows.models import SnapshotPiece
-from workflows.runtime import commit
+from workflows.runtime import commit, pieces
 
 CARRY = """
 id: carry
@@ -23,6 +26,29 @@ steps:
 """
 
 
+HEAR = """
+id: hear
+state: {heard: []}
+steps:
+  - {id: wait, kind: signal, signal: go, next: take}
+  - {id: take, kind: signal, signal: line, set: {heard: "${ state.heard + [result] }"},
+     next: [{to: take, when: size(state.heard) < 20}, done]}
+  - {id: done, kind: end}
+"""
+NAMED = "SELECT control -> 'long' FROM workflows_runsnapshot WHERE run_id = %(run)s"
+WIDE = """
+id: wide
+steps:
+  - {id: a, kind: call, tool: test.echo, input: "${ item }", each: {items: "${ lists.range(30) }", concurrency: 30},
+     set: {all: "${ result }"}}
+"""
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(pieces, "_CUTS", {name: (2, number) for name, (_, number) in pieces._CUTS.items()})
+
+
 @pytest.fixture
 def written(monkeypatch):
     """The changes that are sent to the database, as bytes."""
@@ -33,7 +59,7 @@ def written(monkeypatch):
     return rows
 
 
-def pieces(api):
+def stored(api):
     return SnapshotPiece.objects.of(api.tenant).count()
 
 
@@ -54,7 +80,7 @@ def test_a_large_value_has_its_row_for_as_long_as_the_state_has_the_value(api):
     for _ in range(3):
         api.signal(run, "go", document=second)
         state = api.get(f"/runs/{run}")["state"]
-        stages.append((state["document"], state["copy"], pieces(api)))
+        stages.append((state["document"], state["copy"], stored(api)))
     assert stages == [(second, first, 2), (second, 40_000, 1), (None, 40_000, 0)]
     assert api.output(run) == {"first": 1, "document": None, "n": 5, "copy": 40_000}
 
@@ -65,4 +91,48 @@ def test_a_large_state_that_was_stored_whole_goes_on(api):
         "UPDATE workflows_runsnapshot SET state = %(state)s::json, state_digest = 'old' WHERE run_id = %(run)s",
         {"run": run, "state": '{"document": "%s", "n": 0}' % ("a" * 40_000)},
     )
-    assert (api.settled(run)["state"], pieces(api)) == ({"document": "a" * 40_000, "n": 5}, 1)
+    assert (api.settled(run)["state"], stored(api)) == ({"document": "a" * 40_000, "n": 5}, 1)
+
+
+def new_pieces(written):
+    return [len(json.loads(row).get("pieces", ())) for row in written]
+
+
+def test_a_buffered_signal_writes_one_piece_and_they_are_taken_in_order(api, written, small_pieces):
+    run = api.run(HEAR)
+    for n in range(20):
+        sdk.signal(run, "line", n, tenant=api.tenant)
+    assert new_pieces(written[-15:]) == [1] * 15
+    assert not any("signals" in json.loads(row)["control"] for row in written[-15:])
+    assert len(api.get(f"/runs/{run}/snapshot")["signals"]) == 20
+    api.signal(run, "go")
+    assert (api.output(run), stored(api)) == ({"heard": list(range(20))}, 0)
+
+
+def test_an_item_of_many_writes_its_own_piece_and_its_steps(api, written, small_pieces):
+    run = api.run(WIDE)
+    live = api.get(f"/runs/{run}/snapshot")["executions"].values()
+    assert [each.get("index") for each in live] == [None, *range(30)]
+    assert [step["waiting"] for step in api.get("/workflows/wide/heatmap")["steps"]] == [1]
+    assert "30 at once" in api.pages().get(f"/admin/workflows/run/{run}/change/").text
+    written.clear()
+    calls = claim(bus.CALLS, slots=30)
+    for n in range(30):
+        pieces._parsed.clear()  # as in another process
+        dispatch.deliver(calls[n * 7 % 30])
+    assert max(new_pieces(written)) <= 2
+    assert (api.output(run), stored(api)) == ({"all": list(range(30))}, 0)
+
+
+def test_a_wide_fork_is_paused_resumed_and_cancelled_in_pieces(api, small_pieces):
+    branches = [{"id": f"b{n}", "kind": "call", "tool": "test.nothing", "next": f"t{n}"} for n in range(12)]
+    waits = [{"id": f"t{n}", "kind": "timer", "duration": "1d"} for n in range(12)]
+    fork = {"id": "split", "kind": "fork", "next": [branch["id"] for branch in branches]}
+    run = api.run({"id": "fork", "steps": [fork, *branches, *waits]})
+    api.post(f"/runs/{run}/pause", {"reason": "a look"})
+    assert len(api.get(f"/runs/{run}/snapshot")["agenda"]) == 12
+    api.post(f"/runs/{run}/resume")
+    assert len(api.settled(run)["waiting_on"]) == 12
+    api.post(f"/runs/{run}/cancel", {"reason": "enough"})
+    assert api.settled(run)["status"] == "cancelled"
+    assert stored(api) == len(database.execute(NAMED, {"run": run})[0][0]["entries"])

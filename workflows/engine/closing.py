@@ -3,6 +3,7 @@
 A call in doubt may be the latest thing to undo, so the entries wait until an operator has said whether it happened.
 """
 
+from operator import attrgetter
 from uuid import UUID
 
 from workflows.engine import doubts, effects, keys, loose_ends, outcomes, records, withdrawal
@@ -35,7 +36,7 @@ def terminate(machine: Machine) -> None:
 def settle(machine: Machine) -> bool:
     """Starts the next undo or finishes the run, once no execution can move. Returns whether one can move now."""
     snapshot, how = machine.snapshot, machine.snapshot.closing
-    if any(execution.undo for execution in machine.live()):
+    if any(map(attrgetter("undo"), machine.live())):
         return False
     if snapshot.to_undo:
         _start_ordered_undo(machine)

@@ -58,7 +58,7 @@ def _holds(machine: Machine, whole: Execution, until: str) -> bool:
 def feed(machine: Machine, whole: Execution) -> None:
     progress = whole.each
     assert progress
-    in_incident = sum(outcomes.is_stopped(item) for item in machine.items(whole))
+    in_incident = sum(item.owner == whole.id for item in machine.live() if item.incident and item.incident.open)
     free = max(progress.concurrency - progress.live + min(in_incident, _MOST_SET_ASIDE), 0)
     room = 0 if progress.stopped else min(free, progress.total - progress.started)
     if not room and not progress.live:

@@ -7,6 +7,7 @@ from typing import Literal
 from uuid import UUID
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from workflows.language.data import Json, JsonObject
 
@@ -244,14 +245,16 @@ class Snapshot(Struct, omit_defaults=True):
     yielded: bool = False  # a `Continue` is on its way
     asking: Asking | None = None
     large: dict[str, str] = {}  # the store's own: the state's keys whose values are rows, each with its digest
+    long: dict[str, list[str]] = {}  # the store's own: the fields that are cut into rows, each with their digests
 
     def copy(self) -> "Snapshot":
         """A copy that is safe to change. Users' data is shared, because it is only ever replaced."""
         twin = copy.copy(self)
         twin.format = FORMAT
-        twin.executions = {key: copy.copy(execution) for key, execution in self.executions.items()}
+        twin.executions = {key: replace(execution) for key, execution in self.executions.items()}
         for execution in twin.executions.values():
-            execution.each = copy.copy(execution.each)
+            if execution.each:
+                execution.each = replace(execution.each)
         twin.forks, twin.withdrawn_work = dict(self.forks), dict(self.withdrawn_work)
         twin.entries, twin.grants = dict(self.entries), dict(self.grants)
         return twin

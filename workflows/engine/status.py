@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from itertools import chain, islice
+from operator import attrgetter
 
 from workflows.engine import doubts
 from workflows.engine.outcomes import is_stopped
@@ -18,9 +19,9 @@ def status(snapshot: Snapshot) -> str:
         return snapshot.ended
     if snapshot.paused:
         return "paused"
-    if any(is_stopped(execution) for execution in live) or doubts.blocks_run(snapshot):
+    if any(is_stopped(execution) for execution in live if execution.incident) or doubts.blocks_run(snapshot):
         return "incident"
-    if snapshot.closing or any(execution.undo for execution in live):
+    if snapshot.closing or any(map(attrgetter("undo"), live)):
         return "compensating"
     if snapshot.start_at:
         return "scheduled"

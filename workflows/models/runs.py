@@ -1,5 +1,6 @@
 """Runs and their history. Only `workflows.runtime` writes them."""
 
+from itertools import chain
 from typing import Any, Self
 
 from django.contrib.postgres.expressions import ArraySubquery
@@ -87,7 +88,7 @@ class RunSnapshot(HotRow):
     def from_db(cls, *args: Any, **kwargs: Any) -> Self:
         """An instance has its pieces put back. A query for `values` gets the columns as they are stored."""
         snapshot = super().from_db(*args, **kwargs)
-        if "large" in snapshot.control:
+        if "large" in snapshot.control or "long" in snapshot.control:
             snapshot._join_pieces()
         return snapshot
 
@@ -99,6 +100,8 @@ class RunSnapshot(HotRow):
         self.control, self.state, digests, values = row
         found = dict(zip(digests, values, strict=True))
         self.state |= {key: found[digest] for key, digest in self.control.pop("large", {}).items()}
+        for name, listed in self.control.pop("long", {}).items():
+            self.control[name] = SnapshotPiece.joined([found[digest] for digest in listed])
 
 
 class SnapshotPiece(HotRow):
@@ -110,6 +113,16 @@ class SnapshotPiece(HotRow):
 
     class Meta:
         constraints = [models.UniqueConstraint(name="snapshot_piece_digest", fields=["run", "digest"])]
+
+    @staticmethod
+    def joined(pieces: list[Any]) -> Any:
+        """The dict, list or tuple that was cut into these."""
+        if not isinstance(pieces[0], dict):
+            return type(pieces[0])(chain.from_iterable(pieces))
+        whole = {}
+        for piece in pieces:
+            whole.update(piece)
+        return whole
 
 
 class Event(HotRow):

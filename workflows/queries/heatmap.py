@@ -39,7 +39,11 @@ _LIVE_STEPS = """
     FROM unnest(%(runs)s::uuid[]) AS run(id), LATERAL (
         SELECT execution ->> 'step' AS step, bool_or(execution #>> '{incident,open}' = 'true') AS stopped,
                min((execution #>> '{wait,since}')::timestamptz) AS since
-        FROM workflows_runsnapshot, json_each(control -> 'executions') AS live(id, execution)
+        FROM workflows_runsnapshot, LATERAL (
+            SELECT control -> 'executions' UNION ALL
+            SELECT value FROM workflows_snapshotpiece WHERE run_id = run.id AND digest = ANY(ARRAY(
+                SELECT json_array_elements_text(control #> '{long,executions}')))) AS stored(executions),
+            json_each(executions) AS live(id, execution)
         WHERE run_id = run.id AND tenant_id = %(tenant)s GROUP BY 1) AS own
     GROUP BY step
 """

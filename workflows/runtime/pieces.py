@@ -3,23 +3,41 @@
 A piece is named by its digest, and the snapshot lists the names. It never changes, so a process may keep it parsed.
 """
 
+import base64
 import hashlib
 import threading
-from collections.abc import Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from itertools import pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
 from cachetools import LRUCache
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
 from workflows.db import database
 from workflows.engine.snapshot import Snapshot
 from workflows.language.data import Json, JsonObject, encode
+from workflows.models import SnapshotPiece
 from workflows.runtime import statements
 
 _LARGE_STATE, _LARGE_VALUE = 32_000, 1_000  # bytes. A smaller state stays whole, so that one statement reads it.
 _KEPT = 16 << 20  # bytes of JSON
+
+
+# The fields that grow with a run: how many members a piece has on average, and what numbers a member or its key.
+_CUTS: dict[str, tuple[int, Callable[[Any], int]]] = {
+    "executions": (16, attrgetter("int")),
+    "strays": (16, attrgetter("int")),
+    "forks": (32, attrgetter("int")),
+    "agenda": (64, attrgetter("int")),
+    "held": (64, attrgetter("int")),
+    "signals": (64, attrgetter("id.int")),
+    "entries": (128, lambda step: zlib.crc32(step.encode())),
+}
+_FIELDS = {field.encode_name: field for field in fields(Snapshot) if field.encode_name in _CUTS}
 
 
 class _Parsed(NamedTuple):
@@ -33,22 +51,28 @@ _parsed_lock = threading.Lock()
 
 def split(old: Snapshot | None, new: Snapshot) -> tuple[Snapshot, JsonObject]:
     """Names the pieces in `new`. Returns what is left of it, and the rows to write, by their name in `writes`."""
-    texts: dict[str, bytes] = {}
+    before, texts = names(old), dict[str, bytes]()
     if old is None or old.state is not new.state:
         new.large = _large_values(old, new.state, texts)
-    before, after = names(old), names(new)
+    new.long = {
+        key: _long_field(old, new, key, texts)
+        for key, (size, _) in _CUTS.items()
+        if len(getattr(new, _FIELDS[key].name)) > 2 * size
+    }
+    after = names(new)
     if not (before or after):
         return new, {}
     rows = {
         "pieces": {name: msgspec.Raw(texts[name]) for name in after - before},
         "dropped_pieces": list(before - after),
     }
-    rest = replace(new, state=new.state | dict.fromkeys(new.large))  # the keys stay, to keep their order
+    emptied = {_FIELDS[key].name: type(getattr(new, _FIELDS[key].name))() for key in new.long}
+    rest = replace(new, state=new.state | dict.fromkeys(new.large), **emptied)  # the keys stay, to keep their order
     return rest, {write: found for write, found in rows.items() if found}
 
 
 def names(snapshot: Snapshot | None) -> set[str]:
-    return set(snapshot.large.values()) if snapshot else set()
+    return set(snapshot.large.values()).union(*snapshot.long.values()) if snapshot else set()
 
 
 def join(tenant: str, snapshot: Snapshot) -> None:
@@ -56,6 +80,31 @@ def join(tenant: str, snapshot: Snapshot) -> None:
     if snapshot.large:
         found = _read(tenant, snapshot.run.id, set(snapshot.large.values()), Json)
         snapshot.state = snapshot.state | {key: found[name] for key, name in snapshot.large.items()}
+    for key, listed in snapshot.long.items():
+        field = _FIELDS[key]
+        found = _read(tenant, snapshot.run.id, set(listed), field.type)
+        setattr(snapshot, field.name, SnapshotPiece.joined([found[name] for name in listed]))
+
+
+def _long_field(old: Snapshot | None, new: Snapshot, key: str, texts: dict[str, bytes]) -> list[str]:
+    """Cuts before each member whose number the size divides, so that a change leaves the other pieces as they were."""
+    field, (size, number) = _FIELDS[key], _CUTS[key]
+    members, had = getattr(new, field.name), old.long.get(key, []) if old else []
+    if had and members == getattr(old, field.name):
+        return had
+    known = {next(iter(piece)): (name, piece) for name, piece in _at_hand(new.run.id, had, field.type).items()}
+    keys, listed = list(members), _listed(members)
+    starts = [place for place, each in enumerate(map(number, keys)) if not (each % size and place)]
+    found = []
+    for start, end in pairwise([*starts, len(keys)]):
+        name, piece = known.get(keys[start], ("", ()))
+        is_same = _listed(piece) == listed[start:end]
+        found.append(name if is_same else _name(encode(type(members)(listed[start:end])), texts))
+    return found
+
+
+def _listed(members: Any) -> list[Any]:
+    return list(members.items() if isinstance(members, dict) else members)
 
 
 def _large_values(old: Snapshot | None, state: JsonObject, texts: dict[str, bytes]) -> dict[str, str]:
@@ -71,17 +120,21 @@ def _large_values(old: Snapshot | None, state: JsonObject, texts: dict[str, byte
 
 
 def _name(text: bytes, texts: dict[str, bytes]) -> str:
-    name = hashlib.blake2b(text, digest_size=16).hexdigest()
+    name = base64.b64encode(hashlib.sha256(text).digest()[:15]).decode()  # short, because each write lists them all
     texts[name] = text
     return name
 
 
 def _read(tenant: str, run: UUID, wanted: set[str], kind: object) -> Mapping[str, Any]:
-    with _parsed_lock:
-        found = {name: piece.value for name in wanted if (piece := _parsed.get((run.int, name, kind)))}
+    found = _at_hand(run, wanted, kind)
     if missing := list(wanted - found.keys()):
         for name, text in database.execute(statements.READ_PIECES, {"tenant": tenant, "run": run, "names": missing}):
             found[name] = msgspec.json.decode(text, type=kind)
             with _parsed_lock:
                 _parsed[run.int, name, kind] = _Parsed(found[name], len(text))
     return found
+
+
+def _at_hand(run: UUID, wanted: Iterable[str], kind: object) -> dict[str, Any]:
+    with _parsed_lock:
+        return {name: piece.value for name in wanted if (piece := _parsed.get((run.int, name, kind)))}
