@@ -6,7 +6,7 @@ import workflows.models.base
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workflows", "0015_keys_without_tenant_lock"),
+        ("workflows", "0016_wakeup_flows"),
     ]
 
     operations = [
