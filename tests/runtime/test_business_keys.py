@@ -57,7 +57,8 @@ def test_a_successor_takes_the_key_over(api):
     assert refusal(api, "A") == DUPLICATE
 
 
-def test_a_start_that_loses_a_deadlock_over_keys_is_tried_again(api):
+def after_a_lost_deadlock(api, path, body):
+    """The reply to a request that starts `ab`, whose children need two keys that another transaction takes."""
     api.publish(UNIQUE)
     api.publish(
         "id: ab\nsteps: [{id: a, kind: subworkflow, workflow: case, each: {items: [A, B]}, input: {key: '${ item }'}}]"
@@ -65,7 +66,18 @@ def test_a_start_that_loses_a_deadlock_over_keys_is_tried_again(api):
     with transaction.atomic():
         database.execute("SET LOCAL deadlock_timeout = '1h'")  # so that the other one is rolled back
         sdk.start("case", {"key": "B"}, tenant=api.tenant)
-        racing = in_thread(api.post, "/runs", {"workflow": "ab"})
+        racing = in_thread(api.post, path, body)
         until_blocked()
         sdk.start("case", {"key": "A"}, tenant=api.tenant)
-    assert racing.result()["status"] == "incident"
+    return racing.result()
+
+
+def test_a_start_that_loses_a_deadlock_over_keys_is_tried_again(api):
+    assert after_a_lost_deadlock(api, "/runs", {"workflow": "ab"})["status"] == "incident"
+
+
+def test_a_batch_that_loses_a_deadlock_starts_none_of_its_runs_twice(api):
+    api.publish("id: pay\nsteps: [{id: a, kind: task}]")
+    runs = [{"workflow": "pay"}, {"workflow": "pay", "idempotency_key": "k"}, {"workflow": "ab"}]
+    results = after_a_lost_deadlock(api, "/runs/batch", {"runs": runs})["results"]
+    assert ([each["created"] for each in results], len(api.list("/tasks"))) == ([True] * 3, 2)

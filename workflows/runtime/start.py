@@ -6,6 +6,9 @@ from datetime import datetime
 from typing import TypeVar
 from uuid import UUID
 
+from django.db import OperationalError
+
+from workflows.db import database
 from workflows.engine import events
 from workflows.engine.snapshot import Identity
 from workflows.engine.status import waiting_on
@@ -76,9 +79,19 @@ def start_all(
     written = commit.submit_ready(each for each in commands if isinstance(each, commit.Command))
 
     def finish(command: commit.Command) -> Started:
-        return _started(tenant, written.get(command) or commit.submit(command))
+        return _started(tenant, written.get(command) or _submit_despite_deadlocks(command))
 
     return [_or_refusal(finish, each) if isinstance(each, commit.Command) else each for each in commands]
+
+
+def _submit_despite_deadlocks(command: commit.Command) -> commit.Outcome:
+    """Repeats only this start. The caller would repeat the whole batch, and with it the starts that have committed."""
+    while True:
+        try:
+            return commit.submit(command)
+        except OperationalError as error:
+            if database.in_transaction() or not database.is_deadlock(error):
+                raise
 
 
 def _or_refusal(work: Callable[..., _T], *arguments: object) -> _T | Invalid | Refused:
