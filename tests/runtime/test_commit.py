@@ -18,7 +18,7 @@ from workflows.db.group_commit import GroupCommit
 from workflows.engine import effects, events
 from workflows.errors import Refused
 from workflows.models import Run
-from workflows.runtime import commit, signals, store, transition
+from workflows.runtime import commit, releases, signals, store, transition
 from workflows.runtime.ids import new_id
 
 TWO_CALLS = """
@@ -96,6 +96,16 @@ def test_a_start_follows_whatever_was_published_since_the_last(api):
     with pytest.raises(Refused, match="not published"):
         start({})
     assert start({"n": 1}, idempotency_key="k") == first
+
+
+def test_a_start_gets_past_a_remembered_release_that_was_rolled_back(api):
+    api.publish(HEAR)
+    with transaction.atomic():
+        api.publish(HEAR.replace("go", "now"))
+        sdk.start("hear", {}, tenant=api.tenant)
+        transaction.set_rollback(True)
+    releases.graph.cache_clear()  # as after many other releases
+    assert api.get(f"/runs/{api.start('hear')}")["version"] == 1
 
 
 @pytest.mark.parametrize(("claim", "key"), [("A", "other"), ("other", "a")])

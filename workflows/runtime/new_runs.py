@@ -8,8 +8,8 @@ from workflows.db import clock, database
 from workflows.errors import Refused, invalid
 from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean
-from workflows.models import Project, Workflow
-from workflows.runtime import statements
+from workflows.models import Project, Workflow, WorkflowVersion
+from workflows.runtime import releases, statements
 from workflows.runtime.ids import new_id
 from workflows.runtime.store import Seen, StoredRun
 
@@ -46,7 +46,12 @@ def as_last_read(tenant: str, new: NewRun) -> tuple[Seen | None, JsonObject]:
     if (release := _last_read.get((tenant, new))) is None:
         return None, {}
     now = clock.estimate()
-    return Seen(_run(tenant, new, release, now), now), {"still_published": new._asdict()}
+    run = _run(tenant, new, release, now)
+    try:
+        releases.graph(tenant, run.release)
+    except WorkflowVersion.DoesNotExist:  # it was rolled back, or lost in a failover
+        return None, {}
+    return Seen(run, now), {"still_published": new._asdict()}
 
 
 def _run(tenant: str, new: NewRun, release: database.Row, now: datetime) -> StoredRun:
