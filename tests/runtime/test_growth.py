@@ -42,6 +42,13 @@ steps:
   - {id: a, kind: call, tool: test.echo, input: "${ item }", each: {items: "${ lists.range(30) }", concurrency: 30},
      set: {all: "${ result }"}}
 """
+DATED = """
+id: dated
+calendar: office
+steps:
+  - {id: a, kind: call, tool: test.tool, input: {index: "${ index }"}, set: {all: "${ result }"},
+     each: {items: [a, b, c], concurrency: 1, until: "results.exists(r, date_of(r) == '2030-01-02')"}}
+"""
 
 
 @pytest.fixture
@@ -136,3 +143,14 @@ def test_a_wide_fork_is_paused_resumed_and_cancelled_in_pieces(api, small_pieces
     api.post(f"/runs/{run}/cancel", {"reason": "enough"})
     assert api.settled(run)["status"] == "cancelled"
     assert stored(api) == len(database.execute(NAMED, {"run": run})[0][0]["entries"])
+
+
+def test_an_until_counts_earlier_results_anew_when_the_calendar_changes(api, tool):
+    def answer(given, _):
+        if given["index"] == 1:
+            api.patch("/calendars/office", {"timezone": "Europe/Berlin"})
+        return "2030-01-01T12:00:00Z" if given["index"] else "2030-01-01T23:30:00Z"
+
+    tool(answer)
+    api.post("/calendars", {"id": "office", "timezone": "UTC", "closed": ["2030-12-24", "2030-12-31"]})
+    assert api.output(api.run(DATED))["all"] == ["2030-01-01T23:30:00Z", "2030-01-01T12:00:00Z", None]

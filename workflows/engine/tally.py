@@ -5,6 +5,8 @@ A tally only saves work. Where it cannot be sure to give what the expression giv
 
 from contextlib import suppress
 
+import msgspec
+
 from workflows.engine import keys
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
@@ -50,6 +52,7 @@ def _counted(machine: Machine, whole: Execution) -> Counted | None:
 
 
 def _basis(machine: Machine, counted: Counted, scope: Scope) -> str:
-    """The digest of all else that the counts depend on. Another branch may change the state, and a migration more."""
+    """The digest of all else that the counts depend on. The state, the calendar and the version may all change."""
     given = [count.needed(scope) | {"results": None} for count in counted.counts]
-    return keys.digest([machine.release.version, counted.rest.source, given])
+    calendar = msgspec.to_builtins(scope.calendar, order="deterministic")
+    return keys.digest([machine.release.version, counted.rest.source, given, calendar])
