@@ -1,6 +1,7 @@
 """`POST /runs/batch` answers for each run as `POST /runs` would."""
 
 from workflows.models import Run
+from workflows.runtime import commit, start
 
 CLAIM = """
 id: claim
@@ -57,6 +58,15 @@ def test_a_batch_can_be_sent_again_and_shares_its_keys_with_single_starts(api):
     assert outcomes(again) == [*[False] * 22, "duplicate_business_key"]
     assert [each["id"] for each in first] == [each["id"] for each in again]
     assert (first[0]["id"], len(api.list("/tasks"))) == (single["id"], 21)
+
+
+def test_a_long_batch_is_written_in_parts_that_honour_each_others_keys(api, monkeypatch):
+    api.run(CLAIM, claim="first")
+    sizes, write = [], commit._write_group
+    monkeypatch.setattr(commit, "_write_group", lambda changes: sizes.append(len(changes)) or write(changes))
+    monkeypatch.setattr(start, "_MOST_AT_ONCE", 2)
+    results = answers(api, claim("A", "a"), claim("B", "b"), claim("A", "a"), claim("B", "c"), claim("C", "d"))
+    assert (outcomes(results), sizes) == ([True, True, False, "duplicate_business_key", True], [2, 2, 1])
 
 
 def test_a_key_for_the_whole_request_repeats_its_reply(api):

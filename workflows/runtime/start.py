@@ -22,6 +22,7 @@ from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 
 _T = TypeVar("_T")
+_MOST_AT_ONCE = 100  # in one statement. Each key takes a place in PostgreSQL's lock table, which all sessions share.
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,10 @@ def start_all(
 ) -> list[Started | Invalid | Refused]:
     """Starts a run for each request and its idempotency key. One that is refused does not affect the others."""
     commands = [_or_refusal(_command, tenant, request, cause, key) for request, key in requests]
-    written = commit.submit_ready(each for each in commands if isinstance(each, commit.Command))
+    valid = [each for each in commands if isinstance(each, commit.Command)]
+    written: dict[commit.Command, commit.Outcome] = {}
+    for first in range(0, len(valid), _MOST_AT_ONCE):
+        written |= commit.submit_ready(valid[first : first + _MOST_AT_ONCE])
 
     def finish(command: commit.Command) -> Started:
         return _started(tenant, written.get(command) or _submit_despite_deadlocks(command))
