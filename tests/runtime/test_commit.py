@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
@@ -120,6 +121,11 @@ def test_a_key_that_an_open_transaction_holds_delays_only_the_start_that_needs_i
             assert threads.submit(start, {"claim": "B"}, idempotency_key="b").result(30).status == "waiting"
         with pytest.raises(Refused, match="already"):
             rival.result()
+
+
+def test_business_keys_take_a_bounded_number_of_locks():
+    run = SimpleNamespace(tenant="tenant")
+    assert len({transition.business_key_lock(run, f"C-{number}") for number in range(20_000)}) == 1024
 
 
 def test_a_run_that_ends_as_it_starts_keeps_no_business_key(api):

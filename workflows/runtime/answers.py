@@ -56,7 +56,7 @@ def recall_calls(_: Transition, question: effects.RecallCalls) -> Json:
 def claim_key(transition: Transition, question: effects.ClaimKey) -> Json:
     run = transition.run
     claim = {"tenant": run.tenant, "workflow": run.workflow, "key": question.key, "run": run.id}
-    database.lock_name(business_key_lock(run, question.key))
+    database.lock_name(business_key_lock(run, question.key), shared=True)
     ((holder,),) = database.execute(statements.CLAIM_KEY, claim | {"predecessor": transition.predecessor})
     if holder != run.id:
         return str(holder)

@@ -96,7 +96,7 @@ def _carry_key(transition: Transition, transfer: Transfer, *, dry_run: bool) -> 
             claims.filter(run=run.id).delete()
         return
     if not dry_run:
-        database.lock_name(business_key_lock(run, key))
+        database.lock_name(business_key_lock(run, key), shared=True)
         own = KeyClaim(tenant_id=run.tenant, workflow=run.workflow, key=key, run_id=run.id)
         KeyClaim.objects.bulk_create([own], ignore_conflicts=True)
     if holder := claims.filter(key=key).exclude(run=run.id).values_list("run", flat=True).first():

@@ -4,6 +4,7 @@ Most effects become rows of that change (`rows`). The others go to `effect_handl
 """
 
 import hashlib
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -78,7 +79,7 @@ class Change:
     writes: frozenset[str]  # the parts of the statement that it needs
     new: bool  # it creates the run
     woken: bool  # it deletes the wakeup that caused it
-    keys: list[str]  # the lock names of the keys that it takes for free
+    keys: list[tuple[str, str]]  # those that it takes for free, each with the name of its lock
 
 
 class Transition:
@@ -239,13 +240,16 @@ class Transition:
             row |= _data_column("input", snapshot.input)
         if old is None or old.state is not snapshot.state:
             row |= _data_column("state", rest.state)
-        keys = [each["lock"] for each in assumed.values() if "lock" in each]
+        keys = [(each["lock"], each["key"]) for each in assumed.values() if "lock" in each]
         return Change(run.id, msgspec.json.encode(row), frozenset(tables), old is None, claim is not None, keys)
 
 
 def business_key_lock(run: StoredRun, key: str) -> str:
-    """The name that is held while a unique business key is claimed."""
-    return database.name_of(run.tenant, "business key", run.workflow, key)
+    """The name that shows a key as being claimed. A transaction shares it, and a write without the lock needs it alone.
+
+    Keys share a few names, so that a transaction with thousands of starts cannot fill PostgreSQL's lock table.
+    """
+    return database.name_of(run.tenant, "business key", str(zlib.crc32(key.encode()) % 1024))
 
 
 def _data_column(name: str, value: Json) -> JsonObject:
