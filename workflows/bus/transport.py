@@ -15,7 +15,7 @@ from kombu.transport import virtual
 from workflows.bus import dispatch, store
 from workflows.bus.leases import leases
 from workflows.bus.listener import Listener
-from workflows.bus.messages import Claim, Wakeup
+from workflows.bus.messages import CALLS, Claim, Wakeup
 from workflows.db import database
 
 WAKE_TASK = "workflows.wake"
@@ -58,7 +58,8 @@ class Channel(virtual.Channel):
         for claim in claims:
             if claim.token not in kept:
                 leases.release(claim)
-        self._batch = 0 if left else min(2 * len(claims), _LARGEST_BATCH)
+        # A call is claimed only for a free slot: while it waited for one, a crash would leave it in doubt.
+        self._batch = 0 if left or self.listener.queue == CALLS else min(2 * len(claims), _LARGEST_BATCH)
         for claim in left:
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
