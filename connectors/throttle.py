@@ -186,6 +186,8 @@ def enter(claim: bus.Claim, connection: str) -> Entry:
         return Entry.HELD_UP
     with transaction.atomic():
         locked = _Queue.lock(claim.tenant_id, connection)
+        if not store.pin(claim):  # it may be parked by now, and nothing would call a ticket that was admitted
+            raise bus.Stale
         if locked and not locked.admit(claim.id, has_ticket=bool(seen.ticketed)):
             return Entry.HELD_UP
         return Entry.TAKES_ROOM if locked and locked.limit.concurrency else Entry.FREE

@@ -16,7 +16,7 @@ from connectors.webhooks import attempt, handover, health, lanes, outbox
 from workflows import bus
 from workflows.bus import dispatch
 from workflows.bus.leases import leases
-from workflows.bus.store import park, recall
+from workflows.bus.store import park, pin, recall
 from workflows.calls.connection_limits import Entry
 from workflows.db import database, prepared
 from workflows.db.prepared import Given, Query
@@ -114,6 +114,8 @@ def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> None:
 @transaction.atomic
 def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | None:
     lanes.lock(claim.tenant_id, connection)
+    if not pin(claim):
+        raise bus.Stale
     found = _own(tenant=claim.tenant_id, id=claim.about)
     delivery = next((each for each in found if (each.wakeup, each.status) == (claim.id, Delivery.Status.PENDING)), None)
     if delivery is None:

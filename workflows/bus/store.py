@@ -117,6 +117,7 @@ _RENEW = """
     WHERE id IN (
         SELECT id FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) FOR UPDATE SKIP LOCKED)
 """
+_PIN = "SELECT true FROM workflows_wakeup WHERE id = %(wakeup)s AND token = %(token)s FOR UPDATE"
 _DELETE = "DELETE FROM workflows_wakeup WHERE id = ANY(%(ids)s) AND token = ANY(%(tokens)s) RETURNING id, queue"
 _POSTPONE = f"""
     WITH wakeups AS (
@@ -196,6 +197,11 @@ def renew(connection: psycopg.Connection[Row], claims: Collection[Claim]) -> Non
 
 def _held(claims: Collection[Claim]) -> dict[str, object]:
     return {"ids": [claim.id for claim in claims], "tokens": [claim.token for claim in claims]}
+
+
+def pin(claim: Claim) -> bool:
+    """Keeps other workers from taking the claim over until the transaction ends. Returns False if it is stale."""
+    return bool(database.execute(_PIN, {"wakeup": claim.id, "token": claim.token}))
 
 
 def delete(claim: Claim) -> bool:

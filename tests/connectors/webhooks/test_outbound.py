@@ -6,7 +6,7 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from standardwebhooks import Webhook
 
-from connectors.webhooks import attempt, lanes, sending
+from connectors.webhooks import attempt, lanes, outbox, sending
 from tests.connectors.webhooks.helpers import QUICK, WHSEC, connect, statuses, subscribe
 from tests.support.bus import claim, work
 from tests.support.service import Answer
@@ -266,6 +266,29 @@ def test_a_burst_for_a_paused_connection_takes_no_slot(api):
     assert dispatch.deliver_together(claim(bus.CALLS, 2)) == []
     api.post("/connections/erp/resume")
     assert statuses(api) == ["delivered"] * 2
+
+
+def test_a_batch_that_fails_after_parking_strands_no_delivery_and_sends_none_twice(api, service, monkeypatch):
+    subscribe(api, "run.completed")
+    api.patch("/connections/erp", {"rate_limit": {"concurrency": 1}})
+    api.run(QUICK)
+    api.start("quick")
+    with monkeypatch.context() as broken:
+        broken.setitem(dispatch.batch_handlers, outbox.WAKEUP, lambda claims: sending.hold_back_together(claims) + 1)
+        for left in dispatch.deliver_together(claim(bus.CALLS, 2))[::-1]:
+            dispatch.deliver(left)
+    assert (statuses(api), len(service.received)) == (["delivered"] * 2, 2)
+
+
+def test_a_worker_whose_lease_was_taken_over_sends_nothing(api, service, clock):
+    subscribe(api, "run.completed")
+    api.run(QUICK)
+    (frozen,) = claim(bus.CALLS)
+    clock.advance("11s")
+    (live,) = claim(bus.CALLS)
+    for each in (frozen, live):
+        in_thread(dispatch.deliver, each).result(30)
+    assert (statuses(api), len(service.received)) == (["delivered"], 1)
 
 
 def test_sending_builds_no_query(api):
