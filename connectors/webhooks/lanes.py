@@ -62,14 +62,18 @@ def wake_next(tenant: str, connection: str, now: datetime, lanes: int = 1) -> No
 def set_surplus_aside(tenant: str, connection: str, claims: list[bus.Claim]) -> list[bus.Claim]:
     """Lets the deliveries wait that no lane is free for, and returns the other claims. It waits for no lock.
 
-    They are not forgotten, because a delivery ends after this commits: one that is left, or one that it keeps locked.
+    They are not forgotten, because a delivery ends after this commits: one that is being sent, or one that is left.
+    This locks the row of the first kind, or the claim of the second.
     """
     asked = {"tenant": tenant, "connection": connection}
     free = max(LANES - database.execute(_COUNT, asked)[0][0], 0)
     if len(claims) <= free:
         return claims
     with transaction.atomic():
-        surplus = claims[free if free or database.execute(_PIN_ONE, asked) else 1 :]
+        kept = free if free or database.execute(_PIN_ONE, asked) else 1
+        if kept and not store.pin(claims[0]):
+            return claims
+        surplus = claims[kept:]
         unsent = database.execute(_LOCK_UNSENT, {"tenant": tenant, "ids": [claim.about for claim in surplus]})
         deleted = store.delete_all([claim for claim in surplus if (claim.id,) in unsent])
         ids = [claim.about for claim in surplus if claim.id in deleted]

@@ -212,6 +212,21 @@ def test_a_burst_takes_no_more_slots_than_lanes_and_all_of_it_is_sent_once(api, 
     assert sorted(sent.json["data"]["run"] for sent in service.received) == sorted(runs)
 
 
+def test_a_burst_does_not_wait_for_a_delivery_that_another_worker_has_ended(api, clock, monkeypatch):
+    monkeypatch.setattr(lanes, "LANES", 1)
+    subscribe(api, "run.completed")
+    api.run(QUICK)
+    api.start("quick")
+    frozen = claim(bus.CALLS, 2)
+    clock.advance("11s")
+    (live,) = claim(bus.CALLS)
+    in_thread(dispatch.deliver, live).result(30)
+    frozen.sort(key=lambda each: each.id != live.id)
+    for left in lanes.set_surplus_aside(api.tenant, "erp", frozen):
+        dispatch.deliver(left)
+    assert statuses(api) == ["delivered"] * 2
+
+
 @pytest.fixture
 def backlog(api, service, monkeypatch):
     """One delivery is being sent, and three wait for its lane. Gives a function that lets its worker go on."""
