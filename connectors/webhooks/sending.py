@@ -25,7 +25,7 @@ from workflows.models.base import Now
 _HOUR = 3_600
 DELAYS = (1, 4, 15, 60, 300, 900, 1_800, _HOUR, 2 * _HOUR, 4 * _HOUR, *[8 * _HOUR] * 12)  # over 4 days in all
 _LONGEST_RETRY_AFTER = 72 * _HOUR
-_MOST_IN_A_ROW = 100  # then the next one queues, so that other work gets its turn
+_TURN = timedelta(seconds=1)  # of passing a lane on. Then the next delivery queues, so that other work gets the slot.
 
 _CONNECTIONS = """
     SELECT id, connection, CASE WHEN status = 'pending' THEN wakeup END FROM connectors_delivery
@@ -67,9 +67,10 @@ def handle(claim: bus.Claim) -> None:
     elif wakeup == claim.id and throttle.enter(claim, connection) is Entry.HELD_UP:
         _park(claim.tenant_id, connection, [claim])
     elif begun := _begin(claim, connection):
-        following = _send(claim, *begun, go_on=True)
-        for sent in range(2, _MOST_IN_A_ROW + 1):
-            following = following and _send_under_own_lease(following, go_on=sent < _MOST_IN_A_ROW)
+        delivery, now = begun
+        following = _send(claim, delivery, now, go_on=True)
+        while following:
+            following = _send_under_own_lease(following, until=now + _TURN)
 
 
 def _send(claim: bus.Claim, delivery: Delivery, now: datetime, *, go_on: bool) -> bus.Claim | None:
@@ -84,12 +85,12 @@ def _send(claim: bus.Claim, delivery: Delivery, now: datetime, *, go_on: bool) -
     return None
 
 
-def _send_under_own_lease(claim: bus.Claim, *, go_on: bool) -> bus.Claim | None:
+def _send_under_own_lease(claim: bus.Claim, *, until: datetime) -> bus.Claim | None:
     following: list[bus.Claim | None] = []
 
     def send(_: bus.Claim) -> None:
         (delivery,) = _own(tenant=claim.tenant_id, id=claim.about)
-        following.append(_send(claim, delivery, delivery.now, go_on=go_on))
+        following.append(_send(claim, delivery, delivery.now, go_on=delivery.now < until))
 
     leases.hold(claim)
     try:

@@ -231,6 +231,7 @@ def test_a_burst_does_not_wait_for_a_delivery_that_another_worker_has_ended(api,
 def backlog(api, service, monkeypatch):
     """One delivery is being sent, and three wait for its lane. Gives a function that lets its worker go on."""
     monkeypatch.setattr(lanes, "LANES", 1)
+    monkeypatch.setattr(sending, "_TURN", timedelta(hours=1))
     subscribe(api, "run.completed")
     gate = service.hold("/erp")
     api.run(QUICK)
@@ -254,6 +255,13 @@ def test_a_backlog_passes_its_lane_on_in_order_without_the_lock_or_the_bus(api, 
     assert (fates, Wakeup.objects.count()) == ([("delivered", 200, 1)] * 4, 0)
 
 
+def test_a_slow_receivers_backlog_gives_its_slot_back(api, service, clock, backlog):
+    clock.advance("1h")
+    backlog()
+    assert len(service.received) == 2
+    assert (statuses(api), len(service.received)) == (["delivered"] * 4, 4)
+
+
 @pytest.mark.parametrize(("stop", "rest"), [("pause", "pending"), ("disable", "held")])
 def test_a_backlog_stops_with_its_connection_or_subscription(api, service, backlog, stop, rest):
     if stop == "pause":
@@ -266,7 +274,7 @@ def test_a_backlog_stops_with_its_connection_or_subscription(api, service, backl
 
 def test_a_worker_that_dies_with_a_lane_that_was_passed_on_loses_nothing(api, clock, backlog, monkeypatch):
     with monkeypatch.context() as dying:
-        dying.setattr(sending, "_send_under_own_lease", lambda claimed, go_on: None)
+        dying.setattr(sending, "_send_under_own_lease", lambda claimed, until: None)
         backlog()
     assert statuses(api) == ["delivered", "pending", "pending", "pending"]
     clock.advance("11s")
