@@ -1,3 +1,4 @@
+import secrets
 from collections import Counter
 from contextlib import closing
 from datetime import timedelta
@@ -73,6 +74,11 @@ def test_a_tenants_flows_share_its_part_of_a_claim(clock):
     schedule("z", 50)
     flows = Counter(claimed.flow for claimed in claim(bus.ENGINE, slots=10))
     assert flows == {"flood": 2, "more": 2, "small": 1, "test": 5}
+
+
+def test_a_flow_with_a_name_too_long_for_the_index_is_stored(clock):
+    schedule("a", flow=secrets.token_hex(4_000))
+    assert len(claim(bus.ENGINE)) == 1
 
 
 def test_a_flow_whose_rows_are_locked_holds_up_no_other(own_connection):

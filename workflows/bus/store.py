@@ -23,7 +23,7 @@ def insert(rows: str) -> str:
     return f"""
         INSERT INTO workflows_wakeup (
             id, tenant_id, queue, kind, flow, run_id, subject, number, body, due_at, token, deliveries)
-        SELECT id, tenant_id, queue, kind, coalesce(flow, kind), run_id, subject, number, body,
+        SELECT id, tenant_id, queue, kind, left(coalesce(flow, kind), 512), run_id, subject, number, body,
                coalesce(due_at, stepwell_now()), token, deliveries
         FROM {rows} AS new(
             id uuid, tenant_id text, queue text, kind text, flow text, run_id uuid, subject uuid, number int, body json,
