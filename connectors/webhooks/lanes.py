@@ -34,6 +34,7 @@ _WAKE = f"""
     WHERE id = ANY(ARRAY(SELECT id FROM {WAITING} ORDER BY id LIMIT %(lanes)s FOR NO KEY UPDATE))
     RETURNING id, wakeup
 """
+_OLDEST = f"SELECT id FROM {WAITING} ORDER BY id LIMIT 1"
 _COUNT = f"SELECT count(*) FROM {_SENDING}"
 _PIN_ONE = f"SELECT true FROM {_SENDING} LIMIT 1 FOR SHARE SKIP LOCKED"
 _LOCK_UNSENT = """
@@ -52,6 +53,10 @@ def are_full(delivery: Delivery, now: datetime) -> bool:
     asked = {"tenant": delivery.tenant_id, "connection": delivery.connection, "id": delivery.id, "now": now}
     ((own, tenants),) = database.execute(_IN_FLIGHT, asked)
     return bool(own >= (LANES if tenants < TENANT_LANES else 1))
+
+
+def have_backlog(tenant: str, connection: str) -> bool:
+    return bool(database.execute(_OLDEST, {"tenant": tenant, "connection": connection}))
 
 
 def wake_next(tenant: str, connection: str, now: datetime, lanes: int = 1) -> None:

@@ -68,7 +68,7 @@ def handle(claim: bus.Claim) -> None:
         _park(claim.tenant_id, connection, [claim])
     elif begun := _begin(claim, connection):
         delivery, now = begun
-        following = _send(claim, delivery, now, go_on=True)
+        following = _send(claim, delivery, now, go_on=lanes.have_backlog(claim.tenant_id, connection))
         while following:
             following = _send_under_own_lease(following, until=now + _TURN)
 

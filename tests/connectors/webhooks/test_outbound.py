@@ -235,11 +235,13 @@ def backlog(api, service, monkeypatch):
     subscribe(api, "run.completed")
     gate = service.hold("/erp")
     api.run(QUICK)
-    worker = in_thread(dispatch.deliver, *claim(bus.CALLS))
-    eventually(lambda: service.received)
-    for _ in range(3):
+    for _ in range(2):
         api.start("quick")
-    assert dispatch.deliver_together(claim(bus.CALLS, 3)) == []
+    (first,) = dispatch.deliver_together(claim(bus.CALLS, 3))
+    worker = in_thread(dispatch.deliver, first)
+    eventually(lambda: service.received)
+    api.start("quick")
+    assert dispatch.deliver_together(claim(bus.CALLS)) == []
     return lambda: (gate.set(), worker.result(30))
 
 
