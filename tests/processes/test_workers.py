@@ -12,7 +12,7 @@ from tests.support.processes import ROOT, survivors
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
 from workflows.db import database
-from workflows.models import Wakeup
+from workflows.models import Publication, TriggerRule, Wakeup, Workflow
 
 PAY = """
 id: pay
@@ -27,6 +27,15 @@ steps:
   - {id: act, kind: call, tool: test.echo, input: 7, set: {n: "${ result }"}}
 """
 TOOLS = {"STEPWELL_MODULES": "tests.support.tools", "PYTHONPATH": ROOT}
+
+
+@pytest.fixture(autouse=True)
+def no_other_work(clock):
+    """A starting worker would repair earlier tests' triggers, and so put their wakeups back on the bus."""
+    Workflow.objects.filter(status="published").update(status="unpublished", published=None)
+    Workflow.objects.update(applied=None)
+    Publication.objects.filter(status__in=Publication.OPEN).delete()
+    TriggerRule.objects.all().delete()
 
 
 def until(api, run, status):
