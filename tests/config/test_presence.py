@@ -1,3 +1,5 @@
+import threading
+
 import psycopg
 import pytest
 
@@ -35,6 +37,27 @@ def test_it_is_alive_again_after_its_connection_was_cut(proxy):
         eventually(lambda: not presence.workers())
         proxy.down = False
         eventually(presence.workers)
+
+
+def test_its_pings_keep_it_alive_and_without_them_it_is_gone(proxy, monkeypatch):
+    monkeypatch.setattr(presence, "PING_SECONDS", 0.01)
+    monkeypatch.setattr(presence, "FROZEN_SECONDS", 1.0)
+    with presence.Presence(bus.ENGINE):
+        (first,) = eventually(presence.workers)
+        answered = proxy.transactions
+        eventually(lambda: proxy.transactions > answered + 120)
+        assert presence.workers() == [first]
+        proxy.silent = True
+        eventually(lambda: not presence.workers())
+
+
+def test_a_notice_that_comes_during_a_ping_is_heard(clock, monkeypatch):
+    monkeypatch.setattr(presence, "PING_SECONDS", 0.001)
+    looked = threading.Semaphore(0)
+    with presence.Presence(bus.ENGINE, lambda _: looked.release()):
+        for _ in range(200):
+            assert looked.acquire(timeout=60)
+            database.execute(f"NOTIFY {presence.CHANNEL}")
 
 
 def test_a_long_host_name_gives_way_to_the_process_and_its_queue(clock, monkeypatch):

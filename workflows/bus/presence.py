@@ -1,7 +1,8 @@
 """Which workers and beats are alive.
 
 Each keeps one idle connection under its own name, so PostgreSQL knows at once when it is gone, and being there costs no
-transaction. A pooler's sessions outlive its clients, so a process that has no way past one writes a heartbeat instead.
+transaction. PostgreSQL closes the connection of a frozen one, which has stopped pinging. A pooler's sessions outlive
+its clients, so a process that has no way past one writes a heartbeat instead.
 """
 
 import logging
@@ -25,10 +26,11 @@ _LONGEST_NAME = 63  # of a connection
 _HEARTBEAT_SECONDS = 20
 _GONE_AFTER = timedelta(seconds=2.5 * _HEARTBEAT_SECONDS)
 _RETRY_SECONDS = 1
+PING_SECONDS, FROZEN_SECONDS = 30.0, 40.0
 
 # With these keepalives, the server notices within half a minute that a whole machine has gone.
 _NAME = """
-    SELECT set_config('application_name', %(name)s, false), set_config('idle_session_timeout', '0', false),
+    SELECT set_config('application_name', %(name)s, false), set_config('idle_session_timeout', %(idle)s, false),
            set_config('tcp_keepalives_idle', '10', false), set_config('tcp_keepalives_interval', '5', false),
            set_config('tcp_keepalives_count', '3', false)
 """
@@ -118,13 +120,25 @@ class Presence:
 
     def _stay(self, connection: Connection) -> None:
         connection.execute(f"LISTEN {CHANNEL}")
-        connection.execute(_NAME, {"name": self._name})
+        connection.execute(_NAME, {"name": self._name, "idle": f"{FROZEN_SECONDS}s"})
         self._look(connection)
-        while True:
-            if list(connection.notifies(timeout=0)):
+        while not self._is_leaving(0):
+            if [*connection.notifies(timeout=0), *iter(connection.pgconn.notifies, None)]:  # the latter came in a ping
                 self._look(connection)
-            elif self._is_leaving(None, connection.fileno()):
+            elif not self._is_leaving(PING_SECONDS, connection.fileno()):
+                self._ping(connection)
+
+    def _ping(self, connection: Connection) -> None:
+        """Sends a lone Sync, which restarts the session's idle timer and is no transaction."""
+        link = connection.pgconn
+        link.enter_pipeline_mode()
+        link.pipeline_sync()
+        while link.is_busy():
+            if self._is_leaving(PING_SECONDS, connection.fileno()):
                 return
+            link.consume_input()
+        link.get_result()
+        link.exit_pipeline_mode()
 
     def _beat(self, connection: Connection) -> None:
         while True:
@@ -135,9 +149,9 @@ class Presence:
                 connection.execute("DELETE FROM workflows_heartbeat WHERE name = %s", [self._name])
                 return
 
-    def _is_leaving(self, seconds: float | None, *others: int) -> bool:
+    def _is_leaving(self, seconds: float, *others: int) -> bool:
         """Waits for that, for the time to pass, or for something to read."""
         poll = select.poll()
         for source in (self._bell.fileno(), *others):
             poll.register(source, select.POLLIN)
-        return self._bell.fileno() in dict(poll.poll(seconds and seconds * 1000))
+        return self._bell.fileno() in dict(poll.poll(seconds * 1000))
