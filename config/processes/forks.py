@@ -3,7 +3,6 @@
 import gc
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 from collections.abc import Sequence
@@ -11,7 +10,6 @@ from collections.abc import Sequence
 from django.conf import settings
 
 from config import cli, parent_watch
-from config.processes.signal_relay import STOP_SIGNALS
 
 
 def are_safe() -> bool:
@@ -34,8 +32,6 @@ class Fork:
 
 
 def _run(arguments: Sequence[str], parent: int, stdin: int) -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_DFL)
     gc.freeze()  # so that no object of the parent's closes a descriptor whose number is in use again
     os.dup2(stdin, 0)
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from config import parent_watch
-from config.processes import forks
-from config.processes.signal_relay import STOP_SIGNALS
+from config.processes import forks, signal_relay
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
@@ -36,7 +35,8 @@ class Supervisor:
     def __init__(self) -> None:
         self.stopping = False
         self._children: list[_Child] = []
-        for number in STOP_SIGNALS:
+        signal_relay.let_forks_stop()
+        for number in signal_relay.STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
     def start(self, *arguments: str) -> None:

@@ -54,6 +54,7 @@ class Command(node.Command):
             log_enabled=False,
         )
         signal_relay.start()
+        signal_relay.let_forks_stop()
         server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)
 
 
