@@ -19,7 +19,7 @@ from connectors.models import Connection, Ticket
 from workflows import bus
 from workflows.bus import store
 from workflows.calls.connection_limits import Entry
-from workflows.db import database, prepared
+from workflows.db import database, idle_timeout, prepared
 from workflows.db.prepared import Given, Query
 from workflows.models import Wakeup
 
@@ -184,7 +184,7 @@ def enter(claim: bus.Claim, connection: str) -> Entry:
         return Entry.FREE
     if seen.closed and not seen.ticketed:
         return Entry.HELD_UP
-    with transaction.atomic():
+    with idle_timeout.in_line((claim.tenant_id, connection)), transaction.atomic():
         locked = _Queue.lock(claim.tenant_id, connection)
         if not store.pin(claim):  # it may be parked by now, and nothing would call a ticket that was admitted
             raise bus.Stale
@@ -235,10 +235,10 @@ def _turn(tenant: str, name: str, gone: UUID | None = None, due_at: datetime | N
     return bus.Wakeup(kind="connection_turn", tenant_id=tenant, subject=gone, body=name, due_at=due_at)
 
 
-@transaction.atomic
 def take_turn(claim: bus.Claim) -> None:
-    if locked := _Queue.lock(claim.tenant_id, claim.body):
-        if claim.subject:
-            locked.drop(claim.subject)
-        locked.call_next()
-    bus.finish(claim)
+    with idle_timeout.in_line((claim.tenant_id, claim.body)), transaction.atomic():
+        if locked := _Queue.lock(claim.tenant_id, claim.body):
+            if claim.subject:
+                locked.drop(claim.subject)
+            locked.call_next()
+        bus.finish(claim)

@@ -4,8 +4,10 @@ import threading
 import time
 from contextlib import closing
 from datetime import timedelta
+from uuid import UUID
 
 import pytest
+from django.conf import settings
 from django.db import OperationalError, connection, transaction
 
 from config.processes import node
@@ -13,11 +15,13 @@ from tests.connectors.webhooks.helpers import subscribe
 from tests.runtime.test_branches import INSTALMENTS
 from tests.runtime.test_calls import PAY, PYTHON, in_flight
 from tests.support.bus import claim, work
-from tests.support.waiting import eventually, in_thread
+from tests.support.waiting import eventually, in_thread, until_blocked
 from workflows import bus, sdk
 from workflows.bus import dispatch
 from workflows.bus.deadlines import deadlines
 from workflows.db import database, idle_timeout
+from workflows.runtime import commit
+from workflows.runtime.store import Cause
 
 REVIEWS = """
 id: reviews
@@ -125,8 +129,21 @@ def test_a_node_that_freezes_in_a_transaction_loses_its_locks_and_its_writes(api
     assert api.output(run) == {"by": "another"}
 
 
-def test_a_tools_own_transaction_has_no_such_limit(impatient):
-    limit = "SHOW idle_in_transaction_session_timeout"
-    with database.tools_pool():
-        assert database.execute(limit) == [("0",)]
-    assert database.execute(limit) == [("500ms",)]
+def test_a_node_has_one_transaction_in_line_for_a_run_and_the_rest_hold_no_connection(api, request):
+    run = api.run("id: hear\nsteps: [{id: hear, kind: signal, signal: never}]")
+    request.getfixturevalue("impatient")
+    count, arrived = 2 * settings.DATABASES["default"]["OPTIONS"]["pool"]["max_size"], threading.Semaphore(0)
+
+    def lock():
+        database.now()
+        arrived.release()
+        with commit.locked(api.tenant, UUID(run), Cause()):
+            pass
+
+    with database.connect("rival") as rival, rival.transaction():
+        rival.execute("SELECT FROM workflows_run WHERE id = %s FOR UPDATE", [run])
+        threads = [in_thread(lock) for _ in range(count)]
+        assert all(arrived.acquire(timeout=10) for _ in range(count))
+        until_blocked()
+        assert database.execute("SELECT count(*) FROM pg_locks WHERE NOT granted") == [(1,)]
+    assert [thread.result(60) for thread in threads] == [None] * count

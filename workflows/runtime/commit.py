@@ -11,7 +11,7 @@ An operation that must look at the run before it knows its event opens `locked`,
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 from uuid import UUID
@@ -20,7 +20,7 @@ from django.db import DatabaseError, transaction
 
 from workflows import bus
 from workflows.bus.dispatch import note_stale
-from workflows.db import clock, database
+from workflows.db import clock, database, idle_timeout
 from workflows.db.group_commit import GroupCommit
 from workflows.engine.events import Event, SignalReceived
 from workflows.errors import Invalid, Refused
@@ -71,10 +71,11 @@ def submit(command: Command) -> Outcome:
         outcome, change = proposed
         if change in _groups[change.new, change.woken].join(change):
             return outcome
+    line = nullcontext() if isinstance(command.run, NewRun) else idle_timeout.in_line(command.run)
     if command.key is None:
-        with transaction.atomic():
+        with line, transaction.atomic():
             return _under_lock(command)
-    with idempotency.held(command.key) as row:
+    with line, idempotency.held(command.key) as row:
         outcome = Outcome(row.subject, None) if row.subject else _under_lock(command)
         row.subject = outcome.subject
         return outcome
@@ -93,7 +94,7 @@ def submit_ready(commands: Iterable[Command]) -> dict[Command, Outcome]:
 @contextmanager
 def locked(tenant: str, run_id: UUID, cause: Cause) -> Iterator[Transition]:
     """Locks a run, in the caller's transaction if there is one. An exception undoes only the block."""
-    with transaction.atomic():
+    with idle_timeout.in_line(run_id), transaction.atomic():
         yield Transition(*store.lock(tenant, run_id), cause)
 
 
