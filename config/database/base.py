@@ -14,6 +14,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 from config import data_folder
 from config.database import silence
 from workflows.db import idle_timeout, poolers
+from workflows.db.seats import seats
 
 _FIRST_WAIT, _WAIT = 1.0, 0.25
 _PREPARED = 500  # a transition's statement has one form for each combination of rows
@@ -21,21 +22,12 @@ _probing, _outage = threading.Lock(), threading.Event()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
-    for_tools = False  # set by `database.tools_pool`, while a user's tool runs in this thread
-
-    @property
-    def pool(self) -> Any:
-        return self._tools_wrapper.pool if self.for_tools else super().pool
-
-    @cached_property
-    def _tools_wrapper(self) -> "DatabaseWrapper":
-        """A copy under another alias, whose pool is the tools'. Django keeps one pool for each alias."""
-        return self.copy("tools")
+    pool: ConnectionPool[psycopg.Connection[Any]] | None  # a tool process has none
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         self._require_embedded_server()
-        pool: ConnectionPool[psycopg.Connection[Any]] | None = self.pool
-        if pool is None:
+        if (pool := self.pool) is None:
+            seats.take(self)
             return super().get_new_connection(conn_params)
         if pool.closed:
             pool.open()
@@ -50,6 +42,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 return connection
             connection.close()
             pool.putconn(connection)
+
+    def close(self) -> None:
+        super().close()
+        seats.leave(self)
 
     def _borrow(self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any]) -> Any:
         began = time.monotonic()
@@ -66,16 +62,15 @@ class DatabaseWrapper(base.DatabaseWrapper):
         raise self._unreachable("it does not answer")
 
     def _guard(self, pool: ConnectionPool[psycopg.Connection[Any]], connection: psycopg.Connection[Any]) -> None:
-        if not self.for_tools:
-            try:
-                idle_timeout.guard(connection)
-            except psycopg.Error:
-                pool.putconn(connection)
-                raise
+        try:
+            idle_timeout.guard(connection)
+        except psycopg.Error:
+            pool.putconn(connection)
+            raise
 
     def _set_autocommit(self, autocommit: bool) -> None:
         super()._set_autocommit(autocommit)  # type: ignore[misc]
-        if not autocommit and not self.for_tools:
+        if not autocommit:
             with self.wrap_database_errors:
                 idle_timeout.guard_transaction(self.connection)
 

@@ -162,8 +162,7 @@ limit = lambda: database.execute("SHOW idle_in_transaction_session_timeout")[0][
 with transaction.atomic():
     engine = limit()
 afterwards = {limit() for _ in range(10)}
-with database.tools_pool(), transaction.atomic():
-    print(engine, *afterwards, limit())
+print(engine, *afterwards)
 """
     with PgBouncer(outside) as pooler:
-        assert printed_behind_pooler(processes, script, pooler) == "7s 0 0"
+        assert printed_behind_pooler(processes, script, pooler) == "7s 0"

@@ -3,7 +3,6 @@ import threading
 import time
 
 import pytest
-from django.conf import settings
 
 from tests.support.bus import claim, work
 from tests.support.service import Answer
@@ -259,17 +258,3 @@ def test_a_tool_that_raises_what_is_no_exception_still_fails_its_attempt(api, to
 
     tool(cancelled)
     assert api.incident(api.run(PYTHON % "retry: {max_attempts: 1}"))["error"]["code"] == "tool_error"
-
-
-def test_tools_that_hold_every_connection_of_their_pool_do_not_stop_other_calls(api, tool):
-    holding, free = threading.Semaphore(0), threading.Event()
-    tool(lambda _, context: (Run.objects.exists(), holding.release(), free.wait())[0], from_user=True)
-    count = settings.DATABASES["default"]["OPTIONS"]["pool"]["max_size"]
-    api.run(PYTHON % f"each: {{items: {list(range(count))}}}")
-    workers = [in_thread(dispatch.deliver, each) for each in claim(bus.CALLS, slots=count)]
-    assert all(holding.acquire(timeout=60) for _ in range(count))
-    try:
-        assert in_thread(lambda: api.output(api.run(PAY % ""))).result() == {"n": 1}
-    finally:
-        free.set()
-    assert [worker.result() for worker in workers] == [None] * count

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from django.db import connection
 from msgspec.structs import asdict, replace
@@ -19,6 +19,7 @@ from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
 from workflows.bus.store import forget_delivery
 from workflows.calls import connection_limits, conversations
+from workflows.calls.isolation.pool import Pool
 from workflows.db import clock, database
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
@@ -37,6 +38,7 @@ _PATIENCE = 300  # seconds for which a result is kept in memory while the databa
 _CANCEL_CHECK = 0.2
 
 logger = logging.getLogger(__name__)
+tool_processes: Pool | None = None  # `stepwell worker` sets it. Without it, users' tools run in the calling thread.
 
 
 @dataclass
@@ -85,16 +87,28 @@ class _Attempt:
             leases.release(self.claim)
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
-        claim, context, limit = self.claim, self.context, attempt_timeout(self.step, tool.retry)
-        if not tool.from_user and self.step.connection is None:  # else the tool does, after it has read its connection
+        limit = attempt_timeout(self.step, tool.retry)
+        if tool.from_user or self.step.connection is None:  # else the tool does, after it has read its connection
             connection.close()  # back to the pool, for as long as the call takes
-        pool = database.tools_pool() if tool.from_user else closing(connection)
-        with deadlines.within(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline, pool:
-            ended = telemetry.calling(claim, self.step, lambda: tools.attempt(tool, self.call, self.input, context))
+        with (
+            self._runner(tool) as attempt,
+            deadlines.within(limit.total_seconds(), lambda: self._time_out(tool, limit)) as deadline,
+            closing(connection),
+        ):
+            ended = telemetry.calling(self.claim, self.step, lambda: attempt(self.call, self.input, self.context))
         if deadline.thread is None:
             self._settle(ended, go_on=go_on)
         elif ended.error is None:
             self._settle(replace(ended, late=True))
+
+    @contextmanager
+    def _runner(self, tool: tools.Tool) -> Iterator[Callable[[effects.Call, Json, tools.Context], CallEnded]]:
+        """Gives the function that runs the tool. Waiting for a process does not count towards the attempt's timeout."""
+        if not (tool.from_user and tool_processes):
+            yield partial(tools.attempt, tool)
+            return
+        with tool_processes.lend() as process:
+            yield partial(process.attempt, self.step.tool) if process else partial(_unstarted, tool)
 
     def _time_out(self, tool: tools.Tool, limit: timedelta) -> None:
         self._abandoned = True
@@ -156,6 +170,11 @@ class _Attempt:
             "error": ended.error and replace(ended.error, step=ended.step),
             "started_at": self.started_at,
         }
+
+
+def _unstarted(tool: tools.Tool, call: effects.Call, input: Json, context: tools.Context) -> CallEnded:
+    message = "No process could be started for the tool. The worker's log says why."
+    return tools.failed(tool, call, ToolError("tool_error", message, transient=True))
 
 
 def _patiently(claim: bus.Claim, write: Callable[[], None]) -> None:

@@ -108,19 +108,6 @@ def is_deadlock(error: BaseException) -> bool:
     return isinstance(error.__cause__, psycopg.errors.DeadlockDetected)
 
 
-@contextmanager
-def tools_pool() -> Iterator[None]:
-    """Gives the block a pool apart from the engine's, because a user's tool keeps its connection until it ends."""
-    own: Any = connections[DEFAULT_DB_ALIAS]
-    own.close()
-    own.for_tools = True
-    try:
-        yield
-    finally:
-        own.close()
-        own.for_tools = False
-
-
 def now() -> datetime:
     """The database's time. Nodes' own clocks may differ, and tests move this one."""
     moment: datetime = execute("SELECT stepwell_now()")[0][0]

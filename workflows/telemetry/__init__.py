@@ -30,11 +30,12 @@ logger = logging.getLogger("workflows.calls")
 tracer: "Traces | None" = None  # `setup` sets it if tracing is on
 _work: ContextVar[Work | None] = ContextVar("work", default=None)
 _step: ContextVar[str | None] = ContextVar("step", default=None)
+_given: ContextVar[JsonObject | None] = ContextVar("given", default=None)
 
 
 def fields() -> JsonObject:
     """The tenant, run, step and trace ids to add to a log line of this thread."""
-    found = tracer.ids() if tracer else {}
+    found = (_given.get() or {}) | (tracer.ids() if tracer else {})
     if work := _work.get():
         found |= {"tenant": work.tenant_id, "run": work.run_id and str(work.run_id), "wakeup": str(work.id)}
         found |= {"step": _step.get(), "attempt": work.number if work.kind == "call" else None}
@@ -69,6 +70,15 @@ def calling(work: Work, step: Call, attempt: Callable[[], CallEnded]) -> CallEnd
     else:
         logger.debug("Attempt %d of `%s` succeeded.", work.number, step.id)
     return ended
+
+
+def continuing(given: JsonObject, carried: Json, attempt: Callable[[], CallEnded]) -> CallEnded:
+    """Runs an attempt for another process, with the `fields` and the `carrier` that it had there."""
+    outer = _given.set(given)
+    try:
+        return tracer.continuing(carried, attempt) if tracer and isinstance(carried, dict) else attempt()
+    finally:
+        _given.reset(outer)
 
 
 def requesting(method: str, url: str, headers: Mapping[str, str], send: Callable[[Mapping[str, str]], _R]) -> _R:

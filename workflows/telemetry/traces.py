@@ -82,6 +82,13 @@ class Traces:
                 _fail(span, ended.error.code)
         return ended
 
+    def continuing(self, carried: JsonObject, attempt: Callable[[], CallEnded]) -> CallEnded:
+        token = context.attach(context.set_value(_BEGAN, carried["began"], _w3c.extract(carried, Context())))
+        try:
+            return attempt()
+        finally:
+            context.detach(token)
+
     @contextmanager
     def request(
         self, method: str, url: str, headers: Mapping[str, str]

@@ -20,6 +20,8 @@ from workflows.bus import pause, presence, transport
 from workflows.bus.deadlines import deadlines
 from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
+from workflows.calls import attempts
+from workflows.calls.isolation.pool import Pool
 from workflows.db import idle_timeout
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
@@ -65,6 +67,8 @@ def _work(queue: str) -> None:
     idle_timeout.limit_transactions(LEASE)
     leases.draining = True  # until the database has said that nothing is paused
     deadlines.on_overdue = replace_if_clogged
+    if queue == bus.CALLS:
+        attempts.tool_processes = Pool()
     signals.setup_logging.connect(_keep_logging)
     signals.worker_ready.connect(_take_over_signals)
     warnings.filterwarnings("ignore", category=SecurityWarning)  # about root and pickle, which is never accepted

@@ -1,0 +1,160 @@
+"""A Python tool that hangs, spins, crashes or leaks harms only its own run."""
+
+import importlib
+import json
+import signal
+
+import psutil
+import pytest
+
+from tests.support.processes import ROOT, survivors
+from tests.support.waiting import eventually
+from workflows.db import database, seats
+from workflows.models import Wakeup
+
+pytestmark = pytest.mark.servers
+
+PAY = {"id": "pay", "kind": "call", "tool": "http.request", "input": {"method": "POST", "url": "SERVICE/pay"}}
+
+
+@pytest.fixture
+def worker(api, processes):
+    return processes.start(
+        "worker",
+        STEPWELL_MODULES="tests.support.bad_tools",
+        STEPWELL_MAX_TOOL_MEMORY_BYTES=200 << 20,
+        STEPWELL_LOG_LEVEL="info",
+        PYTHONPATH=ROOT,
+    )
+
+
+@pytest.fixture
+def call(api):
+    importlib.import_module("tests.support.bad_tools")
+
+    def start(name, timeout="1h", **more):
+        step = {"id": "act", "kind": "call", "tool": f"bad.{name}", "set": {"got": "${ result }"}}
+        step |= {"retry": {"max_attempts": 1, "attempt_timeout": timeout}, **more}
+        return api.run(json.dumps({"id": name, "steps": [step]}))
+
+    return start
+
+
+def result(api, run):
+    eventually(lambda: api.get(f"/runs/{run}")["status"] == "completed")
+    return api.output(run).get("got")
+
+
+def error(api, run):
+    return eventually(lambda: api.list(f"/incidents?run={run}"))[0]["error"]
+
+
+def processes_of(run, folder):
+    (announcement,) = eventually(lambda: list(folder.glob(f"{run}.*.began")))
+    return [psutil.Process(int(pid)) for pid in announcement.read_text().split()]
+
+
+def test_a_spinning_tool_reaches_no_lease_and_no_other_call(api, service, worker, call, tmp_path):
+    gate = service.hold("/pay")
+    paying, waiting = api.run(json.dumps({"id": "pay", "steps": [PAY]})), call("wait")
+    eventually(lambda: service.received)
+    processes_of(waiting, tmp_path)
+    spinning = processes_of(call("spin"), tmp_path)
+
+    lease = Wakeup.objects.get(run_id=paying).due_at
+    eventually(lambda: Wakeup.objects.get(run_id=paying).due_at > lease)
+    gate.set()
+    (tmp_path / "released").touch()
+    assert [result(api, run) for run in (paying, waiting)] == [None, None]
+    assert api.list("/incidents") == []
+
+    worker.signal_group(signal.SIGKILL)
+    eventually(lambda: not survivors(spinning))
+
+
+def test_a_tool_is_killed_at_its_timeout_with_the_programs_that_it_started(api, worker, call, tmp_path):
+    run = call("spin", timeout="2s")
+    spinning = processes_of(run, tmp_path)
+    assert error(api, run)["code"] == "attempt_timeout"
+    eventually(lambda: not survivors(spinning))
+    assert result(api, call("pid")) not in [process.pid for process in spinning]
+
+
+def test_a_crash_leaves_only_its_own_call_in_doubt(api, worker, call, tmp_path):
+    waiting = call("wait")
+    processes_of(waiting, tmp_path)
+    crashed = call("crash")
+    assert "The tool's process ended during the call" in error(api, crashed)["message"]
+    (tmp_path / "released").touch()
+    assert result(api, waiting) is None
+    (incident,) = api.list("/incidents")
+    api.post(f"/incidents/{incident['id']}/happened", {"result": 7, "reason": "It is in the books."})
+    assert result(api, crashed) == 7
+
+
+def test_a_tool_past_the_memory_limit_is_killed(api, worker, call):
+    run = call("leak", input={"megabytes": 250, "stay": True})
+    error(api, run)
+    assert "STEPWELL_MAX_TOOL_MEMORY_BYTES" in api.steps(run, "act")[0]["attempts"][0]["error"]["message"]
+
+
+def test_a_process_is_used_again_until_it_has_kept_half_of_the_limit(api, worker, call):
+    first = result(api, call("leak", input={"megabytes": 1}))
+    assert result(api, call("leak", input={"megabytes": 120})) == first
+    eventually(lambda: not psutil.pid_exists(first))
+    assert result(api, call("pid")) != first
+
+
+def test_a_process_or_a_template_that_died_while_idle_fails_no_call(api, worker, call):
+    process = psutil.Process(result(api, call("pid")))
+    family = [process.parent(), process]
+    for member in family:
+        member.kill()
+    eventually(lambda: not survivors(family))
+    assert result(api, call("pid")) != process.pid
+
+
+def test_a_module_that_no_longer_imports_fails_the_attempt_without_doubt(api, worker, call, tmp_path):
+    process = psutil.Process(result(api, call("pid")))
+    (tmp_path / "broken").touch()
+    process.kill()
+    eventually(lambda: not survivors([process]))
+    failure = error(api, call("crash"))
+    assert (failure["code"], failure["message"][:27]) == ("tool_error", "No process could be started")
+    assert "changed under the running worker" in worker.output
+
+
+def test_a_tool_learns_that_its_run_was_cancelled(api, worker, call, tmp_path):
+    run = call("patient")
+    processes_of(run, tmp_path)
+    api.post(f"/runs/{run}/cancel", {"reason": "Enough."})
+    eventually((tmp_path / "noticed").exists)
+
+
+def test_a_stopping_worker_lets_a_tool_finish_and_leaves_no_process(api, worker, call, tmp_path):
+    run = call("wait")
+    processes_of(run, tmp_path)
+    family = worker.family()
+    for member in family:  # as systemd does
+        member.terminate()
+    (tmp_path / "released").touch()
+    assert (worker.wait(), result(api, run)) == (0, None)
+    eventually(lambda: not survivors(family))
+
+
+def test_a_tools_log_lines_name_its_run_and_step(api, worker, call):
+    result(api, run := call("pid"))
+    (line,) = [json.loads(line) for line in worker.output.splitlines() if "The tool speaks" in line]
+    assert (line["tenant"], line["run"], line["step"], line["attempt"]) == (api.tenant, run, "act", 1)
+
+
+def test_tools_share_a_few_connections_without_an_idle_limit_and_stop_no_other_call(api, worker, call, tmp_path):
+    count = seats.COUNT + 2
+    run = call("hold_database", each={"items": list(range(count))})
+    eventually(lambda: len(list(tmp_path.glob("*.began"))) >= seats.COUNT and len(worker.family()) >= 4 + count)
+    assert result(api, api.run(json.dumps({"id": "pay", "steps": [PAY]}))) is None
+    assert len(list(tmp_path.glob("*.began"))) == seats.COUNT
+    (tmp_path / "released").touch()
+    assert result(api, run) == ["0"] * count
+    holders = "SELECT FROM pg_stat_activity WHERE state = 'idle in transaction'"
+    eventually(lambda: not database.execute(holders))

@@ -1,0 +1,77 @@
+"""Python tools that misbehave, for real workers. Each says where it has got to with a file in the current folder."""
+
+import logging
+import os
+import re
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from django.db import transaction
+
+from workflows.db import database
+from workflows.sdk import tool
+
+if Path("broken").exists():
+    raise ImportError("The module was changed under the running worker.")
+
+_kept = []
+
+
+def _announce(context, *pids):
+    Path(f"{context.idempotency_key}.tmp").write_text(" ".join(map(str, (os.getpid(), *pids))))
+    Path(f"{context.idempotency_key}.tmp").rename(f"{context.run_id}.{context.idempotency_key}.began")
+
+
+def _until_released():
+    while not Path("released").exists():
+        time.sleep(0.02)
+
+
+@tool("bad.pid")
+def pid(input, context):
+    logging.getLogger(__name__).info("The tool speaks.")
+    return os.getpid()
+
+
+@tool("bad.wait")
+def wait(input, context):
+    _announce(context)
+    _until_released()
+
+
+@tool("bad.spin")
+def spin(input, context):
+    _announce(context, subprocess.Popen([sys.executable, "-c", "import signal; signal.pause()"]).pid)
+    re.fullmatch("(a+)+b", "a" * 100)  # it never gives the interpreter up
+
+
+@tool("bad.crash", action_class="irreversible")
+def crash(input, context):
+    os._exit(3)
+
+
+@tool("bad.leak")
+def leak(input, context):
+    _kept.append(b"x" * (input["megabytes"] << 20))
+    if input.get("stay"):
+        _until_released()
+    return os.getpid()
+
+
+@tool("bad.patient")
+def patient(input, context):
+    _announce(context)
+    while not context.cancelled:
+        time.sleep(0.02)
+    Path("noticed").touch()
+
+
+@tool("bad.hold_database")
+def hold_database(input, context):
+    with transaction.atomic():
+        limit = database.execute("SHOW idle_in_transaction_session_timeout")[0][0]
+        _announce(context)
+        _until_released()
+    return limit
