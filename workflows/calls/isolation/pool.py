@@ -62,11 +62,11 @@ class Pool:
         return given.get()
 
     def _offer(self, process: ToolProcess) -> None:
+        process.idle_since = time.monotonic()
         with self._lock:
             if self._waiting:
                 self._waiting.popleft()[1].put(process)
             else:
-                process.idle_since = time.monotonic()
                 self._idle.append(process)
 
     def _end(self, process: ToolProcess) -> None:

@@ -19,6 +19,7 @@ from workflows.engine.events import CallEnded
 from workflows.language.data import Json
 
 _LONGEST_START = 120  # seconds
+_FRESH = 0.01  # seconds after its last answer, for which a process is not asked whether it lives
 _TEMPLATE = """
 import gc, socket, sys
 sys.path[:] = sys.argv[2:]
@@ -104,7 +105,7 @@ class ToolProcess:
 
     def is_fit(self) -> bool:
         """Whether it can take an attempt. Between attempts there is nothing to read, unless it has died."""
-        return not (self.killed or self._poll.poll(0))
+        return not (self.killed or (time.monotonic() > self.idle_since + _FRESH and self._poll.poll(0)))
 
     def measure(self) -> None:
         if self._process:
