@@ -158,3 +158,11 @@ def test_tools_share_a_few_connections_without_an_idle_limit_and_stop_no_other_c
     assert result(api, run) == ["0"] * count
     holders = "SELECT FROM pg_stat_activity WHERE state = 'idle in transaction'"
     eventually(lambda: not database.execute(holders))
+
+
+def test_a_result_and_an_errors_details_may_hold_what_pickle_refuses(api, worker, call):
+    run = call("tally", each={"items": [False, True], "concurrency": 1}, input={"refuse": "${ item }"})
+    assert error(api, run)["code"] == "too_few"
+    attempts = [attempt for step in api.steps(run, "act") for attempt in step["attempts"]]
+    assert {"apples": 2} in [attempt["output"] for attempt in attempts]
+    assert error(api, run)["details"]["counts"] == {"apples": 2}

@@ -6,12 +6,13 @@ import re
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from django.db import transaction
 
 from workflows.db import database
-from workflows.sdk import tool
+from workflows.sdk import PermanentError, tool
 
 if Path("broken").exists():
     raise ImportError("The module was changed under the running worker.")
@@ -75,3 +76,11 @@ def hold_database(input, context):
         _announce(context)
         _until_released()
     return limit
+
+
+@tool("bad.tally")
+def tally(input, context):
+    counts = defaultdict(lambda: 0, apples=2)
+    if input["refuse"]:
+        raise PermanentError("too_few", "There are too few.", {"counts": counts})
+    return counts

@@ -16,12 +16,15 @@ from functools import partial
 
 from django.conf import settings
 from django.db import connections
+from msgspec import json
+from msgspec.structs import replace
 
 from workflows import telemetry, tools
 from workflows.calls import modules
 from workflows.calls.isolation.channel import IS_CANCELLED, Channel, Request
 from workflows.db.seats import seats
 from workflows.engine.events import CallEnded
+from workflows.language.data import Json
 from workflows.telemetry import setup
 
 logger = logging.getLogger(__name__)
@@ -83,4 +86,10 @@ def _attempt(channel: Channel, request: Request) -> CallEnded:
     ended = telemetry.continuing(request.log_fields, request.trace, attempt)
     with asking:
         running = False
-    return ended
+    error = ended.error and replace(ended.error, details=_plain(ended.error.details))
+    return replace(ended, result=_plain(ended.result), error=error)
+
+
+def _plain(value: Json) -> Json:
+    """Without subclasses, such as `defaultdict`. Pickle refuses some, and would run others' code in the worker."""
+    return json.decode(json.encode(value))
