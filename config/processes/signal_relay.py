@@ -7,26 +7,7 @@ import os
 import signal
 import threading
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _NUDGE = signal.SIGURG  # which ends no process
-
-
-def let_forks_stop() -> None:
-    """A stop signal ends a forked child that has no handlers of its own yet. Its parent's would swallow it."""
-
-    def unblock() -> None:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-
-    def reset() -> None:
-        for number in STOP_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
-        unblock()
-
-    os.register_at_fork(
-        before=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS),
-        after_in_parent=unblock,
-        after_in_child=reset,
-    )
 
 
 def start() -> None:

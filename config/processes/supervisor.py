@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from config import parent_watch
-from config.processes import forks, signal_relay
+from config.processes import forks
+from workflows.calls.isolation.stop_signals import STOP_SIGNALS, let_forks_stop
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
@@ -35,8 +36,8 @@ class Supervisor:
     def __init__(self) -> None:
         self.stopping = False
         self._children: list[_Child] = []
-        signal_relay.let_forks_stop()
-        for number in signal_relay.STOP_SIGNALS:
+        let_forks_stop()
+        for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
     def start(self, *arguments: str) -> None:

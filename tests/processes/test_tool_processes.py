@@ -166,3 +166,7 @@ def test_a_result_and_an_errors_details_may_hold_what_pickle_refuses(api, worker
     attempts = [attempt for step in api.steps(run, "act") for attempt in step["attempts"]]
     assert {"apples": 2} in [attempt["output"] for attempt in attempts]
     assert error(api, run)["details"]["counts"] == {"apples": 2}
+
+
+def test_a_tool_can_terminate_a_process_that_it_forked(api, worker, call):
+    assert result(api, call("terminate")) == -signal.SIGTERM

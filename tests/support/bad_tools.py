@@ -1,6 +1,7 @@
 """Python tools that misbehave, for real workers. Each says where it has got to with a file in the current folder."""
 
 import logging
+import multiprocessing
 import os
 import re
 import subprocess
@@ -84,3 +85,17 @@ def tally(input, context):
     if input["refuse"]:
         raise PermanentError("too_few", "There are too few.", {"counts": counts})
     return counts
+
+
+def _fork():
+    child = multiprocessing.get_context("fork").Process(target=_until_released)
+    child.start()
+    return child
+
+
+@tool("bad.terminate")
+def terminate(input, context):
+    child = _fork()
+    child.terminate()
+    child.join()
+    return child.exitcode

@@ -12,6 +12,7 @@ from kombu.exceptions import OperationalError
 from config.celery import app
 from config.processes import node, signal_relay
 from workflows.bus import pause, presence
+from workflows.calls.isolation.stop_signals import STOP_SIGNALS
 from workflows.db import database
 from workflows.jobs import leadership
 from workflows.jobs.beat import Beat
@@ -26,7 +27,7 @@ class Command(node.Command):
 
     def handle(self, *args: Any, **options: Any) -> None:
         beat, connected = Beat(app), False
-        for number in signal_relay.STOP_SIGNALS:
+        for number in STOP_SIGNALS:
             signal.signal(number, _stop)
         signal_relay.start()
         node.prepare()
@@ -55,6 +56,6 @@ def _turn(beat: Beat) -> bool:
 
 def _stop(*_: Any) -> None:
     """Exits at once. A turn that this cuts short is rolled back as a whole."""
-    for number in signal_relay.STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     raise SystemExit(0)

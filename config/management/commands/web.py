@@ -18,6 +18,7 @@ from config import parent_watch
 from config.processes import node, signal_relay
 from config.processes.supervisor import GRACE
 from workflows import telemetry
+from workflows.calls.isolation.stop_signals import let_forks_stop
 from workflows.db import idle_timeout
 
 _LONGEST_PAUSE = timedelta(seconds=30)  # within a transaction
@@ -54,7 +55,7 @@ class Command(node.Command):
             log_enabled=False,
         )
         signal_relay.start()
-        signal_relay.let_forks_stop()
+        let_forks_stop()
         server.serve(target_loader=partial(_load, os.getpid()), wrap_loader=False)
 
 

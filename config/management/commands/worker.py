@@ -22,6 +22,7 @@ from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
 from workflows.calls import attempts
 from workflows.calls.isolation.pool import Pool
+from workflows.calls.isolation.stop_signals import STOP_SIGNALS
 from workflows.db import idle_timeout
 
 SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
@@ -92,7 +93,7 @@ def _keep_logging(**_: Any) -> None:
 
 def _take_over_signals(**_: Any) -> None:
     """Replaces Celery's signal handlers. Ctrl-C reaches a worker twice, and Celery would then abort its work."""
-    for number in signal_relay.STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: _drain(GRACE))
 
 

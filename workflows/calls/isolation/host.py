@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from workflows import telemetry, tools
 from workflows.calls import modules
 from workflows.calls.isolation.channel import IS_CANCELLED, Channel, Request
+from workflows.calls.isolation.stop_signals import STOP_SIGNALS, let_forks_stop
 from workflows.db.seats import seats
 from workflows.engine.events import CallEnded
 from workflows.language.data import Json
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 def serve_forks(door: socket.socket) -> None:
     """Forks a tool process for each request of the worker's, until the worker has gone."""
     del settings.DATABASES["default"]["OPTIONS"]["pool"]  # which would keep a connection open in each process
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: None)  # a stopping worker lets its calls finish
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
@@ -55,6 +56,7 @@ def _serve(link: int, lifeline: int, seats_file: int) -> None:
     for file in (link, lifeline, seats_file):
         os.set_inheritable(file, False)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    let_forks_stop()  # `multiprocessing` ends its children with SIGTERM, and waits for them
     os.setpgid(0, 0)  # so that the programs that a tool starts are killed with it
     # When the worker dies and its end closes, the kernel sends the group SIGIO. That ends even a tool that spins.
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())

@@ -6,10 +6,10 @@ from tests.support.processes import ROOT
 
 FORK = """
 import os, signal
-from config.processes import signal_relay
+from workflows.calls.isolation.stop_signals import let_forks_stop
 signal.signal(signal.SIGTERM, lambda *_: None)
 os.register_at_fork(after_in_child=lambda: os.kill(os.getpid(), signal.SIGTERM))
-signal_relay.let_forks_stop()
+let_forks_stop()
 if os.fork():
     print(os.waitstatus_to_exitcode(os.wait()[1]), len(signal.pthread_sigmask(signal.SIG_BLOCK, ())))
 """
