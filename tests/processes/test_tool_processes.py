@@ -170,3 +170,10 @@ def test_a_result_and_an_errors_details_may_hold_what_pickle_refuses(api, worker
 
 def test_a_tool_can_terminate_a_process_that_it_forked(api, worker, call):
     assert result(api, call("terminate")) == -signal.SIGTERM
+
+
+def test_a_crash_is_noticed_and_ends_the_processes_that_the_tool_forked(api, worker, call, tmp_path):
+    family = processes_of(run := call("orphan"), tmp_path)
+    (tmp_path / "seen").touch()
+    assert "It exited or crashed" in error(api, run)["message"]
+    eventually(lambda: not survivors(family))

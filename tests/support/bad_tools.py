@@ -99,3 +99,11 @@ def terminate(input, context):
     child.terminate()
     child.join()
     return child.exitcode
+
+
+@tool("bad.orphan")
+def orphan(input, context):
+    _announce(context, _fork().pid)
+    while not Path("seen").exists():
+        time.sleep(0.02)
+    os._exit(3)

@@ -20,6 +20,7 @@ from workflows.language.data import Json
 
 _LONGEST_START = 120  # seconds
 _FRESH = 0.01  # seconds after its last answer, for which a process is not asked whether it lives
+_CRASHED = "It exited or crashed."
 _TEMPLATE = """
 import gc, socket, sys
 sys.path[:] = sys.argv[2:]
@@ -96,7 +97,7 @@ class ToolProcess:
             while (answer := self._channel.receive()) == IS_CANCELLED:
                 self._channel.send(context.cancelled)
         except Exception as error:
-            self.kill("It exited or crashed." if isinstance(error, Channel.CLOSED) else f"{type(error).__name__}.")
+            self.kill(_CRASHED if isinstance(error, Channel.CLOSED) else f"{type(error).__name__}.")
             message = f"The tool's process ended during the call. {self.killed}"
             failure = tools.ToolError("tool_error", message, transient=True, unknown=True)
             return tools.failed(tools.TOOLS[tool], call, failure)
@@ -111,6 +112,8 @@ class ToolProcess:
         if self._process:
             with suppress(psutil.Error):
                 self.memory = self._process.memory_info().rss - self._shared
+            if not self._process.is_running():  # a fork of the tool's may keep the channel open
+                self.kill(_CRASHED)
 
     def kill(self, why: str) -> None:
         """Any thread may call it."""
@@ -118,7 +121,8 @@ class ToolProcess:
             self.killed = why
             with suppress(OSError):  # it has gone already
                 self._channel.socket.shutdown(socket.SHUT_RDWR)
-            if self._process and self._process.is_running():  # and its id is not another's by now
+            # Its group may outlive it, but its id may also be another's by now.
+            if self._process and (self._process.is_running() or not psutil.pid_exists(self._process.pid)):
                 with suppress(OSError):
                     os.killpg(self._process.pid, signal.SIGKILL)
 
