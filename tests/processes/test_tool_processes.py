@@ -177,3 +177,8 @@ def test_a_crash_is_noticed_and_ends_the_processes_that_the_tool_forked(api, wor
     (tmp_path / "seen").touch()
     assert "It exited or crashed" in error(api, run)["message"]
     eventually(lambda: not survivors(family))
+
+
+def test_the_connections_of_a_tools_threads_last_for_one_attempt(api, worker, call):
+    first, second = (result(api, call("query_in_thread")) for _ in range(2))
+    eventually(lambda: not database.execute(f"SELECT 1 FROM pg_stat_activity WHERE pid IN ({first}, {second})"))

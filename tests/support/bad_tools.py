@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from django.db import transaction
@@ -19,6 +20,7 @@ if Path("broken").exists():
     raise ImportError("The module was changed under the running worker.")
 
 _kept = []
+_threads = ThreadPoolExecutor(1)
 
 
 def _announce(context, *pids):
@@ -107,3 +109,8 @@ def orphan(input, context):
     while not Path("seen").exists():
         time.sleep(0.02)
     os._exit(3)
+
+
+@tool("bad.query_in_thread")
+def query_in_thread(input, context):
+    return _threads.submit(database.execute, "SELECT pg_backend_pid()").result()[0][0]

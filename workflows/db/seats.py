@@ -8,6 +8,8 @@ import threading
 import time
 from contextlib import suppress
 
+from django.db.backends.base.base import BaseDatabaseWrapper
+
 COUNT = 6
 _RETRY_SECONDS = 0.02
 
@@ -15,10 +17,10 @@ _RETRY_SECONDS = 0.02
 class Seats:
     def __init__(self) -> None:
         self.file: int | None = None  # only a tool process has one
-        self._holders: set[object] = set()  # this process's connections, which share one seat
+        self._holders: set[BaseDatabaseWrapper] = set()  # this process's connections, which share one seat
         self._lock = threading.Lock()
 
-    def take(self, holder: object) -> None:
+    def take(self, holder: BaseDatabaseWrapper) -> None:
         """Waits for a seat. The attempt's timeout ends the wait."""
         with self._lock:
             if self.file is not None:
@@ -26,16 +28,19 @@ class Seats:
                     time.sleep(_RETRY_SECONDS)
                 self._holders.add(holder)
 
-    def leave(self, holder: object) -> None:
-        if self._holders == {holder}:
-            self.leave_all()
-        self._holders.discard(holder)
-
-    def leave_all(self) -> None:
-        if self.file is not None and self._holders:
+    def leave(self, holder: BaseDatabaseWrapper) -> None:
+        if self.file is not None and holder in self._holders:
             with self._lock:
-                self._holders.clear()
-                fcntl.lockf(self.file, fcntl.LOCK_UN)
+                self._holders.discard(holder)
+                if not self._holders:
+                    fcntl.lockf(self.file, fcntl.LOCK_UN)
+
+    def close_all(self) -> None:
+        """Closes every thread's connection, which frees the seat. Django closes none when a thread ends."""
+        for holder in self._holders.copy():
+            holder.inc_thread_sharing()
+            holder.close()
+            holder.dec_thread_sharing()
 
 
 def _lock_any(file: int) -> bool:

@@ -15,7 +15,6 @@ from contextlib import suppress
 from functools import partial
 
 from django.conf import settings
-from django.db import connections
 from msgspec import json
 from msgspec.structs import replace
 
@@ -68,8 +67,7 @@ def _serve(link: int, lifeline: int, seats_file: int) -> None:
     answer: CallEnded | None = None  # the first one only says that the process is ready
     with suppress(*Channel.CLOSED):
         while True:
-            connections.close_all()
-            seats.leave_all()
+            seats.close_all()
             channel.send(answer)
             answer = _attempt(channel, channel.receive())
 
