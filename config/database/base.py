@@ -4,6 +4,7 @@ import os
 import select
 import threading
 import time
+from contextlib import suppress
 from typing import Any
 
 import psycopg
@@ -81,6 +82,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _configure_connection(self, connection: psycopg.Connection[Any]) -> bool:
         silence.register(connection)
         poolers.adapt(connection)
+        if seats.file is not None and not poolers.stands_before(connection):
+            # Otherwise the statement of a tool that was killed runs on, and keeps its locks and its connection.
+            with suppress(psycopg.errors.InvalidParameterValue):  # a server on Windows cannot check
+                connection.execute("SET client_connection_check_interval = '1s'")
         return bool(super()._configure_connection(connection))  # type: ignore[misc]
 
     def chunked_cursor(self) -> Any:

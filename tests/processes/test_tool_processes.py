@@ -182,3 +182,12 @@ def test_a_crash_is_noticed_and_ends_the_processes_that_the_tool_forked(api, wor
 def test_the_connections_of_a_tools_threads_last_for_one_attempt(api, worker, call):
     first, second = (result(api, call("query_in_thread")) for _ in range(2))
     eventually(lambda: not database.execute(f"SELECT 1 FROM pg_stat_activity WHERE pid IN ({first}, {second})"))
+
+
+def test_the_statement_of_a_tool_that_was_killed_ends_too(api, worker, call):
+    query = f"SELECT pg_sleep(600) AS {api.tenant}"
+    running = f"SELECT 1 FROM pg_stat_activity WHERE query = '{query}'"
+    call("long_query", input={"query": query})
+    eventually(lambda: database.execute(running))
+    worker.signal_group(signal.SIGKILL)
+    eventually(lambda: not database.execute(running))

@@ -114,3 +114,8 @@ def orphan(input, context):
 @tool("bad.query_in_thread")
 def query_in_thread(input, context):
     return _threads.submit(database.execute, "SELECT pg_backend_pid()").result()[0][0]
+
+
+@tool("bad.long_query")
+def long_query(input, context):
+    database.execute(input["query"])
