@@ -191,3 +191,28 @@ def test_the_statement_of_a_tool_that_was_killed_ends_too(api, worker, call):
     eventually(lambda: database.execute(running))
     worker.signal_group(signal.SIGKILL)
     eventually(lambda: not database.execute(running))
+
+
+@pytest.fixture
+def waiting(worker, call, tmp_path):
+    """A run whose call waits for a process, because the only one is busy and the next is slow to start."""
+    processes_of(call("wait"), tmp_path)
+    (tmp_path / "slow").touch()
+    run = call("wait")
+    eventually((tmp_path / "importing").exists)
+    yield run
+    (tmp_path / "released").touch()
+
+
+def test_a_stopping_worker_hands_back_a_call_that_waits_for_a_process(api, worker, waiting):
+    worker.popen.terminate()
+    eventually(lambda: Wakeup.objects.get(run_id=waiting).deliveries == 0)
+
+
+def test_a_call_that_was_cancelled_while_it_waited_for_a_process_is_not_made(api, waiting, tmp_path):
+    lease = Wakeup.objects.get(run_id=waiting).due_at
+    eventually(lambda: Wakeup.objects.get(run_id=waiting).due_at > lease)
+    api.post(f"/runs/{waiting}/cancel", {"reason": "Enough."})
+    (tmp_path / "released").touch()
+    eventually(lambda: not Wakeup.objects.filter(run_id=waiting).exists())
+    assert (api.get(f"/runs/{waiting}")["status"], list(tmp_path.glob(f"{waiting}.*"))) == ("cancelled", [])

@@ -33,6 +33,11 @@ def _until_released():
         time.sleep(0.02)
 
 
+if Path("slow").exists():
+    Path("importing").touch()
+    _until_released()
+
+
 @tool("bad.pid")
 def pid(input, context):
     logging.getLogger(__name__).info("The tool speaks.")

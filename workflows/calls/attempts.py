@@ -19,7 +19,7 @@ from workflows.bus.leases import leases
 from workflows.bus.messages import LEASE
 from workflows.bus.store import forget_delivery
 from workflows.calls import connection_limits, conversations
-from workflows.calls.isolation.pool import Pool
+from workflows.calls.isolation.pool import Pool, Unbegun
 from workflows.db import clock, database
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
@@ -77,7 +77,10 @@ class _Attempt:
                 entry = connection_limits.enter(self.claim, self.step.connection)
             if entry is not connection_limits.Entry.HELD_UP:
                 self._unlimited = entry is connection_limits.Entry.FREE
-                self._run(tool, go_on=go_on)
+                try:
+                    self._run(tool, go_on=go_on)
+                except Unbegun:
+                    _patiently(self.claim, lambda: connection_limits.put_back(self.claim))
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
         leases.hold(self.claim)
@@ -108,6 +111,10 @@ class _Attempt:
             yield partial(tools.attempt, tool)
             return
         with tool_processes.lend() as process:
+            with _unbegun(self.claim):
+                cancelled = self.context.cancelled
+            if cancelled:
+                raise Unbegun
             yield partial(process.attempt, self.step.tool) if process else partial(_unstarted, tool)
 
     def _time_out(self, tool: tools.Tool, limit: timedelta) -> None:

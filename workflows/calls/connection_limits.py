@@ -6,6 +6,7 @@ told.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from enum import Enum, auto
 from typing import Protocol
 from uuid import UUID
@@ -61,14 +62,19 @@ def enter(claim: bus.Claim, connection: str | None) -> Entry:
         return Entry.FREE
     (limiter,) = _limiters
     if (entry := limiter.enter(claim, connection)) is Entry.HELD_UP:
-        assert claim.run_id
-        with commit.locked(claim.tenant_id, claim.run_id, Cause(text=str(claim))) as transition:
-            if not store.park(claim):
-                raise bus.Stale
-            limiter.queue(claim.tenant_id, connection, [claim.id])
-            if not _is_wanted(transition.snapshot, claim):
-                commit.apply(transition, CallReturned(claim.id))
+        put_back(claim, lambda wakeups: limiter.queue(claim.tenant_id, connection, wakeups))
     return entry
+
+
+def put_back(claim: bus.Claim, queue: Callable[[list[UUID]], object] = store.unpark) -> None:
+    """Gives up the claim of a call that has not begun. Unless `queue` keeps it waiting, it is due again at once."""
+    assert claim.run_id
+    with commit.locked(claim.tenant_id, claim.run_id, Cause(text=str(claim))) as transition:
+        if not store.park(claim):
+            raise bus.Stale
+        queue([claim.id])
+        if not _is_wanted(transition.snapshot, claim):
+            commit.apply(transition, CallReturned(claim.id))
 
 
 def park_together(claims: list[bus.Claim]) -> list[bus.Claim]:

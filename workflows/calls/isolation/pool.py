@@ -5,11 +5,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
-from queue import SimpleQueue
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 
 from django.conf import settings
 
+from workflows.bus.leases import leases
 from workflows.bus.ticker import Ticker
 from workflows.calls.isolation.channel import Channel
 from workflows.calls.isolation.process import Template, ToolProcess
@@ -19,6 +20,10 @@ _WATCH, _IDLE_WATCH = 0.2, 2  # seconds between looks at their memory
 _KEPT, _LAST_KEPT = 10, 600  # seconds for which an idle process is kept, and the last one
 
 logger = logging.getLogger(__name__)
+
+
+class Unbegun(Exception):
+    """The attempt waited for a process, and should no longer begin."""
 
 
 class Pool:
@@ -33,7 +38,7 @@ class Pool:
 
     @contextmanager
     def lend(self) -> Iterator[ToolProcess | None]:
-        """Waits for a process. Gives None if one could not be started."""
+        """Waits for a process. Gives None if one could not be started. Raises `Unbegun` if the worker drains."""
         while (process := self._take()) and not process.is_fit():
             self._end(process)
         if process is None:
@@ -57,9 +62,15 @@ class Pool:
             if self._idle:
                 return self._idle.pop()
             given: SimpleQueue[ToolProcess | None] = SimpleQueue()
-            self._waiting.append((now := time.monotonic(), given))
+            self._waiting.append(place := (now := time.monotonic(), given))
             self._starter.wake_by(now + _PATIENCE)
-        return given.get()
+        while True:
+            with suppress(Empty):
+                return given.get(timeout=_WATCH)
+            with self._lock:
+                if leases.draining and place in self._waiting:
+                    self._waiting.remove(place)
+                    raise Unbegun
 
     def _offer(self, process: ToolProcess) -> None:
         process.idle_since = time.monotonic()
