@@ -252,6 +252,12 @@ def test_a_tool_sees_that_its_run_was_cancelled(api, tool):
     assert api.settled(run)["status"] == "cancelled"
 
 
+def test_a_result_may_hold_subclasses_of_numbers_and_text(api, tool):
+    kinds = [type("Own", (base,), {}) for base in (float, int, str)]
+    tool(lambda *_: {kinds[2]("key"): [kind(2) for kind in kinds] + [True]})
+    assert repr(api.output(api.run(PYTHON % ""))) == "{'got': {'key': [2.0, 2, '2', True]}}"
+
+
 def test_a_tool_that_raises_what_is_no_exception_still_fails_its_attempt(api, tool):
     def cancelled(input, context):
         raise asyncio.CancelledError

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from enum import Enum
 from typing import Any, TypeAlias
 
 import msgspec
@@ -20,6 +21,7 @@ JsonObject: TypeAlias = dict[str, Any]
 encode = msgspec.json.encode
 
 _TEXT_OR_EXPONENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|([0-9.]++e[-+]?[0-9]+)|[0-9.]+')
+_SCALARS = frozenset((str, int, float, bool))  # of their subclasses, `encode` takes only enums
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -60,6 +62,8 @@ def check(value: Json, path: Path = (), depth: int = 0) -> None:
 
 
 def scalar_fault(value: object) -> str | None:
+    if type(value) not in _SCALARS and isinstance(value, str | int | float) and not isinstance(value, Enum):
+        return f"A {type(value).__name__} is not JSON data."
     if isinstance(value, str):
         found = _UNSTORABLE.search(value)
         return found and f"Text cannot hold {'a NUL character' if found[0] == chr(0) else 'a lone surrogate'}."

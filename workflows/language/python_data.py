@@ -18,6 +18,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Invalid, Path, Problem, printable
 
 _MOST_PROBLEMS = 100
+_BASES: dict[type, Callable[[Any], Json]] = {bool: bool, str: str.__str__, int: int.__int__, float: float.__float__}
 _LONG_NUMBER = re.compile(rb"(?:[0-9]{16}|[0-9]e\+?[0-9]{2,3})(?:[.,\]}]|$)")
 
 
@@ -57,14 +58,23 @@ def _converted(value: Any, depth: int, *, in_model: bool) -> Json:
     if isinstance(value, dict):
         keys = to_jsonable_python(dict.fromkeys(value), serialize_unknown=True) if in_model else value
         return {
-            key: _converted(item, depth + 1, in_model=in_model) for key, item in zip(keys, value.values(), strict=True)
+            _base(key): _converted(item, depth + 1, in_model=in_model)
+            for key, item in zip(keys, value.values(), strict=True)
         }
     if isinstance(value, (list, tuple, set, frozenset) if in_model else list):
         return [_converted(item, depth + 1, in_model=in_model) for item in value]
     try:
-        return to_jsonable_python(value) if in_model else value
+        return _base(to_jsonable_python(value) if in_model else value)
     except (PydanticSerializationError, UnicodeError):
         return value
+
+
+def _base(value: Any) -> Any:
+    """A subclass of text or of a number, such as `numpy.float64`, as its base type."""
+    for kind, exact in _BASES.items():
+        if isinstance(value, kind):
+            return exact(value)
+    return value
 
 
 def annotation(function: Callable[..., Any], place: int) -> Any:
