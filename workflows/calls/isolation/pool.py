@@ -30,6 +30,7 @@ class Pool:
     def __init__(self) -> None:
         self._template = Template()
         self._limit: int = settings.STEPWELL_MAX_TOOL_MEMORY_BYTES
+        self._used_at = 0.0
         self._lock = threading.Lock()
         self._all: set[ToolProcess] = set()
         self._idle: list[ToolProcess] = []  # the latest last, so that a surplus grows old
@@ -73,7 +74,7 @@ class Pool:
                     raise Unbegun
 
     def _offer(self, process: ToolProcess) -> None:
-        process.idle_since = time.monotonic()
+        process.idle_since = self._used_at = time.monotonic()
         with self._lock:
             if self._waiting:
                 self._waiting.popleft()[1].put(process)
@@ -89,8 +90,8 @@ class Pool:
     def _grow(self, now: float) -> None:
         """Starts one process at a time, so that modules which are slow to import cannot swamp the machine."""
         with self._lock:
-            unused = not (self._all or self._waiting)
-            due = self._waiting[0][0] + _PATIENCE if self._waiting else float("inf")
+            unused = not (self._all or self._waiting) and now > self._used_at + _LAST_KEPT
+            due = self._waiting[0][0] + _PATIENCE if self._waiting else now + _LAST_KEPT
             if due <= now and sum(process.memory for process in self._all) > self._limit:
                 due = now + _WATCH
         if unused:
