@@ -1,12 +1,14 @@
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import kombu
 import pytest
+from django.db import connection
 
 from tests.bus.test_claims import schedule
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch, transport
+from workflows.db import database
 
 
 @pytest.mark.parametrize(("queue", "expected"), [(bus.ENGINE, [1, 2, 4]), (bus.CALLS, [1] * 7)])
@@ -20,3 +22,26 @@ def test_claims_outgrow_the_free_slots_only_where_they_cannot_be_calls(clock, mo
         channel.basic_consume(queue, no_ack=False, callback=None, consumer_tag="test")
         eventually(lambda: channel.deliver_due(1) and sum(batches) == 7)
     assert batches == expected
+
+
+def test_a_worker_claims_nothing_while_its_threads_queue_for_the_database(clock, monkeypatch):
+    monkeypatch.setattr(transport, "_listeners", [])
+    delivered, pool = [], connection.pool
+    schedule("a", 1, queue=bus.CALLS)
+    with kombu.Connection(transport=transport.Transport) as broker, closing(broker.channel()) as channel:
+        channel.basic_qos(prefetch_count=9)
+        channel.basic_consume(bus.CALLS, no_ack=False, callback=delivered.append, consumer_tag="test")
+        eventually(lambda: channel.deliver_due(1))
+        schedule("a", 1, queue=bus.CALLS)
+        connection.close()
+        with ExitStack() as held:
+            for _ in range(pool.max_size):
+                held.enter_context(pool.connection())
+            threads = [in_thread(database.now) for _ in range(20)]
+            eventually(lambda: database.waiting_for_pool() >= len(threads))
+            channel.deliver_due(1)
+            assert len(delivered) == 1
+        assert all(thread.result(60) for thread in threads)
+        eventually(lambda: channel.deliver_due(1) and len(delivered) == 2)
+        for message in delivered:
+            message.ack()

@@ -6,6 +6,7 @@ travels in a wakeup's `body`, and is deleted when it is acknowledged.
 
 import contextlib
 import logging
+import time
 from typing import Any
 
 from django.conf import settings
@@ -21,6 +22,8 @@ from workflows.db import database
 WAKE_TASK = "workflows.wake"
 _CELERY = "celery"
 _LARGEST_BATCH = 64
+_MOST_WAITING = 6  # threads in line for a database connection, above which more work would only lengthen the line
+_CONGESTED_SECONDS = 0.02
 
 logger = logging.getLogger(__name__)
 _listeners: list[Listener] = []
@@ -50,6 +53,9 @@ class Channel(virtual.Channel):
 
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
+        if self._is_congested():  # the backlog stays on the bus, where a lost worker's calls can go ahead of it
+            time.sleep(_CONGESTED_SECONDS)
+            return True
         claims = self.listener.take(self._free_slots, timeout)
         for claim in claims:  # first, because a batch handler may have to wait for a connection
             leases.hold(claim)
@@ -64,6 +70,9 @@ class Channel(virtual.Channel):
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
+
+    def _is_congested(self) -> bool:
+        return bool(self._claims) and database.waiting_for_pool() > _MOST_WAITING
 
     def _free_slots(self) -> int:
         """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it doubles."""
