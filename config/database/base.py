@@ -14,7 +14,7 @@ from psycopg_pool import ConnectionPool, PoolTimeout
 
 from config import data_folder
 from config.database import silence
-from workflows.db import idle_timeout, poolers
+from workflows.db import idle_timeout, pool_line, poolers
 from workflows.db.seats import seats
 
 _FIRST_WAIT, _WAIT = 1.0, 0.25
@@ -34,7 +34,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
             pool.open()
         self.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
         while True:
-            connection = self._borrow(pool, conn_params)
+            give_up_at = time.monotonic() + pool.timeout
+            with pool_line.turn():
+                connection = self._borrow(pool, conn_params, give_up_at)
             if not _has_hung_up(connection):
                 if _outage.is_set():
                     _outage.clear()
@@ -48,7 +50,9 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super().close()
         seats.leave(self)
 
-    def _borrow(self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any]) -> Any:
+    def _borrow(
+        self, pool: ConnectionPool[psycopg.Connection[Any]], parameters: dict[str, Any], give_up_at: float
+    ) -> Any:
         began = time.monotonic()
         probe_at = began if _outage.is_set() and not pool.get_stats()["pool_available"] else began + _FIRST_WAIT
         while not silence.silent.is_set():
@@ -58,7 +62,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
             try:
                 return pool.getconn(_WAIT)
             except PoolTimeout:
-                if time.monotonic() > began + pool.timeout:
+                if time.monotonic() > give_up_at:
                     raise self._unreachable(f"no connection came free in {pool.timeout:.0f} seconds") from None
         raise self._unreachable("it does not answer")
 

@@ -8,7 +8,7 @@ from tests.bus.test_claims import schedule
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch, transport
-from workflows.db import database
+from workflows.db import database, pool_line
 
 
 @pytest.mark.parametrize(("queue", "expected"), [(bus.ENGINE, [1, 2, 4]), (bus.CALLS, [1] * 7)])
@@ -38,7 +38,7 @@ def test_a_worker_claims_nothing_while_its_threads_queue_for_the_database(clock,
             for _ in range(pool.max_size):
                 held.enter_context(pool.connection())
             threads = [in_thread(database.now) for _ in range(20)]
-            eventually(lambda: database.waiting_for_pool() >= len(threads))
+            eventually(lambda: pool_line.length() == len(threads))
             channel.deliver_due(1)
             assert len(delivered) == 1
         assert all(thread.result(60) for thread in threads)

@@ -17,7 +17,7 @@ from workflows.bus import dispatch, store
 from workflows.bus.leases import leases
 from workflows.bus.listener import Listener
 from workflows.bus.messages import CALLS, Claim, Wakeup
-from workflows.db import database
+from workflows.db import database, pool_line
 
 WAKE_TASK = "workflows.wake"
 _CELERY = "celery"
@@ -53,7 +53,9 @@ class Channel(virtual.Channel):
 
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
-        if self._is_congested():  # the backlog stays on the bus, where a lost worker's calls can go ahead of it
+        if (
+            pool_line.length() > _MOST_WAITING
+        ):  # the backlog stays on the bus, where a lost worker's calls can go ahead of it
             time.sleep(_CONGESTED_SECONDS)
             return True
         claims = self.listener.take(self._free_slots, timeout)
@@ -70,9 +72,6 @@ class Channel(virtual.Channel):
             self._claims[str(claim.token)] = claim
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
-
-    def _is_congested(self) -> bool:
-        return bool(self._claims) and database.waiting_for_pool() > _MOST_WAITING
 
     def _free_slots(self) -> int:
         """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it doubles."""

@@ -87,12 +87,6 @@ def borrowed() -> Iterator[None]:
             own.close()
 
 
-def waiting_for_pool() -> int:
-    """How many of this process's threads wait for a connection."""
-    own: Any = connection
-    return int(own.pool.get_stats()["requests_waiting"])
-
-
 def is_reachable() -> bool:
     """Whether the connection has survived an error, as it does a deadlock."""
     return connection.connection is not None and connection.is_usable()
