@@ -162,13 +162,16 @@ class Users:
               AND halts AND (code = 'outcome_unknown' OR step = 'wire')
         """
         loose_ends = """
-            SELECT tenant_id, id, idempotency_key FROM workflows_incident
+            SELECT tenant_id, id, idempotency_key, (
+                SELECT count(*) FROM workflows_event
+                WHERE run_id = incident.run_id AND type = 'incident.did_not_happen')
+            FROM workflows_incident AS incident
             WHERE tenant_id = ANY(%s) AND status = 'open' AND NOT halts
         """
         found = [(self.approve, user, task) for task, of in query(tasks, [tenants]) for user in self.approvers(of)]
         chores = {chore: chore for chore in found}
         chores |= {row: (self.retry, row[1], row[0]) for row in query(incidents, [tenants])}
-        chores |= {row: (self.settle, *row) for row in query(loose_ends, [tenants])}
+        chores |= {row: (self.settle, *row[:3]) for row in query(loose_ends, [tenants])}
         new = [chore for name, chore in chores.items() if name not in self._seen]
         self._seen.update(chores)
         return new

@@ -207,6 +207,45 @@ def test_a_success_after_the_operator_said_that_it_did_not_happen_opens_another_
     assert (run.status, run.incident().error["code"]) == ("cancelled", "late_success")
 
 
+@pytest.mark.parametrize(("late", "incidents"), [(CUT_OFF, 1), (DECLINED, 0)])
+def test_an_attempt_that_ends_in_doubt_after_did_not_happen_opens_the_incident_again(late, incidents):
+    box, run = order(HOLD)
+    run.cancel()
+    box.advance("30s")
+    run.incident().did_not_happen()
+    run.held().finish(late)
+    assert (run.status, len(run.incidents)) == ("cancelled", incidents)
+    if incidents:
+        run.incident().happened({"id": "ch_1"})
+        assert (run.incidents, refunds(run)) == ([], ["ch_1"])
+
+
+def test_a_late_attempt_in_doubt_adds_nothing_to_a_call_that_is_settled():
+    box, run = order(HOLD, {"id": "ch_1"})
+    box.advance("32s")
+    run.calls[1].finish(CUT_OFF)
+    run.cancel()
+    assert (run.status, run.incidents, refunds(run)) == ("cancelled", [], ["ch_1"])
+
+
+@pytest.mark.parametrize(
+    ("late", "asked"),
+    [
+        ({"id": "ch_1", "fee": 2, "body": {"id": "ch_1", "fee": 2}}, False),
+        ({"status": 200, "headers": {}, "body": {"id": "ch_1", "fee": 2}}, False),
+        ({"status": 200, "headers": {}, "body": {"id": "ch_2"}}, True),
+        ({"id": "ch_2", "body": {"id": "ch_1"}}, True),
+    ],
+)
+def test_a_late_success_is_the_charge_that_an_operator_reported_unless_it_contradicts_them(late, asked):
+    box, run = order(HOLD)
+    run.cancel()
+    box.advance("30s")
+    run.incident().happened({"id": "ch_1", "body": {"id": "ch_1"}})
+    run.held().finish(late)
+    assert (run.status, len(run.incidents), refunds(run)) == ("cancelled", asked, ["ch_1"])
+
+
 def test_a_retry_takes_a_success_that_came_while_its_step_was_halted():
     box, run = order(HOLD, undo="action_class: irreversible")
     box.advance("30s")

@@ -53,8 +53,11 @@ def _doubt_from(machine: Machine, event: CallEnded) -> Doubt:
 
 
 def record_unawaited(machine: Machine, event: CallEnded) -> None:
-    """Records an attempt that its step no longer waits for. A refusal is ignored: other attempts may have acted."""
-    if event.error and (event.late or not event.unknown):
+    """Records an attempt that its step no longer waits for. A refusal is ignored: other attempts may have acted.
+
+    A late one that ends in doubt counts, since it may have arrived after an operator found nothing at the service.
+    """
+    if event.error and (not event.unknown or (event.late and is_agent(machine, event.step))):
         return
     report, execution = _doubt_from(machine, event), machine.snapshot.executions.get(event.step_run)
     if execution and execution.conversation and not _is_current(execution, event):
@@ -98,15 +101,23 @@ def _compare(machine: Machine, kept: Doubt, other: Doubt) -> None:
 
 def second_effect(machine: Machine, success: Doubt, kept: Json) -> Doubt | None:
     """Returns a new doubt if two successes with one key differ, and the step can be undone."""
-    if not undo_step(machine, success) or _comparable(success.result) == _comparable(kept):
+    if not undo_step(machine, success) or _is_part(*_comparable(kept, success.result)):
         return None
     message = "One key has had two different results, so the service may have acted twice. Did a second one happen?"
     return replace(success, error=Failure("results_differ", message), second=True)
 
 
-def _comparable(result: Json) -> Json:
-    """The part of a result to compare. A repeated HTTP reply has the same body, but other headers or status."""
-    return result["body"] if isinstance(result, dict) and {"status", "headers", "body"} <= result.keys() else result
+def _comparable(kept: Json, result: Json) -> tuple[Json, Json]:
+    """What to compare of two results. A repeated HTTP reply has the same body, but other headers or status."""
+    is_reply = isinstance(result, dict) and {"status", "headers", "body"} <= result.keys()
+    return (kept["body"], result["body"]) if is_reply and isinstance(kept, dict) and "body" in kept else (kept, result)
+
+
+def _is_part(kept: Json, result: Json) -> bool:
+    """Whether the result says all that the kept one does. An operator gives only the fields that the run reads."""
+    if isinstance(kept, dict) and isinstance(result, dict):
+        return all(key in result and _is_part(value, result[key]) for key, value in kept.items())
+    return kept is None or bool(kept == result)
 
 
 def undo_step(machine: Machine, doubt: Doubt) -> str | None:
