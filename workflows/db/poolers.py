@@ -1,6 +1,7 @@
 """Detects a pooler such as PgBouncer. Behind one, each transaction may get another session."""
 
 import logging
+import threading
 from functools import cache
 from typing import Any
 
@@ -8,13 +9,15 @@ import psycopg
 from django.conf import settings
 
 logger = logging.getLogger(__name__)
+_logging = threading.Lock()
 
 
 def adapt(connection: psycopg.Connection[Any]) -> None:
     """Turns off prepared statements behind a pooler, which shows by the process id that it makes up."""
     if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
         connection.prepare_threshold = None
-    _log_once(connection.info.host, connection.info.port, stands_before(connection))
+    with _logging:  # the pool opens its first connections side by side
+        _log_once(connection.info.host, connection.info.port, stands_before(connection))
 
 
 @cache

@@ -61,7 +61,10 @@ def _serve(link: int, lifeline: int, seats_file: int) -> None:
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
     channel, seats.file = Channel(socket.socket(fileno=link)), seats_file
-    channel.send(os.getpid())
+    try:
+        channel.send(os.getpid())
+    except BrokenPipeError:  # the worker stopped while the template was starting
+        return
     modules.load()
     setup.install()
     answer: CallEnded | None = None  # the first one only says that the process is ready
