@@ -8,7 +8,7 @@ from django.db.models.functions import Cast
 
 from tasks_inbox.models import ACTIVE, Task
 from workflows.models import DeadLetter, Incident, Run, Timer, Wakeup
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 
 _MOVABLE = [status for status in OPEN if status != "paused"]
 _AWAITS_SIGNAL = Q(waits__contains=[{"reason": "signal"}])

@@ -12,7 +12,7 @@ from workflows.bus import pause, presence
 from workflows.db import database
 from workflows.language.data import JsonObject
 from workflows.models import DeadLetter, Run, Wakeup, WorkflowVersion
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 from workflows.tools import TOOLS
 
 _LATE = timedelta(seconds=30)

@@ -8,7 +8,7 @@ from uuid import uuid4
 import msgspec
 
 from connectors.models import Delivery
-from connectors.webhooks import lanes, outbox
+from connectors.webhooks import health, lanes, outbox
 from connectors.webhooks.attempt import Result
 from workflows import bus
 from workflows.bus.messages import LEASE
@@ -32,8 +32,7 @@ _HAND_OVER = f"""
             attempts = %(attempts)s, attempt_log = %(log)s::json, receipt = %(receipt)s::json
         FROM finished WHERE id = %(id)s),
     healthy AS (
-        UPDATE connectors_subscription
-        SET last_delivery_at = now, error = NULL, failing_since = NULL, operators_told = false
+        UPDATE connectors_subscription SET last_delivery_at = now, {health.CLEAR_FAILURES}
         FROM finished WHERE id = (
             SELECT id FROM connectors_subscription WHERE id = %(subscription)s AND active
             FOR NO KEY UPDATE SKIP LOCKED)),

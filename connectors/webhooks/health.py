@@ -17,9 +17,9 @@ from workflows.models import Access, Member
 
 _ALERT_AFTER = timedelta(hours=1)
 MAIL_WAKEUP = "receiver_mail"
-_HEALTHY = """
-    UPDATE connectors_subscription
-    SET last_delivery_at = %(now)s, error = NULL, failing_since = NULL, operators_told = false
+CLEAR_FAILURES = "error = NULL, failing_since = NULL, operators_told = false"
+_HEALTHY = f"""
+    UPDATE connectors_subscription SET last_delivery_at = %(now)s, {CLEAR_FAILURES}
     WHERE id = %(id)s AND tenant_id = %(tenant)s AND active
 """
 

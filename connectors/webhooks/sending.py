@@ -92,11 +92,8 @@ def _send_under_own_lease(claim: bus.Claim, *, until: datetime) -> bus.Claim | N
         (delivery,) = _own(tenant=claim.tenant_id, id=claim.about)
         following.append(_send(claim, delivery, delivery.now, go_on=delivery.now < until))
 
-    leases.hold(claim)
-    try:
+    with leases.holding(claim):
         dispatch.guarded(claim, send)
-    finally:
-        leases.release(claim)
     return next(iter(following), None)
 
 

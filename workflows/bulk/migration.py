@@ -10,7 +10,7 @@ from workflows.engine.migration_plan import Plan
 from workflows.errors import Refused, invalid
 from workflows.models import Run
 from workflows.models.bulk import BulkAction
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 from workflows.runtime import migration, operator_actions, releases
 
 

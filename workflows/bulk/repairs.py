@@ -11,7 +11,7 @@ from workflows.engine import events
 from workflows.errors import invalid
 from workflows.models import Incident
 from workflows.models.bulk import BulkAction
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 from workflows.runtime import operator_actions, signals
 
 _Perform = Callable[[BulkAction, UUID], bool]

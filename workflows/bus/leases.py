@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 import psycopg
@@ -34,6 +36,15 @@ class Leases:
     def release(self, claim: Claim) -> None:
         with self._lock:
             self._held.pop(claim.token, None)
+
+    @contextmanager
+    def holding(self, claim: Claim) -> Iterator[None]:
+        """Renews the lease of a claim that this thread has taken for itself, while the block runs."""
+        self.hold(claim)
+        try:
+            yield
+        finally:
+            self.release(claim)
 
     def renew_due(self, now: float) -> None:
         with self._lock:

@@ -83,11 +83,8 @@ class _Attempt:
                     _patiently(self.claim, lambda: connection_limits.put_back(self.claim))
 
     def make_under_own_lease(self, *, go_on: bool) -> None:
-        leases.hold(self.claim)
-        try:
+        with leases.holding(self.claim):
             dispatch.guarded(self.claim, lambda _: self.make(go_on=go_on))
-        finally:
-            leases.release(self.claim)
 
     def _run(self, tool: tools.Tool, *, go_on: bool) -> None:
         limit = attempt_timeout(self.step, tool.retry)

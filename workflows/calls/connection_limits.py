@@ -15,17 +15,12 @@ from django.db import transaction
 
 from workflows import bus
 from workflows.bus import store
-from workflows.db import database
 from workflows.engine.events import CallReturned
 from workflows.engine.snapshot import Snapshot
-from workflows.runtime import commit, releases
+from workflows.runtime import commit, operator_actions, releases
 from workflows.runtime import store as runs
 from workflows.runtime.store import Cause
 from workflows.steps.call import Call
-
-_LOCK_FREE_RUNS = """
-    SELECT id FROM workflows_run WHERE id = ANY(%(runs)s) AND tenant_id = %(tenant)s FOR NO KEY UPDATE SKIP LOCKED
-"""
 
 
 class Entry(Enum):
@@ -96,9 +91,13 @@ def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> list[UUID]:
     if not (claims := [claim for claim in claims if claim.id in surplus]):
         return []
     with transaction.atomic():
-        free = database.execute(_LOCK_FREE_RUNS, {"tenant": tenant, "runs": [claim.run_id for claim in claims]})
-        snapshots = {run: runs.lock(tenant, run)[0].snapshot for (run,) in free}
-        wanted = [claim for claim in claims if (run := snapshots.get(claim.run_id)) and _is_wanted(run, claim)]
+        free = operator_actions.hold_free(tenant, [claim.run_id for claim in claims if claim.run_id])
+        snapshots = {run: runs.lock(tenant, run)[0].snapshot for run in free}
+        wanted = [
+            claim
+            for claim in claims
+            if claim.run_id and (run := snapshots.get(claim.run_id)) and _is_wanted(run, claim)
+        ]
         if parked := store.park(*wanted):
             limiter.queue(tenant, connection, parked)
     return parked

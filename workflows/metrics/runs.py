@@ -12,8 +12,8 @@ from workflows.db import database
 from workflows.metrics import Scrape, gauge
 from workflows.models import Attempt, Incident, Run, StepRun, Timer
 from workflows.models.bulk import BulkAction
+from workflows.models.runs import OPEN
 from workflows.queries.filters import first_id
-from workflows.queries.runs import OPEN
 
 RECENT = timedelta(minutes=5)
 MOST_SAMPLED = 2_000

@@ -11,7 +11,8 @@ from workflows.models.base import DataField, HotRow, Now, ends_when, one_of
 from workflows.models.definitions import Release
 
 ENDED = ("completed", "failed", "cancelled", "terminated")
-RUN_STATUSES = ("scheduled", "running", "waiting", "incident", "paused", "compensating", *ENDED)
+OPEN = ("scheduled", "running", "waiting", "incident", "paused", "compensating")
+RUN_STATUSES = (*OPEN, *ENDED)
 
 
 class Run(HotRow):

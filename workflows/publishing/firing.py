@@ -21,7 +21,7 @@ from workflows.language.expressions import ExpressionError, Scope
 from workflows.language.model import CronTrigger
 from workflows.language.problems import printable
 from workflows.models import Firing, Release, Run, ScheduledAction, TriggerRule, Workflow
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.models.runs import OPEN
 from workflows.publishing import schedules
 from workflows.runtime import releases, start
 from workflows.runtime.store import Cause
@@ -30,7 +30,6 @@ _MOST_SKIPS = 100  # of one outage that get a record each; the rest share one
 _BEHIND = timedelta(seconds=3)  # up to this, a worker is only busy, and fires each instant in turn
 _TOO_LATE = timedelta(seconds=60)  # for `catch_up: none`, even if no later instant is due
 _LONGEST_BURST = timedelta(minutes=10)  # for this long, a worker that claims without a break is only busy
-_OPEN = [status for status in RUN_STATUSES if status not in ENDED]
 _process_began = time.monotonic()
 
 _TENANT, _ID = Given("tenant", TextField()), Given("id", UUIDField())
@@ -136,7 +135,7 @@ def _open_run(action: ScheduledAction) -> UUID | None:
     while action.last_run and (successor := successors.filter(id=action.last_run).first()):
         action.last_run = successor
     own = Exists(_firings(action.rule).filter(run=OuterRef("pk"))) | Q(id=action.last_run)
-    return runs.filter(own, status__in=_OPEN).values_list("id", flat=True).first()
+    return runs.filter(own, status__in=OPEN).values_list("id", flat=True).first()
 
 
 def _firings(rule: TriggerRule) -> QuerySet[Firing]:

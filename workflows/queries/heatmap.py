@@ -15,7 +15,7 @@ from django.db import connection
 from workflows.db.database import Row
 from workflows.language.release import Graph
 from workflows.models import Run, WorkflowVersion
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 
 MOST_RUNS = 1_000  # whose steps are read
 MOST_OPEN = 5_000  # that are placed: as many with an incident, and as many without

@@ -7,10 +7,9 @@ from uuid import UUID
 from django.core.cache import cache
 
 from workflows.db import database
-from workflows.models.runs import RUN_STATUSES
+from workflows.models.runs import OPEN, RUN_STATUSES
 from workflows.queries.dashboard import MOST_COUNTED, Count
 from workflows.queries.filters import SLACK, first_id
-from workflows.queries.runs import OPEN
 
 _MOST_IN_A_CELL = 100_000
 _WORTH_KEEPING, _KEPT_SECONDS = 1_000, 600

@@ -6,10 +6,11 @@ from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 
 from workflows.models import Run
+from workflows.models.runs import OPEN
 from workflows.models.steps import ENTRY_STATUSES, STEP_STATUSES, TIMER_STATUSES
 from workflows.queries import paging
 from workflows.queries.filters import SLACK, TimeFilter, any_of, first_id
-from workflows.queries.runs import LIVE, OPEN
+from workflows.queries.runs import LIVE
 
 
 def _left_to_the_walk(rows: QuerySet[Any], name: str, value: Any) -> QuerySet[Any]:

@@ -10,11 +10,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django_filters import rest_framework as filters
 
 from workflows.models import Release, Run, StepRun
-from workflows.models.runs import ENDED, RUN_STATUSES
+from workflows.models.runs import OPEN, RUN_STATUSES
 from workflows.queries import paging
 from workflows.queries.filters import IdTimeFilter, TimeFilter, any_of, tenant_of, version_filter
 
-OPEN = tuple(status for status in RUN_STATUSES if status not in ENDED)
 LIVE = ("running", "waiting", "incident")  # of a step run
 PART = "part."
 _UNINDEXED, _SELECTIVE = {"version", "project", "waiting_at", "ended_after"}, {"business_key", "parent", "q"}

@@ -8,9 +8,9 @@ from django.urls import reverse
 from django.utils.html import format_html
 
 from workflows.language.data import timestamp_text
+from workflows.models.runs import OPEN
 from workflows.queries.dashboard import Count
 from workflows.queries.run_counts import Bucket
-from workflows.queries.runs import OPEN
 
 # From the bottom up. What went wrong stands on the axis, where a small bar is easiest to compare.
 _SERIES = (

@@ -21,7 +21,7 @@ from workflows.engine.migration_plan import Plan
 from workflows.errors import Invalid, Refused
 from workflows.language.data import JsonObject
 from workflows.models import Access, Member, Release, Run, Workflow
-from workflows.queries.runs import OPEN
+from workflows.models.runs import OPEN
 from workflows.runtime import migration, releases
 
 _MOST_VERSIONS, _MOST_RENAMED, _MOST_LISTED, _MOST_BEHIND = 100, 50, 200, 5
