@@ -15,8 +15,9 @@ from workflows.engine import effects
 from workflows.jobs import runs as job_runs
 from workflows.metrics import runs as run_metrics
 from workflows.metrics import system as system_metrics
+from workflows.models import RunRequest
 from workflows.publishing import activators, applier, firing, outbox, schedules
-from workflows.runtime import answers, children, incident_log, matching, timers, transition
+from workflows.runtime import answers, children, incident_log, matching, timers, transition, writes
 
 
 def install() -> None:
@@ -49,6 +50,7 @@ def install() -> None:
         effects.SaveMessage: conversations.save_message,
         effects.ReadToolCall: conversations.read_tool_call,
     }
+    writes.include(RunRequest)
     activators.register("cron", schedules.CronActivator())
     cases.parts |= case_parts.PARTS
     metrics.sources += [run_metrics.totals, run_metrics.open_runs, run_metrics.incidents, run_metrics.attempts]

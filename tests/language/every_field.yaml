@@ -3,6 +3,8 @@ id: every-field
 name: Every field
 description: Uses each kind of step and each field of the format.
 roles: [claims]
+startable_by: [staff]
+public: true
 calendar: london
 max_loop_iterations: 5
 input_schema:
@@ -56,6 +58,7 @@ steps:
   - id: ask
     kind: task
     title: Check ${ input.n }
+    guest: ann@example.com
     task_type: check
     route: /checks
     priority: "${ 70 }"

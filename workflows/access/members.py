@@ -26,12 +26,12 @@ def create_tenant(name: str, actor: str | None, reason: str | None = None) -> Te
     return tenant
 
 
-def find(tenant: str, username: str) -> Member:
-    """The member that a request's field `username` names, in any case."""
+def find(tenant: str, username: str, field: str = "username") -> Member:
+    """The member that a request's field names, in any case."""
     username = usernames.spelt(username, tenant)
     member = Member.objects.of(tenant).select_related("user").filter(user__username=username).first()
     if member is None:
-        raise invalid("username", f"There is no member `{username}`.")
+        raise invalid(field, f"There is no member `{username}`.")
     return member
 
 

@@ -122,6 +122,7 @@ class OpenTask(Effect, frozen=True):
     exclude: list[str]
     due: datetime | None
     approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
+    guest: str | None = None  # the address of the outsider who answers it
 
 
 class EscalateTask(Effect, frozen=True):

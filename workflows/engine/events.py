@@ -107,6 +107,7 @@ class TaskCompleted(Event, frozen=True, tag="task.completed"):
     step_run: UUID
     task: UUID
     result: JsonObject
+    link_holders: tuple[str, ...] = ()  # the members who could have given a guest's answer
 
 
 class TaskRefused(Event, frozen=True, tag="task.refused"):

@@ -57,6 +57,7 @@ class Identity(Struct, frozen=True, omit_defaults=True):
     started_by: str | None = None
     depth: int = 0
     origin: UUID | None = None  # what its idempotency keys are derived from, if that is not its id
+    caller: str | None = None  # who started it in the name of `started_by`
 
 
 class Reference(Struct, frozen=True):

@@ -9,16 +9,25 @@ from workflows.engine.events import TaskCompleted, TaskRefused
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Stage, Wait
 from workflows.language import fields
-from workflows.language.data import JsonObject, as_text
+from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.model import Escalation, TaskFields
+
+GUEST = "guest:"  # begins a guest's name. No username has a colon.
+_LONGEST_USERNAME = 150
+
+
+def guest_name(address: str) -> str:
+    """What stands for a guest where a member has a username."""
+    return (GUEST + address.lower())[:_LONGEST_USERNAME]
 
 
 def open_task(
-    machine: Machine, execution: Execution, task: TaskFields, approves: JsonObject | None = None
+    machine: Machine, execution: Execution, task: TaskFields, approves: JsonObject | None = None, guest: Json = None
 ) -> effects.OpenTask:
     step, value = machine.step(execution), Evaluator(machine, execution)
     label = (step.name or step.id) + (f" ({approves['name']})" if approves and "agent" in approves else "")
-    starter = machine.snapshot.run.started_by
+    starters = (machine.snapshot.run.started_by, machine.snapshot.run.caller) if task.exclude_starter else ()
+    address = None if guest is None else value.optional("guest", guest, fields.to_email)
     distinct_from = machine.with_former_ids(task.distinct_from)
     escalations = [_escalation(value, escalation) for escalation in task.escalations]
     opened = effects.OpenTask(
@@ -36,10 +45,11 @@ def open_task(
         workflow_roles=value.optional("roles", machine.definition.roles, fields.to_names) or [],
         task_roles=value.optional("roles", task.roles, fields.to_names) or [],
         runtime_roles=value.optional("runtime_roles", task.runtime_roles, fields.to_names) or [],
-        assignee=value.optional("assignee", task.assignee, fields.to_name),
+        assignee=None if address else value.optional("assignee", task.assignee, fields.to_name),
+        guest=address,
         distinct_from=distinct_from,
         exclude=(value.optional("exclude", task.exclude, fields.to_names) or [])
-        + ([starter] if task.exclude_starter and starter else [])
+        + [name for name in starters if name]
         + [name for earlier in distinct_from for name in machine.snapshot.actors.get(earlier, ())],
         due=value.optional("due", task.due, value.deadline),
         approves=approves,

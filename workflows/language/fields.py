@@ -21,6 +21,7 @@ LONGEST_KIND = 16  # the width of the columns that store a step's kind
 _TOOL_NAME = r"[A-Za-z0-9_-]{1,64}"
 _SET_BY_THE_STEP = ("model", "messages", "tools", "functions", "response_format", "stream", "stream_options", "n")
 _TEMPLATE = {"type": "string", "pattern": r"\$\{"}
+_MAILBOX = r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[\w-]{1,63}(\.[\w-]{1,63})*"
 
 
 # Each of these takes a literal when a definition is checked, and an expression's result when a step runs.
@@ -38,6 +39,12 @@ def to_names(value: Json) -> list[str]:
     if not isinstance(value, list):
         raise ValueError(f"Expected a list of names, like `[claims]`, not {type_name(value)}.")
     return list(dict.fromkeys(to_name(item) for item in value if item is not None))
+
+
+def to_email(value: Json) -> str:
+    if not re.fullmatch(_MAILBOX, text := to_name(value).strip()):
+        raise ValueError(f"Expected one e-mail address, like `ann@example.com`, not `{printable(text, 80)}`.")
+    return text
 
 
 def to_list(value: Json) -> list[Json]:
@@ -175,6 +182,7 @@ ObjectSchema = Annotated[JsonSchema, AfterValidator(_of_an_object)]
 Output = Annotated[Any, BeforeValidator(lambda value: "${ null }" if value is None else value)]
 NameValue = Annotated[Any, *_value(to_name, {"type": ["string", "number"]})]
 NamesValue = Annotated[Any, *_value(to_names, {"type": "array", "items": _TEXT})]
+EmailValue = Annotated[Any, *_value(to_email, _TEXT)]
 ListValue = Annotated[Any, *_value(to_list, {"type": "array"})]
 ObjectValue = Annotated[Any, *_value(to_object, {"type": "object"})]
 PriorityValue = Annotated[Any, *_value(to_priority, {"type": "integer", "minimum": 0, "maximum": 100})]

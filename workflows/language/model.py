@@ -122,7 +122,7 @@ class TaskFields(Part):
     distinct_from: list[fields.LiteralName] = []
     """Not those who completed these steps in this run."""
     exclude_starter: bool = False
-    """Not the person who started the run."""
+    """Not the person who started the run, nor whoever started it for them."""
     exclude: fields.NamesValue = []
     """Not these usernames."""
     due: fields.DeadlineValue | None = None
@@ -241,6 +241,11 @@ class Step(Part):
     @property
     def task_fields(self) -> TaskFields | None:
         """The task that it opens: the step itself, or its `approval`."""
+        return None
+
+    @property
+    def task_guest(self) -> Json:
+        """The `guest` of its task, as it is written."""
         return None
 
     @property
@@ -410,6 +415,10 @@ class Header(Part):
     """For people: what the workflow does."""
     roles: fields.NamesValue = []
     """Who may work a task that names nobody."""
+    startable_by: list[fields.LiteralName] = []
+    """Members with one of these roles may start it as a request of their own."""
+    public: bool = False
+    """Anyone may start it, on a form that needs no account."""
     input_schema: fields.ObjectSchema | None = None
     """JSON Schema for the input. Its defaults are filled in."""
     output_schema: fields.JsonSchema | None = None

@@ -9,6 +9,7 @@ from workflows.models.conversations import Message
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
 from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
+from workflows.models.requests import RunRequest
 from workflows.models.runs import Event, IdempotencyKey, KeyClaim, Run, RunSnapshot, SnapshotPiece
 from workflows.models.signals import KeyWait, Signal
 from workflows.models.steps import Attempt, CompensationEntry, Incident, StepItem, StepRun, Timer
@@ -45,6 +46,7 @@ __all__ = [
     "Release",
     "RetentionPolicy",
     "Run",
+    "RunRequest",
     "RunSnapshot",
     "ScheduledAction",
     "Signal",

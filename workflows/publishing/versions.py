@@ -152,7 +152,7 @@ def _references(definition: Definition) -> JsonObject:
     listened_to = {trigger.connection for trigger in definition.triggers if isinstance(trigger, EventTrigger)}
     tasks = [task for step in definition.steps if (task := step.task_fields)]
     role_lists = [definition.roles, *(task.roles for task in tasks), *(task.runtime_roles for task in tasks)]
-    role_lists += [escalation.add_roles for task in tasks for escalation in task.escalations]
+    role_lists += [definition.startable_by, *(each.add_roles for task in tasks for each in task.escalations)]
     roles = {
         str(role) for roles in role_lists if isinstance(roles, list) for role in roles if not values.is_template(role)
     }

@@ -8,6 +8,7 @@ from uuid import UUID
 from msgspec import UNSET
 
 from workflows.engine import Refused, effects, events
+from workflows.engine.tasks import GUEST
 from workflows.language.business_time import Calendar, MissingCalendar
 from workflows.language.data import Json
 from workflows.language.problems import Invalid
@@ -201,9 +202,12 @@ class _Writer:
         step, index = self._where(event.step_run)
         result = {key: self.mask(item) for key, item in event.result.items()}
         task, person = RUN.task(step, index=index), result["on_behalf_of"] or result["completed_by"]
-        if self.script.run.task(step, index).assignee not in (None, person):
-            self.script.do(task.assign(person))
         arguments = [event.result["outcome"], *([result["data"]] if result["data"] else [])]
+        if event.result["completed_by"].startswith(GUEST):
+            return task.complete(*arguments)
+        standing = self.script.run.task(step, index)
+        if standing.guest or standing.assignee not in (None, person):
+            self.script.do(task.assign(person))
         return task.complete(*arguments, by=result["completed_by"], on_behalf_of=result["on_behalf_of"])
 
     def _end_child(self, event: events.ChildEnded) -> Line | None:

@@ -36,7 +36,7 @@ def at_step(
         if execution.id == step_run:
             if execution.undo:
                 raise _AtCompensation(execution.step)
-            identity = Identity(run, snapshot.run.started_by)
+            identity = Identity(run, snapshot.run.started_by, caller=snapshot.run.caller)
             started = events.Started(identity, snapshot.input, restart=_restart_at(original, snapshot, execution))
             seen.append((started, original.rows.release.graph, len(original.migrations), bool(snapshot.entries)))
 
@@ -81,7 +81,7 @@ def _restart_at(original: Original, snapshot: Snapshot, entering: Execution) -> 
     for event, *_ in original.received:
         if isinstance(event, events.TaskCompleted):
             step = original.place(event.step_run).step
-            people = event.result["completed_by"], event.result["on_behalf_of"]
+            people = event.result["completed_by"], event.result["on_behalf_of"], *event.link_holders
             actors[step] = list(dict.fromkeys([*actors[step], *filter(None, people)]))
     return events.Restart(
         snapshot.run.id, places, snapshot.state, snapshot.reference, dict(snapshot.forks), dict(actors)

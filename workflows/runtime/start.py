@@ -15,9 +15,10 @@ from workflows.engine.status import waiting_on
 from workflows.errors import Invalid, Refused
 from workflows.language import data
 from workflows.language.data import Json
-from workflows.models import Run, RunSnapshot
+from workflows.models import Run, RunRequest, RunSnapshot
 from workflows.runtime import commit, idempotency
 from workflows.runtime.new_runs import NewRun
+from workflows.runtime.rows import Rows
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 
@@ -34,6 +35,7 @@ class Request:
     project: str | None = None
     start_at: datetime | None = None
     origin: UUID | None = None  # for a start that a restored database would make again: what it is the start of
+    started_by: str | None = None  # the member for whom the caller starts it
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,19 @@ class Started:
         return run
 
 
-def start(tenant: str, request: Request, cause: Cause | None = None, idempotency_key: str | None = None) -> Started:
-    """Creates a run and advances it to its first wait or call, in the caller's transaction if there is one."""
-    return _started(tenant, commit.submit(_command(tenant, request, cause or Cause(), idempotency_key)))
+def start(
+    tenant: str,
+    request: Request,
+    cause: Cause | None = None,
+    idempotency_key: str | None = None,
+    key_owner: int | None = None,
+) -> Started:
+    """Creates a run and advances it to its first wait or call, in the caller's transaction if there is one.
+
+    The key is the tenant's, or that of the member whose id is `key_owner`.
+    """
+    operation = "start" if key_owner is None else f"start by {key_owner}"
+    return _started(tenant, commit.submit(_command(tenant, request, cause or Cause(), idempotency_key, operation)))
 
 
 def start_all(
@@ -105,17 +117,27 @@ def _or_refusal(work: Callable[..., _T], *arguments: object) -> _T | Invalid | R
         return refusal
 
 
-def _command(tenant: str, request: Request, cause: Cause, idempotency_key: str | None) -> commit.Command:
+def _command(
+    tenant: str, request: Request, cause: Cause, idempotency_key: str | None, operation: str = "start"
+) -> commit.Command:
     data.check({"workflow": request.workflow, "input": request.input})
     data.check_size(request.input, "The input", ("input",))
 
     def started(transition: Transition) -> events.Started:
-        identity = Identity(transition.run.id, cause.actor, origin=request.origin)
+        named = request.started_by
+        identity = Identity(transition.run.id, named or cause.actor, 0, request.origin, named and cause.actor)
         return events.Started(identity, request.input, request.business_key, request.start_at)
 
     asked = idempotency_key is not None and idempotency.fields(request, always=6)
-    key = idempotency.key(tenant, "start", idempotency_key, asked)
-    return commit.Command(tenant, NewRun(request.workflow, request.version, request.project), started, cause, key=key)
+    key = idempotency.key(tenant, operation, idempotency_key, asked)
+    new = NewRun(request.workflow, request.version, request.project)
+    return commit.Command(tenant, new, started, cause, key=key, before_write=_list_as_request)
+
+
+def _list_as_request(transition: Transition, rows: Rows) -> None:
+    is_request = transition.release.graph.definition.startable_by and isinstance(rows.event, events.Started)
+    if is_request and (username := transition.snapshot.run.started_by):
+        rows.include([RunRequest(tenant_id=transition.run.tenant, run_id=transition.run.id, username=username)])
 
 
 def _started(tenant: str, outcome: commit.Outcome) -> Started:

@@ -15,16 +15,24 @@ from workflows.engine.tasks import open_task
 from workflows.language import fields
 from workflows.language.classes import steps as blocks
 from workflows.language.classes.blocks import Branches
+from workflows.language.data import Json
 from workflows.language.model import Repeatable, TaskFields
 
 
 class Task(TaskFields, Repeatable, StepKind):
     """Waits for a person."""
 
+    WORK = ("guest",)
     CAN_UNDO = True
     kind: Literal["task"]
     outcomes: Annotated[list[fields.LiteralName], Field(min_length=1)] = ["done"]
     """How a person can end the task."""
+    guest: fields.EmailValue | None = None
+    """The e-mail address of an outsider, who gets a link to answer it. With null, it is a task for members."""
+
+    @property
+    def task_guest(self) -> Json:
+        return self.guest
 
     @property
     def task_fields(self) -> TaskFields:
@@ -35,7 +43,7 @@ class Task(TaskFields, Repeatable, StepKind):
         return self.outcomes
 
     def start(self, machine: Machine, execution: Execution) -> None:
-        task = open_task(machine, execution, self)
+        task = open_task(machine, execution, self, guest=self.guest)
         records.save(machine, execution, "waiting", input={"title": task.title, "payload": task.payload})
 
     def resume(self, machine: Machine, execution: Execution, event: Event) -> None:
@@ -49,3 +57,4 @@ class TaskBlock(blocks.Repeatable, blocks.TaskFields):
 
     KIND = "task"
     outcomes: Sequence[str] | Mapping[str, Branches] | None = None
+    guest: str | None = None

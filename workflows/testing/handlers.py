@@ -107,6 +107,7 @@ def _open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
         outcomes=list(effect.outcomes),
         roles=effect.runtime_roles or effect.task_roles or effect.workflow_roles,
         assignee=None,
+        guest=effect.guest,
         due=effect.due,
         approves=effect.approves,
         _act=partial(world.act, run),
@@ -115,7 +116,7 @@ def _open_task(effect: effects.OpenTask, world: World, run: RunRows) -> None:
         _opened=effect,
     )
     task.assignee = effect.assignee and task._canonical_name(effect.assignee)
-    if task.assignee and (obstacle := task._obstacle(task.assignee)):
+    if task._holder and (obstacle := task._obstacle(task._holder)):
         task._closed_as = "withdrawn"
         world.post(run, events.TaskRefused(effect.step_run, effect.id, Failure("not_eligible", obstacle)))
 
@@ -125,7 +126,7 @@ def _escalate_task(effect: effects.EscalateTask, _: World, run: RunRows) -> None
     if task.roles:
         task.roles = list(dict.fromkeys(task.roles + effect.add_roles))
     if effect.assignee and not task._obstacle(assignee := task._canonical_name(effect.assignee)):
-        task.assignee = assignee
+        task.assignee, task.guest = assignee, None
     task.reminders += effect.remind
 
 

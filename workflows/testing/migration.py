@@ -15,7 +15,7 @@ from workflows.language.release import Release
 from workflows.testing.rows import Compensation, RunRows
 from workflows.testing.world import World
 
-_SHOWN = ("step", "title", "priority", "payload", "defaults", "outcomes", "due")
+_SHOWN = ("step", "title", "priority", "payload", "defaults", "outcomes", "due", "guest")
 
 
 def transfer(run: RunRows, to: Release) -> Transfer:

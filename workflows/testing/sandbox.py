@@ -108,17 +108,22 @@ class Sandbox:
         input: JsonObject | None = None,
         *,
         by: str | None = None,
+        started_by: str | None = None,
         business_key: str | None = None,
         start_at: datetime | str | None = None,
         id: str | None = None,
     ) -> Run:
-        """Starts the latest version. Raises `Invalid` for its input, and `Refused` for a duplicate business key."""
+        """Starts the latest version. Raises `Invalid` for its input, and `Refused` for a duplicate business key.
+
+        `by` is the caller, and `started_by` the person that they start it for.
+        """
         world = self._world
         if not isinstance(workflow, str):
             raise TypeError(f"A run is started by its workflow's id, one of: {', '.join(world.releases)}.")
         given = python_data.as_json(input, ("input",))
         data.check_size(given, "The input", ("input",))
-        rows = RunRows(Identity(UUID(id) if id else world.new_id(), by), world.release(workflow, None), world.now)
+        identity = Identity(UUID(id) if id else world.new_id(), started_by or by, caller=started_by and by)
+        rows = RunRows(identity, world.release(workflow, None), world.now)
         moment = None if start_at is None else _moment(start_at)
         world.start(rows, Started(rows.identity, {} if given is None else copy.deepcopy(given), business_key, moment))
         world.run_until(world.now)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from workflows.engine import Refused, effects, events
+from workflows.engine.tasks import GUEST, guest_name
 from workflows.language import task_data
 from workflows.language.data import Json, JsonObject, type_name
 from workflows.language.problems import Invalid, Problem, did_you_mean
@@ -23,6 +24,7 @@ class Task:
     outcomes: list[str]
     roles: list[str]  # the effective ones
     assignee: str | None
+    guest: str | None  # their address
     due: datetime | None
     approves: JsonObject | None  # for an approval: the tool, connection and exact input of the call
     _act: Callable[[events.Event], None] = field(repr=False)  # gives its run an event
@@ -37,6 +39,10 @@ class Task:
     def status(self) -> str:
         return self._closed_as or ("assigned" if self.assignee else "open")
 
+    @property
+    def _holder(self) -> str | None:
+        return guest_name(self.guest) if self.guest else self.assignee
+
     def complete(
         self,
         outcome: str | None = None,
@@ -45,14 +51,14 @@ class Task:
         by: str | None = None,
         on_behalf_of: str | None = None,
     ) -> None:
-        """Completes it as `by`: by default the assignee, or else `tester`. It raises where the inbox would refuse."""
+        """Completes it as `by`: by default its guest or assignee, or else `tester`. It raises as the inbox refuses."""
         if self._closed_as:
             raise Refused("task_closed", f"The task `{self.step}` is no longer open: it was {self._closed_as}.")
-        by = self._canonical_name(by or self.assignee or "tester")
+        by = self._canonical_name(by or self._holder or "tester")
         on_behalf_of = on_behalf_of and self._canonical_name(on_behalf_of)
         actors = (by, on_behalf_of) if on_behalf_of else (by,)
-        if self.assignee not in (None, *actors):
-            raise Refused("not_eligible", f"The task `{self.step}` is assigned to {self.assignee}, not to {by}.")
+        if self._holder not in (None, *actors):
+            raise Refused("not_eligible", f"The task `{self.step}` is assigned to {self._holder}, not to {by}.")
         for actor in actors:
             if obstacle := self._obstacle(actor):
                 raise Refused("not_eligible", obstacle)
@@ -66,7 +72,7 @@ class Task:
         """Assigns it as an operator would. Raises `Refused` for someone who is not eligible."""
         if obstacle := self._obstacle(username := self._canonical_name(username)):
             raise Refused("not_eligible", obstacle)
-        self.assignee = username
+        self.assignee, self.guest = username, None
 
     def _canonical_name(self, name: str) -> str:
         """The name in its member's letter case. Without a list of members, the run's first spelling counts."""
@@ -76,7 +82,8 @@ class Task:
         return name if name in alike or not alike else alike[0]
 
     def _obstacle(self, person: str) -> str | None:
-        members, cannot = self._members, f"{person} cannot work the task `{self.step}`"
+        members = None if self.guest and person.startswith(GUEST) else self._members
+        cannot = f"{person} cannot work the task `{self.step}`"
         if members is not None and person not in members:
             return f"{cannot}: there is no such member.{did_you_mean(person, members)}"
         if members is not None and self.roles and not set(self.roles) & set(members[person]):

@@ -5,6 +5,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from workflows.access import starting
 from workflows.api.definitions.triggers import PublicationSerializer
 from workflows.api.openapi import ProblemItem
 from workflows.models import Workflow, WorkflowVersion
@@ -28,8 +29,13 @@ class WorkflowSerializer(serializers.ModelSerializer[Workflow]):
 
 
 class WorkflowDetail(WorkflowSerializer):
+    public_url = serializers.SerializerMethodField(help_text="Its start form, if the published version is `public`.")
+
     class Meta(WorkflowSerializer.Meta):
-        fields = [*WorkflowSerializer.Meta.fields, "definition"]
+        fields = [*WorkflowSerializer.Meta.fields, "public_url", "definition"]
+
+    def get_public_url(self, workflow: Workflow) -> str | None:
+        return starting.public_url(workflow)
 
 
 class SavedWorkflow(WorkflowSerializer):

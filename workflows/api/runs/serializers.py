@@ -46,6 +46,9 @@ class NewRun(Body):
     business_key = name_field(required=False, allow_null=True, help_text="Replaces the definition's key.")
     project = name_field(required=False, allow_null=True, help_text="Default: the workflow's.")
     start_at = Timestamp(required=False, allow_null=True)
+    started_by = name_field(
+        required=False, allow_null=True, help_text="The member that it is for. Four eyes bar them and the caller."
+    )
 
     def validate_input(self, given: Json) -> Json:
         return {} if given is None else given

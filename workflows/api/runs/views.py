@@ -1,6 +1,7 @@
 """Runs."""
 
 import json
+from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
@@ -12,12 +13,14 @@ from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from workflows.access import members, starting
 from workflows.api.base import represent, validated
 from workflows.api.definitions.views import SVG, svg_response
 from workflows.api.runs import serializers as shapes
 from workflows.api.runs.operator_actions import RunActions
+from workflows.errors import Forbidden, Invalid
 from workflows.language.data import Json, JsonObject
-from workflows.models import Run
+from workflows.models import Access, Run
 from workflows.queries import diagrams
 from workflows.queries.runs import RunFilter
 from workflows.runtime import start
@@ -25,6 +28,7 @@ from workflows.runtime.store import Cause
 from workflows.web import problems
 
 _WITHOUT_DATA = ("list", "steps", "history", "mishaps", "compensations", "diagram")
+_INTERNAL: JsonObject = {"state": {}, "output": None, "error": None, "waiting_on": []}  # as a `member` gets them
 
 
 @extend_schema_view(
@@ -35,6 +39,11 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
     filterset_class = RunFilter
     own_keys = ("create", "signal")
 
+    def check_permissions(self, request: Request) -> None:
+        if self.action == "create" and not self.member.may(Access.OPERATOR) and starting.startable(self.member):
+            self.write_access = Access.MEMBER  # `create` checks which workflow they ask for
+        super().check_permissions(request)
+
     def get_queryset(self) -> QuerySet[Run]:
         runs = super().get_queryset()
         return runs if self.action in _WITHOUT_DATA else runs.select_related("snapshot")
@@ -42,21 +51,27 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
     def get_serializer_class(self) -> type[shapes.RunSummary]:
         return shapes.RunSummary if self.action == "list" else shapes.RunSerializer
 
-    @extend_schema(
-        request=shapes.NewRun,
-        responses={200: shapes.RunSerializer, 201: shapes.RunSerializer},
-    )
+    @extend_schema(request=shapes.NewRun, responses={200: shapes.RunSerializer, 201: shapes.RunSerializer})
     def create(self, request: Request) -> Response:
-        """Starts a run, and shows it at its first wait or call."""
-        wanted = start.Request(**self.body(shapes.NewRun))
-        started = start.start(self.tenant, wanted, Cause(self.actor), request.headers.get("Idempotency-Key"))
-        return Response(represent(shapes.RunSerializer, started.row(self.tenant)), 201 if started.created else 200)
+        """Starts a run, and shows it at its first wait or call. It takes an `operator`, or a role in `startable_by`."""
+        fields, member, key_owner = self.body(shapes.NewRun), self.member, None
+        if not member.may(Access.OPERATOR):
+            starting.require_startable(member, fields["workflow"])
+            if more := [name for name, given in fields.items() if given and name not in ("workflow", "input")]:
+                raise Forbidden(f"`{more[0]}` needs the access level `operator`, and `{member}` has `{member.access}`.")
+            key_owner = member.pk
+        wanted, key = _request(self.tenant, fields), request.headers.get("Idempotency-Key")
+        started = start.start(self.tenant, wanted, Cause(self.actor), key, key_owner)
+        shown = represent(shapes.RunSerializer, started.row(self.tenant))
+        if key_owner and not member.may(Access.VIEWER):
+            shown |= _INTERNAL | {"business_reference": shown["business_reference"] | {"parts": {}}}
+        return Response(shown, 201 if started.created else 200)
 
     @extend_schema(request=shapes.NewRuns, responses=shapes.StartedRuns)
     @action(detail=False, methods=["post"])
     def batch(self, request: Request) -> Response:
         """Starts several runs, and answers for each in order. One that is refused does not affect the others."""
-        asked = [_keyed_request(each) for each in self.body(shapes.NewRuns)["runs"]]
+        asked = [_keyed_request(self.tenant, each) for each in self.body(shapes.NewRuns)["runs"]]
         valid = [each for each in asked if not isinstance(each, Exception)]
         started = iter(start.start_all(self.tenant, valid, Cause(self.actor)))
         return Response(
@@ -102,13 +117,20 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
         return svg_response(diagrams.of_run(self.get_object()))
 
 
-def _keyed_request(given: Json) -> tuple[start.Request, str | None] | ValidationError:
+def _request(tenant: str, fields: dict[str, Any]) -> start.Request:
+    """Refuses a `started_by` who is no member, because four eyes would bar nobody by a misspelt name."""
+    if named := fields.get("started_by"):
+        fields["started_by"] = members.find(tenant, named, "started_by").username
+    return start.Request(**fields)
+
+
+def _keyed_request(tenant: str, given: Json) -> tuple[start.Request, str | None] | ValidationError | Invalid:
     try:
         fields = validated(shapes.KeyedRun, given)
-    except ValidationError as error:
+        key = fields.pop("idempotency_key", None)
+        return _request(tenant, fields), key
+    except (ValidationError, Invalid) as error:
         return error
-    key = fields.pop("idempotency_key", None)
-    return start.Request(**fields), key
 
 
 def _result(started: start.Started | Exception) -> JsonObject:

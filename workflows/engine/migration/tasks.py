@@ -28,11 +28,14 @@ def revise(
     changed = _changed(old, new, before, after)
     twin = replace(execution, alarms=())
     only_changed = TaskFields.model_construct(**{name: getattr(new, name) for name in changed})
-    opened = open_task(then, twin, only_changed, None if after.edge_outcomes else {"step": after.id})
+    other_guest = before.task_guest != after.task_guest
+    approves = None if after.edge_outcomes else {"step": after.id}
+    opened = open_task(then, twin, only_changed, approves, after.task_guest if other_guest else None)
     names = {"task_roles" if name == "roles" else name for name in changed - {"escalations", "exclude_starter"}}
     names |= {"outcomes"} if before.task_outcomes != after.task_outcomes else set()
     names |= {"workflow_roles"} if move.old.definition.roles != move.new.definition.roles else set()
     names |= {"step"} if before.id != after.id else set()
+    names |= {"guest"} if other_guest else set()
     move.machine.emit(ReviseTask(task, {name: getattr(opened, name) for name in sorted(names)}))
     note = f"It takes the new {', '.join(f'`{name}`' for name in sorted(names))}." if names else None
     if names & _ELIGIBILITY:

@@ -33,6 +33,8 @@ class WorkflowBase:
     name: ClassVar[str]
     description: ClassVar[str]
     roles: ClassVar[Names]
+    startable_by: ClassVar[Sequence[str]]
+    public: ClassVar[bool]
     input_schema: ClassVar[Schema]
     output_schema: ClassVar[Schema]
     state: ClassVar[Mapping[str, Json]]
