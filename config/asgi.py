@@ -22,9 +22,9 @@ from config import request_bodies
 from config.database import silence
 from config.request_bodies import Receive
 from workflows.db import disk
+from workflows.errors import TooLarge
 from workflows.web.base import refusal, unavailable
 from workflows.web.policy import ContentSecurityPolicy
-from workflows.web.problems import TooLarge
 
 _T = TypeVar("_T")
 _Send = Callable[[dict[str, Any]], Awaitable[None]]

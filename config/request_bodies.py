@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import IO, Any
 
 from tasks_inbox.tasks import notes
+from workflows.errors import TooLarge
 from workflows.language import limits
 from workflows.language.limits import Limit
-from workflows.web.problems import TooLarge
 
 Receive = Callable[[], Awaitable[dict[str, Any]]]
 
@@ -18,6 +18,7 @@ SLOWEST = 1_000  # bytes a second, on average, once the first `LONGEST_STALL` is
 _DISCARD_SECONDS, _DISCARD_BYTES = 5, 64 << 20
 
 _DEFINITION = re.compile(r"/api/v1/(workflows|validate)/?")
+_FILE = re.compile(r"/api/v1/files/?")
 _ATTACHMENT = re.compile(r"/api/v1/tasks/[^/]+/attachments/?")
 _TASK_PAGE = re.compile(r"(/t/[^/]+)?/inbox/tasks/[^/]+/")
 
@@ -29,6 +30,8 @@ class Disconnected(Exception):
 def limit_for(path: str) -> Limit:
     if _DEFINITION.fullmatch(path):
         return limits.DEFINITION_BYTES
+    if _FILE.fullmatch(path):
+        return limits.FILE_BYTES
     if _ATTACHMENT.fullmatch(path):
         return notes.size_limit()
     if _TASK_PAGE.fullmatch(path):  # a form and its files

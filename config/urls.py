@@ -9,6 +9,7 @@ from workflows.admin import site
 from workflows.admin.operations import installation
 from workflows.api import routes
 from workflows.api.operations import metrics
+from workflows.web import files
 
 urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
@@ -17,6 +18,7 @@ urlpatterns = [
     path("admin/resume/", installation.resume, name="resume"),
     path("", include("workflows.web.urls")),
     path("admin/", site.urls),
+    path("inbox/files/<uuid:file_id>/", files.download, name="file"),
     path("inbox/", include("tasks_inbox.urls")),
 ]
 

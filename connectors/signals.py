@@ -1,6 +1,7 @@
 """The tool `signal.send`, which needs no connection."""
 
 from typing import Annotated, Any
+from uuid import UUID
 
 from pydantic import BeforeValidator
 
@@ -22,7 +23,9 @@ class _Input(Shape):
 def _send(input: Json, context: Context) -> JsonObject:
     wanted, once = calling.read(_Input, input), f"step {context.idempotency_key}"
     try:
-        sent = signals.send_by_key(context.tenant, wanted.name, wanted.key, wanted.payload, idempotency_key=once)
+        sent = signals.send_by_key(
+            context.tenant, wanted.name, wanted.key, wanted.payload, idempotency_key=once, from_run=UUID(context.run_id)
+        )
     except Invalid as error:
         raise calling.unusable(error) from None
     except Refused:

@@ -5,7 +5,7 @@ import re
 from tasks_inbox.admin.panels import run_panel
 from tasks_inbox.models import Task, TaskEvent
 from tasks_inbox.staffing.members import return_tasks
-from tasks_inbox.tasks import approvals, case_parts, mail, queries
+from tasks_inbox.tasks import approvals, case_parts, file_readers, mail, queries
 from tasks_inbox.tasks import effects as task_effects
 from tasks_inbox.tasks import metrics as task_metrics
 from workflows import metrics
@@ -15,6 +15,7 @@ from workflows.admin.site import WORK, Menu, site
 from workflows.bus import dispatch
 from workflows.engine import effects
 from workflows.engine.migration_plan import ReviseTask
+from workflows.files import readers
 from workflows.queries import dashboard, search, step_work
 from workflows.runtime import transition, writes
 
@@ -33,6 +34,7 @@ def install() -> None:
     members.changed.connect(return_tasks)
     step_work.approval_sources.append(approvals.latest)
     cases.parts |= case_parts.PARTS
+    readers.grants.append(file_readers.through_a_task)
     metrics.sources.append(task_metrics.collect)
     search.sources.append(queries.search_hits)
     dashboard.figures.append(queries.dashboard_figures)

@@ -1,9 +1,10 @@
 """Why an operation was refused. The API and the pages each turn these into their own kind of answer."""
 
 from workflows.engine import Refused
+from workflows.language.limits import Limit
 from workflows.language.problems import Invalid, Problem
 
-__all__ = ["BadRequest", "Forbidden", "Invalid", "NotFound", "Refused", "invalid"]
+__all__ = ["BadRequest", "Forbidden", "Invalid", "NotFound", "Refused", "TooLarge", "invalid"]
 
 
 class NotFound(Refused):
@@ -20,6 +21,11 @@ class BadRequest(Refused):
 class Forbidden(Refused):
     def __init__(self, message: str, code: str = "forbidden") -> None:
         super().__init__(code, message)
+
+
+class TooLarge(Exception):
+    def __init__(self, what: str, limit: Limit) -> None:
+        super().__init__(f"{what} is larger than {limit}.")
 
 
 def invalid(field: str, message: str, code: str = "invalid") -> Invalid:

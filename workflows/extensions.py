@@ -12,12 +12,15 @@ from workflows.bulk import turns
 from workflows.bus import dispatch
 from workflows.calls import attempts, conversations
 from workflows.engine import effects
+from workflows.files import case_parts as file_parts
+from workflows.files import storage
 from workflows.jobs import runs as job_runs
 from workflows.metrics import runs as run_metrics
 from workflows.metrics import system as system_metrics
 from workflows.models import RunRequest
+from workflows.privacy import files as file_retention
 from workflows.publishing import activators, applier, firing, outbox, schedules
-from workflows.runtime import answers, children, incident_log, matching, timers, transition, writes
+from workflows.runtime import answers, children, incident_log, matching, retention, timers, transition, writes
 
 
 def install() -> None:
@@ -31,6 +34,7 @@ def install() -> None:
         "match_wait": matching.match_wait,
         "bulk": turns.take_turn,
         job_runs.WAKEUP: job_runs.run_batch,
+        storage.WAKEUP: storage.drop_from_bucket,
         outbox.WAKEUP: applier.handle,
         schedules.WAKEUP: firing.run_once,
     }
@@ -52,7 +56,8 @@ def install() -> None:
     }
     writes.include(RunRequest)
     activators.register("cron", schedules.CronActivator())
-    cases.parts |= case_parts.PARTS
+    cases.parts |= case_parts.PARTS | file_parts.PARTS
+    retention.before_deleting.append(file_retention.delete_with_runs)
     metrics.sources += [run_metrics.totals, run_metrics.open_runs, run_metrics.incidents, run_metrics.attempts]
     metrics.sources += [system_metrics.processes, system_metrics.wakeups, system_metrics.jobs_and_publications]
     panels.run_panels += [audit.case_panel, conversation_page.run_panel, run_changes.restarts_panel]

@@ -7,9 +7,9 @@ from connectors import secrets
 from connectors.webhook_scheme import Request, Unverified
 from connectors.webhooks import intake, quarantine, store
 from workflows.api import parsing
-from workflows.errors import Refused
+from workflows.errors import Refused, TooLarge
 from workflows.language import limits
-from workflows.web.problems import TooLarge, problem
+from workflows.web.problems import problem
 
 
 @csrf_exempt

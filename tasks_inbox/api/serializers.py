@@ -6,9 +6,10 @@ from django.db.models import QuerySet
 from django_filters import rest_framework as filters
 from rest_framework import serializers
 
-from tasks_inbox.models import ACTIVE, CLOSED, Attachment, Task, TaskEvent
+from tasks_inbox.models import ACTIVE, CLOSED, Task, TaskEvent
 from tasks_inbox.tasks import notes
 from workflows.api.parsing import Body, Reason, name_field
+from workflows.models import File
 from workflows.queries.filters import UsernameFilter, any_of
 
 
@@ -98,7 +99,10 @@ class Comment(Body):
     text = serializers.CharField(max_length=notes.LONGEST_COMMENT)
 
 
-class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
+class AttachmentSerializer(serializers.ModelSerializer[File]):
+    added_by = serializers.CharField()
+    added_at = serializers.DateTimeField()
+
     class Meta:
-        model = Attachment
-        fields = ["id", "name", "size", "added_by", "added_at"]
+        model = File
+        fields = ["id", "name", "size", "content_type", "sha256", "added_by", "added_at"]

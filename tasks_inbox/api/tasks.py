@@ -1,12 +1,12 @@
 """Tasks."""
 
-import hashlib
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
-from django.http import Http404, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponseBase, StreamingHttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
@@ -19,7 +19,9 @@ from tasks_inbox.models import Task
 from tasks_inbox.tasks import assignment, eligibility, notes
 from tasks_inbox.tasks.complete import complete
 from workflows.api.base import Resource, represent
-from workflows.api.parsing import Reason, read
+from workflows.api.files import NAME, body_of
+from workflows.api.parsing import Reason
+from workflows.files import serving, uploads
 from workflows.models import Access
 
 _BYTES = "application/octet-stream"
@@ -43,11 +45,15 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
         return _uuid(self.kwargs["id"])
 
     @cached_property
-    def _file(self) -> bytes:
-        return read(self.request.stream, "The file", notes.size_limit())
+    def _file(self) -> uploads.Content:
+        return self._closing.enter_context(body_of(self.request, notes.size_limit()))
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._closing:
+            return super().dispatch(request, *args, **kwargs)
 
     def sent(self) -> Any:
-        return hashlib.sha256(self._file).hexdigest() if self.action == "attach" else super().sent()
+        return self._file.sha256 if self.action == "attach" else super().sent()
 
     def run_of(self, shown: dict[str, Any]) -> object:
         return Task.objects.of(self.tenant).values_list("run", flat=True).get(id=self.task_id)
@@ -110,19 +116,19 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
 
     @extend_schema(
         request={_BYTES: OpenApiTypes.BINARY},
-        parameters=[OpenApiParameter("name", str, required=True, description="The file's name.")],
+        parameters=[NAME],
         responses={201: serializers.AttachmentSerializer},
     )
     @attachments.mapping.post
     def attach(self, request: Request, id: str) -> Response:
-        """Attaches a file, which is the request's body."""
-        attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), self._file)
+        """Attaches a file, which is the request's body. Everyone who works the case can read it."""
+        attachment = notes.attach_received(self.member, self.task_id, request.query_params.get("name", ""), self._file)
         return Response(serializers.AttachmentSerializer(attachment).data, 201)
 
     @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})
     @action(detail=True, url_path="attachments/(?P<attachment>[^/]+)")
-    def download(self, request: Request, id: str, attachment: str) -> HttpResponse:
-        return notes.download(self.person.find(self.task_id), _uuid(attachment))
+    def download(self, request: Request, id: str, attachment: str) -> StreamingHttpResponse:
+        return serving.as_bytes(notes.find(self.person.find(self.task_id), _uuid(attachment)))
 
     @extend_schema(parameters=[_ATTACHMENT])
     @download.mapping.delete

@@ -1,7 +1,5 @@
 """Tasks, their history, and what people add to them."""
 
-import uuid
-
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
@@ -108,16 +106,6 @@ class TaskEvent(HotRow):
     actor = models.CharField(max_length=150, null=True)
     at = models.DateTimeField()
     data = DataField()
-
-
-class Attachment(HotRow):
-    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
-    task = models.ForeignKey(Task, models.CASCADE, related_name="attachments")
-    name = models.CharField(max_length=255)
-    size = models.PositiveIntegerField()
-    content = models.BinaryField()
-    added_by = models.CharField(max_length=150)
-    added_at = models.DateTimeField()
 
 
 class Draft(HotRow):

@@ -1,8 +1,6 @@
 """The tasks' parts of a case's record. Drafts are private, and stay out."""
 
-from django.utils.text import get_valid_filename
-
-from tasks_inbox.models import Attachment, Task, TaskEvent
+from tasks_inbox.models import Task, TaskEvent
 from workflows.access.cases import Case, Rows, columns
 
 
@@ -23,12 +21,4 @@ def _events(case: Case) -> Rows:
     return columns(events, "task", "type", "actor", "at", "data")
 
 
-def _attachments(case: Case) -> Rows:
-    files = Attachment.objects.of(case.tenant).filter(task__run__in=case.runs).order_by("added_at")
-    for row in columns(files, "id", "task", "name", "size", "added_by", "added_at", "content", batch=1):
-        name = get_valid_filename(f"{row['id']}-{row['name'][-50:]}")  # one that every system can unpack
-        content = bytes(row.pop("content"))
-        yield row | case.attach(f"attachments/{name}", content)
-
-
-PARTS = {"tasks": _tasks, "task_events": _events, "attachments": _attachments}
+PARTS = {"tasks": _tasks, "task_events": _events}

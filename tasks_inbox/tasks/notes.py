@@ -1,28 +1,27 @@
 """Comments and attachments. Those who have a part in an active task may add them, and so may operators."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import QuerySet
-from django.http import HttpResponse
-from django.utils.http import content_disposition_header
+from django.db.models import F, QuerySet
+from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
-from tasks_inbox.models import Attachment, Task, TaskEvent
+from tasks_inbox.models import Task, TaskEvent
 from tasks_inbox.tasks import history
 from tasks_inbox.tasks.eligibility import Person
 from tasks_inbox.tasks.locking import active_task
 from workflows.errors import Forbidden, NotFound, Refused, invalid
+from workflows.files import links, uploads
 from workflows.language import data
 from workflows.language.limits import Limit
-from workflows.models import Member
+from workflows.models import File, Member
+from workflows.privacy import files as file_retention
 
 LONGEST_COMMENT = 10_000
 MOST_ATTACHMENTS = 50
-_LONGEST_FILE_NAME = 255
 _FULL_FILES_AT_ONCE = 5
 
 
@@ -49,56 +48,48 @@ def comment(member: Member, task_id: UUID, text: str) -> TaskEvent:
         return history.record(task, "commented", person.name, person.now, text=text)
 
 
-def attach(member: Member, task_id: UUID, name: str, content: bytes) -> Attachment:
-    name = "".join(filter(str.isprintable, re.split(r"[/\\]", name)[-1])).strip()
-    if not 0 < len(name) <= _LONGEST_FILE_NAME:
-        raise invalid("name", _("A file's name has 1 to %(most)s characters.") % {"most": _LONGEST_FILE_NAME})
-    if not content:
-        raise invalid("file", _("The file is empty."))
+def attach(member: Member, task_id: UUID, name: str, content: bytes) -> File:
+    with uploads.received([content], size_limit()) as received:
+        return attach_received(member, task_id, name, received)
+
+
+def download(task: Task, attachment_id: UUID) -> HttpResponse:
+    return HttpResponseRedirect(find(task, attachment_id).get_absolute_url())
+
+
+def attach_received(member: Member, task_id: UUID, name: str, content: uploads.Content) -> File:
+    """Adds a file to the task's case. It is stored before the task is locked, since that can take a while."""
+    uploads.require_some(content)
+    file = uploads.store(member.tenant_id, member.username, name, content, None)
     with _adding(member, task_id) as (person, task):
-        if task.attachments.count() >= MOST_ATTACHMENTS:
+        if attachments(task).count() >= MOST_ATTACHMENTS:
             raise Refused(
                 "too_many_attachments", _("A task holds at most %(most)s files.") % {"most": MOST_ATTACHMENTS}
             )
-        attachment = task.attachments.create(
-            tenant_id=task.tenant_id,
-            name=name,
-            size=len(content),
-            content=content,
-            added_by=person.name,
-            added_at=person.now,
-        )
-        history.record(task, "attached", person.name, person.now, attachment=str(attachment.id), name=name)
-    return attachment
+        links.add([file], person.name, run=task.run_id, task=task.id)
+        history.record(task, "attached", person.name, person.now, attachment=str(file.id), name=file.name)
+        return find(task, file.id)
 
 
 def detach(member: Member, task_id: UUID, attachment_id: UUID) -> None:
     with _adding(member, task_id) as (person, task):
-        attachment = _find(task, attachment_id)
-        if attachment.added_by != person.name and not person.is_operator:
+        file = find(task, attachment_id)
+        if file.uploader != person.name and not person.is_operator:
             raise Forbidden(_("Only the person who attached a file, or an operator, can remove it."))
-        history.record(task, "detached", person.name, person.now, attachment=str(attachment.id), name=attachment.name)
-        attachment.delete()
+        history.record(task, "detached", person.name, person.now, attachment=str(file.id), name=file.name)
+        links.live(task.tenant_id).filter(file=file, task=task.id).update(removed_at=person.now)
+        file_retention.delete_removed(task.tenant_id, task.run_id)
 
 
-def attachments(task: Task) -> QuerySet[Attachment]:
-    return task.attachments.defer("content").order_by("added_at")
+def attachments(task: Task) -> QuerySet[File]:
+    """The files that were attached to the task, each with `added_by` and `added_at`."""
+    own = File.objects.of(task.tenant_id).filter(links__run=task.run_id, links__task=task.id, links__removed_at=None)
+    return own.annotate(added_by=F("links__added_by"), added_at=F("links__added_at")).order_by("added_at")
 
 
-def download(task: Task, attachment_id: UUID) -> HttpResponse:
-    """Always as a file to save: a page or an image that a user sent must never run as part of this site."""
-    attachment = _find(task, attachment_id)
-    headers = {
-        "Content-Disposition": content_disposition_header(as_attachment=True, filename=attachment.name),
-        "Content-Security-Policy": "sandbox",
-        "Cache-Control": "private, no-store",
-    }
-    return HttpResponse(attachment.content, "application/octet-stream", headers=headers)
-
-
-def _find(task: Task, attachment_id: UUID) -> Attachment:
-    if attachment := attachments(task).filter(id=attachment_id).first():
-        return attachment
+def find(task: Task, attachment_id: UUID) -> File:
+    if file := attachments(task).filter(id=attachment_id).first():
+        return file
     raise NotFound(_("The task has no such attachment."))
 
 

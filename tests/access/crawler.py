@@ -47,7 +47,12 @@ def shape(address):
 
 def starts(world):
     """An address for each route of a page, with a row of this tenant where it takes one."""
-    values = {"task_id": world.task, "attachment_id": world.attachment, "run_id": world.run}
+    values = {
+        "task_id": world.task,
+        "file_id": world.attachment,
+        "attachment_id": world.attachment,
+        "run_id": world.run,
+    }
     values |= {"app_label": "workflows", "url": "nothing/", "content_type_id": 1, "object_id": 1}
     values |= {"target": "incidents", "action": "retry"}
     for route in routes():

@@ -33,7 +33,7 @@ def faults(page, ours, theirs):
         yield "shows the other tenant"
     if any(secret in page.text for secret in ours.secrets):
         yield "shows a secret"
-    if page.reply["Content-Security-Policy"] not in (POLICY, "sandbox"):
+    if page.reply["Content-Security-Policy"].partition("; default-src 'none'")[0] not in (POLICY, "sandbox"):
         yield "lacks the policy"
     if page.reply.get("Content-Type", "").startswith("text/html") and MARKUP in page.text:
         yield "turns text into markup"

@@ -70,6 +70,8 @@ def test_a_token_that_may_only_read_writes_nowhere_and_one_for_a_single_resource
 
 
 def own_id(world, resource):
+    if resource == "files":  # which have no list
+        return world.attachment
     rows = [row for row in world.api.list(f"/{resource}") if "default" not in (row.get("id"), row.get("name"))]
     assert rows, f"Give tests/access/world.py a row of {resource}."
     named = {"members": "username", "connections": "name", "compensations": "step_run"}.get(resource, "id")

@@ -138,7 +138,7 @@ def check_desk(api, task, tokens):
         assert page.count("Plzeň") == 1
     member = Api(tokens["Kim"], "Kim", api.tenant)
     (file,) = member.list(f"/tasks/{task}/attachments")
-    content = member.send("GET", f"/tasks/{task}/attachments/{file['id']}").content
+    content = member.send("GET", f"/tasks/{task}/attachments/{file['id']}").getvalue()
     assert (file["name"], content) == ("photo.jpg", ending.ATTACHMENT)
 
 

@@ -1,10 +1,10 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from tasks_inbox.models import Attachment, Draft, Task, TaskEvent
+from tasks_inbox.models import Draft, Task, TaskEvent
 from tests.support.bus import work
 from tests.tasks_inbox.helpers import events, ids, one_task, start, try_to
-from workflows.models import Run
+from workflows.models import FileLink, Run
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_the_history_cannot_be_changed_but_goes_with_its_run(api, ann):
     for change in (lambda: history.update(actor="someone"), history.delete):
         with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
             change()
-    tables = [model.objects.of(api.tenant) for model in (Task, TaskEvent, Attachment, Draft)]
+    tables = [model.objects.of(api.tenant) for model in (Task, TaskEvent, FileLink, Draft)]
     assert all(rows.exists() for rows in tables)
     Run.objects.of(api.tenant).delete()
     assert not any(rows.exists() for rows in tables)

@@ -23,11 +23,12 @@ def test_a_file_is_only_ever_a_download_for_those_who_see_its_task(api, ann, eve
     file = ann.post(f"/tasks/{task}/attachments?name=..%2Fr%C3%A9%22%0D%0A.html", content)
     assert (file["name"], ann.list(f"/tasks/{task}/attachments")) == ('ré".html', [file])
     path = f"/tasks/{task}/attachments/{file['id']}"
-    for reply in (ann.send("GET", path), ann.pages().get(f"/inbox{path}/")):
-        assert (reply.content, reply["Content-Type"]) == (content, "application/octet-stream")
+    page = f"/inbox/files/{file['id']}/"
+    for reply in (ann.send("GET", path), ann.pages().get(page), ann.pages().get(f"{page}?preview")):
+        assert (reply.getvalue(), reply["Content-Type"]) == (content, "application/octet-stream")
         assert reply["Content-Disposition"] == "attachment; filename*=utf-8''r%C3%A9%22.html"
-    outsiders = [eve.send("GET", path), eve.pages().get(f"/inbox{path}/"), eve.send("GET", path.replace(task, evess))]
-    outsiders += [api.new_tenant().send("GET", path), Client().get(f"/inbox{path}/")]
+    outsiders = [eve.send("GET", path), eve.pages().get(page), eve.send("GET", path.replace(task, evess))]
+    outsiders += [api.new_tenant().send("GET", path), Client().get(page)]
     assert [reply.status_code for reply in outsiders] == [404, 404, 404, 404, 302]
 
 

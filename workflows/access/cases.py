@@ -35,10 +35,14 @@ class Case:
     _archive: zipfile.ZipFile
     audited: set[str] = field(default_factory=set)  # the targets whose audit entries belong to the case
 
-    def attach(self, path: str, content: bytes) -> dict[str, str]:
-        """Adds a file to the ZIP, and returns its path and hash for its row."""
-        self._archive.writestr(path, content)
-        return {"file": path, "sha256": hashlib.sha256(content).hexdigest()}
+    def attach(self, path: str, content: bytes | Iterable[bytes]) -> dict[str, str]:
+        """Adds a file to the ZIP, whole or in chunks, and returns its path and hash for its row."""
+        digest = hashlib.sha256()
+        with self._archive.open(path, "w", force_zip64=True) as entry:
+            for chunk in [content] if isinstance(content, bytes) else content:
+                digest.update(chunk)
+                entry.write(chunk)
+        return {"file": path, "sha256": digest.hexdigest()}
 
 
 parts: dict[str, Callable[[Case], Rows]] = {}
@@ -62,7 +66,9 @@ def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
         with transaction.atomic(), zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
             with connection.cursor() as cursor:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-            case = Case(by.tenant_id, _family(by.tenant_id, run), archive)
+            if not (runs := family(by.tenant_id, run)):
+                raise NotFound(f"There is no run {run}.")
+            case = Case(by.tenant_id, runs, archive)
             audit.record(by.tenant_id, by.username, "case.exported", f"run {run}", **audit.why(reason))
             head = {"run": run, "tenant": case.tenant, "exported_by": by.username, "exported_at": database.now()}
             with tempfile.TemporaryFile() as record:  # an archive takes one file at a time, and parts attach theirs
@@ -77,15 +83,14 @@ def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
     return FileResponse(file, as_attachment=True, filename=f"case-{run}.zip", headers={"Cache-Control": "no-store"})
 
 
-def _family(tenant: str, run: UUID) -> list[UUID]:
+def family(tenant: str, *known: UUID) -> list[UUID]:
+    """All runs of the cases that these runs belong to, oldest first."""
     found: set[UUID] = set()
-    runs, wanted = Run.objects.of(tenant).values_list("id", "parent", "continued_by", "restarted_from"), Q(id=run)
+    runs, wanted = Run.objects.of(tenant).values_list("id", "parent", "continued_by", "restarted_from"), Q(id__in=known)
     while level := [row for row in runs.filter(wanted) if row[0] not in found]:
         ids, named = [row[0] for row in level], {other for row in level for other in row[1:] if other}
         found.update(ids)
         wanted = Q(parent__in=ids) | Q(continued_by__in=ids) | Q(restarted_from__in=ids) | Q(id__in=named - found)
-    if not found:
-        raise NotFound(f"There is no run {run}.")
     return sorted(found)
 
 

@@ -6,11 +6,11 @@ from typing import IO, Any
 from rest_framework import negotiation, parsers, renderers, serializers
 from rest_framework.request import Request
 
+from workflows.errors import TooLarge
 from workflows.language import data, fields, limits
 from workflows.language.data import Json
 from workflows.language.durations import parse_timestamp
 from workflows.language.problems import did_you_mean
-from workflows.web.problems import TooLarge
 
 
 def read(stream: IO[bytes] | None, what: str, limit: limits.Limit) -> bytes:

@@ -5,6 +5,7 @@ from django.views.generic import TemplateView
 from drf_spectacular.renderers import OpenApiJsonRenderer2
 from drf_spectacular.views import SpectacularAPIView
 
+from workflows.api import files
 from workflows.api.access import audit, members, tokens
 from workflows.api.base import route
 from workflows.api.definitions import releases, triggers
@@ -23,6 +24,7 @@ urls = [
             "compensations": parts.Compensations,
             "wakeups": parts.Wakeups,
             "signals": signals.Signals,
+            "files": files.Files,
             "incidents": incidents.Incidents,
             "dead-letters": incidents.DeadLetters,
             "bulk-actions": bulk.BulkActions,

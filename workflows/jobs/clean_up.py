@@ -9,15 +9,20 @@ from django.db.models import Exists, OuterRef, QuerySet
 from workflows.db import database
 from workflows.models import BulkAction, BulkItem, Firing, IdempotencyKey, JobRun, Publication, Run, Signal
 from workflows.models.jobs import Progress
+from workflows.privacy import files
 
 IDEMPOTENCY_KEYS_LAST = timedelta(days=30)
 _RECORDS_LAST = timedelta(days=90)
-_BATCH = 1_000
+_BATCH, _FILES = 1_000, 20  # a file can have hundreds of rows
 
 
 def run_once(run: JobRun) -> Progress:
     counts = Counter({f"{name}_deleted": _delete_some(rows) for name, rows in _expired(run.tenant_id).items()})
-    return Progress(counts, "more" if max(counts.values()) >= _BATCH else None)
+    released = 0 if run.cursor else files.delete_released(run.tenant_id)
+    checked, unused = files.delete_unused(run.tenant_id, _FILES)
+    more = max(counts.values()) >= _BATCH or checked == _FILES
+    counts["files_deleted"] = released + unused
+    return Progress(counts, "more" if more else None)
 
 
 def _expired(tenant: str) -> dict[str, QuerySet[Any]]:

@@ -7,6 +7,7 @@ from workflows.models.bus import BusCounter, DeadLetter, Heartbeat, Pause, Wakeu
 from workflows.models.calendars import BusinessCalendar
 from workflows.models.conversations import Message
 from workflows.models.definitions import EdgeDefinition, Release, StepDefinition, Workflow, WorkflowVersion
+from workflows.models.files import File, FileChunk, FileLink
 from workflows.models.jobs import JobRun, Leadership, LegalHold, RetentionPolicy
 from workflows.models.publications import Firing, Publication, ScheduledAction, TriggerRule
 from workflows.models.requests import RunRequest
@@ -27,6 +28,9 @@ __all__ = [
     "DeadLetter",
     "EdgeDefinition",
     "Event",
+    "File",
+    "FileChunk",
+    "FileLink",
     "Firing",
     "Heartbeat",
     "IdempotencyKey",

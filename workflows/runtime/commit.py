@@ -25,7 +25,7 @@ from workflows.db.group_commit import GroupCommit
 from workflows.engine.events import Event, SignalReceived
 from workflows.errors import Invalid, Refused
 from workflows.language.data import JsonObject
-from workflows.runtime import idempotency, new_runs, store, writes
+from workflows.runtime import file_flow, idempotency, new_runs, store, writes
 from workflows.runtime.new_runs import NewRun
 from workflows.runtime.store import Cause, Seen
 from workflows.runtime.transition import BeforeWrite, Change, Transition
@@ -102,6 +102,7 @@ def apply(
     transition: Transition, event: Event, claim: bus.Claim | None = None, before_write: BeforeWrite | None = None
 ) -> bool:
     """Applies an event to a run that this transaction has locked, or creates. Returns whether it changed anything."""
+    file_flow.link(transition, event)
     changed = transition.apply(event, _write_locked, claim, before_write)
     if claim and not changed:
         bus.finish(claim)
@@ -122,6 +123,8 @@ def _propose(command: Command) -> tuple[Outcome, Change] | None:
         return None
     transition = Transition(seen.run, seen.now, command.cause)
     event = command.event_for(transition)
+    if file_flow.carried(event):
+        return None
     subject = _subject(transition, event)
     if command.key:
         assumed["request_key"] = command.key.row(subject)

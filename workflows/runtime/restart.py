@@ -12,7 +12,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import did_you_mean, printable
 from workflows.models import CompensationEntry, Run
 from workflows.replay import restart as replay
-from workflows.runtime import commit, idempotency, new_runs, recordings
+from workflows.runtime import commit, file_flow, idempotency, new_runs, recordings
 from workflows.runtime.operator_actions import hold, require_state_keys
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
@@ -67,6 +67,7 @@ def _begin(original: Run, request: Request, actor: str | None) -> UUID:
     if set(writes) - set(request.repeat):
         raise RepeatsWrites(writes)
     assert started.restart
+    file_flow.give(tenant, run.id, {"state": request.state}, transition.cause)
     taken = _taken_over(original)
     undos = tuple(undo for undo in started.restart.undos if str(undo.key) not in taken)
     commit.apply(

@@ -13,7 +13,7 @@ from workflows.errors import Refused, invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
 from workflows.models import Signal
-from workflows.runtime import commit, idempotency, store
+from workflows.runtime import commit, file_flow, idempotency, store
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
@@ -28,6 +28,7 @@ def send_to_run(
     payload: Json,
     actor: str | None = None,
     idempotency_key: str | None = None,
+    uploader: str | None = None,
 ) -> UUID:
     """Returns the signal's id. Python code in the same process gives no tenant, and may reach any run."""
     run, name, seen = parse_run_id(run_id), checked(name, payload), None
@@ -38,7 +39,8 @@ def send_to_run(
         return events.SignalReceived(new_id(transition.now), name, payload)
 
     key = idempotency.key(tenant, f"signal {run}", idempotency_key, [name, payload])
-    return commit.submit(commit.Command(tenant, run, received, Cause(actor), seen=seen, key=key)).subject
+    cause = Cause(actor, uploader=uploader)
+    return commit.submit(commit.Command(tenant, run, received, cause, seen=seen, key=key)).subject
 
 
 def send_by_key(
@@ -49,7 +51,9 @@ def send_by_key(
     ttl: timedelta = DEFAULT_TTL,
     actor: str | None = None,
     idempotency_key: str | None = None,
+    from_run: UUID | None = None,
 ) -> UUID:
+    """The payload may hold the files that the actor can read, or those of the run that sends it."""
     name = checked(name, payload)
 
     @transaction.atomic
@@ -65,6 +69,7 @@ def send_by_key(
             created_at=now,
             expires_at=now + ttl,
         )
+        file_flow.give_to_signal(tenant, signal.id, payload, actor, from_run)
         bus.schedule(bus.Wakeup(kind="match_signal", tenant_id=tenant, subject=signal.id))
         return signal.id
 

@@ -51,6 +51,7 @@ class Cause:
 
     actor: str | None = None
     text: str = "request"
+    uploader: str | None = None  # whose files the event may bring, if not the actor's
 
 
 class Seen(NamedTuple):

@@ -8,18 +8,13 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import Http404, JsonResponse
 from rest_framework import exceptions
 
-from workflows.errors import BadRequest, Forbidden, Invalid, NotFound, Refused
+from workflows.errors import BadRequest, Forbidden, Invalid, NotFound, Refused, TooLarge
 from workflows.language import limits
 from workflows.language.problems import Path, Problem, printable
 from workflows.publishing.versions import InvalidDefinition
 
 _STATUSES = {NotFound: 404, Forbidden: 403, BadRequest: 400}
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
-
-
-class TooLarge(Exception):
-    def __init__(self, what: str, limit: limits.Limit) -> None:
-        super().__init__(f"{what} is larger than {limit}.")
 
 
 def problem(status: int, code: str, detail: str, errors: Iterable[Problem] = ()) -> JsonResponse:

@@ -1,0 +1,86 @@
+"""Storing a new file."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from tempfile import SpooledTemporaryFile
+from typing import IO
+from uuid import UUID
+
+from workflows.db import database
+from workflows.errors import TooLarge, invalid
+from workflows.files import storage
+from workflows.language import files, limits
+from workflows.language.limits import Limit
+from workflows.models import File
+
+UNUSED_LASTS = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Content:
+    """Bytes that have all arrived, in a temporary file."""
+
+    file: IO[bytes]
+    size: int
+    sha256: str
+
+
+def upload(
+    tenant: str,
+    uploader: str,
+    name: str,
+    stream: IO[bytes] | None,
+    content_type: str | None = None,
+    *,
+    limit: Limit = limits.FILE_BYTES,
+    kept_for: UUID | None = None,
+) -> File:
+    """Stores what a person sent. Only `uploader` can read it until it is linked. Raises `Invalid` or `TooLarge`."""
+    with received(chunks(stream), limit) as content:
+        require_some(content)
+        return store(tenant, uploader, name, content, content_type, kept_for=kept_for)
+
+
+def chunks(stream: IO[bytes] | None) -> Iterable[bytes]:
+    return iter(partial(stream.read, storage.CHUNK), b"") if stream else ()
+
+
+@contextmanager
+def received(source: Iterable[bytes], limit: Limit = limits.FILE_BYTES) -> Iterator[Content]:
+    """Reads a source to its end before anything is stored, so that a slow one keeps no transaction open."""
+    with SpooledTemporaryFile(storage.CHUNK) as file:
+        size, digest = 0, hashlib.sha256()
+        for chunk in source:
+            if (size := size + len(chunk)) > limit.value:
+                raise TooLarge("The file", limit)
+            digest.update(chunk)
+            file.write(chunk)
+        file.seek(0)
+        yield Content(file, size, digest.hexdigest())
+
+
+def require_some(content: Content) -> None:
+    if not content.size:
+        raise invalid("file", "The file is empty.")
+
+
+def store(
+    tenant: str, uploader: str, name: str, content: Content, content_type: str | None, *, kept_for: UUID | None = None
+) -> File:
+    name = files.clean_name(name)
+    file = File(
+        tenant_id=tenant,
+        name=name,
+        size=content.size,
+        content_type=files.media_type(content_type, name),
+        sha256=content.sha256,
+        uploader=uploader,
+        check_at=database.now() + UNUSED_LASTS,
+        kept_for=kept_for,
+    )
+    storage.write(file, content.file)
+    return file

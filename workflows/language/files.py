@@ -1,0 +1,61 @@
+"""Files as values. Run data holds an object that describes a file, and the bytes are stored elsewhere."""
+
+import mimetypes
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from workflows.language.data import Json, JsonObject
+from workflows.language.problems import Invalid, Path, Problem
+
+KEYS = ("file", "name", "size", "content_type", "sha256")
+UNKNOWN_TYPE = "application/octet-stream"
+LONGEST_NAME = 255
+
+_KEY_SET = frozenset(KEYS)
+_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_MEDIA_TYPE = re.compile(r"[a-z0-9][\w!#$&^.+-]{0,126}/[a-z0-9][\w!#$&^.+-]{0,126}", re.ASCII)
+_SAYS_NOTHING = (UNKNOWN_TYPE, "binary/octet-stream", "application/x-www-form-urlencoded")  # the last is curl's default
+_INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")  # Unicode's categories
+
+
+def is_file(value: Json) -> bool:
+    """Whether a value claims to be a file. Only the store can tell whether it is one."""
+    return (
+        isinstance(value, dict)
+        and value.keys() == _KEY_SET
+        and isinstance(value["file"], str)
+        and bool(_ID.fullmatch(value["file"]))
+    )
+
+
+def within(value: Json, path: Path = ()) -> Iterator[tuple[Path, JsonObject]]:
+    """Yields the files at any depth of a value, with their paths."""
+    if is_file(value):
+        yield path, value
+    elif isinstance(value, dict | list | tuple):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from within(item, (*path, key))
+
+
+def may_hold_any(encoded: bytes) -> bool:
+    """A quick test of encoded JSON, which spares most data the walk of `within`."""
+    return b'"sha256"' in encoded
+
+
+def clean_name(name: str) -> str:
+    """A file's name without folders, and without the invisible characters that could disguise it."""
+    last = unicodedata.normalize("NFC", re.split(r"[/\\]", name)[-1])
+    name = "".join(each for each in last if unicodedata.category(each) not in _INVISIBLE).strip()
+    if not 0 < len(name) <= LONGEST_NAME:
+        raise Invalid(Problem("invalid", f"A file's name has 1 to {LONGEST_NAME} characters.", ("name",)))
+    return name
+
+
+def media_type(declared: str | None, name: str) -> str:
+    """The declared type without its parameters, or else the one that the name's extension stands for."""
+    kind = (declared or "").partition(";")[0].strip().lower()
+    if _MEDIA_TYPE.fullmatch(kind) and kind not in _SAYS_NOTHING:
+        return kind
+    guessed, compression = mimetypes.guess_type(f"/{name}")  # with the slash, no name is read as a `data:` URL
+    return guessed if guessed and not compression else UNKNOWN_TYPE
