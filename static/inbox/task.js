@@ -1,70 +1,119 @@
-// Saves the draft while a person types, and sends the form only once.
+// Saves the draft while a person types, holds on to what could not be saved, and sends the form only once.
 import { onKey } from "./keys.js";
 
 const PAUSE_MS = 800;
+const RETRY_MS = 5000;
+const PATIENCE_MS = 15000;
 const DOUBLE_CLICK_MS = 2000;
+const KEEPALIVE_BYTES = 60000; // a browser sends no more than 64 KiB for a page that is gone
 const taskForm = document.getElementById("task-form");
 const status = document.getElementById("saved");
+const warning = document.getElementById("unsaved");
 let timer = null;
 let saving = Promise.resolve();
+let [edits, savedEdits] = [0, 0];
 let sentAt = -Infinity;
+let cleared = false; // the next submit may go straight out
+let waiting = false; // a submit waits for the draft
 
-async function save({ leaving = false } = {}) {
-  const typed = [...new FormData(taskForm)].filter(([name]) => name !== "file");
-  const body = new URLSearchParams([...typed, ["do", "autosave"]]);
-  const reply = await fetch(taskForm.action, { method: "POST", body, keepalive: leaving }).catch(() => null);
-  if (status) status.textContent = reply?.status === 204 ? status.dataset.saved : status.dataset.failed;
+const isSaved = () => savedEdits === edits;
+const justSent = () => performance.now() - sentAt < DOUBLE_CLICK_MS;
+
+function draft() {
+  const typed = [...new FormData(taskForm)].filter(([, value]) => typeof value === "string");
+  return new URLSearchParams([...typed, ["do", "autosave"]]);
 }
 
-function stopWaiting() {
+// Resolves to whether the server could be reached.
+async function send(options = { signal: AbortSignal.timeout(PATIENCE_MS) }) {
+  if (isSaved()) return true;
+  const upTo = edits;
+  const request = { method: "POST", body: draft(), redirect: "manual", ...options };
+  const reply = await fetch(taskForm.action, request).catch(() => null);
+  const answer = reply?.ok && (await reply.json().catch(() => null));
+  warning.hidden = Boolean(answer);
+  if (answer) {
+    savedEdits = upTo;
+    taskForm.elements.shown.value = answer.shown;
+    if (status && isSaved()) status.textContent = status.dataset.saved;
+  } else {
+    saveIn(RETRY_MS);
+  }
+  return Boolean(reply) && reply.status < 502;
+}
+
+// One at a time, so that an older draft never overwrites a newer one.
+function save() {
   clearTimeout(timer);
-  timer = null;
+  return (saving = saving.then(() => send()));
+}
+
+function saveIn(delay) {
+  clearTimeout(timer);
+  timer = setTimeout(save, delay);
 }
 
 taskForm.addEventListener("input", ({ target }) => {
   if (!/^(data|comment)/.test(target.name)) return;
-  stopWaiting();
+  edits += 1;
+  sentAt = -Infinity;
   if (status) status.textContent = "";
-  timer = setTimeout(() => {
-    timer = null;
-    saving = saving.then(save); // one at a time, so that an older draft never overwrites a newer one
-  }, PAUSE_MS);
+  saveIn(PAUSE_MS);
 });
 
-// The server would refuse the whole form, with all that is typed in it.
-function droppedLargeFiles() {
+// The server would refuse the whole form, with all that is typed in it. It is told the names, to say what is missing.
+function leaveOutLargeFiles() {
   const picker = taskForm.elements.file;
-  const files = [...(picker?.files ?? [])];
-  if (!files.length) return false;
-  const large = files.find((file) => file.size > picker.dataset.each);
-  if (!large && files.reduce((sum, file) => sum + file.size, 0) <= picker.dataset.together) return false;
-  const notice = document.getElementById("too-large");
-  notice.textContent = large ? `${large.name} ${notice.dataset.one}` : notice.dataset.many;
-  notice.hidden = false;
-  const rest = new DataTransfer(); // the others stay chosen
-  for (const file of large ? files : []) if (file !== large) rest.items.add(file);
-  picker.files = rest.files;
-  picker.focus();
-  return true;
+  if (!picker?.files.length) return;
+  const kept = new DataTransfer();
+  let room = Number(picker.dataset.together);
+  for (const file of picker.files) {
+    const fault = file.size > picker.dataset.each ? "too_large" : file.size > room && "too_many";
+    if (fault) {
+      taskForm.append(Object.assign(document.createElement("input"), { type: "hidden", name: fault, value: file.name }));
+    } else {
+      kept.items.add(file);
+      room -= file.size;
+    }
+  }
+  picker.files = kept.files;
+}
+
+// The draft goes first. Without a connection the page then stays, where the browser would replace it with an error.
+async function submitOnceSaved(button) {
+  waiting = true;
+  const reached = await save();
+  await new Promise((resume) => setTimeout(resume)); // a form cannot be submitted during its own submit event
+  waiting = false;
+  cleared = reached;
+  if (reached) taskForm.requestSubmit(button);
+  cleared = false;
 }
 
 taskForm.addEventListener("submit", (event) => {
   // A browser sends a half-typed date as an empty one.
-  const unfinished = [...taskForm.elements].find((control) => control.validity?.badInput);
-  if (unfinished) {
+  const unfinished = [...taskForm.elements].find((control) => control.validity?.badInput && control.checkVisibility());
+  unfinished?.reportValidity();
+  if (unfinished || waiting || justSent()) {
     event.preventDefault();
-    unfinished.reportValidity();
-    return;
-  }
-  if (droppedLargeFiles()) {
+  } else if (isSaved() || cleared) {
+    leaveOutLargeFiles();
+    clearTimeout(timer);
+    sentAt = performance.now();
+  } else {
     event.preventDefault();
-    return;
+    submitOnceSaved(event.submitter);
   }
-  if (event.timeStamp - sentAt < DOUBLE_CLICK_MS) event.preventDefault();
-  else sentAt = event.timeStamp;
-  stopWaiting();
 });
 
-addEventListener("pagehide", () => timer && save({ leaving: true }));
+addEventListener("online", save);
+addEventListener("beforeunload", (event) => {
+  const atRisk = !isSaved() && (!warning.hidden || !navigator.onLine || draft().toString().length > KEEPALIVE_BYTES);
+  const hasFiles = [...taskForm.querySelectorAll("[type=file]")].some((picker) => picker.files.length);
+  if (justSent()) return;
+  if (atRisk || hasFiles) event.preventDefault();
+  else send({ keepalive: true }); // now, so that a reload finds it
+});
+addEventListener("pagehide", () => sentAt < 0 && send({ keepalive: true })); // a phone may skip `beforeunload`
 
 onKey("f", () => document.querySelector("#decision :is(input:not([type=hidden]), select, textarea, button)")?.focus());

@@ -13,16 +13,18 @@ from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.decorators.cache import never_cache
 
 from tasks_inbox.models import Preferences
 from tasks_inbox.staffing.calendars import time_zones
-from tasks_inbox.tasks.eligibility import Person
+from tasks_inbox.tasks.eligibility import Barred, Person
 from workflows.access import sessions
 from workflows.errors import NotFound
 from workflows.forms.numbers import NumberStyle
 from workflows.models import Access
+from workflows.web import once
 
 NUMBER_STYLES = {".": NumberStyle(".", ","), ",": NumberStyle(",", ".")}
 _ZONE_COOKIE = "stepwell_zone"  # the page's script sets it
@@ -52,7 +54,7 @@ class Visit:
 
 def browser_numbers(request: HttpRequest) -> NumberStyle:
     """The number style of the browser's locale. For an unknown one, no mark separates thousands."""
-    for language, _ in parse_accept_lang_header(request.headers.get("Accept-Language", ""))[:1]:
+    for language, _weight in parse_accept_lang_header(request.headers.get("Accept-Language", ""))[:1]:
         with suppress(ValueError, babel.UnknownLocaleError):
             locale = babel.Locale.parse(language, sep="-")
             decimal, group = get_decimal_symbol(locale), get_group_symbol(locale)
@@ -74,9 +76,16 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
         visit = Visit(request, Person(member), stored or Preferences(tenant_id=member.tenant_id, member=member))
         with timezone.override(visit.zone), translation.override(translation.get_language_from_request(request)):
             try:
-                return view(visit, **arguments)
+                response = view(visit, **arguments)
             except NotFound as error:
-                return visit.render("missing", 404, detail=error.message, typed=_typed(request))
+                barred, typed = isinstance(error, Barred), _typed(request)
+                response = visit.render(
+                    "missing", 403 if barred else 404, detail=error.message, barred=barred, typed=typed
+                )
+            if response.status_code >= 400 and request.POST.get("do") != "autosave":
+                # A reload sends the form again, and by then the reason for refusing it may be gone.
+                once.acted(response, request.get_full_path(), _("The form was refused before, and was not sent again."))
+            return response
 
     return serve
 

@@ -3,9 +3,9 @@
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date
 
 from django.utils import formats
@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from tasks_inbox.pages.wording import moment
 from workflows.forms.fields import humanize
 from workflows.forms.numbers import NumberStyle
+from workflows.forms.titles import Title
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.durations import parse_timestamp
 
@@ -27,7 +28,6 @@ class Layout:
     """Lays data out. Without `numbers`, names and values are shown exactly as they are written."""
 
     numbers: NumberStyle | None = None
-    labels: Mapping[str, str] = field(default_factory=dict)
     exact_text: Callable[[Json], str] = as_text
 
     def html(self, value: Json) -> SafeString:
@@ -59,8 +59,10 @@ class Layout:
         cells = ((kind, self.html(row[key]) if key in row else "") for key, kind in kinds.items())
         return _each('<td class="{}">{}</td>', cells)
 
-    def _label(self, key: str) -> str:
-        return self.labels.get(key) or (humanize(key) if self.numbers else self.exact_text(key))
+    def _label(self, key: str | Title) -> str:
+        if isinstance(key, Title):
+            return key.text
+        return humanize(key) if self.numbers else self.exact_text(key)
 
     def _text(self, value: Json) -> str:
         """Formats a value. Integers are not grouped, since one may be a year or a policy number."""

@@ -10,6 +10,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods
 
+from tasks_inbox.models import Absence
 from tasks_inbox.pages.base import NUMBER_STYLES, Visit, page
 from tasks_inbox.staffing import absences
 from tasks_inbox.staffing.calendars import time_zones
@@ -29,21 +30,21 @@ class _AbsenceForm(forms.Form):
         choices = [("", _("Choose a colleague")), *((other.username, other.username) for other in others)]
         self.fields["substitute"] = forms.ChoiceField(label=_("Substitute"), choices=choices)
 
-    def record(self) -> bool:
+    def record(self) -> Absence | None:
         """Records an absence of whole days, in the person's own time zone."""
         if not self.is_valid():
-            return False
+            return None
         person, asked = self.visit.person, self.cleaned_data
         start, last = (
             datetime.combine(asked[day], time(), timezone.get_current_timezone()) for day in ("start", "end")
         )
         try:
-            absences.record(person.member, person.name, asked["substitute"], start, last + timedelta(days=1))
+            return absences.arrange(person.member, person.name, asked["substitute"], start, last + timedelta(days=1))
         except Invalid as error:
             self.add_error(str(error.problems[0].path[0]), error.problems[0].message)
         except OverflowError:
             self.add_error("end", _("Enter a nearer date."))
-        return not self.errors
+        return None
 
 
 class _PreferencesForm(forms.Form):
@@ -68,8 +69,11 @@ def personal(visit: Visit) -> HttpResponse:
     coming = (
         absences.involving(member).filter(end__gt=visit.person.now).select_related("member__user", "substitute__user")
     )
-    if away.record():
+    if absence := away.record():
         messages.success(request, _("Your absence is recorded."))
+        if roles := absences.uncovered_roles(absence):
+            words = {"name": absence.substitute.username, "roles": ", ".join(roles)}
+            messages.warning(request, _("%(name)s cannot work your tasks for: %(roles)s.") % words)
     elif habits.is_valid():
         visit.preferences.timezone = habits.cleaned_data["timezone"]
         visit.preferences.decimal_mark = habits.cleaned_data["decimal_mark"]

@@ -63,7 +63,7 @@ class Selection:
 
     @property
     def is_narrowed(self) -> bool:
-        return bool(self.asked.keys() - {"tab", "order", "page"})
+        return bool(self.asked.keys() - {"tab", "order", "page", *(["only"] if self.tab == "done" else [])})
 
     def query(self, **changes: object) -> str:
         asked = {name: value for name, value in (self.asked | changes).items() if value}
@@ -71,11 +71,32 @@ class Selection:
 
     def tasks(self) -> QuerySet[Task]:
         order = ("-ended_at", "-id") if self.tab == "done" else _ORDERS[self.asked.get("order", "")]
-        return self._narrowed.filter(self._rule(self.tab)).order_by(*order)
+        return self._listed(self.tab).order_by(*order)
+
+    def elsewhere(self) -> list[tuple[str, QuerySet[Task]]]:
+        """What a search finds beyond this list, under headings, so that nobody must guess which list has a case."""
+        if "q" not in self.asked or self.page > 1:
+            return []
+        others = self._narrowed.filter(self.person.involved).exclude(id__in=self._listed(self.tab).values("id"))
+        return [
+            (str(_("Open tasks in other lists")), others.filter(IS_ACTIVE).order_by("-id")),
+            (str(_("Completed tasks")), others.filter(status="completed").order_by("-ended_at", "-id")),
+        ]
 
     def count(self, tab: str) -> int:
         """Counts the tasks, but stops at one more than `MOST_COUNTED`."""
-        return self._narrowed.filter(self._rule(tab)).values("id")[: MOST_COUNTED + 1].count()
+        return self._listed(tab).values("id")[: MOST_COUNTED + 1].count()
+
+    def _listed(self, tab: str) -> QuerySet[Task]:
+        """A tab's tasks. Done offers no filter for urgency, so none applies to it."""
+        midnight = timezone.localtime(self.person.now).replace(hour=0, minute=0, second=0, microsecond=0)
+        urgent = {
+            "high": Q(priority__gte=HIGH_PRIORITY),
+            "today": Q(due_at__lt=midnight + timedelta(days=1)),
+            "week": Q(due_at__lt=self.person.now + timedelta(days=7)),
+        }
+        tasks = self._narrowed.filter(self._rule(tab))
+        return tasks.filter(urgent[self.asked["only"]]) if "only" in self.asked and tab != "done" else tasks
 
     def _rule(self, tab: str) -> Q:
         person = self.person
@@ -97,8 +118,7 @@ class Selection:
         matching = tasks.alias(parts=parts).filter(
             Q(run__business_key__icontains=text) | Q(parts__icontains=text) | Q(title__icontains=text)
         )
-        listed = self._rule("teams") | self._rule("mine") | self._rule("done")
-        found = list(matching.filter(listed).values_list("id", flat=True)[: MOST_COUNTED + 1])
+        found = list(matching.filter(self.person.involved).values_list("id", flat=True)[: MOST_COUNTED + 1])
         return matching if len(found) > MOST_COUNTED else tasks.filter(id__in=found)
 
     @cached_property
@@ -107,12 +127,4 @@ class Selection:
         tasks = self._matching(asked["q"]) if "q" in asked else Task.objects.of(self.person.tenant)
         if "workflow" in asked:
             tasks = tasks.filter(workflow=asked["workflow"])
-        if "role" in asked:
-            tasks = tasks.filter(effective_roles__contains=[asked["role"]])
-        midnight = timezone.localtime(self.person.now).replace(hour=0, minute=0, second=0, microsecond=0)
-        urgent = {
-            "high": Q(priority__gte=HIGH_PRIORITY),
-            "today": Q(due_at__lt=midnight + timedelta(days=1)),
-            "week": Q(due_at__lt=self.person.now + timedelta(days=7)),
-        }
-        return tasks.filter(urgent[asked["only"]]) if "only" in asked else tasks
+        return tasks.filter(effective_roles__contains=[asked["role"]]) if "role" in asked else tasks

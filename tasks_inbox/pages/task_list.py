@@ -3,14 +3,14 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.db.models import Exists, OuterRef, Prefetch
+from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods
 
-from tasks_inbox.models import Draft
+from tasks_inbox.models import Draft, Task
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.selection import MOST_COUNTED, TABS, Selection
 from tasks_inbox.pages.wording import refusal
@@ -33,17 +33,27 @@ def task_list(visit: Visit) -> HttpResponse:
     person, selection = visit.person, Selection(visit.person, visit.request.GET)
     cases = Run.objects.of(person.tenant).only("business_key", "business_parts")
     drafts = Draft.objects.of(person.tenant).filter(member=person.member, task=OuterRef("id"))
-    tasks = selection.tasks().only(*_COLUMNS, *_COLUMNS_WHEN_DONE).prefetch_related(Prefetch("run", cases))
-    first = (selection.page - 1) * PAGE_SIZE
-    found = list(tasks.annotate(has_draft=Exists(drafts))[first : first + PAGE_SIZE + 1])
-    if not found and selection.page > 1:  # its last task has just been done
-        return redirect(visit.request.path + selection.query(page=None))
     workflows = Workflow.objects.of(person.tenant).exclude(status=WorkflowStatus.DRAFT).order_by("name", "slug")
     names = {slug: name or slug for slug, name in workflows.values_list("slug", "name")}
+    if chosen := selection.asked.get("workflow"):  # a filter that applies is always in view
+        names.setdefault(chosen, chosen)
+
+    def rows(tasks: QuerySet[Task], first: int = 0) -> list[tuple[Task, str]]:
+        """One more than a page holds, each with its workflow's name."""
+        tasks = tasks.only(*_COLUMNS, *_COLUMNS_WHEN_DONE).prefetch_related(Prefetch("run", cases))
+        listed = tasks.annotate(has_draft=Exists(drafts))[first : first + PAGE_SIZE + 1]
+        return [(task, names.get(task.workflow, task.workflow)) for task in listed]
+
+    found = rows(selection.tasks(), (selection.page - 1) * PAGE_SIZE)
+    if not found and selection.page > 1:  # its last task has just been done
+        return redirect(visit.request.path + selection.query(page=None))
+    elsewhere = [(heading, rows(tasks)) for heading, tasks in selection.elsewhere()]
     return visit.render(
         "list",
         selection=selection,
-        rows=[(task, names.get(task.workflow, task.workflow)) for task in found[:PAGE_SIZE]],
+        rows=found[:PAGE_SIZE],
+        elsewhere=[(heading, more[:PAGE_SIZE], len(more) > PAGE_SIZE) for heading, more in elsewhere if more],
+        roles=dict.fromkeys(filter(None, [*person.roles, selection.asked.get("role")])),
         workflows=names.items(),
         query=selection.query(),
         tabs=[(tab, label, selection.count(tab), selection.query(tab=tab, page=None)) for tab, label in TABS.items()],

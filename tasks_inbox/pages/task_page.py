@@ -1,18 +1,23 @@
-"""A task's page. It is one form, and every button first saves a draft, so no action loses what is typed."""
+"""A task's page. It is one form, and every button first saves a draft, so no action loses what is typed.
 
+Every button is answered with a redirect, also when it is refused, so a reload never presses it again.
+"""
+
+from collections.abc import Callable
 from uuid import UUID
 
 from django.contrib import messages
 from django.db import transaction
-from django.http import HttpResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
-from tasks_inbox.models import Draft, Task
+from tasks_inbox.models import Task
 from tasks_inbox.pages.base import Visit, page
+from tasks_inbox.pages.drafts import Typing
 from tasks_inbox.pages.layout import Layout, spelled_out
 from tasks_inbox.pages.selection import Selection
 from tasks_inbox.tasks import assignment, notes
@@ -34,24 +39,17 @@ _MOST_EARLIER_RUNS = 10
 @require_http_methods(["GET", "HEAD", "POST"])
 @page
 def task_page(visit: Visit, task_id: UUID) -> HttpResponse:
-    view, post = TaskPage(visit, task_id), visit.request.POST
+    view = TaskPage(visit, task_id)
     if visit.request.method != "POST":
         return view.show()
-    if "with_form" in post:
-        view.form.take(post)
-    view.comment = post.get("comment", view.comment).replace("\r\n", "\n")
-    view.save_draft()
+    view.typing.take(visit.request.POST)
+    view.typing.save()
     try:
         return view.submit()
     except Invalid as error:
-        return view.show(400, " ".join(problem.message for problem in error.problems))
+        return view.refuse(*(problem.message for problem in error.problems))
     except Refused as error:
-        view = TaskPage(visit, task_id)  # as the task now stands
-        view.save_draft()
-        if (view.task.completed_by, view.task.outcome) == (view.person.name, post.get("outcome")):  # a double click
-            return redirect(visit.request.get_full_path())
-        closed = _("This task was closed while you had it open, so your change was not made.")
-        return view.show(409, error.message if view.task.active else closed)
+        return TaskPage(visit, task_id).explain(error)  # as the task now stands
 
 
 @require_safe
@@ -67,28 +65,10 @@ class TaskPage:
         self.visit, self.request, self.person = visit, visit.request, visit.person
         self.task = visit.person.find(task_id)
         self.selection = Selection(visit.person, visit.request.GET)
-        self.form = TaskForm(self.task, visit.numbers)
-        self._drafts = Draft.objects.of(self.person.tenant).filter(task=self.task, member=self.person.member)
-        self.draft, self.comment = self._drafts.first(), ""
-        if self.draft:
-            self.form.take_draft(self.draft.typed)
-            self.comment = self.draft.typed["comment"]
+        self.typing = Typing(visit, self.task)
+        self.form = self.typing.form
 
-    def save_draft(self) -> None:
-        """Stores what is typed. It is kept on a task that someone else has closed, so that it can be copied."""
-        if self.task.completed_by == self.person.name or (self.form.typed == self.form.untouched and not self.comment):
-            self._drafts.delete()
-            self.draft = None
-            return
-        typed = {**self.form.as_draft(), "comment": self.comment}
-        self.draft, _ = Draft.objects.update_or_create(
-            {"typed": typed, "saved_at": self.person.now},
-            tenant_id=self.person.tenant,
-            task=self.task,
-            member=self.person.member,
-        )
-
-    def show(self, status: int = 200, refusal: str = "") -> HttpResponse:
+    def show(self) -> HttpResponse:
         person, task, numbers = self.person, self.task, self.visit.numbers
         may_complete = person.meets(person.may_complete, task)
         may_move = task.active and assignment.may_move(person, task)
@@ -96,10 +76,11 @@ class TaskPage:
         payload_is_input = task.approves and task.payload in (task.approves, task.approves["input"])
         has_payload = not payload_is_input and task.payload not in (None, "", {}, [])
         workflow = Workflow.objects.of(person.tenant).filter(slug=task.workflow)
+        if may_complete and (tried := self.request.GET.get("tried")):
+            self.form.data_for(tried)
         exact = Layout(exact_text=spelled_out)
         return self.visit.render(
             "task",
-            status,
             page=self,
             task=task,
             workflow=workflow.values_list("name", flat=True).first(),
@@ -121,7 +102,6 @@ class TaskPage:
             colleagues=may_move and [name for name in colleagues[:_MOST_COLLEAGUES] if name != task.assignee],
             may_add=notes.may_add(person, task),
             go_on=self.request.session.get(_OPEN_NEXT, False),
-            refusal=refusal,
         )
 
     def _decisions(self) -> list[tuple[Task, bool, str]]:
@@ -144,15 +124,34 @@ class TaskPage:
 
     def _entered(self, task: Task) -> str:
         numbers = self.visit.numbers
-        if not task.data:
-            return ""
-        form = TaskForm(task, numbers)
-        return Layout(numbers, form.labels()).html(form.titled(task.data))
+        return Layout(numbers).html(TaskForm(task, numbers).result()) if task.data else ""
+
+    def explain(self, error: Refused) -> HttpResponse:
+        """Says why a button did nothing. The page itself says who holds the task, or how it ended."""
+        if self.task.active:
+            is_shown = error.code == "not_eligible" and error.message == self.person.why_not(self.task)
+            return self.refuse(_("Your change was not made.") if is_shown else error.message)
+        self.typing.take(self.request.POST)
+        self.typing.save()
+        if self.typing.is_what_was_sent() and self.request.POST.get("outcome") == self.task.outcome:
+            return self._reload()
+        return self.refuse(_("This task was closed while you had it open, so your change was not made."))
+
+    def refuse(self, *reasons: str) -> HttpResponse:
+        for reason in reasons:
+            messages.error(self.request, reason)
+        return self._reload()
 
     def submit(self) -> HttpResponse:
         """Does what the pressed button asks for."""
         post = self.request.POST
-        self._attach_files()
+        if post.get("do") == "autosave":
+            return JsonResponse({"shown": self.typing.shown})
+        if left_out := self._attach_files():
+            undone = (
+                [] if post.get("do") in ("attach", "save") else [_("Nothing else was done. Press the button again.")]
+            )
+            return self.refuse(*left_out, *undone)
         if "outcome" in post:
             return self._complete(post["outcome"])
         if name := post.get("add_row"):
@@ -169,19 +168,17 @@ class TaskPage:
     def _do(self, action: str | None) -> HttpResponse:
         member, task = self.person.member, self.task
         match action:
-            case "autosave":
-                return HttpResponse(status=204)
             case "claim":
                 assignment.claim(member, task.id)
                 return self._reload()
             case "release":
-                assignment.release(member, task.id)
+                self._with_comment(lambda: assignment.release(member, task.id))
                 return self._leave(_("Returned to the pool: %(title)s") % {"title": task.title})
             case "hand_over":
                 name = self.request.POST.get("colleague", "")
                 if not name or not name.isprintable():
                     raise invalid("colleague", _("Choose whom to hand the task to."))
-                assignment.to_user(member, task.id, name)
+                self._with_comment(lambda: assignment.to_user(member, task.id, name))
                 return self._leave(_("Handed to %(name)s: %(title)s") % {"name": name, "title": task.title})
             case "comment":
                 self._post_comment()
@@ -194,36 +191,65 @@ class TaskPage:
                 messages.success(self.request, _("Your draft is saved. Only you can see it."))
                 return self._reload()
 
-    def _attach_files(self) -> None:
-        """Attaches the chosen files whichever button was pressed, since a browser forgets them on a new page."""
+    def _attach_files(self) -> list[str]:
+        """Attaches the chosen files whichever button was pressed, since a browser forgets them on a new page.
+
+        Each is taken or left by itself. Returns why for those that were left, here or by the page's script.
+        """
+        each, together, post = notes.size_limit().value, notes.page_limit().value, self.request.POST
+        too_large = _("It is larger than %(limit)s.") % {"limit": filesizeformat(each)}
+        too_many = _("Attach at most %(limit)s at a time.") % {"limit": filesizeformat(together)}
+        left = [(name, too_large) for name in post.getlist("too_large")]
+        left += [(name, too_many) for name in post.getlist("too_many")]
         for file in self.request.FILES.getlist("file"):
-            if (file.size or 0) > (limit := notes.size_limit().value):
-                words = {"name": file.name, "limit": filesizeformat(limit)}
-                raise invalid("file", _("%(name)s is larger than %(limit)s, so it was not attached.") % words)
-            notes.attach(self.person.member, self.task.id, file.name or "", file.read())
+            try:
+                if (file.size or 0) > each:
+                    raise invalid("file", too_large)
+                notes.attach(self.person.member, self.task.id, file.name or "", file.read())
+            except Invalid as error:
+                left.append((file.name or "", error.problems[0].message))
+            except Refused as error:
+                left.append((file.name or "", error.message))
+        return [_("%(name)s was not attached. %(why)s") % {"name": name, "why": why} for name, why in left]
 
     def _complete(self, outcome: str) -> HttpResponse:
         open_next = self.request.session[_OPEN_NEXT] = "go_on" in self.request.POST
         require_active(self.task)
+        if self.typing.form_is_stale or self.typing.comment_is_stale:
+            raise _stale()
         if (data := self.form.data_for(outcome)) is None:
-            return self.show(400)
-        with transaction.atomic():  # the loser of a race leaves no comment on a decision that was not made
-            if self.comment.strip():
-                self._post_comment()
-            complete(self.person.member, self.task.id, outcome, data)
+            return self._reload(tried=outcome)
+        self._with_comment(lambda: complete(self.person.member, self.task.id, outcome, data))
         words = {"title": self.task.title, "outcome": outcome_label(outcome)}
-        following = self.selection.tasks().filter(self.person.may_complete).first() if open_next else None
+        following = assignment.claim_next(self.person, self.selection.tasks()) if open_next else None
         return self._leave(_("Completed with “%(outcome)s”: %(title)s") % words, following)
 
-    def _post_comment(self) -> None:
-        notes.comment(self.person.member, self.task.id, self.comment)
-        self.comment = ""
-        self.save_draft()
+    @transaction.atomic
+    def _with_comment(self, leave: Callable[[], object]) -> None:
+        """Posts the typed comment along with an action that gives the task up. If that is refused, neither happens."""
+        if self.request.POST.get("comment", "").strip():
+            self._post_comment()
+        leave()
 
-    def _reload(self, anchor: str = "") -> HttpResponse:
-        return redirect(self.task.get_absolute_url() + self.selection.query() + (f"#{anchor}" if anchor else ""))
+    def _post_comment(self) -> None:
+        if self.typing.comment_is_stale:
+            raise _stale()
+        notes.comment(self.person.member, self.task.id, self.typing.comment)
+        self.typing.comment = ""
+        self.typing.save()
+
+    def _reload(self, anchor: str = "", **query: str) -> HttpResponse:
+        address = self.task.get_absolute_url() + self.selection.query(**query)
+        return redirect(address + (f"#{anchor}" if anchor else ""))
 
     def _leave(self, message: str, following: Task | None = None) -> HttpResponse:
         """Redirects to the following task, or else to the list."""
         messages.success(self.request, message)
         return redirect((following.get_absolute_url() if following else reverse("inbox:list")) + self.selection.query())
+
+
+def _stale() -> Refused:
+    return Refused(
+        "stale_page",
+        _("Your draft or the task changed while this page was open, so nothing was sent. Check it, and press again."),
+    )

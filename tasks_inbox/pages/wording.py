@@ -1,11 +1,11 @@
 """What has happened to a task, in sentences, with times in the reader's zone."""
 
-from datetime import datetime
+from datetime import datetime, time, timedelta
 
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
-from tasks_inbox.models import Task, TaskEvent
+from tasks_inbox.models import Absence, Task, TaskEvent
 from workflows.errors import Refused
 from workflows.forms.fields import outcome_label
 
@@ -16,6 +16,23 @@ def moment(at: datetime) -> str:
     except OverflowError:  # a due date like 9999-12-31 stands for "never"
         return at.isoformat()
     return formats.date_format(at, _("j M Y, H:i"))
+
+
+def start_of(absence: Absence) -> str:
+    return _whole_day(absence.start, timedelta()) or moment(absence.start)
+
+
+def end_of(absence: Absence) -> str:
+    """The last day, if it ends at midnight."""
+    return _whole_day(absence.end, timedelta(days=1)) or moment(absence.end)
+
+
+def _whole_day(at: datetime, earlier: timedelta) -> str | None:
+    try:
+        local = timezone.localtime(at)
+        return formats.date_format(local.date() - earlier, _("j M Y")) if local.time() == time() else None
+    except OverflowError:
+        return None
 
 
 def acting(name: str | None, on_behalf_of: str | None) -> str:

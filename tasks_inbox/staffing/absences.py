@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from tasks_inbox.models import Absence
 from tasks_inbox.tasks.eligibility import active_members
 from workflows.access import audit, usernames
+from workflows.db import database
 from workflows.errors import Forbidden, invalid
 from workflows.language.data import timestamp_text
 from workflows.models import Access, Member
@@ -37,6 +38,33 @@ def record(by: Member, username: str, substitute: str, start: datetime, end: dat
     )
     _audit(by, "absence.recorded", absence)
     return absence
+
+
+@transaction.atomic
+def arrange(by: Member, username: str, substitute: str, start: datetime, end: datetime) -> Absence:
+    """Records an absence that a person has entered, unless it would give no cover that there is not already.
+
+    The API takes those too, since a program that mirrors another system sends what that system has.
+    """
+    database.lock_name("absence", by.tenant_id, username)
+    absence = record(by, username, substitute, start, end)
+    words = {"name": absence.substitute.username, "roles": ", ".join(lacking := uncovered_roles(absence))}
+    if end <= database.now():
+        raise invalid("end", _("This absence is already over."))
+    if lacking and len(lacking) == len(absence.member.roles):
+        message = _("%(name)s has none of your roles (%(roles)s), and so could not work your tasks.") % words
+        raise invalid("substitute", f"{message} {_('Choose someone else, or ask an operator to record it.')}")
+    earlier = Absence.objects.of(by.tenant_id).filter(member=absence.member, substitute=absence.substitute)
+    if earlier.filter(start__lte=start, end__gte=end, by_operator__gte=absence.by_operator).exclude(id=absence.id):
+        raise invalid("start", _("%(name)s is already recorded as the substitute for this time.") % words)
+    return absence
+
+
+def uncovered_roles(absence: Absence) -> list[str]:
+    """The absent member's roles whose tasks the substitute cannot work."""
+    return (
+        [] if absence.by_operator else [role for role in absence.member.roles if role not in absence.substitute.roles]
+    )
 
 
 @transaction.atomic

@@ -1,17 +1,22 @@
 """Moving a task between people and roles."""
 
+from contextlib import suppress
 from datetime import datetime
 from uuid import UUID
 
+from django.db import transaction
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
-from tasks_inbox.models import Task
+from tasks_inbox.models import Draft, Task
 from tasks_inbox.tasks import history, mail
 from tasks_inbox.tasks.eligibility import Person, obstacle
 from tasks_inbox.tasks.locking import active_task
 from workflows.access import usernames
 from workflows.errors import BadRequest, Forbidden, Refused
-from workflows.models import Member
+from workflows.models import Member, Run
+
+_MOST_TRIED = 20  # tasks that colleagues take at the same moment
 
 
 def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
@@ -22,6 +27,24 @@ def claim(member: Member, task_id: UUID, reason: str | None = None) -> bool:
         if task.assignee not in (None, person.name):
             raise Refused("task_assigned", _("%(name)s has already taken this task.") % {"name": task.assignee})
         return hand(task, person.name, person.name, person.now, reason)
+
+
+@transaction.atomic
+def claim_next(person: Person, tasks: QuerySet[Task]) -> Task | None:
+    """The first of the tasks that the person may complete, claimed for them if it was in the pool.
+
+    It passes over one that a colleague has begun to fill in. It waits for no run's lock, since the caller may hold one.
+    """
+    others = Draft.objects.of(person.tenant).filter(task=OuterRef("id")).exclude(member=person.member)
+    free = Run.objects.of(person.tenant).select_for_update(no_key=True, skip_locked=True).values("id")
+    for task in tasks.filter(person.may_complete).exclude(Exists(others), assignee=None)[:_MOST_TRIED]:
+        if task.assignee:
+            return task
+        with suppress(Refused):
+            if free.filter(id=task.run_id).first():
+                claim(person.member, task.id)
+                return task
+    return None
 
 
 def to_user(member: Member, task_id: UUID, username: str, reason: str | None = None) -> None:

@@ -62,7 +62,7 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
         task: Task = _one(id=task_id, **Anyone.values(person))[0]
         if not vars(task)["theirs"]:
             task = person.find(task_id)
-            if task.ended_at and task.completed_by == person.name and _repeats(task, outcome, data):
+            if task.ended_at and task.completed_by == person.name and repeats(task, outcome, data):
                 same_time = Task.objects.of(task.tenant_id).filter(run=task.run_id, created_at=task.ended_at)
                 return Completed(task, person, list(same_time.values_list("id", flat=True)))
             require_active(task)
@@ -102,7 +102,7 @@ def accept(task: Task, outcome: str | None, data: JsonObject, *, narrow: bool = 
     return outcome, task_data.accept(forms, task.defaults, data, narrow=narrow)
 
 
-def _repeats(task: Task, outcome: str | None, data: JsonObject) -> bool:
+def repeats(task: Task, outcome: str | None, data: JsonObject) -> bool:
     with suppress(Invalid):
         again = accept(task, outcome, data)
         return json.dumps(again, sort_keys=True) == json.dumps((task.outcome, task.data), sort_keys=True)

@@ -32,6 +32,10 @@ from workflows.language.problems import printable
 from workflows.models import Access, Member
 
 
+class Barred(NotFound):
+    """The task would be this person's to work, but for the four-eyes rule."""
+
+
 class Person:
     """A member at a given time, which decides whose absences they cover."""
 
@@ -87,6 +91,11 @@ class Person:
     def find(self, task_id: UUID) -> Task:
         if task := self.visible().filter(id=task_id).first():
             return task
+        names = [self.name, *(absence.member.username for absence in self.covers)]
+        barred = (self.has_role & Q(excluded__contains=[self.name])) | Q(assignee__in=names, excluded__overlap=names)
+        for task in Task.objects.of(self.tenant).filter(barred, id=task_id):
+            if self.name in task.excluded or task.assignee in task.excluded:
+                raise Barred(self.why_not(task))
         raise NotFound(_("There is no such task, or it is not one of yours."))
 
     def meets(self, rule: Q, task: Task) -> bool:

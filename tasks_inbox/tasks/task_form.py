@@ -1,5 +1,6 @@
 """A task's whole form: the fields for every outcome, and a section for each outcome that asks for more."""
 
+import hashlib
 from dataclasses import asdict, dataclass, replace
 
 from django.http import QueryDict
@@ -7,11 +8,11 @@ from django.http import QueryDict
 from tasks_inbox.models import Task
 from tasks_inbox.tasks import complete
 from workflows.errors import Invalid
-from workflows.forms import fields, typed
+from workflows.forms import fields, titles, typed
 from workflows.forms.controls import Control
 from workflows.forms.numbers import NumberStyle
 from workflows.forms.reading import Reading
-from workflows.language.data import Json, JsonObject
+from workflows.language.data import Json, JsonObject, encode
 
 _STYLES = [NumberStyle(decimal, group) for decimal, group in (".,", ",.", ". ", ", ")]
 
@@ -42,22 +43,50 @@ class TaskForm:
     def take(self, post: QueryDict) -> None:
         """Reads a posted form. It names the number style that it used, which may since have changed in another tab."""
         written = next((style for style in _STYLES if style.example == post.get("numbers")), self.numbers)
-        self._carry({part.name: typed.posted(part.field, part.name, post, written) for part in self._sections}, written)
+        sections = {part.name: typed.posted(part.field, part.name, post, written) for part in self._sections}
+        self.take_draft({"form": sections, "numbers": asdict(written)})
 
     def as_draft(self) -> JsonObject:
-        return {"form": self.typed, "numbers": asdict(self.numbers), "outcomes": self.task.outcomes}
+        return {"form": self.typed, "numbers": asdict(self.numbers), "outcomes": self.task.outcomes, "of": self._digest}
 
     def take_draft(self, draft: JsonObject) -> None:
-        """Loads a draft. A migration may since have changed the form, and moved a field to another section."""
+        self.typed = self._carried(draft, self.untouched)
+
+    def posted_on(self, shown: JsonObject, post: QueryDict) -> JsonObject:
+        """What was posted, as a draft, from a page that showed the draft `shown` in the form as it was then."""
+        written, sections = NumberStyle(**shown["numbers"]), {}
+        outcomes = {f"data{place}": outcome for place, outcome in enumerate(shown["outcomes"])}
+        for name, keys in shown["form"].items():
+            own_last = sorted(self._sections, key=lambda part: part.outcome == outcomes.get(name))
+            known = {child.key: child for part in own_last for child in part.field.children}
+            group = replace(self._sections[0].field, children=[known[key] for key in keys if key in known])
+            sections[name] = typed.posted(group, name, post, written)
+        return {"form": sections}
+
+    def take_changes(self, before: JsonObject, after: JsonObject) -> bool:
+        """Takes what differs between two drafts. Returns whether the form is then just what `after` shows."""
+        changes = after | {"form": typed.changes(before["form"], after["form"])}
+        self.typed = self._carried(changes, self.typed)
+        as_shown = self._carried(changes, self._carried(before, self.untouched))
+        return bool(self.typed == as_shown and before["of"] == self._digest)
+
+    @property
+    def _digest(self) -> str:
+        task = self.task
+        asked = [task.form, task.outcome_forms, task.outcomes, task.defaults, task.payload]
+        return hashlib.sha256(encode(asked)).hexdigest()
+
+    def _carried(self, draft: JsonObject, onto: JsonObject) -> JsonObject:
+        """Lays a draft over `onto`. A migration may have changed the form, and moved a field to another section."""
         old, outcomes = draft["form"], draft.get("outcomes", self.task.outcomes)
         by_outcome = {outcome: old.get(f"data{place}", {}) for place, outcome in enumerate(outcomes)}
         anywhere = {key: each for section in reversed(old.values()) for key, each in section.items()}
-        sections = {part.name: anywhere | by_outcome.get(part.outcome, {}) for part in self._sections}
-        self._carry(sections, NumberStyle(**draft["numbers"]) if "numbers" in draft else self.numbers)
-
-    def _carry(self, sections: JsonObject, written: NumberStyle) -> None:
-        self.typed = {
-            part.name: typed.carried(part.field, sections[part.name], written, self.numbers) for part in self._sections
+        written = NumberStyle(**draft["numbers"]) if "numbers" in draft else self.numbers
+        return {
+            part.name: typed.carried(
+                part.field, anywhere | by_outcome.get(part.outcome, {}), written, self.numbers, onto[part.name]
+            )
+            for part in self._sections
         }
 
     def data_for(self, outcome: str) -> JsonObject | None:
@@ -84,19 +113,21 @@ class TaskForm:
     def faulty(self) -> list[Control]:
         return [control for _, section in self.controls() for control in section.faulty()]
 
-    def labels(self) -> dict[str, str]:
-        """The fields' labels by key, at any depth. Of two fields with one key, the outer one wins."""
-        found = [child for part in self._sections for child in part.field.children]
-        for field in found:
-            found += field.children
-        return {field.key: field.label for field in reversed(found)}
+    @property
+    def has_fields(self) -> bool:
+        return any(part.field.children for part in self._sections)
 
-    def titled(self, data: JsonObject) -> Json:
-        """The data with each choice replaced by the title that the person saw."""
-        for part in self._sections:
-            data = typed.titled(part.field, data)
-        return data
+    def holds_the_result(self) -> bool:
+        """Whether what is typed gives the data that the task was completed with."""
+        outcome = self.task.outcome or ""
+        return (data := self.data_for(outcome)) is not None and complete.repeats(self.task, outcome, data)
 
-    def readable(self) -> JsonObject:
-        parts = (typed.readable(part.field, self.typed[part.name]) for part in self._sections)
+    def result(self) -> Json:
+        """The completed task's data, under the titles that the person saw."""
+        parts = [part.field for part in self._sections if part.outcome in (None, self.task.outcome)]
+        whole = replace(parts[0], children=[child for part in parts for child in part.children])
+        return titles.of_value(whole, self.task.data)
+
+    def readable(self) -> Json:
+        parts = (titles.of_typing(part.field, self.typed[part.name]) for part in self._sections)
         return {label: value for part in parts for label, value in part.items()}

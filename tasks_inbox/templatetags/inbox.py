@@ -2,10 +2,10 @@
 
 from datetime import datetime, timedelta
 
+from babel.dates import format_timedelta
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.timesince import timesince
 from django.utils.translation import gettext as _
 
 from tasks_inbox.pages import wording
@@ -18,6 +18,8 @@ _NEAR = timedelta(days=14)
 register = template.Library()
 for words in (wording.moment, outcome_label, wording.acting, wording.ending, wording.sentence, wording.remark):
     register.filter(words)
+for edge in (wording.start_of, wording.end_of):
+    register.filter(edge)
 
 
 @register.filter
@@ -28,7 +30,8 @@ def relative(at: datetime, now: datetime) -> SafeString:
     elif abs(at - now) < timedelta(minutes=1):
         text = _("in a moment") if at > now else _("just now")
     else:
-        length = timesince(min(at, now), max(at, now), depth=1)
+        # A unit is used from three of it on, so that rounding never changes much.
+        length = format_timedelta(at - now, granularity="minute", threshold=3, locale="en")
         text = (_("in %(length)s") if at > now else _("%(length)s ago")) % {"length": length}
     return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), wording.moment(at), text)
 

@@ -51,7 +51,7 @@ def test_files_are_limited_in_size_and_number(api, ann, settings, monkeypatch):
     assert (refused.status_code, "STEPWELL_MAX_ATTACHMENT_BYTES" in refused.json()["detail"]) == (413, True)
     assert ann.refusal("POST", address, b"x") == ann.refusal("POST", f"{address}?name=a") == (400, "invalid_input")
     sent = {"outcome": "done", "comment": "See the scan", "file": SimpleUploadedFile("scan.pdf", b"x" * 11)}
-    page = ann.pages().post(f"/inbox/tasks/{task}/", sent).text
-    assert ("scan.pdf is larger than" in page, "See the scan" in page, api.list(address)) == (True, True, [])
+    page = ann.pages().post(f"/inbox/tasks/{task}/", sent, follow=True).text
+    assert ("scan.pdf was not attached" in page, "See the scan" in page, api.list(address)) == (True, True, [])
     assert ann.post(f"{address}?name=a", b"x" * 10)["size"] == 10
     assert ann.refusal("POST", f"{address}?name=b", b"x") == (409, "too_many_attachments")

@@ -109,7 +109,7 @@ def test_a_draft_is_private_survives_every_button_and_goes_with_the_completion(a
     address, pages = f"/inbox/tasks/{task}/", ann.pages()
     buttons = [{"do": name} for name in ("save", "claim", "comment", "attach", "hand_over", "release", "nonsense")]
     for number, button in enumerate([*buttons, {"add_row": "data.lines"}, {"outcome": "reject"}, {"outcome": "x"}]):
-        assert pages.post(address, {**FILLED, "data.note": f"thought {number}", **button}).status_code in (302, 400)
+        assert pages.post(address, {**FILLED, "data.note": f"thought {number}", **button}).status_code == 302
         assert f"thought {number}" in pages.get(address).text
     assert "thought" not in bob.pages().get(address).text
     pages.post(address, {**FILLED, "outcome": "approve", "comment": "Paid today"})
@@ -127,8 +127,7 @@ def test_the_typing_comes_back_when_the_task_was_taken_or_moved_away(api, ann, b
     task = api.task(api.run(ASSESSMENT, claim="C"), "assess")
     sent = (f"/inbox/tasks/{task}/", {**FILLED, "data.note": "An hour's work", "outcome": "approve"})
     bob.post(f"/tasks/{task}/assign")
-    reply = ann.pages().post(*sent)
-    assert reply.status_code == 409
+    reply = ann.pages().post(*sent, follow=True)
     assert all(text in words(reply) for text in (f"assigned to {bob.name}", "Note An hour's work"))
     api.post(f"/tasks/{task}/assign", {"roles": ["fraud"]})
     reply = ann.pages().post(*sent)

@@ -73,19 +73,29 @@ def posted(field: Field, name: str, post: QueryDict, numbers: NumberStyle) -> Ty
     return times.entered(field.kind, text, str(post.get(name + ":was", ""))) if field.kind in times.KINDS else text
 
 
-def carried(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle) -> Typed:
-    """Adapts earlier input to the form as it is now. Its fields or the person's number style may have changed."""
+def changes(before: Typed, after: Typed) -> Typed:
+    """`after`, with None for each control or list that is as it was. What `before` lacks is left out."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return {key: changes(before[key], each) for key, each in after.items() if key in before}
+    return None if after == before else after
+
+
+def carried(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle, onto: Typed) -> Typed:
+    """Adapts earlier input to the form as it is now. Its fields or the person's number style may have changed.
+
+    Where the input has nothing for a field, that keeps what it has in `onto`.
+    """
     shape = {"group": dict, "rows": list, "choices": list}.get(field.kind, str)
     if not isinstance(old, shape) or (field.read_only and not field.in_row):
-        return prefilled(field, numbers)
-    return _carried_over(field, old, before, numbers)
+        return onto
+    return _carried_over(field, old, before, numbers, onto)
 
 
-def _carried_over(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle) -> Typed:
+def _carried_over(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle, onto: Typed) -> Typed:
     if field.kind == "group":
-        return {child.key: carried(child, old.get(child.key), before, numbers) for child in field.children}
+        return {each.key: carried(each, old.get(each.key), before, numbers, onto[each.key]) for each in field.children}
     if field.kind == "rows":
-        return [carried(field.row, row, before, numbers) for row in old]
+        return [carried(field.row, row, before, numbers, prefilled(field.row, numbers)) for row in old]
     if field.kind == "choices":
         return [text for text in old if isinstance(text, str)]
     if field.kind in ("number", "integer") and before != numbers:
@@ -120,26 +130,3 @@ def is_blank(typed: Typed) -> bool:
     if isinstance(typed, str):
         return not typed.strip()
     return all(map(is_blank, typed.values() if isinstance(typed, dict) else typed))
-
-
-def readable(field: Field, typed: Typed) -> Json:
-    """The input under its fields' labels, for a page that no longer shows the form."""
-    if field.kind == "group":
-        filled = [child for child in field.children if not is_blank(typed[child.key])]
-        return {child.label: readable(child, typed[child.key]) for child in filled}
-    if field.kind == "rows":
-        return [readable(field.row, row) for row in typed if not is_blank(row)]
-    if field.kind in ("choice", "choices"):
-        chosen = typed if field.kind == "choices" else [typed]
-        return ", ".join(label for value, label in field.options if option_text(value) in chosen)
-    if field.kind in times.KINDS:
-        return times.shown(field.kind, typed)
-    return True if field.kind == "checkbox" else typed
-
-
-def titled(field: Field, value: Json) -> Json:
-    if field.kind == "group" and isinstance(value, dict):
-        return value | {child.key: titled(child, value[child.key]) for child in field.children if child.key in value}
-    if field.kind in ("rows", "choices") and isinstance(value, list):
-        return [titled(field.row if field.kind == "rows" else field, item) for item in value]
-    return next((label for option, label in field.options if option_text(option) == option_text(value)), value)

@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext as _
 
+from workflows.forms import examples
 from workflows.forms.fields import Field, humanize
 from workflows.forms.numbers import NumberStyle
 from workflows.language.problems import Path, Problem
@@ -47,13 +48,19 @@ def _bounded(code: str, field: Field, numbers: NumberStyle) -> str | None:
     return words and words % {"bound": numbers.write(bound)}
 
 
+def _how_to_write(field: Field) -> str:
+    rules = field.rules
+    pattern, given = rules.get("pattern"), next((each for each in rules.get("examples", ()) if each), None)
+    if example := given or (examples.of_pattern(pattern) if pattern else _EXAMPLES.get(rules.get("format", ""))):
+        return _("Write it like %(example)s.") % {"example": example}
+    return _("It must match %(pattern)s.") % {"pattern": pattern} if pattern else ""
+
+
 def _plain(code: str, field: Field) -> str | None:
-    examples = field.rules.get("examples") or [_EXAMPLES.get(field.rules.get("format", ""))]
     if (code, field.kind) == ("format", "email"):
         return _("Enter an e-mail address, like name@example.com.")
     if code in ("format", "pattern"):
-        like = _(" Write it like %(example)s.") % {"example": examples[0]} if isinstance(examples[0], str) else ""
-        return _("This is not in the expected format.") + like
+        return " ".join(filter(None, (_("This is not in the expected format."), _how_to_write(field))))
     if (code, field.kind) == ("const", "checkbox") and field.rules.get("const") is True:
         return _("Tick this box to go on.")
     if code in ("enum", "const", "not", "falseSchema") or (code in ("anyOf", "oneOf") and field.options):

@@ -29,7 +29,7 @@ def repeatable(view: _View) -> _View:
 
 
 def acted(response: HttpResponse, go_to: str, warning: str) -> HttpResponse:
-    """Marks a response that shows a secret, and so cannot redirect, as having acted. A repeat gets the warning."""
+    """Marks a response that cannot redirect, such as one with a secret, as having acted. A repeat gets the warning."""
     vars(response)["on_repeat"] = {"location": go_to, "warning": warning}
     return response
 
@@ -73,9 +73,11 @@ def _key(request: HttpRequest) -> str:
 def _has_failed(request: HttpRequest, earlier: int) -> bool:
     """Whether the view added an error message. No reply is stored then, so a repeat shows the error too."""
     said: Any = messages.get_messages(request)
-    failed = any(message.level >= messages.ERROR for message in list(said)[earlier:])
+    added = list(said)[earlier:]
     said.used = False
-    return failed
+    for message in added:  # Django resolves a lazy translation only in a message that nobody has looked at
+        message.message = str(message.message)
+    return any(message.level >= messages.ERROR for message in added)
 
 
 def _on_repeat(response: HttpResponse) -> Json:

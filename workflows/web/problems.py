@@ -45,7 +45,8 @@ def handle(error: Exception, context: Mapping[str, Any]) -> JsonResponse | None:
             error.problems,
         )
     if isinstance(error, Refused):
-        return problem(_STATUSES.get(type(error), 409), error.code, error.message)
+        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
+        return problem(status, error.code, error.message)
     if isinstance(error, Http404):
         return problem(404, "not_found", f"There is nothing at {context['request'].path}.")
     if isinstance(error, exceptions.APIException):

@@ -1,0 +1,74 @@
+"""One person's draft of one task: the form and the comment, as they typed them.
+
+A page carries what it showed when it was drawn or last saved. Only what differs from that is written to the draft, so a
+page that has been open for a while erases nothing that was typed elsewhere.
+"""
+
+from django.core import signing
+from django.http import QueryDict
+
+from tasks_inbox.models import Draft, Task
+from tasks_inbox.pages.base import Visit
+from tasks_inbox.tasks.task_form import TaskForm
+from workflows.language.data import JsonObject
+
+
+class Typing:
+    def __init__(self, visit: Visit, task: Task) -> None:
+        self.person, self.task = visit.person, task
+        self.form, self.comment = TaskForm(task, visit.numbers), ""
+        self.form_is_stale = self.comment_is_stale = False  # the posted page did not show it as it now is
+        self._posted: JsonObject | None = None
+        self._signer = signing.Signer(salt=f"draft {task.id} {self.person.member.pk}")
+        self._drafts = Draft.objects.of(self.person.tenant).filter(task=task, member=self.person.member)
+        self.draft = self._drafts.first()
+        if self.draft:
+            self.form.take_draft(self.draft.typed)
+            self.comment = self.draft.typed["comment"]
+
+    @property
+    def shown(self) -> str:
+        """What the page shows, for it to send back."""
+        return self._signer.sign_object(self._posted or self._whole(), compress=True)
+
+    def take(self, post: QueryDict) -> None:
+        """Adds what was changed on a posted page. A closed task takes all of the page, to show what was not sent."""
+        before = self._read(post.get("shown", "")) if self.task.active else None
+        comment = post.get("comment", self.comment).replace("\r\n", "\n")
+        if before is None:
+            self.comment = comment
+            if "with_form" in post:
+                self.form.take(post)
+            return
+        self._posted = before | {"comment": comment}
+        if comment != before["comment"]:
+            self.comment = comment
+        self.comment_is_stale = self.comment != comment
+        if "with_form" in post:
+            self._posted |= self.form.posted_on(before, post)
+            self.form_is_stale = not self.form.take_changes(before, self._posted)
+
+    def save(self) -> None:
+        """Stores what is typed. It is kept on a closed task too, so that it can be copied."""
+        if not self.comment and (self.form.typed == self.form.untouched or self.is_what_was_sent()):
+            self._drafts.delete()
+            return
+        Draft.objects.update_or_create(
+            {"typed": self._whole(), "saved_at": self.person.now},
+            tenant_id=self.person.tenant,
+            task=self.task,
+            member=self.person.member,
+        )
+
+    def is_what_was_sent(self) -> bool:
+        """Whether this person has completed the task with just this."""
+        return self.task.completed_by == self.person.name and not self.comment and self.form.holds_the_result()
+
+    def _whole(self) -> JsonObject:
+        return self.form.as_draft() | {"comment": self.comment}
+
+    def _read(self, shown: str) -> JsonObject | None:
+        try:
+            return dict(self._signer.unsign_object(shown))
+        except signing.BadSignature:
+            return None
