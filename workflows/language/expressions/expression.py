@@ -63,12 +63,11 @@ class Expression:
     reads: frozenset[Read]
     _keys: _Keys
     _metering: Metering
-    _plain: Program | None  # if its cost is in proportion to its variables
 
     @property
     def size(self) -> int:
         """A measure of the time that the expression takes to compile, and of the memory that it then takes."""
-        return 20 + len(self.source) + self._metering.payments * (10 if self._plain else 100)
+        return 20 + len(self.source) + self._metering.payments * (100 if self._metering.passes is None else 10)
 
     def needed(self, scope: Scope) -> JsonObject:
         """As much of the variables as the expression reads."""
@@ -89,7 +88,7 @@ class Expression:
     def _run(self, variables: JsonObject, meter: Meter) -> Any:
         weight, passes = cost.weight(variables), self._metering.passes
         meter.spend(self._metering.fixed + weight)
-        if self._plain and passes is not None and weight * passes <= _UNMETERED:
+        if passes is not None and weight * passes <= _UNMETERED:
             meter.spend(weight * (passes + 2))
             return library.run(self._plain, variables)
         try:
@@ -99,6 +98,11 @@ class Expression:
             value = library.run(self._spilled[0], variables)
         meter.spend(2 * cost.weight(value))
         return value
+
+    @cached_property
+    def _plain(self) -> Program:
+        """For an expression whose cost is in proportion to its variables."""
+        return _runtime.load(Rewriter(self.tree, _parse_template).root)
 
     @cached_property
     def _metered(self) -> Program:
@@ -229,7 +233,7 @@ _runtime = library.Runtime(_call, _is_open, _pay)
 
 @lru_cache(maxsize=1_000)
 def _parse_template(source: str) -> tree.Node:
-    return _runtime.compile(source)[0]
+    return _runtime.parse(source)
 
 
 def compile_expression(source: str) -> Expression:
@@ -243,20 +247,18 @@ def compile_expression(source: str) -> Expression:
 )
 def _compile(source: str) -> Expression:
     try:
-        return _build(source, *_runtime.compile(source))
+        return _build(source, _runtime.parse(source))
     except CelError as error:
         raise ExpressionError(f"`{printable(source, 200)}` does not compile: {printable(str(error), 300)}.") from None
 
 
-def _build(source: str, root: tree.Node, program: Program) -> Expression:
+def _build(source: str, root: tree.Node) -> Expression:
     vetting.vet(root)
     metering = Metering(root, _parse_template, ARITIES.keys() - NATIVE_ARITIES.keys())
-    plain = metering.passes is not None
-    if plain and (rewritten := Rewriter(root, _parse_template).root) != root:
-        program = _runtime.load(rewritten)
     found = frozenset(reads(root))
-    expression = Expression(source, root, found, _keys(found), metering, program if plain else None)
-    _ = plain or root.depth <= _SHALLOW or expression._metered  # one that nests too deeply is refused now
+    expression = Expression(source, root, found, _keys(found), metering)
+    if root.depth > _SHALLOW:  # one that nests too deeply is refused now. The others are loaded on first use.
+        _ = expression._metered if metering.passes is None else expression._plain
     return expression
 
 
@@ -267,7 +269,7 @@ def compile_counted(source: str, name: str) -> Counted | None:
         found = Counting(compile_expression(source).tree, name, _parse_template)
         if not (found.counts and found.is_whole):
             return None
-        rest, *counts = (_build(source, root, _runtime.load(root)) for root in (found.rest, *found.counts))
+        rest, *counts = (_build(source, root) for root in (found.rest, *found.counts))
     except (CelError, ExpressionError):
         return None
     return Counted(counts, rest)

@@ -75,12 +75,12 @@ class Runtime:
             ]
         )
 
-    def compile(self, source: str) -> tuple[Node, Program]:
+    def parse(self, source: str) -> Node:
         try:
             program = self._env.compile(source, disable_check=True)
         except RuntimeError as error:
             raise CelError(_complaints(error)[0]) from None
-        return tree.decode(program.serialize()), program
+        return tree.decode(program.serialize())
 
     def load(self, root: Node) -> Program:
         try:
