@@ -160,7 +160,20 @@ def test_tools_share_a_few_connections_without_an_idle_limit_and_stop_no_other_c
     eventually(lambda: not database.execute(holders))
 
 
-def test_a_result_and_an_errors_details_may_hold_what_pickle_refuses(api, worker, call):
+def test_a_row_of_calls_goes_on_past_one_that_fails_and_one_that_is_built_in(api, service, worker, call):
+    tools = ["bad.pid", "bad.pid", "bad.crash", "bad.pid", None, "bad.pid", "bad.pid"]
+    steps = [({"kind": "call", "tool": tool} if tool else PAY) | {"id": f"s{n}"} for n, tool in enumerate(tools)]
+    steps[2] |= {"action_class": "read", "retry": {"max_attempts": 1}, "on_failure": [{"to": "s3"}]}
+    chained = [step | {"next": f"s{n + 1}"} for n, step in enumerate(steps)]
+    run = api.run(json.dumps({"id": "row", "steps": [*chained, {"id": "s7", "kind": "end"}]}))
+    result(api, run)
+    attempts = [[each["status"] for each in api.steps(run, step["id"])[0]["attempts"]] for step in steps]
+    assert attempts == [["succeeded"]] * 2 + [["failed"]] + [["succeeded"]] * 4
+    assert len(service.received) == 1
+    assert not Wakeup.objects.filter(run_id=run).exists()
+
+
+def test_a_result_and_an_errors_details_may_hold_subclasses(api, worker, call):
     run = call("tally", each={"items": [False, True], "concurrency": 1}, input={"refuse": "${ item }"})
     assert error(api, run)["code"] == "too_few"
     attempts = [attempt for step in api.steps(run, "act") for attempt in step["attempts"]]

@@ -36,10 +36,22 @@ _given: ContextVar[JsonObject | None] = ContextVar("given", default=None)
 def fields() -> JsonObject:
     """The tenant, run, step and trace ids to add to a log line of this thread."""
     found = (_given.get() or {}) | (tracer.ids() if tracer else {})
-    if work := _work.get():
-        found |= {"tenant": work.tenant_id, "run": work.run_id and str(work.run_id), "wakeup": str(work.id)}
-        found |= {"step": _step.get(), "attempt": work.number if work.kind == "call" else None}
-    return found
+    return found | _about(work, _step.get()) if (work := _work.get()) else found
+
+
+def fields_of(work: Work, step: str) -> JsonObject:
+    """Like `fields`, for a call that another thread is handling."""
+    return (tracer.ids() if tracer else {}) | _about(work, step)
+
+
+def _about(work: Work, step: str | None) -> JsonObject:
+    found: JsonObject = {"tenant": work.tenant_id, "run": work.run_id and str(work.run_id), "wakeup": str(work.id)}
+    return found | {"step": step, "attempt": work.number if work.kind == "call" else None}
+
+
+def records_successes() -> bool:
+    """Whether an attempt that succeeds leaves a span or a log line, so that it must go through `calling`."""
+    return tracer is not None or logger.isEnabledFor(logging.DEBUG)
 
 
 def carrier() -> Json:

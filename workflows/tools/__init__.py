@@ -181,8 +181,8 @@ def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
         call.id,
         call.attempt,
         error=failure,
-        transient=error.transient,
-        unknown=error.unknown,
+        transient=bool(error.transient),
+        unknown=bool(error.unknown),
         retry_after=error.retry_after,
         profile=retry_profile(tool),
     )

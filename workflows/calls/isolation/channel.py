@@ -1,15 +1,13 @@
-"""What a worker and one of its tool processes say to each other."""
+"""What a worker and one of its tool processes say to each other, as lines of JSON."""
 
-import pickle
-import socket
-from typing import Any
-
-from msgspec import Struct
+from msgspec import Struct, json
 
 from workflows.engine.effects import Call
+from workflows.engine.events import CallEnded
 from workflows.language.data import Json
 
-IS_CANCELLED = "Is it cancelled?"  # a tool process may ask this any number of times before it gives its result
+READY = "Ready."  # a tool process says its id, and then this, once it has imported the users' modules
+IS_CANCELLED = "Is it cancelled?"  # it may ask this any number of times before it gives a result
 
 
 class Request(Struct):
@@ -23,20 +21,9 @@ class Request(Struct):
     trace: Json
 
 
-class Channel:
-    """Carries objects over a socket. Once the other side has gone, both methods raise one of `CLOSED`."""
+from_worker = json.Decoder(Request | bool).decode
+from_process = json.Decoder(int | str | CallEnded).decode
 
-    CLOSED = (EOFError, OSError, pickle.UnpicklingError)
 
-    def __init__(self, link: socket.socket) -> None:
-        self.socket, self._reader = link, link.makefile("rb")
-
-    def send(self, message: object) -> None:
-        self.socket.sendall(pickle.dumps(message))
-
-    def receive(self) -> Any:
-        return pickle.load(self._reader)
-
-    def close(self) -> None:
-        self._reader.close()
-        self.socket.close()
+def line(message: object) -> bytes:
+    return json.encode(message) + b"\n"

@@ -11,20 +11,19 @@ import signal
 import socket
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from django.conf import settings
-from msgspec import json
-from msgspec.structs import replace
 
 from workflows import telemetry, tools
 from workflows.calls import modules
-from workflows.calls.isolation.channel import IS_CANCELLED, Channel, Request
+from workflows.calls.isolation.channel import IS_CANCELLED, READY, Request, from_worker, line
 from workflows.calls.isolation.stop_signals import STOP_SIGNALS, let_forks_stop
 from workflows.db.seats import seats
 from workflows.engine.events import CallEnded
-from workflows.language.data import Json
 from workflows.telemetry import setup
 
 logger = logging.getLogger(__name__)
@@ -60,39 +59,39 @@ def _serve(link: int, lifeline: int, seats_file: int) -> None:
     # When the worker dies and its end closes, the kernel sends the group SIGIO. That ends even a tool that spins.
     fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
     fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    channel, seats.file = Channel(socket.socket(fileno=link)), seats_file
-    try:
-        channel.send(os.getpid())
-    except BrokenPipeError:  # the worker stopped while the template was starting
+    worker, seats.file = socket.socket(fileno=link), seats_file
+    replies = worker.makefile("rb")
+
+    def say(message: object) -> Any:
+        """Gives the worker's reply, or None once it has gone."""
+        with suppress(OSError):
+            worker.sendall(line(message))
+            if (reply := replies.readline()).endswith(b"\n"):
+                return from_worker(reply)
+        return None
+
+    if not say(os.getpid()):
         return
     modules.load()
     setup.install()
-    answer: CallEnded | None = None  # the first one only says that the process is ready
-    with suppress(*Channel.CLOSED):
-        while True:
-            seats.close_all()
-            channel.send(answer)
-            answer = _attempt(channel, channel.receive())
+    seats.close_all()
+    request = say(READY)
+    while request:
+        ended = _attempt(request, say)
+        seats.close_all()
+        request = say(ended)
 
 
-def _attempt(channel: Channel, request: Request) -> CallEnded:
+def _attempt(request: Request, say: Callable[[str], bool | None]) -> CallEnded:
     asking, running = threading.Lock(), True
 
     def is_cancelled() -> bool:
         with asking:
-            if running:
-                channel.send(IS_CANCELLED)
-            return not running or bool(channel.receive())
+            return not running or say(IS_CANCELLED) is not False
 
     context = tools.Context(*request.context, _is_cancelled=is_cancelled)
     attempt = partial(tools.attempt, tools.TOOLS[request.tool], request.call, request.input, context)
     ended = telemetry.continuing(request.log_fields, request.trace, attempt)
     with asking:
         running = False
-    error = ended.error and replace(ended.error, details=_plain(ended.error.details))
-    return replace(ended, result=_plain(ended.result), error=error)
-
-
-def _plain(value: Json) -> Json:
-    """Without subclasses, such as `defaultdict`. Pickle refuses some, and would run others' code in the worker."""
-    return json.decode(json.encode(value))
+    return ended

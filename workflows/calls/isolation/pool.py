@@ -1,23 +1,25 @@
-"""A worker's tool processes: it starts them while attempts wait, and ends those that are idle or too large."""
+"""A worker's tool processes: it starts them while attempts wait, and ends those that are idle or too large.
 
+One event loop talks to all of them. With a thread for each, passing the interpreter around costs more than the work.
+"""
+
+import asyncio
 import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
 
 from django.conf import settings
 
 from workflows.bus.leases import leases
-from workflows.bus.ticker import Ticker
-from workflows.calls.isolation.channel import Channel
-from workflows.calls.isolation.process import Template, ToolProcess
+from workflows.calls.isolation.process import CLOSED, Template, ToolProcess
 
 _PATIENCE = 0.02  # seconds that an attempt waits for a busy process, before another is started
-_WATCH, _IDLE_WATCH = 0.2, 2  # seconds between looks at their memory
-_KEPT, _LAST_KEPT = 10, 600  # seconds for which an idle process is kept, and the last one
+_WATCH = 0.2  # seconds between looks at their memory
+_KEPT, _LAST_KEPT = 10, 300  # seconds for which an idle process is kept, and the last one
 
 logger = logging.getLogger(__name__)
 
@@ -27,110 +29,101 @@ class Unbegun(Exception):
 
 
 class Pool:
+    """Other threads call only `run`. The rest belongs to the loop."""
+
     def __init__(self) -> None:
         self._template = Template()
         self._limit: int = settings.STEPWELL_MAX_TOOL_MEMORY_BYTES
-        self._used_at = 0.0
-        self._lock = threading.Lock()
         self._all: set[ToolProcess] = set()
         self._idle: list[ToolProcess] = []  # the latest last, so that a surplus grows old
-        self._waiting: deque[tuple[float, SimpleQueue[ToolProcess | None]]] = deque()
-        self._starter, self._watcher = Ticker("tool starter", self._grow), Ticker("tool watcher", self._watch)
+        self._waiting: deque[tuple[float, asyncio.Future[ToolProcess | None]]] = deque()
+        self._is_wanted = asyncio.Event()
+        self._loop = asyncio.new_event_loop()
+        self._chores = [self._loop.create_task(_for_ever(chore)) for chore in (self._grow, self._watch)]
+        threading.Thread(target=self._loop.run_forever, name="tool processes", daemon=True).start()
 
-    @contextmanager
-    def lend(self) -> Iterator[ToolProcess | None]:
+    def run(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs the work in the loop, and waits for it."""
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def take(self) -> ToolProcess | None:
         """Waits for a process. Gives None if one could not be started. Raises `Unbegun` if the worker drains."""
-        while (process := self._take()) and not process.is_fit():
+        while self._idle:
+            if (process := self._idle.pop()).is_alive:
+                return process
             self._end(process)
-        if process is None:
-            yield None
-            return
-        self._watcher.wake_by(time.monotonic() + _WATCH)
-        try:
-            yield process
-        finally:
-            if process.killed or self._has_leaked(process):
-                self._end(process)
-            else:
-                self._offer(process)
+        given: asyncio.Future[ToolProcess | None] = asyncio.Future()
+        self._waiting.append((time.monotonic(), given))
+        self._is_wanted.set()
+        return await given
+
+    def give_back(self, process: ToolProcess) -> None:
+        if not process.is_alive or self._has_leaked(process):
+            self._end(process)
+        elif self._waiting:
+            self._waiting.popleft()[1].set_result(process)
+        else:
+            process.idle_since = time.monotonic()
+            self._idle.append(process)
 
     def _has_leaked(self, process: ToolProcess) -> bool:
         """Whether it has kept so much that the next call would have less than half of the limit."""
         return process.memory - process.memory_at_start > (self._limit - process.memory_at_start) / 2
 
-    def _take(self) -> ToolProcess | None:
-        with self._lock:
-            if self._idle:
-                return self._idle.pop()
-            given: SimpleQueue[ToolProcess | None] = SimpleQueue()
-            self._waiting.append(place := (now := time.monotonic(), given))
-            self._starter.wake_by(now + _PATIENCE)
-        while True:
-            with suppress(Empty):
-                return given.get(timeout=_WATCH)
-            with self._lock:
-                if leases.draining and place in self._waiting:
-                    self._waiting.remove(place)
-                    raise Unbegun
-
-    def _offer(self, process: ToolProcess) -> None:
-        process.idle_since = self._used_at = time.monotonic()
-        with self._lock:
-            if self._waiting:
-                self._waiting.popleft()[1].put(process)
-            else:
-                self._idle.append(process)
-
     def _end(self, process: ToolProcess) -> None:
         process.close()
-        with self._lock:
-            self._all.remove(process)
-        self._starter.wake_by(0)
+        self._all.discard(process)
 
-    def _grow(self, now: float) -> None:
+    async def _grow(self) -> None:
         """Starts one process at a time, so that modules which are slow to import cannot swamp the machine."""
-        with self._lock:
-            unused = not (self._all or self._waiting) and now > self._used_at + _LAST_KEPT
-            due = self._waiting[0][0] + _PATIENCE if self._waiting else now + _LAST_KEPT
-            if due <= now and sum(process.memory for process in self._all) > self._limit:
-                due = now + _WATCH
-        if unused:
-            self._template.stop()
-        elif due <= now:
-            self._start(now)
-        self._starter.wake_by(due)
+        if not self._waiting:
+            self._is_wanted.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_wanted.wait(), _KEPT if self._template.is_running else None)
+            if not (self._all or self._waiting):
+                self._template.stop()
+        elif self._all and (left := self._waiting[0][0] + _PATIENCE - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+        elif sum(process.memory for process in self._all) > self._limit:
+            await asyncio.sleep(_WATCH)
+        else:
+            await self._start()
 
-    def _start(self, now: float) -> None:
+    async def _start(self) -> None:
         process = ToolProcess()
         try:
-            process.start(self._template)
-        except Channel.CLOSED as error:
+            await process.start(self._template)
+        except CLOSED as error:
             logger.error("A tool process did not start: %r", error)
             process.close()
-            with self._lock:
-                if self._waiting:
-                    self._waiting.popleft()[1].put(None)
+            if self._waiting:
+                self._waiting.popleft()[1].set_result(None)
         else:
-            with self._lock:
-                self._all.add(process)
-            self._offer(process)
-            self._watcher.wake_by(now + _IDLE_WATCH)
+            self._all.add(process)
+            self.give_back(process)
 
-    def _watch(self, now: float) -> None:
-        with self._lock:
-            everyone = list(self._all)
-        for process in everyone:
+    async def _watch(self) -> None:
+        await (asyncio.sleep(_WATCH) if self._all or self._is_wanted.is_set() else self._is_wanted.wait())
+        while leases.draining and self._waiting:
+            self._waiting.popleft()[1].set_exception(Unbegun())
+        for process in self._all:
             process.measure()
             if process.memory > self._limit:
                 process.kill(f"It took more than {self._limit:,} bytes (STEPWELL_MAX_TOOL_MEMORY_BYTES).")
-        with self._lock:
-            busy = len(self._idle) < len(self._all)
-            unwanted = [process for process in self._idle if self._has_leaked(process) or self._is_spare(process, now)]
-            self._idle = [process for process in self._idle if process not in unwanted]
-        for process in unwanted:
+        for process in [
+            each for each in self._idle if not each.is_alive or self._has_leaked(each) or self._is_spare(each)
+        ]:
+            self._idle.remove(process)
             self._end(process)
-        if everyone:
-            self._watcher.wake_by(now + (_WATCH if busy else _IDLE_WATCH))
 
-    def _is_spare(self, process: ToolProcess, now: float) -> bool:
-        return now - process.idle_since > (_LAST_KEPT if process is self._idle[-1] else _KEPT)
+    def _is_spare(self, process: ToolProcess) -> bool:
+        return time.monotonic() - process.idle_since > (_LAST_KEPT if process is self._idle[-1] else _KEPT)
+
+
+async def _for_ever(chore: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            logger.exception("Looking after the tool processes failed, and is tried again.")
+            await asyncio.sleep(1)

@@ -1,26 +1,26 @@
 """The worker's handles on a tool process, and on the template that it is forked from."""
 
+import asyncio
 import os
-import select
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any
 
 import psutil
 
-from workflows import telemetry, tools
-from workflows.calls.isolation.channel import IS_CANCELLED, Channel, Request
-from workflows.engine.effects import Call
+from workflows.calls.isolation.channel import IS_CANCELLED, Request, from_process, line
 from workflows.engine.events import CallEnded
-from workflows.language.data import Json
 
-_LONGEST_START = 120  # seconds
-_FRESH = 0.01  # seconds after its last answer, for which a process is not asked whether it lives
+CLOSED = (EOFError, OSError)  # what talking to a process raises once it has gone
+TIMED_OUT = "It was past its timeout."
 _CRASHED = "It exited or crashed."
+_LONGEST_START = 120  # seconds
 _TEMPLATE = """
 import gc, socket, sys
 sys.path[:] = sys.argv[2:]
@@ -37,6 +37,10 @@ class Template:
     def __init__(self) -> None:
         self._seats = tempfile.TemporaryFile()  # noqa: SIM115
         self._running: tuple[socket.socket, subprocess.Popen[bytes]] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._running is not None
 
     def fork(self, link: socket.socket, lifeline: socket.socket) -> None:
         """Asks for a tool process that has these two sockets. It starts the template first, if none is running."""
@@ -63,6 +67,8 @@ def _start_template() -> tuple[socket.socket, subprocess.Popen[bytes]]:
 
 
 class ToolProcess:
+    """It belongs to the event loop that starts it."""
+
     def __init__(self) -> None:
         self.idle_since = time.monotonic()
         self.memory = self.memory_at_start = 0  # bytes taken since the fork: when last measured, and by the imports
@@ -70,57 +76,57 @@ class ToolProcess:
         self._process: psutil.Process | None = None
         self._shared = 0
         self._lifeline, self._far_lifeline = socket.socketpair()
-        link, self._far_link = socket.socketpair()
-        self._channel = Channel(link)
-        self._poll = select.poll()
-        self._poll.register(link, select.POLLIN)
+        self._link, self._far_link = socket.socketpair()
 
-    def start(self, template: Template) -> None:
-        """Returns when it has imported the users' modules, or raises one of `Channel.CLOSED`."""
+    @property
+    def is_alive(self) -> bool:
+        return not (self.killed or self._reader.at_eof())
+
+    async def start(self, template: Template) -> None:
+        """Returns when it has imported the users' modules, or raises one of `CLOSED`."""
+        self._reader, self._writer = await asyncio.open_unix_connection(sock=self._link, limit=sys.maxsize)
         with self._far_link, self._far_lifeline:
             template.fork(self._far_link, self._far_lifeline)
-        self._channel.socket.settimeout(_LONGEST_START)
-        with suppress(psutil.Error):  # then the channel has closed too
-            self._process = psutil.Process(self._channel.receive())
-            self._shared = self._process.memory_info().rss
-        self._channel.receive()
-        self._channel.socket.settimeout(None)
+        async with asyncio.timeout(_LONGEST_START):
+            with suppress(psutil.Error):  # then the link has closed too
+                self._process = psutil.Process(await self._receive())
+                self._shared = self._process.memory_info().rss
+            self._writer.write(line(True))  # now it may import
+            await self._receive()
         self.measure()
         self.memory_at_start = self.memory
 
-    def attempt(self, tool: str, call: Call, input: Json, context: tools.Context) -> CallEnded:
-        """As `tools.attempt`, in this process. At the attempt's timeout it is killed."""
-        context.on_abort(lambda: self.kill("It was past its timeout."))
-        told = (context.idempotency_key, context.attempt, context.run_id, context.tenant, context.connection)
+    async def attempt(
+        self, request: Request, seconds: float, is_cancelled: Callable[[], Awaitable[bool]]
+    ) -> CallEnded | None:
+        """Gives None if the process has ended instead, and `killed` then says why."""
+        deadline = asyncio.get_running_loop().call_later(seconds, self.kill, TIMED_OUT)
         try:
-            self._channel.send(Request(tool, call, input, told, telemetry.fields(), telemetry.carrier()))
-            while (answer := self._channel.receive()) == IS_CANCELLED:
-                self._channel.send(context.cancelled)
+            self._writer.write(line(request))
+            while (answer := await self._receive()) == IS_CANCELLED:
+                self._writer.write(line(await is_cancelled()))
+            assert isinstance(answer, CallEnded)
         except Exception as error:
-            self.kill(_CRASHED if isinstance(error, Channel.CLOSED) else f"{type(error).__name__}.")
-            message = f"The tool's process ended during the call. {self.killed}"
-            failure = tools.ToolError("tool_error", message, transient=True, unknown=True)
-            return tools.failed(tools.TOOLS[tool], call, failure)
-        assert isinstance(answer, CallEnded)
+            self.kill(_CRASHED if isinstance(error, CLOSED) else f"{type(error).__name__}.")
+            return None
+        finally:
+            deadline.cancel()
         return answer
 
-    def is_fit(self) -> bool:
-        """Whether it can take an attempt. Between attempts there is nothing to read, unless it has died."""
-        return not (self.killed or (time.monotonic() > self.idle_since + _FRESH and self._poll.poll(0)))
+    async def _receive(self) -> Any:
+        return from_process(await self._reader.readuntil())
 
     def measure(self) -> None:
         if self._process:
-            with suppress(psutil.Error):
+            try:
                 self.memory = self._process.memory_info().rss - self._shared
-            if not self._process.is_running():  # a fork of the tool's may keep the channel open
+            except psutil.Error:  # a fork of the tool's may keep the link open
                 self.kill(_CRASHED)
 
     def kill(self, why: str) -> None:
-        """Any thread may call it."""
         if not self.killed:
             self.killed = why
-            with suppress(OSError):  # it has gone already
-                self._channel.socket.shutdown(socket.SHUT_RDWR)
+            self._writer.transport.abort()
             # Its group may outlive it, but its id may also be another's by now.
             if self._process and (self._process.is_running() or not psutil.pid_exists(self._process.pid)):
                 with suppress(OSError):
@@ -128,5 +134,4 @@ class ToolProcess:
 
     def close(self) -> None:
         self.kill("It was not needed.")
-        self._channel.close()
         self._lifeline.close()
