@@ -5,6 +5,7 @@ import threading
 import time
 
 SUPERVISOR = "STEPWELL_SUPERVISOR_PID"  # set by the supervisor, for its children
+REPLACES = "STEPWELL_REPLACED_EXIT_CODE"  # likewise, for one that replaces another. The child logs it.
 
 supervised = False
 

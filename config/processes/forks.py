@@ -10,25 +10,27 @@ from collections.abc import Sequence
 from django.conf import settings
 
 from config import cli, parent_watch
+from config.processes.supervisor import Supervisor, spawn
 
 
-def are_safe() -> bool:
+def start(supervisor: Supervisor, *arguments: str) -> None:
+    """Starts a child of the supervisor, which loads its code and then waits until the supervisor looks after it."""
+    reading, writing = os.pipe()
+    pid = _fork(arguments, reading) if _is_safe() else spawn(arguments, reading, {})
+    os.close(reading)
+    supervisor.adopt(arguments, pid, writing)
+
+
+def _is_safe() -> bool:
     """Whether this process can fork. Threads would not survive it, nor would what a user's module has opened."""
     return sys.platform == "linux" and threading.active_count() == 1 and not settings.STEPWELL_MODULES
 
 
-class Fork:
-    """A `stepwell` command, with as much of `Popen` as the supervisor uses."""
-
-    def __init__(self, arguments: Sequence[str]) -> None:
-        reading, writing = os.pipe()
-        self._process = multiprocessing.get_context("fork").Process(target=_run, args=(arguments, os.getpid(), reading))
-        self._process.start()
-        os.close(reading)
-        self.stdin, self.terminate, self.kill = os.fdopen(writing, "wb"), self._process.terminate, self._process.kill
-
-    def poll(self) -> int | None:
-        return self._process.exitcode
+def _fork(arguments: Sequence[str], stdin: int) -> int:
+    process = multiprocessing.get_context("fork").Process(target=_run, args=(arguments, os.getpid(), stdin))
+    process.start()
+    assert process.pid
+    return process.pid
 
 
 def _run(arguments: Sequence[str], parent: int, stdin: int) -> None:

@@ -1,55 +1,68 @@
-"""Runs `stepwell` commands as children, replaces those that die, and stops them all on SIGINT or SIGTERM."""
+"""Runs `stepwell` commands as children, replaces those that die, and stops them all on SIGINT or SIGTERM.
 
-import logging
+It imports next to nothing, so that a process which only supervises can be small.
+"""
+
+import json
 import os
 import signal
-import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from config import parent_watch
-from config.processes import forks
 from workflows.calls.isolation.stop_signals import STOP_SIGNALS, let_forks_stop
 
 GRACE = 15  # seconds that a stopping process gives its calls or requests in flight
 _TICK = 0.1
 _RESTART_PAUSE = 1.0
 _ROOT = str(Path(__file__).resolve().parents[2])
-_MAIN = f"import sys; sys.path[:0] = {{{_ROOT!r}}} - set(sys.path); from config.cli import main; main()"
-
-logger = logging.getLogger(__name__)
 
 
-@dataclass
 class _Child:
-    arguments: Sequence[str]
-    process: subprocess.Popen[bytes] | forks.Fork
-    started: float
+    def __init__(self, arguments: Sequence[str], pid: int) -> None:
+        self.arguments, self.pid, self.started = arguments, pid, time.monotonic()
+        self._code: int | None = None
+
+    def poll(self) -> int | None:
+        """Its exit code, once it has ended."""
+        if self._code is None:
+            try:
+                pid, status = os.waitpid(self.pid, os.WNOHANG)
+            except ChildProcessError:  # `multiprocessing` reaps its children whenever it starts another
+                pid, status = self.pid, 1 << 8
+            self._code = os.waitstatus_to_exitcode(status) if pid else None
+        return self._code
+
+    def send(self, number: int) -> None:
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
 
 class Supervisor:
-    """The parent of the commands that it starts. From its creation on, a stop signal only sets `stopping`."""
+    """The parent of the commands that it adopts. From its creation on, a stop signal only sets `stopping`."""
 
     def __init__(self) -> None:
         self.stopping = False
         self._children: list[_Child] = []
+        self._gates: list[int] = []
         let_forks_stop()
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: setattr(self, "stopping", True))
 
-    def start(self, *arguments: str) -> None:
-        """Starts a child, which loads its code and then waits until `wait_until` or `keep_alive` is called."""
-        process = forks.Fork(arguments) if forks.are_safe() else _spawn(arguments, subprocess.PIPE)
-        self._children.append(_Child(arguments, process, time.monotonic()))
+    def adopt(self, arguments: Sequence[str], pid: int, *gates: int) -> None:
+        """Takes over a child process. It may wait for a gate, a pipe that `wait_until` and `keep_alive` close."""
+        self._children.append(_Child(arguments, pid))
+        self._gates += gates
 
     def wait_until(self, ready: Callable[[], bool]) -> str | None:
         """Gives the name of a child that exited first, if one did."""
         self._release()
         while not self.stopping and not ready():
-            if dead := next((child for child in self._children if child.process.poll() is not None), None):
+            if dead := next((child for child in self._children if child.poll() is not None), None):
                 return None if self.stopping else " ".join(dead.arguments)
             time.sleep(_TICK)
         return None
@@ -58,30 +71,54 @@ class Supervisor:
         self._release()
         while not self.stopping:
             each_tick()
-            for child in self._children:
-                code = child.process.poll()
+            for place, child in enumerate(self._children):
+                code = child.poll()
                 if code is not None and not self.stopping and time.monotonic() > child.started + _RESTART_PAUSE:
-                    logger.warning("`%s` exited with %d, and is being replaced.", " ".join(child.arguments), code)
-                    child.process, child.started = _spawn(child.arguments, subprocess.DEVNULL), time.monotonic()
+                    with Path(os.devnull).open() as nothing:
+                        pid = spawn(child.arguments, nothing.fileno(), {parent_watch.REPLACES: str(code)})
+                    self._children[place] = _Child(child.arguments, pid)
             time.sleep(_TICK)
+
+    def keep_alive_lightly(self) -> None:
+        """Goes on supervising in a new Python that takes this one's place, which frees all the code that it loaded."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        if not self.stopping:
+            children = json.dumps([(child.arguments, child.pid) for child in self._children])
+            os.execv(sys.executable, _python("config.processes.supervisor", [*sys.argv[1:], children]))
 
     def stop(self) -> None:
         for child in self._children:
-            child.process.terminate()
+            child.send(signal.SIGTERM)
         give_up_at = time.monotonic() + GRACE + 5
         for child in self._children:
-            while child.process.poll() is None:
+            while child.poll() is None:
                 if time.monotonic() > give_up_at:
-                    child.process.kill()
+                    child.send(signal.SIGKILL)
                 time.sleep(_TICK / 5)
 
     def _release(self) -> None:
-        for child in self._children:
-            if child.process.stdin:
-                child.process.stdin.close()
+        while self._gates:
+            os.close(self._gates.pop())
 
 
-def _spawn(arguments: Sequence[str], stdin: int) -> subprocess.Popen[bytes]:
-    # With -P, a `config` or `workflows` in the current folder cannot stand in for ours.
-    environment = os.environ | {parent_watch.SUPERVISOR: str(os.getpid())}
-    return subprocess.Popen([sys.executable, "-P", "-c", _MAIN, *arguments], env=environment, stdin=stdin)
+def spawn(arguments: Sequence[str], stdin: int, variables: Mapping[str, str]) -> int:
+    environment = {**os.environ, **variables, parent_watch.SUPERVISOR: str(os.getpid())}
+    actions = [(os.POSIX_SPAWN_DUP2, stdin, 0)]
+    return os.posix_spawn(sys.executable, _python("config.cli", arguments), environment, file_actions=actions)
+
+
+def _python(module: str, arguments: Sequence[str]) -> list[str]:
+    """The command that runs a module's `main`. With -P, a `config` in the current folder cannot stand in for ours."""
+    code = f"import sys; sys.path[:0] = {{{_ROOT!r}}} - set(sys.path); from {module} import main; main()"
+    return [sys.executable, "-P", "-c", code, *arguments]
+
+
+def main() -> None:
+    supervisor = Supervisor()
+    for arguments, pid in json.loads(sys.argv[-1]):
+        supervisor.adopt(arguments, pid)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    try:
+        supervisor.keep_alive()
+    finally:
+        supervisor.stop()

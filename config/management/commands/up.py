@@ -13,7 +13,7 @@ from config.database.embedded import Postgres
 from config.demo import history, loading
 from config.management.commands import migrate
 from config.management.commands.worker import start_workers
-from config.processes import node
+from config.processes import forks, node
 from config.processes.supervisor import Supervisor
 from workflows.bus import pause
 
@@ -43,7 +43,7 @@ class Command(node.Command):
             node.require_free_port("127.0.0.1", port)
             node.default_public_url(port)
             stack.callback(supervisor.stop)
-            supervisor.start("web", "--port", str(port))
+            forks.start(supervisor, "web", "--port", str(port))
             for _ in range(workers):
                 start_workers(supervisor)
             if postgres:
@@ -60,7 +60,7 @@ class Command(node.Command):
             if dead := supervisor.wait_until(lambda: _is_ready(port)):
                 raise CommandError(f"`stepwell {dead}` stopped while it was starting. Its error is above.")
             if not supervisor.stopping:
-                supervisor.start("beat")
+                forks.start(supervisor, "beat")
                 self._greet(suggestions, logins, embedded=postgres is not None)
                 if options["demo"]:
                     stack.enter_context(history.filling())

@@ -6,6 +6,7 @@ import signal
 import threading
 import warnings
 from argparse import SUPPRESS, ArgumentParser
+from datetime import timedelta
 from typing import Any
 
 from celery import signals
@@ -13,19 +14,20 @@ from celery.exceptions import SecurityWarning
 from celery.worker import state
 
 from config.celery import app
-from config.processes import node, signal_relay
+from config.processes import forks, node, signal_relay
 from config.processes.supervisor import GRACE, Supervisor
 from workflows import bus
 from workflows.bus import pause, presence, transport
 from workflows.bus.deadlines import deadlines
 from workflows.bus.leases import leases
-from workflows.bus.messages import LEASE
 from workflows.calls import attempts
 from workflows.calls.isolation.pool import Pool
 from workflows.calls.isolation.stop_signals import STOP_SIGNALS
 from workflows.db import idle_timeout
 
-SLOTS = {bus.ENGINE: 4, bus.CALLS: 128}
+SLOTS = {bus.ENGINE: 5, bus.CALLS: 160}  # a fifth of them are only for takeovers
+# If the worker freezes, each of its two processes may hold a lock for this long, in turn. A takeover has 15 s.
+_LONGEST_PAUSE = timedelta(seconds=7)
 
 logger = logging.getLogger(__name__)
 _paused = threading.Event()
@@ -46,26 +48,27 @@ class Command(node.Command):
         try:
             start_workers(supervisor)
             self.stdout.write("The workers are starting.")
-            supervisor.keep_alive()
+            self.stdout.flush()
+            supervisor.keep_alive_lightly()
         finally:
             supervisor.stop()
 
 
 def start_workers(supervisor: Supervisor) -> None:
     for queue in SLOTS:
-        supervisor.start("worker", "--queue", queue)
+        forks.start(supervisor, "worker", "--queue", queue)
 
 
 def _work(queue: str) -> None:
     def replace_if_clogged(overdue: int) -> None:
-        if overdue >= SLOTS[queue] / 2 and not _is_stopping():
+        if overdue >= SLOTS[queue] * 0.4 and not _is_stopping():
             logger.error(
                 "%d tools are still running long after their deadlines. This process makes way for a new one.", overdue
             )
             _drain(grace=2)
 
     signal_relay.start()
-    idle_timeout.limit_transactions(LEASE)
+    idle_timeout.limit_transactions(_LONGEST_PAUSE)
     leases.draining = True  # until the database has said that nothing is paused
     deadlines.on_overdue = replace_if_clogged
     if queue == bus.CALLS:
