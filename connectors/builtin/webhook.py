@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
 
-from django.db import transaction
 from pydantic import Field, field_validator
 
 from connectors import calling
@@ -44,30 +43,29 @@ def _send(wanted: _Input, receiver: Opened[Any, Any], context: Context) -> JsonO
     context.sent = True  # the delivery is stored, and goes out whatever becomes of this attempt
     if now:
         result = attempt.make(delivery, now, context)
-        with transaction.atomic():
+        with lanes.locked(delivery.tenant_id, delivery.connection):
             delivery = sending.record(delivery, result)
         if result.error and not result.error.transient:
             raise result.error
     return {"delivery": str(delivery.id), "status": str(delivery.status)}
 
 
-@transaction.atomic
 def _write(connection: str, wanted: _Input, context: Context) -> tuple[Delivery, datetime | None]:
     """Stores the delivery, which all attempts of a step run share. Also returns the time, if it is to be sent now."""
-    lanes.lock(context.tenant, connection)
-    now, message = database.now(), f"msg_{context.idempotency_key.replace('-', '')}"
-    delivery = outbox.blank(context.tenant, connection, None, UUID(context.run_id), now)
-    outbox.fill(delivery, wanted.type, wanted.data, message)
-    earlier = Delivery.objects.of(context.tenant).filter(connector=outbox.CONNECTOR, dedup_key=delivery.dedup_key)
-    if known := earlier.first():
-        if known.status != Delivery.Status.FAILED:
-            return known, None
-        delivery, known.connection, known.failures = known, connection, 0
+    with lanes.locked(context.tenant, connection):
+        now, message = database.now(), f"msg_{context.idempotency_key.replace('-', '')}"
+        delivery = outbox.blank(context.tenant, connection, None, UUID(context.run_id), now)
         outbox.fill(delivery, wanted.type, wanted.data, message)
-    delivery.sending_until = now + lanes.HOLD  # even if the lanes are full: the step has a worker's slot already
-    bus.schedule(outbox.plan(delivery, delivery.sending_until))  # it takes over if this worker dies
-    delivery.save()
-    return delivery, now
+        earlier = Delivery.objects.of(context.tenant).filter(connector=outbox.CONNECTOR, dedup_key=delivery.dedup_key)
+        if known := earlier.first():
+            if known.status != Delivery.Status.FAILED:
+                return known, None
+            delivery, known.connection, known.failures = known, connection, 0
+            outbox.fill(delivery, wanted.type, wanted.data, message)
+        delivery.sending_until = now + lanes.HOLD  # even if the lanes are full: the step has a worker's slot already
+        bus.schedule(outbox.plan(delivery, delivery.sending_until))  # it takes over if this worker dies
+        delivery.save()
+        return delivery, now
 
 
 CONNECTOR = Connector(

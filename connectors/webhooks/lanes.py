@@ -4,6 +4,8 @@ The others wait as rows without a wakeup. A delivery that ends wakes the oldest 
 connection's lock, so none is forgotten. `set_surplus_aside` and `handover` say why they can do without it.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
 from django.db import transaction
@@ -12,7 +14,7 @@ from connectors.models import Delivery
 from connectors.webhooks import attempt, outbox
 from workflows import bus
 from workflows.bus import store
-from workflows.db import database
+from workflows.db import database, idle_timeout
 
 LANES = 8
 TENANT_LANES = 32  # past this, each of a tenant's connections has one lane
@@ -47,6 +49,14 @@ _SET_ASIDE = "UPDATE connectors_delivery SET wakeup = NULL WHERE id = ANY(%(ids)
 def lock(tenant: str, connection: str) -> None:
     """Takes the connection's lock, which is needed before changing any of its outbound deliveries."""
     database.lock_name(tenant, "lanes", connection)
+
+
+@contextmanager
+def locked(tenant: str, connection: str) -> Iterator[None]:
+    """Opens a transaction with the connection's lock. A worker's threads wait for it in line."""
+    with idle_timeout.in_line((tenant, "lanes", connection)), transaction.atomic():
+        lock(tenant, connection)
+        yield
 
 
 def are_full(delivery: Delivery, now: datetime) -> bool:

@@ -79,7 +79,7 @@ def _send(claim: bus.Claim, delivery: Delivery, now: datetime, *, go_on: bool) -
     go_on = go_on and not (result.error or leases.draining) and throttle.is_unlimited(claim, delivery.connection)
     if go_on and (following := handover.hand_over(claim, delivery, result)):
         return following
-    with transaction.atomic():
+    with lanes.locked(claim.tenant_id, delivery.connection):
         record(delivery, result)
         bus.finish(claim)
     return None
@@ -109,35 +109,35 @@ def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> None:
         throttle.queue(tenant, connection, parked)
 
 
-@transaction.atomic
 def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | None:
-    lanes.lock(claim.tenant_id, connection)
-    if not pin(claim):
-        raise bus.Stale
-    found = _own(tenant=claim.tenant_id, id=claim.about)
-    delivery = next((each for each in found if (each.wakeup, each.status) == (claim.id, Delivery.Status.PENDING)), None)
-    if delivery is None:
-        lanes.wake_next(claim.tenant_id, connection, database.now())
-    elif delivery.deleted_at:
-        delivery.settle(Delivery.Status.FAILED, delivery.now, outbox.ABANDONED)
-        _release(delivery, delivery.now)
-    elif delivery.active is False:
-        delivery.status, delivery.wakeup, delivery.next_attempt_at = Delivery.Status.HELD, None, None
-        _release(delivery, delivery.now)
-    elif lanes.are_full(delivery, delivery.now):
-        delivery.wakeup = delivery.sending_until = None
-        prepared.update(delivery, "wakeup", "sending_until")
-    else:
-        delivery.sending_until = delivery.now + lanes.HOLD
-        prepared.update(delivery, "sending_until")
-        return delivery, delivery.now
-    bus.finish(claim)
-    return None
+    with lanes.locked(claim.tenant_id, connection):
+        if not pin(claim):
+            raise bus.Stale
+        found = _own(tenant=claim.tenant_id, id=claim.about)
+        delivery = next(
+            (each for each in found if (each.wakeup, each.status) == (claim.id, Delivery.Status.PENDING)), None
+        )
+        if delivery is None:
+            lanes.wake_next(claim.tenant_id, connection, database.now())
+        elif delivery.deleted_at:
+            delivery.settle(Delivery.Status.FAILED, delivery.now, outbox.ABANDONED)
+            _release(delivery, delivery.now)
+        elif delivery.active is False:
+            delivery.status, delivery.wakeup, delivery.next_attempt_at = Delivery.Status.HELD, None, None
+            _release(delivery, delivery.now)
+        elif lanes.are_full(delivery, delivery.now):
+            delivery.wakeup = delivery.sending_until = None
+            prepared.update(delivery, "wakeup", "sending_until")
+        else:
+            delivery.sending_until = delivery.now + lanes.HOLD
+            prepared.update(delivery, "sending_until")
+            return delivery, delivery.now
+        bus.finish(claim)
+        return None
 
 
 def record(sent: Delivery, result: attempt.Result) -> Delivery:
-    """Records an attempt in the caller's transaction. A replay made meanwhile decides what happens next."""
-    lanes.lock(sent.tenant_id, sent.connection)
+    """Records an attempt, under its connection's lock. A replay made meanwhile decides what happens next."""
     (found,) = _own(tenant=sent.tenant_id, id=sent.id)
     delivery: Delivery = found
     now = found.now

@@ -7,7 +7,7 @@ from django.db import connection
 from tests.bus.test_claims import schedule
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
-from workflows.bus import dispatch, transport
+from workflows.bus import dispatch, store, transport
 from workflows.db import database, pool_line
 
 
@@ -24,7 +24,27 @@ def test_claims_outgrow_the_free_slots_only_where_they_cannot_be_calls(clock, mo
     assert batches == expected
 
 
-def test_a_worker_claims_nothing_while_its_threads_queue_for_the_database(clock, monkeypatch):
+def test_a_worker_whose_slots_are_full_still_takes_over_a_lost_workers_call(clock, monkeypatch):
+    monkeypatch.setattr(transport, "_listeners", [])
+    delivered = []
+    schedule("lost", 1, queue=bus.CALLS)
+    with database.connect("test") as dying:
+        store.claim(dying, bus.CALLS, 1, store.BEGINNING, "")
+    clock.advance("5s")
+    schedule("a", 9, queue=bus.CALLS)
+    with kombu.Connection(transport=transport.Transport) as broker, closing(broker.channel()) as channel:
+        channel.basic_qos(prefetch_count=5)
+        channel.basic_consume(bus.CALLS, no_ack=False, callback=delivered.append, consumer_tag="test")
+        eventually(lambda: channel.deliver_due(1))
+        assert not channel.deliver_due(0.05)
+        clock.advance("6s")
+        eventually(lambda: channel.deliver_due(1))
+        assert [message.headers["claim"].tenant_id for message in delivered] == [*"aaaa", "lost"]
+        for message in delivered:
+            message.ack()
+
+
+def test_a_worker_claims_nothing_new_while_its_threads_queue_for_the_database(clock, monkeypatch):
     monkeypatch.setattr(transport, "_listeners", [])
     delivered, pool = [], connection.pool
     schedule("a", 1, queue=bus.CALLS)

@@ -241,7 +241,7 @@ def times(evidence):
 
 @_check
 def takeovers(evidence):
-    for seconds, slack in evidence.journal.takeovers:
-        if seconds > TAKEOVER_SECONDS + slack:
-            yield f"a killed worker's call was taken over in {seconds:.1f} s, with {slack:.1f} s of slack"
+    for key, seconds in evidence.journal.takeovers:
+        if seconds > TAKEOVER_SECONDS:
+            yield f"the call with the key {key} was taken over in {seconds:.1f} s"
     yield from evidence.journal.overstays

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import os
 import random
 import signal
 import subprocess
@@ -13,10 +12,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.chaos.checker import TAKEOVER_SECONDS
-from tests.chaos.cluster import PATIENCE, skewed, stop, until
+from tests.chaos.cluster import skewed, stop, until
 from workflows.bus.messages import LEASE
 
-_FROZEN_SECONDS = 60  # its transactions may stand in line for one lock, and each is ended in its turn
 SHARES = {
     "kill_worker": 4,
     "freeze_worker": 2,
@@ -30,10 +28,7 @@ SHARES = {
 _ALONE = ("crash_postgres", "restart_all")
 _IN_A_TRANSACTION = "state = 'idle in transaction' AND backend_xid IS NOT NULL"
 _FOR_TOO_LONG = f"{_IN_A_TRANSACTION} AND state_change < now() - interval '{TAKEOVER_SECONDS} s'"
-_LAG = """
-    SELECT coalesce(extract(epoch FROM stepwell_now() - min(due_at)), 0)::float FROM workflows_wakeup
-    WHERE queue = 'calls' AND token IS NULL AND due_at < stepwell_now()
-"""
+_LONGEST_WATCH = 60  # seconds, after which a call counts as never taken over
 _ANNOUNCE = "SELECT pg_notify('stepwell_' || queue, extract(epoch FROM due_at)::text) FROM changed"
 # As delivered before, which is what a bus that repeats itself would say of them.
 _REVIVE = f"""
@@ -101,9 +96,8 @@ class Faults:
             self._kills.append(killed_at := time.time())
             stop([node], signal.SIGKILL)
             node.start()
-            times, slack = self._taken_over(calls, killed_at, TAKEOVER_SECONDS)
+            times = self._taken_over(calls, killed_at)
             self._kills.remove(killed_at)
-            self.journal.takeovers += [(seconds, slack) for seconds in times]
             node.until_ready()
         return f"{node.name}, with {len(calls)} calls, taken over in {max(times):.1f} s"
 
@@ -113,16 +107,16 @@ class Faults:
             too_long, locking = False, self._freeze_in_a_transaction(node)
             frozen_at = time.time()
             try:
-                times, _ = self._taken_over(calls, frozen_at, _FROZEN_SECONDS)
+                times = self._taken_over(calls, frozen_at)
                 time.sleep(max(0, frozen_at + LEASE.total_seconds() + 0.5 - time.time()))
                 while node.connections(_IN_A_TRANSACTION) and not (too_long := node.connections(_FOR_TOO_LONG)):
                     time.sleep(0.2)
             finally:
                 node.signal(signal.SIGCONT)
-        if too_long or math.inf in times:
-            self.journal.overstays.append(f"the frozen {node.name} kept its {'locks' if too_long else 'calls'}")
+        if too_long:
+            self.journal.overstays.append(f"the frozen {node.name} kept its locks")
         where = ", in a transaction" if locking else ""
-        return f"{node.name}, with {len(calls)} calls{where}, for {time.time() - frozen_at:.1f} s"
+        return f"{node.name}, with {len(calls)} calls{where}, taken over in {max(times):.1f} s"
 
     def kill_web(self, dice):
         with self._node("web", dice) as node:
@@ -237,15 +231,10 @@ class Faults:
             node.signal(signal.SIGCONT)
             time.sleep(0.01)
 
-    def _taken_over(self, calls, since, limit):
-        """The seconds until each came again, and the slack: the limit grows if new calls wait too, or all else does."""
-        lag, overload = 0.0, 1.0
-        while True:
-            lag = max(lag, self.cluster.query(_LAG)[0][0])
-            overload = max(overload, os.getloadavg()[0] / (3 * os.cpu_count()))
-            slack = min((limit + 2 * lag) * overload - limit, PATIENCE)
-            late = time.time() > since + limit + slack
-            times = [(self.ledger.repeated_at(call) or math.inf) - since for call in calls]
-            if late or math.inf not in times:
-                return times, slack
+    def _taken_over(self, calls, since):
+        """Notes and gives the seconds until each call came again."""
+        while not all(map(self.ledger.repeated_at, calls)) and time.time() < since + _LONGEST_WATCH:
             time.sleep(0.2)
+        times = [(self.ledger.repeated_at(call) or math.inf) - since for call in calls]
+        self.journal.takeovers += [(call.key, seconds) for call, seconds in zip(calls, times, strict=True)]
+        return times

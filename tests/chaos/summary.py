@@ -36,7 +36,7 @@ def table(seed, evidence, faults, replies, seconds):
         "Money": f"{sum(each > 0 for each in moved.values()):,} charges, {sum(each < 0 for each in moved.values()):,}"
         " refunds",
         "Calls in doubt": f"{settled['incident.happened']} had happened, {settled['incident.did_not_happen']} had not",
-        "A killed worker's calls": _takeovers(journal.takeovers),
+        "Calls of killed and frozen workers": _takeovers(journal.takeovers),
     }
     return "\n".join(["", "| | |", "|---|---|", *(f"| {name} | {value} |" for name, value in rows.items())])
 
@@ -48,7 +48,7 @@ def _listed(counts):
 def _takeovers(takeovers):
     if not takeovers:
         return "none were timed"
-    times = [seconds for seconds, _ in takeovers]
+    times = [seconds for _, seconds in takeovers]
     text = f"{len(times)} taken over, in {statistics.median(times):.1f} s at the median and {max(times):.1f} s at most"
     late = sum(seconds > TAKEOVER_SECONDS for seconds in times)
     return f"{text}; {late} took over {TAKEOVER_SECONDS} s" if late else text

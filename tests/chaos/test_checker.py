@@ -161,8 +161,8 @@ PLANTED = {
         "a cancel without its refund": never_sent("cancel", "undo-charge-0"),
     },
     "takeovers": {
-        "a slow takeover": told("takeovers", lambda _: (15.5, 0.1)),
-        "no takeover": told("takeovers", lambda _: (math.inf, 180)),
+        "a slow takeover": told("takeovers", lambda _: ("key", 15.1)),
+        "no takeover": told("takeovers", lambda _: ("key", math.inf)),
         "a frozen node's lock": told("overstays", lambda _: "worker-1 kept a transaction open"),
     },
     "times": {

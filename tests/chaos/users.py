@@ -28,7 +28,7 @@ class Journal:
     deliveries: list = field(default_factory=list)  # (ref, status)
     surprises: list = field(default_factory=list)  # replies that no request should ever get
     unanswered: Counter = field(default_factory=Counter)  # by body: each may or may not have taken effect
-    takeovers: list = field(default_factory=list)  # (seconds, the slack for a slow machine), after a kill
+    takeovers: list = field(default_factory=list)  # (idempotency key, seconds), after a kill or a freeze
     overstays: list = field(default_factory=list)  # what a frozen node kept from the others for too long
     subscribers: list = field(default_factory=list)  # the tenants that are sent the engine's events
 

@@ -50,17 +50,21 @@ class Listener:
         with contextlib.suppress(OSError):
             self._bell_pull.send(b".")
 
-    def take(self, free_slots: Callable[[], int], timeout: float) -> list[Claim]:
-        """Returns at the first claim, ring or timeout."""
+    def take(
+        self, free_slots: Callable[[], int], timeout: float, spare_slots: Callable[[], int] = lambda: 0
+    ) -> list[Claim]:
+        """Returns at the first claim, ring or timeout. The spare slots are only for wakeups whose leases have ended."""
         give_up_at = time.monotonic() + timeout
         while (now := time.monotonic()) < give_up_at:
-            slots = free_slots()
-            scan_at = min(self._scan_at, self._rescan_at) if slots else math.inf
+            slots, spare = free_slots(), spare_slots()
+            scan_at = min(self._scan_at, self._rescan_at)
+            if not slots:
+                scan_at = max(scan_at, self._takeover_at) if spare else math.inf
             try:
                 if scan_at > now:
                     if self._sleep(min(scan_at, give_up_at) - now):
                         break
-                elif claims := self._take_over(slots, now) or self._scan(slots, now):
+                elif claims := self._claim(slots, spare, now):
                     return claims
             except psycopg.Error as error:
                 self._lose_connection(error)
@@ -72,12 +76,18 @@ class Listener:
         if self._connection:
             self._connection.close()
 
+    def _claim(self, slots: int, spare: int, started: float) -> list[Claim]:
+        if not slots:
+            return self._take_over(spare, started)
+        return (self._backlog and self._take_over(max(slots, spare), started)) or self._scan(slots, started)
+
     def _take_over(self, slots: int, started: float) -> list[Claim]:
         """Claims wakeups whose leases have ended, ahead of a backlog that a scan would put first."""
-        if not (self._connection and self._backlog and started >= self._takeover_at):
+        if started < self._takeover_at:
             return []
+        connection = self._connection or self._connect()
         floor = max(self._floor, self._takeover_floor)
-        claims, self._takeover_floor = store.take_over(self._connection, self.queue, slots, floor)
+        claims, self._takeover_floor = store.take_over(connection, self.queue, slots, floor)
         if len(claims) < slots:
             self._takeover_at = started + _BETWEEN_TAKEOVERS
         return claims

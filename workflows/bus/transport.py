@@ -6,7 +6,6 @@ travels in a wakeup's `body`, and is deleted when it is acknowledged.
 
 import contextlib
 import logging
-import time
 from typing import Any
 
 from django.conf import settings
@@ -24,6 +23,7 @@ _CELERY = "celery"
 _LARGEST_BATCH = 64
 _MOST_WAITING = 6  # threads in line for a database connection, above which more work would only lengthen the line
 _CONGESTED_SECONDS = 0.02
+_SPARE = 5  # one slot in so many is kept for the work of a lost worker
 
 logger = logging.getLogger(__name__)
 _listeners: list[Listener] = []
@@ -53,12 +53,10 @@ class Channel(virtual.Channel):
 
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
-        if (
-            pool_line.length() > _MOST_WAITING
-        ):  # the backlog stays on the bus, where a lost worker's calls can go ahead of it
-            time.sleep(_CONGESTED_SECONDS)
-            return True
-        claims = self.listener.take(self._free_slots, timeout)
+        if pool_line.length() > _MOST_WAITING:  # the backlog stays on the bus, where other workers can take it
+            claims = self.listener.take(lambda: 0, _CONGESTED_SECONDS, self._spare_slots)
+        else:
+            claims = self.listener.take(self._free_slots, timeout, self._spare_slots)
         for claim in claims:  # first, because a batch handler may have to wait for a connection
             leases.hold(claim)
         left = dispatch.deliver_together(claims)
@@ -76,9 +74,12 @@ class Channel(virtual.Channel):
     def _free_slots(self) -> int:
         """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it doubles."""
         self._was_full = True  # first, so that a slot which frees up just now rings
-        free = 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        free = max(self._spare_slots() - int(self.qos.prefetch_count) // _SPARE, 0)
         self._was_full = not free
         return free and max(free, self._batch)
+
+    def _spare_slots(self) -> int:
+        return 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)
