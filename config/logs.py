@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from config import environment
+from tasks_inbox.tasks import link_secrets
 from workflows import telemetry
 
 _HOST = socket.gethostname()
@@ -32,10 +33,13 @@ class JsonLines(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return link_secrets.hidden(json.dumps(line, default=str))  # Django names the path of a request that failed
 
 
 class TextLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return link_secrets.hidden(super().format(record))
+
     def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
         fields = _fields(record)
         about = "".join(f" {name}={fields[name]}" for name in ("run", "step") if name in fields)

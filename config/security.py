@@ -40,6 +40,8 @@ CSRF_TRUSTED_ORIGINS = [environment.public_url()]
 CSRF_FAILURE_VIEW = "workflows.web.failures.forged"
 STEPWELL_TRUSTED_PROXIES = environment.networks("STEPWELL_TRUSTED_PROXIES", ["127.0.0.0/8", "::1"])
 STEPWELL_RATE_LIMITS = _rate_limits()
+STEPWELL_PUBLIC_STARTS_PER_ADDRESS = environment.whole_number("STEPWELL_PUBLIC_STARTS_PER_ADDRESS", 10)
+STEPWELL_PUBLIC_STARTS_PER_FORM = environment.whole_number("STEPWELL_PUBLIC_STARTS_PER_FORM", 1_000)
 
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = _public.scheme == "https"
 SESSION_COOKIE_NAME, CSRF_COOKIE_NAME = "stepwell_session", "stepwell_csrf"

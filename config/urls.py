@@ -13,13 +13,15 @@ from workflows.web import files
 
 urlpatterns = [
     re_path(r"^hooks/(?P<ref>[^/]+)/?$", ingress.receive),
-    path("api/v1/", include([*tasks_api.urls, *routes.urls, *connectors_api.urls])),  # tried in order, hottest first
+    # Tried in order, so the hottest come first.
+    path("api/v1/", include([*tasks_api.urls, *routes.urls, *connectors_api.urls, *tasks_api.case_urls])),
     path("metrics", metrics.Metrics.as_view()),
     path("admin/resume/", installation.resume, name="resume"),
     path("", include("workflows.web.urls")),
     path("admin/", site.urls),
     path("inbox/files/<uuid:file_id>/", files.download, name="file"),
     path("inbox/", include("tasks_inbox.urls")),
+    path("", include("tasks_inbox.guest_urls")),
 ]
 
 handler400 = "workflows.web.failures.bad_request"

@@ -5,7 +5,7 @@ import re
 from tasks_inbox.admin.panels import run_panel
 from tasks_inbox.models import Task, TaskEvent
 from tasks_inbox.staffing.members import return_tasks
-from tasks_inbox.tasks import approvals, case_parts, file_readers, mail, queries
+from tasks_inbox.tasks import approvals, case_parts, comments, file_readers, guest_links, mail, queries
 from tasks_inbox.tasks import effects as task_effects
 from tasks_inbox.tasks import metrics as task_metrics
 from workflows import metrics
@@ -16,12 +16,17 @@ from workflows.bus import dispatch
 from workflows.engine import effects
 from workflows.engine.migration_plan import ReviseTask
 from workflows.files import readers
+from workflows.models import Run
 from workflows.queries import dashboard, search, step_work
 from workflows.runtime import transition, writes
 
 
 def install() -> None:
-    dispatch.handlers[mail.WAKEUP] = mail.send
+    dispatch.handlers |= {
+        mail.WAKEUP: mail.send,
+        guest_links.WAKEUP: guest_links.send_mail,
+        comments.WAKEUP: comments.send_mail,
+    }
     transition.effect_handlers |= {
         effects.OpenTask: task_effects.open_task,
         effects.EscalateTask: task_effects.escalate,
@@ -41,3 +46,4 @@ def install() -> None:
     panels.run_panels.append(run_panel)
     site.links.append((Menu(WORK, 90, "inbox"), "My inbox", "inbox:list"))
     sessions.row_pages[re.compile(r"/inbox/tasks/([^/]+)/")] = Task  # so that a mail's link finds the task's tenant
+    sessions.row_pages[re.compile(r"/inbox/(?:cases|requests)/([^/]+)/")] = Run

@@ -2,12 +2,18 @@
 
 from django.urls import path
 
-from tasks_inbox.pages import personal, task_list, task_page
+from tasks_inbox.pages import case_page, personal, requests, task_list, task_page
 
 app_name = "inbox"
 urlpatterns = [
     path("", task_list.task_list, name="list"),
     path("settings/", personal.personal, name="personal"),
+    path("mentions/", case_page.mentions, name="mentions"),
+    path("cases/<uuid:run_id>/", case_page.case_page, name="case"),
+    path("requests/", requests.my_requests, name="requests"),
+    path("requests/new/", requests.choices, name="new_request"),
+    path("requests/new/<slug:slug>/", requests.new_request, name="request_form"),
+    path("requests/<uuid:run_id>/", requests.request_page, name="request"),
     path("tasks/<uuid:task_id>/", task_page.task_page, name="task"),
     path("tasks/<uuid:task_id>/attachments/<uuid:attachment_id>/", task_page.download, name="attachment"),
 ]

@@ -5,6 +5,6 @@ const cookie = `stepwell_zone=${encodeURIComponent(zone)}`;
 const told = () => document.cookie.split("; ").includes(cookie);
 
 if (shown && !told()) {
-  document.cookie = `${cookie}; path=/inbox; max-age=31536000; samesite=lax`;
+  document.cookie = `${cookie}; path=/; max-age=31536000; samesite=lax`;
   if (told() && shown !== zone) location.reload();
 }

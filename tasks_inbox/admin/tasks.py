@@ -11,7 +11,7 @@ from django.utils.text import Truncator
 
 from tasks_inbox.api.serializers import TaskFilter
 from tasks_inbox.models import Task
-from tasks_inbox.tasks import assignment, eligibility
+from tasks_inbox.tasks import assignment, comments, eligibility, guest_links
 from workflows.admin.actions import Action, ReasonForm
 from workflows.admin.base import TenantAdmin
 from workflows.admin.site import WORK, Menu, member_of, site
@@ -51,6 +51,12 @@ class RolesForm(ReasonForm):
         return [role.clean(text) for text in self.cleaned_data["roles"].split(",") if text.strip()]
 
 
+class LinkForm(ReasonForm):
+    email = forms.EmailField(
+        label="Another address", required=False, help_text="Four eyes then count you as having given the answer."
+    )
+
+
 class Attention(admin.SimpleListFilter):
     title = parameter_name = "attention"
 
@@ -86,14 +92,27 @@ class TaskAdmin(TenantAdmin):
             "change-roles",
             "The task goes to whoever has one of these roles, and loses its assignee.",
             lambda member, task, form: assignment.to_roles(member, task.id, **form),
-            lambda task: task.active,
+            lambda task: task.active and not task.asked_from_id,
             RolesForm,
         ),
         Action(
             "release",
             "The task returns to everyone who is eligible for it.",
             lambda member, task, form: assignment.release(member, task.id, **form),
-            lambda task: task.status == "assigned",
+            lambda task: task.status == "assigned" and not task.asked_from_id,
+        ),
+        Action(
+            "send-link",
+            "The guest gets a new link, and the last one stops working.",
+            lambda member, task, form: guest_links.send_again(member, task.id, **form),
+            lambda task: task.active and task.guest,
+            LinkForm,
+        ),
+        Action(
+            "revoke-link",
+            "The guest's link stops working. The task stays open.",
+            lambda member, task, form: guest_links.revoke(member, task.id, **form),
+            lambda task: bool(guest_links.live(task)),
         ),
     )
 
@@ -108,7 +127,8 @@ class TaskAdmin(TenantAdmin):
             "eligible": list(names[: _MOST_NAMED + 1]),
             "most_named": _MOST_NAMED,
             "obstacle": row.unworkable and row.assignee and eligibility.obstacle(row, row.assignee),
-            "events": row.events.order_by("id"),
+            "events": comments.events_of(member_of(request), row),
+            "link": guest_links.live(row),
         }
 
     @admin.display(description="Task")
@@ -120,7 +140,7 @@ class TaskAdmin(TenantAdmin):
         return badge("nobody can work it", "failed") if task.unworkable else badge(task.status)
 
     def roles(self, task: Task) -> str:
-        return ", ".join(task.effective_roles) or "everyone"
+        return "a guest" if task.guest else ", ".join(task.effective_roles) or ("" if task.asked_by else "everyone")
 
     def due(self, task: Any) -> str:
         return format_html("{} {}", moment(task.due_at), badge("overdue", "failed") if task.overdue else "")

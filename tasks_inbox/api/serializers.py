@@ -1,5 +1,6 @@
 """The requests and responses of the task routes."""
 
+from datetime import datetime
 from typing import Any
 
 from django.db.models import QuerySet
@@ -7,8 +8,9 @@ from django_filters import rest_framework as filters
 from rest_framework import serializers
 
 from tasks_inbox.models import ACTIVE, CLOSED, Task, TaskEvent
-from tasks_inbox.tasks import notes
+from tasks_inbox.tasks import comments
 from workflows.api.parsing import Body, Reason, name_field
+from workflows.language.business_time import Calendar
 from workflows.models import File
 from workflows.queries.filters import UsernameFilter, any_of
 
@@ -30,7 +32,14 @@ class TaskOutline(serializers.ModelSerializer[Task]):
 class TaskSerializer(TaskOutline):
     business_reference = serializers.DictField(source="run.business_reference")
     overdue = serializers.BooleanField()
-    unworkable = serializers.BooleanField(help_text="Nobody is eligible, or the assignee no longer is.")
+    unworkable = serializers.BooleanField(
+        help_text="Nobody is eligible, the assignee no longer is, or its guest has no link that works."
+    )
+    asked_from = serializers.UUIDField(source="asked_from_id", allow_null=True, help_text="For a question: the task.")
+    guest_url = serializers.CharField(
+        allow_null=True,
+        help_text="Only for an admin who gets this one task. That is audited, and four eyes count them as the guest.",
+    )
 
     class Meta:
         model = Task
@@ -38,6 +47,7 @@ class TaskSerializer(TaskOutline):
             *TaskOutline.Meta.fields,
             *("payload", "approves", "form", "outcome_forms", "defaults", "business_reference"),
             *("workflow_roles", "task_roles", "runtime_roles", "excluded", "overdue", "unworkable"),
+            *("guest", "guest_url", "aside_until", "asked_from", "asked_by"),
             *("outcome", "data", "completed_by", "on_behalf_of", "created_at", "ended_at"),
         ]
 
@@ -96,7 +106,27 @@ class TaskEventSerializer(serializers.ModelSerializer[TaskEvent]):
 
 
 class Comment(Body):
-    text = serializers.CharField(max_length=notes.LONGEST_COMMENT)
+    text = serializers.CharField(max_length=comments.LONGEST, help_text="`@username` mentions a colleague.")
+    role = name_field(default=None, allow_null=True, help_text="Only members with this role read it.")
+
+
+class Question(Body):
+    user = name_field(help_text="The colleague to ask.")
+    text = serializers.CharField(max_length=comments.LONGEST)
+
+
+class Aside(Body):
+    until = serializers.CharField(allow_null=True, help_text="A timestamp, or a date in UTC. Null brings it back.")
+
+    def validate_until(self, text: str | None) -> datetime | None:
+        try:
+            return None if text is None else Calendar().moment(text)
+        except ValueError as error:
+            raise serializers.ValidationError(str(error)) from None
+
+
+class NewLink(Reason):
+    email = name_field(required=False, allow_null=True, help_text="Another address. Only an operator can give one.")
 
 
 class AttachmentSerializer(serializers.ModelSerializer[File]):

@@ -16,13 +16,14 @@ from rest_framework.response import Response
 
 from tasks_inbox.api import serializers
 from tasks_inbox.models import Task
-from tasks_inbox.tasks import assignment, eligibility, notes
+from tasks_inbox.tasks import assignment, comments, eligibility, guest_links, notes, questions
 from tasks_inbox.tasks.complete import complete
+from workflows.access import token_scopes
 from workflows.api.base import Resource, represent
 from workflows.api.files import NAME, body_of
 from workflows.api.parsing import Reason
 from workflows.files import serving, uploads
-from workflows.models import Access
+from workflows.models import Access, Token
 
 _BYTES = "application/octet-stream"
 _ATTACHMENT = OpenApiParameter("attachment", OpenApiTypes.UUID, "path")
@@ -63,6 +64,14 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
             return super().get_queryset()
         return self._whole(self.person.visible()).order_by("-id")
 
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        task = self.get_object()
+        assert isinstance(request.auth, Token)
+        may_write = token_scopes.allow(request.auth.scopes, "tasks", writes=True)  # as the link lets its holder
+        if request.method == "GET" and may_write and (url := guest_links.read_if_allowed(self.member, task)):
+            return Response(self.show().data | {"guest_url": url})
+        return self.show(task)
+
     @extend_schema(request=serializers.Assignment)
     @action(detail=True, methods=["post"])
     def assign(self, request: Request, id: str) -> Response:
@@ -83,6 +92,35 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
         assignment.release(self.member, self.task_id, self.body(Reason).get("reason"))
         return self.show(self._acted_on())
 
+    @extend_schema(request=serializers.Aside)
+    @action(detail=True, methods=["post"])
+    def aside(self, request: Request, id: str) -> Response:
+        """Claims it, and keeps it off the caller's list until then. Its deadlines run on."""
+        assignment.put_aside(self.member, self.task_id, self.body(serializers.Aside)["until"])
+        return self.show(self._acted_on())
+
+    @extend_schema(request=serializers.Question, responses={201: serializers.TaskSerializer})
+    @action(detail=True, methods=["post"])
+    def ask(self, request: Request, id: str) -> Response:
+        """Opens a question as an extra task, and shows that. Its answer joins the case's comments."""
+        body = self.body(serializers.Question)
+        question = questions.ask(self.member, self.task_id, body["user"], body["text"])
+        return self.show(self.get_queryset().get(id=question.id), 201)
+
+    @extend_schema(request=serializers.NewLink)
+    @action(detail=True, methods=["post"], url_path="guest-link/send")
+    def send_link(self, request: Request, id: str) -> Response:
+        """Mails the guest a new link, which replaces the last. By a member with the task's role, or an operator."""
+        guest_links.send_again(self.member, self.task_id, **self.body(serializers.NewLink))
+        return self.show(self._acted_on())
+
+    @extend_schema(request=Reason)
+    @action(detail=True, methods=["post"], url_path="guest-link/revoke")
+    def revoke_link(self, request: Request, id: str) -> Response:
+        """Ends the guest's link. The task stays open."""
+        guest_links.revoke(self.member, self.task_id, **self.body(Reason))
+        return self.show(self._acted_on())
+
     @extend_schema(request=serializers.Completion, responses=serializers.CompletedTask)
     @action(detail=True, methods=["post"])
     def complete(self, request: Request, id: str) -> Response:
@@ -100,12 +138,14 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @action(detail=True, url_path="events")
     def history(self, request: Request, id: str) -> Response:
         """The task's events, oldest first. Comments are those of type `commented`."""
-        return self.page(self.person.find(self.task_id).events.order_by("id"), serializers.TaskEventSerializer)
+        events = comments.events_of(self.member, self.person.find(self.task_id))
+        return self.page(events, serializers.TaskEventSerializer)
 
     @extend_schema(request=serializers.Comment, responses={201: serializers.TaskEventSerializer})
     @action(detail=True, methods=["post"])
     def comments(self, request: Request, id: str) -> Response:
-        event = notes.comment(self.member, self.task_id, self.body(serializers.Comment)["text"])
+        """Adds a comment. Everyone who works the case can read it, unless it is kept to a `role`."""
+        event = notes.comment(self.member, self.task_id, **self.body(serializers.Comment))
         return Response(serializers.TaskEventSerializer(event).data, 201)
 
     @extend_schema(responses=serializers.AttachmentSerializer(many=True), filters=False)

@@ -38,6 +38,13 @@ class Task(HotRow):
     distinct_from = ArrayField(models.TextField())
     excluded = ArrayField(models.TextField())  # everyone whom four eyes bar; it grows as the run's other tasks end
     assignee = models.CharField(max_length=150, null=True)
+    guest = models.TextField(null=True)  # the address of the outsider who answers it
+    aside_until = models.DateTimeField(null=True)
+    # A question has the task that it was asked from, and no step.
+    asked_from = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="questions", db_index=False, db_constraint=False
+    )
+    asked_by = models.CharField(max_length=150, null=True)
     due_at = models.DateTimeField(null=True)
     outcome = models.TextField(null=True)
     data = DataField(null=True)
@@ -69,6 +76,7 @@ class Task(HotRow):
             models.Index(name="task_by_due", fields=["tenant", "due_at", "-priority", "id"], condition=IS_ACTIVE),
             models.Index(name="task_by_assignee", fields=["tenant", "assignee"], condition=IS_ACTIVE),
             GinIndex(name="task_by_role", fields=["effective_roles"], condition=IS_ACTIVE),
+            models.Index(name="task_by_asker", fields=["asked_from"], condition=Q(asked_from__isnull=False)),
             *(
                 models.Index(
                     name=f"task_{person}",
@@ -95,7 +103,7 @@ class Task(HotRow):
         return list(self.runtime_roles or self.task_roles or self.workflow_roles)
 
     def give_to(self, username: str | None) -> None:
-        self.assignee, self.status = username, "assigned" if username else "open"
+        self.assignee, self.status, self.aside_until = username, "assigned" if username else "open", None
 
 
 class TaskEvent(HotRow):

@@ -40,8 +40,7 @@ class Visit:
 
     @property
     def zone(self) -> str:
-        wanted = self.preferences.timezone or unquote(self.request.COOKIES.get(_ZONE_COOKIE, ""))
-        return wanted if wanted in time_zones() else "UTC"
+        return self.preferences.timezone if self.preferences.timezone in time_zones() else browser_zone(self.request)
 
     @property
     def numbers(self) -> NumberStyle:
@@ -50,6 +49,11 @@ class Visit:
     def render(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
         shared = {"visit": self, "person": self.person, "has_portal": self.person.member.may(Access.VIEWER)}
         return render(self.request, f"inbox/{template}.html", shared | context, status=status)
+
+
+def browser_zone(request: HttpRequest) -> str:
+    told = unquote(request.COOKIES.get(_ZONE_COOKIE, ""))
+    return told if told in time_zones() else "UTC"
 
 
 def browser_numbers(request: HttpRequest) -> NumberStyle:
@@ -78,7 +82,7 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
             try:
                 response = view(visit, **arguments)
             except NotFound as error:
-                barred, typed = isinstance(error, Barred), _typed(request)
+                barred, typed = isinstance(error, Barred), typed_texts(request)
                 response = visit.render(
                     "missing", 403 if barred else 404, detail=error.message, barred=barred, typed=typed
                 )
@@ -90,9 +94,11 @@ def page(view: Callable[Concatenate[Visit, ...], HttpResponse]) -> Callable[...,
     return serve
 
 
-def _typed(request: HttpRequest) -> list[str]:
+def typed_texts(request: HttpRequest) -> list[str]:
     """The text that the person submitted, to show it back to them if they have lost access to the task."""
     own = (
-        name for name in request.POST if name.startswith(("data", "comment")) and not name.endswith((":row", ":was"))
+        name
+        for name in request.POST
+        if (name.startswith("data") or name == "comment") and not name.endswith((":row", ":was"))
     )
     return [text for name in own for text in request.POST.getlist(name) if text.strip()]

@@ -17,6 +17,7 @@ class Typing:
     def __init__(self, visit: Visit, task: Task) -> None:
         self.person, self.task = visit.person, task
         self.form, self.comment = TaskForm(task, visit.numbers), ""
+        self.role = ""  # that the comment is kept to
         self.form_is_stale = self.comment_is_stale = False  # the posted page did not show it as it now is
         self._posted: JsonObject | None = None
         self._signer = signing.Signer(salt=f"draft {task.id} {self.person.member.pk}")
@@ -24,7 +25,7 @@ class Typing:
         self.draft = self._drafts.first()
         if self.draft:
             self.form.take_draft(self.draft.typed)
-            self.comment = self.draft.typed["comment"]
+            self.comment, self.role = self.draft.typed["comment"], self.draft.typed.get("role", "")
 
     @property
     def shown(self) -> str:
@@ -35,15 +36,16 @@ class Typing:
         """Adds what was changed on a posted page. A closed task takes all of the page, to show what was not sent."""
         before = self._read(post.get("shown", "")) if self.task.active else None
         comment = post.get("comment", self.comment).replace("\r\n", "\n")
+        role = post.get("comment_role", self.role)
         if before is None:
-            self.comment = comment
+            self.comment, self.role = comment, role
             if "with_form" in post:
                 self.form.take(post)
             return
-        self._posted = before | {"comment": comment}
-        if comment != before["comment"]:
-            self.comment = comment
-        self.comment_is_stale = self.comment != comment
+        self._posted = before | {"comment": comment, "role": role}
+        if (comment, role) != (before["comment"], before["role"]):
+            self.comment, self.role = self.comment if comment == before["comment"] else comment, role
+        self.comment_is_stale = self.comment != comment or bool(comment and self.role != role)
         if "with_form" in post:
             self._posted |= self.form.posted_on(before, post)
             self.form_is_stale = not self.form.take_changes(before, self._posted)
@@ -60,12 +62,16 @@ class Typing:
             member=self.person.member,
         )
 
+    def clear_comment(self) -> None:
+        self.comment = self.role = ""
+        self.save()
+
     def is_what_was_sent(self) -> bool:
         """Whether this person has completed the task with just this."""
         return self.task.completed_by == self.person.name and not self.comment and self.form.holds_the_result()
 
     def _whole(self) -> JsonObject:
-        return self.form.as_draft() | {"comment": self.comment}
+        return self.form.as_draft() | {"comment": self.comment, "role": self.role}
 
     def _read(self, shown: str) -> JsonObject | None:
         try:

@@ -17,6 +17,7 @@ from tasks_inbox.tasks.eligibility import Person, overdue
 HIGH_PRIORITY = 70
 MOST_COUNTED = 999  # an exact count of a huge queue would cost more than the page, and tell nobody more
 TABS = {"todo": _("To do"), "mine": _("Mine"), "teams": _("My teams"), "overdue": _("Overdue"), "done": _("Done")}
+TABS["aside"] = _("Put aside")
 _ORDERS = {
     "": ("-priority", "due_at", "id"),
     "due": ("due_at", "-priority", "id"),
@@ -101,10 +102,12 @@ class Selection:
     def _rule(self, tab: str) -> Q:
         person = self.person
         mine = IS_ACTIVE & (Q(assignee=person.name) | person.covering)
-        teams = IS_ACTIVE & person.eligible
+        eligible, aside = IS_ACTIVE & person.eligible, Q(aside_until__gt=person.now)
+        teams = eligible | (IS_ACTIVE & person.hosting)
         return {
-            "todo": mine | (teams & Q(assignee=None)),
+            "todo": (mine & ~aside) | (eligible & Q(assignee=None)),
             "mine": mine,
+            "aside": mine & aside,
             "teams": teams,
             "overdue": overdue(person.now) & (mine | teams),
             "done": person.worked,

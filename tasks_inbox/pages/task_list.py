@@ -20,7 +20,18 @@ from workflows.models import Run, Workflow
 from workflows.models.definitions import WorkflowStatus
 
 PAGE_SIZE = 50
-_COLUMNS = ("run", "workflow", "title", "priority", "assignee", "due_at", "created_at", "ended_at")
+_COLUMNS = (
+    "run",
+    "workflow",
+    "title",
+    "priority",
+    "assignee",
+    "guest",
+    "aside_until",
+    "due_at",
+    "created_at",
+    "ended_at",
+)
 _COLUMNS_WHEN_DONE = ("outcome", "completed_by", "on_behalf_of")
 
 

@@ -16,11 +16,13 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from tasks_inbox.models import Task
+from tasks_inbox.pages import task_case
 from tasks_inbox.pages.base import Visit, page
+from tasks_inbox.pages.case_page import say_who_was_told
 from tasks_inbox.pages.drafts import Typing
 from tasks_inbox.pages.layout import Layout, spelled_out
 from tasks_inbox.pages.selection import Selection
-from tasks_inbox.tasks import assignment, notes
+from tasks_inbox.tasks import assignment, guest_links, notes, questions
 from tasks_inbox.tasks.complete import complete
 from tasks_inbox.tasks.eligibility import candidates
 from tasks_inbox.tasks.locking import require_active
@@ -30,6 +32,7 @@ from workflows.forms.controls import element_id
 from workflows.forms.fields import outcome_label
 from workflows.language.data import json_text
 from workflows.models import Run, Workflow
+from workflows.web import once
 
 _OPEN_NEXT = "inbox_go_on"  # in the session: whether completing a task opens the next
 _MOST_DECISIONS, _MOST_COLLEAGUES = 50, 1_000
@@ -68,7 +71,7 @@ class TaskPage:
         self.typing = Typing(visit, self.task)
         self.form = self.typing.form
 
-    def show(self) -> HttpResponse:
+    def show(self, guest_url: str | None = None) -> HttpResponse:
         person, task, numbers = self.person, self.task, self.visit.numbers
         may_complete = person.meets(person.may_complete, task)
         may_move = task.active and assignment.may_move(person, task)
@@ -91,14 +94,14 @@ class TaskPage:
             data=self._entered(task),
             unsent=not may_complete and self.form.typed != self.form.untouched and Layout().html(self.form.readable()),
             decisions=self._decisions(),
-            events=task.events.order_by("id"),
-            attachments=notes.attachments(task),
+            **task_case.context(person, task),
+            guest_url=guest_url,
             size_limit=notes.size_limit().value,
             page_limit=notes.page_limit().value,
             may_complete=may_complete,
             why_not=task.active and not may_complete and person.why_not(task),
             may_claim=task.active and task.assignee is None and may_complete,
-            may_release=may_move and task.assignee,
+            may_release=may_move and task.assignee and not task.asked_from_id,
             colleagues=may_move and [name for name in colleagues[:_MOST_COLLEAGUES] if name != task.assignee],
             may_add=notes.may_add(person, task),
             go_on=self.request.session.get(_OPEN_NEXT, False),
@@ -106,7 +109,7 @@ class TaskPage:
 
     def _decisions(self) -> list[tuple[Task, bool, str]]:
         """The case's earlier completed tasks. Each comes with whether this person may see it, and if so its data."""
-        done = Task.objects.of(self.person.tenant).filter(run__in=self._lineage(), status="completed")
+        done = Task.objects.of(self.person.tenant).filter(run__in=self._lineage(), status="completed", asked_from=None)
         done = done.filter(ended_at__lte=self.task.ended_at or self.person.now).exclude(id=self.task.id)
         latest = list(done.defer("payload", "approves").order_by("-ended_at")[:_MOST_DECISIONS])
         seen = set(self.person.visible().filter(id__in=[task.id for task in latest]).values_list("id", flat=True))
@@ -175,14 +178,16 @@ class TaskPage:
                 self._with_comment(lambda: assignment.release(member, task.id))
                 return self._leave(_("Returned to the pool: %(title)s") % {"title": task.title})
             case "hand_over":
-                name = self.request.POST.get("colleague", "")
-                if not name or not name.isprintable():
-                    raise invalid("colleague", _("Choose whom to hand the task to."))
-                self._with_comment(lambda: assignment.to_user(member, task.id, name))
-                return self._leave(_("Handed to %(name)s: %(title)s") % {"name": name, "title": task.title})
+                return self._hand_over(self.request.POST.get("colleague", ""))
             case "comment":
                 self._post_comment()
                 return self._reload("comment")
+            case "ask":
+                return self._ask()
+            case "aside" | "bring_back":
+                return self._put_aside(bring_back=action == "bring_back")
+            case "send_link" | "revoke_link" | "show_link":
+                return self._do_to_link(action)
             case "attach":
                 if not self.request.FILES:
                     raise invalid("file", _("Choose a file first."))
@@ -234,9 +239,43 @@ class TaskPage:
     def _post_comment(self) -> None:
         if self.typing.comment_is_stale:
             raise _stale()
-        notes.comment(self.person.member, self.task.id, self.typing.comment)
-        self.typing.comment = ""
-        self.typing.save()
+        typing = self.typing
+        say_who_was_told(self.visit, notes.comment(self.person.member, self.task.id, typing.comment, typing.role))
+        typing.clear_comment()
+
+    def _hand_over(self, name: str) -> HttpResponse:
+        if not name or not name.isprintable():
+            raise invalid("colleague", _("Choose whom to hand the task to."))
+        self._with_comment(lambda: assignment.to_user(self.person.member, self.task.id, name))
+        return self._leave(_("Handed to %(name)s: %(title)s") % {"name": name, "title": self.task.title})
+
+    def _ask(self) -> HttpResponse:
+        """Sends the typed comment as a question."""
+        if self.typing.comment_is_stale:
+            raise _stale()
+        if not (name := self.request.POST.get("asked")) or not self.typing.comment.strip():
+            raise invalid("asked", _("Type your question as you would a comment, and choose whom to ask."))
+        if self.typing.role:
+            raise invalid("role", _("A question and its answer are for all on the case, and cannot be kept to a role."))
+        questions.ask(self.person.member, self.task.id, name, self.typing.comment)
+        self.typing.clear_comment()
+        return self._reload("comment")
+
+    def _put_aside(self, *, bring_back: bool) -> HttpResponse:
+        if bring_back:
+            assignment.put_aside(self.person.member, self.task.id, None)
+            return self._reload()
+        until = task_case.start_of_day(self.request.POST.get("until", ""))
+        self._with_comment(lambda: assignment.put_aside(self.person.member, self.task.id, until))
+        return self._leave(task_case.put_aside(self.task, until))
+
+    def _do_to_link(self, action: str) -> HttpResponse:
+        member, task = self.person.member, self.task
+        if action == "show_link":  # not by a redirect, whose message would be stored
+            shown = self.show(guest_links.read(member, task.id))
+            return once.acted(shown, task.get_absolute_url(), _("To see the link again, press its button."))
+        (guest_links.send_again if action == "send_link" else guest_links.revoke)(member, task.id)
+        return self._reload("guest")
 
     def _reload(self, anchor: str = "", **query: str) -> HttpResponse:
         address = self.task.get_absolute_url() + self.selection.query(**query)

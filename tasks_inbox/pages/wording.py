@@ -6,8 +6,10 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import Absence, Task, TaskEvent
+from workflows.engine.tasks import GUEST
 from workflows.errors import Refused
 from workflows.forms.fields import outcome_label
+from workflows.language.durations import parse_timestamp
 
 
 def moment(at: datetime) -> str:
@@ -18,8 +20,13 @@ def moment(at: datetime) -> str:
     return formats.date_format(at, _("j M Y, H:i"))
 
 
+def day(at: datetime) -> str:
+    """Without the time, if that is midnight."""
+    return _whole_day(at, timedelta()) or moment(at)
+
+
 def start_of(absence: Absence) -> str:
-    return _whole_day(absence.start, timedelta()) or moment(absence.start)
+    return day(absence.start)
 
 
 def end_of(absence: Absence) -> str:
@@ -36,6 +43,8 @@ def _whole_day(at: datetime, earlier: timedelta) -> str | None:
 
 
 def acting(name: str | None, on_behalf_of: str | None) -> str:
+    if name and name.startswith(GUEST):
+        return _("%(address)s (guest)") % {"address": name.removeprefix(GUEST)}
     return _("%(name)s for %(absent)s") % {"name": name, "absent": on_behalf_of} if on_behalf_of else name or ""
 
 
@@ -65,9 +74,10 @@ def sentence(event: TaskEvent) -> str:
         "who": acting(event.actor, data.get("on_behalf_of")) or _("The workflow"),
         "roles": ", ".join(data.get("roles") or data.get("add_roles") or []) or _("everyone"),
         "outcome": outcome_label(data.get("outcome", "")),
+        "until": "until" in data and day(parse_timestamp(data["until"])),
     }
     sentences = {
-        "created": _("Opened for %(roles)s"),
+        "created": _("Opened for the guest %(guest)s") if "guest" in data else _("Opened for %(roles)s"),
         "assigned": _("%(who)s assigned it to %(assignee)s"),
         "reassigned": _("%(who)s handed it to %(assignee)s")
         if "assignee" in data
@@ -78,6 +88,17 @@ def sentence(event: TaskEvent) -> str:
         "withdrawn": _("%(who)s withdrew it"),
         "migrated": _("%(who)s moved the case to version %(version)s of its workflow"),
         "commented": _("%(who)s commented"),
+        "asked": _("%(who)s asked %(assignee)s"),
+        "answered": _("%(who)s answered"),
+        "put_aside": _("%(who)s put it aside until %(until)s"),
+        "brought_back": _("%(who)s brought it back"),
+        "guest_mailed": _("The link was mailed to the guest"),
+        "guest_mail_failed": _("The mail to the guest could not be delivered"),
+        "guest_link_read": _("%(who)s read the guest's link"),
+        "guest_link_revoked": _("%(who)s revoked the guest's link"),
+        "guest_link_renewed": _("%(who)s made a new link for %(guest)s")
+        if "guest" in data
+        else _("%(who)s made a new link for the guest"),
         "attached": _("%(who)s attached %(name)s"),
         "detached": _("%(who)s removed %(name)s"),
     }

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tasks_inbox.models import IS_ACTIVE, Task
-from tasks_inbox.tasks import assignment, four_eyes
+from tasks_inbox.tasks import assignment, four_eyes, questions
 from tasks_inbox.tasks.eligibility import Person
 from tasks_inbox.tasks.locking import each_locked, hold_name
 from workflows.db import database
@@ -18,4 +18,7 @@ def return_tasks(member: Member, actor: str | None, **_: Any) -> None:
         lost = lost.exclude(Person(member).has_role)
     reason = f"{member.username} {'no longer has its roles' if member.active else 'was deactivated'}."
     for task in each_locked(member.tenant_id, lost):
-        assignment.hand(task, None, actor, database.now(), reason)
+        if task.asked_from_id:  # it has no pool
+            questions.withdraw(task, actor, database.now(), reason)
+        else:
+            assignment.hand(task, None, actor, database.now(), reason)

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +11,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db.models import UUIDField
 
 from tasks_inbox.models import Task
-from tasks_inbox.tasks import four_eyes, history
+from tasks_inbox.tasks import four_eyes, history, questions
 from tasks_inbox.tasks.eligibility import Anyone, Person, flagged, holds
 from tasks_inbox.tasks.locking import require_active
 from workflows.db import database, prepared
@@ -25,12 +26,16 @@ from workflows.models import Access, Member, Run
 from workflows.queries.paging import Among
 from workflows.runtime import commit
 from workflows.runtime.store import Cause
+from workflows.runtime.transition import Transition
 
 _RUN_OF = "SELECT run_id FROM tasks_inbox_task WHERE tenant_id = %(tenant)s AND id = %(id)s"
 _DROP_DRAFT = "DELETE FROM tasks_inbox_draft WHERE task_id = %(task)s AND member_id = %(member)s"
 _ANYONE, _ID = Anyone(), Given("id", UUIDField())
 _tasks = Task.objects.of(_ANYONE.tenant)
-_one = Query(_tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete)), annotations=["theirs"])
+_one = Query(
+    _tasks.filter(id=_ID).annotate(theirs=holds(_ANYONE.may_complete), asks=questions.ASKS),
+    annotations=["theirs", "asks"],
+)
 _several = Query(
     flagged(_tasks.filter(Among("id", Given("ids", ArrayField(UUIDField())))), _ANYONE.tenant, _ANYONE.now)
     .annotate(involved=holds(_ANYONE.involved))
@@ -60,6 +65,7 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
     with commit.locked(member.tenant_id, run_id, Cause(member.username)) as transition:
         person = Person(member, transition.now)
         task: Task = _one(id=task_id, **Anyone.values(person))[0]
+        asks = vars(task)["asks"]
         if not vars(task)["theirs"]:
             task = person.find(task_id)
             if task.ended_at and task.completed_by == person.name and repeats(task, outcome, data):
@@ -68,19 +74,14 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
             require_active(task)
             if not person.meets(person.may_complete, task):  # as a substitute
                 raise Forbidden(person.why_not(task), "not_eligible")
-        task.outcome, task.data = accept(task, outcome, data)
-        task.completed_by = person.name
-        task.on_behalf_of = None if task.assignee == person.name else task.assignee
-        task.status, task.ended_at = "completed", transition.now
-        prepared.update(task, "status", "outcome", "data", "completed_by", "on_behalf_of", "ended_at")
-        history.record(
-            task, "completed", person.name, transition.now, outcome=task.outcome, on_behalf_of=task.on_behalf_of
-        )
+        close(task, person.name, outcome, data, transition.now)
         database.execute(_DROP_DRAFT, {"task": task.id, "member": member.id})
-        if len(transition.snapshot.executions) > 1:
-            four_eyes.bar_from_related_tasks(task)
-        result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
-        commit.apply(transition, events.TaskCompleted(task.step_run_id, task.id, result))
+        if asks:
+            questions.withdraw_all(task, transition.now)
+        if task.asked_from_id:
+            questions.pass_on_answer(person, task)
+        else:
+            advance(transition, task)
     reference = transition.snapshot.reference
     waits = (execution.wait for execution in transition.snapshot.executions.values())
     task.run = Run(id=task.run_id, business_key=reference.key, business_parts=reference.parts)
@@ -88,6 +89,23 @@ def complete(member: Member, task_id: UUID, outcome: str | None, data: JsonObjec
         wait.token for wait in waits if wait and wait.token and (wait.reason, wait.since) == ("task", transition.now)
     ]
     return Completed(task, person, opened)
+
+
+def close(task: Task, by: str, outcome: str | None, data: JsonObject, now: datetime) -> None:
+    """Stores the answer. The caller has locked the run, and checked who gives it."""
+    task.outcome, task.data = accept(task, outcome, data)
+    task.completed_by, task.on_behalf_of = by, None if task.assignee == by else task.assignee
+    task.status, task.ended_at = "completed", now
+    prepared.update(task, "status", "outcome", "data", "completed_by", "on_behalf_of", "ended_at")
+    history.record(task, "completed", by, now, outcome=task.outcome, on_behalf_of=task.on_behalf_of)
+
+
+def advance(transition: Transition, task: Task, link_holders: tuple[str, ...] = ()) -> None:
+    """Gives a closed task's answer to its run."""
+    if len(transition.snapshot.executions) > 1:
+        four_eyes.bar_from_related_tasks(task, [name for name in (task.completed_by, task.on_behalf_of) if name])
+    result = {name: getattr(task, name) for name in ("outcome", "data", "completed_by", "on_behalf_of")}
+    commit.apply(transition, events.TaskCompleted(task.step_run_id, task.id, result, link_holders))
 
 
 def accept(task: Task, outcome: str | None, data: JsonObject, *, narrow: bool = False) -> tuple[str, JsonObject]:

@@ -1,7 +1,8 @@
 """Who may see and work a task. The lists, the pages, the API and the mail all ask here.
 
 A member is eligible if they hold one of the task's effective roles, or it has none, and the four-eyes rule does not
-exclude them. No access level replaces that.
+exclude them. No access level replaces that. No member is eligible for a guest's task, and for a question only its
+assignee is.
 """
 
 from datetime import datetime
@@ -14,9 +15,11 @@ from django.db.models import (
     BooleanField,
     Count,
     DateTimeField,
+    Exists,
     ExpressionWrapper,
     Field,
     Func,
+    OuterRef,
     Q,
     QuerySet,
     Subquery,
@@ -24,7 +27,8 @@ from django.db.models import (
 )
 from django.utils.translation import gettext as _
 
-from tasks_inbox.models import IS_ACTIVE, Absence, Task
+from tasks_inbox.models import IS_ACTIVE, Absence, GuestLink, Task
+from tasks_inbox.models.guests import Mail
 from workflows.db import database
 from workflows.db.prepared import Given
 from workflows.errors import NotFound
@@ -54,7 +58,13 @@ class Person:
 
     @property
     def eligible(self) -> Q:
-        return self.has_role & ~Q(excluded__contains=[self.name])
+        for_members = Q(guest=None) & (Q(asked_from=None) | Q(assignee=self.name))
+        return for_members & self.has_role & ~Q(excluded__contains=[self.name])
+
+    @property
+    def hosting(self) -> Q:
+        """The filter for the guests' tasks that this person looks after, by having one of their roles."""
+        return Q(guest__isnull=False, effective_roles__overlap=self.roles) & ~Q(excluded__contains=[self.name])
 
     @property
     def covering(self) -> Q:
@@ -78,7 +88,8 @@ class Person:
     @property
     def involved(self) -> Q:
         """The filter for tasks that this person has a part in. It includes closed ones, to show who got there first."""
-        return self.eligible | Q(assignee=self.name) | self.covering | self.worked
+        own = Q(assignee=self.name) | Q(asked_by=self.name)
+        return self.eligible | self.hosting | own | self.covering | self.worked
 
     @property
     def has_role(self) -> Q:
@@ -106,6 +117,8 @@ class Person:
         stands_in = any(absence.member.username == task.assignee for absence in self.covers)
         if self.name in task.excluded:
             return _("The four-eyes rule bars you from this task.")
+        if task.guest:
+            return _("This task waits for an answer from its guest, %(address)s.") % {"address": task.guest}
         if stands_in and task.assignee in task.excluded:
             return _("The four-eyes rule bars %(name)s from this task, and so their substitute.") % {
                 "name": task.assignee
@@ -187,7 +200,15 @@ class _HasCandidate(Func):
 
 def unworkable(tenant: str) -> Q:
     """Active tasks that nobody is eligible for, or whose assignee no longer is. It is never stored, so never stale."""
-    return IS_ACTIVE & ~Q(_HasCandidate(tenant))
+    return IS_ACTIVE & ((Q(guest=None) & ~Q(_HasCandidate(tenant))) | _guest_is_shut_out())
+
+
+def _guest_is_shut_out() -> Q:
+    """Guests' tasks whose link is revoked, has reached nobody, or is held by someone who is barred by now."""
+    links = GuestLink.objects.filter(task=OuterRef("id"), revoked_at=None).exclude(
+        holders__overlap=OuterRef("excluded")
+    )
+    return Q(guest__isnull=False) & ~Q(Exists(links.filter(Q(mail__in=(Mail.PENDING, Mail.SENT)) | ~Q(holders=[]))))
 
 
 class _GroupHasCandidate(_HasCandidate):
@@ -197,9 +218,11 @@ class _GroupHasCandidate(_HasCandidate):
 
 def count_unworkable(tenant: str) -> int:
     """Many tasks ask for the same people, so the rule is evaluated once for each such group."""
-    groups = Task.objects.of(tenant).filter(IS_ACTIVE).values("effective_roles", "assignee", "excluded")
+    active = Task.objects.of(tenant).filter(IS_ACTIVE)
+    groups = active.filter(guest=None).values("effective_roles", "assignee", "excluded")
     judged = groups.annotate(tasks=Count("*")).annotate(workable=_GroupHasCandidate(tenant))
-    return sum(group["tasks"] for group in judged if not group["workable"])
+    linked = active.filter(_guest_is_shut_out(), id__in=GuestLink.objects.of(tenant).values("task"))
+    return sum(group["tasks"] for group in judged if not group["workable"]) + linked.count()
 
 
 def overdue(now: datetime) -> Q:

@@ -1,6 +1,8 @@
 """The four-eyes rule: maintains `Task.excluded`. It changes only under the run's lock, so no completion races it."""
 
-from django.db.models import Func, TextField
+from collections.abc import Sequence
+
+from django.db.models import Func, Q, TextField
 
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks.locking import each_locked
@@ -26,23 +28,31 @@ def bar_newcomer(member: Member) -> None:
 
 
 def _barred_from(task: Task) -> list[str]:
-    """Those who completed, or were acted for in, the steps that a new task must be distinct from."""
+    """Those who completed, were acted for in, or held a guest's link to the steps that a task must be distinct from."""
     if not task.distinct_from:
         return []
-    done = Task.objects.of(task.tenant_id).filter(run=task.run_id, step__in=task.distinct_from, status="completed")
-    return sorted(
-        {name for pair in done.values_list("completed_by", "on_behalf_of").distinct() for name in pair if name}
-    )
+    earlier = Task.objects.of(task.tenant_id).filter(run=task.run_id, step__in=task.distinct_from).exclude(id=task.id)
+    people = earlier.exclude(status="withdrawn").values_list("completed_by", "on_behalf_of", "links__holders")
+    return sorted({name for *pair, holders in people.distinct() for name in (*pair, *(holders or ())) if name})
 
 
-def bar_from_related_tasks(done: Task) -> None:
-    """Excludes those who completed a task from the tasks that must be done by someone else.
+def barred_among(task: Task, names: Sequence[str]) -> list[str]:
+    """Those of these members who may not give a guest's answer, also for having done a task that must differ."""
+    if not names:
+        return []
+    others = Task.objects.of(task.tenant_id).filter(run=task.run_id, distinct_from__contains=[task.step])
+    worked = others.filter(Q(completed_by__in=names) | Q(on_behalf_of__in=names))
+    barred = {*task.excluded, *(name for pair in worked.values_list("completed_by", "on_behalf_of") for name in pair)}
+    return [name for name in names if name in barred]
+
+
+def bar_from_related_tasks(done: Task, people: Sequence[str]) -> None:
+    """Excludes those who completed a task, or hold its link, from the tasks that must be done by someone else.
 
     An excluded assignee keeps the task until it is released, because a vote meant for them must not go to just anyone.
     """
-    people = [name for name in (done.completed_by, done.on_behalf_of) if name]
     related = Task.objects.of(done.tenant_id).filter(IS_ACTIVE, run=done.run_id, distinct_from__contains=[done.step])
-    tasks = list(related.only("excluded"))
+    tasks = list(related.exclude(id=done.id).only("excluded")) if people else []
     for task in tasks:
-        task.excluded = list(dict.fromkeys(task.excluded + people))
+        task.excluded = list(dict.fromkeys([*task.excluded, *people]))
     Task.objects.of(done.tenant_id).bulk_update(tasks, ["excluded"])

@@ -20,6 +20,7 @@ from tasks_inbox.models import Preferences, Task
 from tasks_inbox.tasks.eligibility import Person, absences_at, active_members, candidates
 from workflows import bus
 from workflows.db import database
+from workflows.language.data import JsonObject
 from workflows.models import Member
 
 Occasion = Literal["assigned", "reminder"]
@@ -30,12 +31,15 @@ logger = logging.getLogger(__name__)
 
 
 def announce(task: Task, occasion: Occasion, now: datetime) -> None:
-    if not settings.EMAIL_HOST:
-        return
-    readers = _readers(task, now).exclude(user__email="").values_list("id", flat=True)
-    wakeup = partial(bus.Wakeup, kind=WAKEUP, queue=bus.CALLS, tenant_id=task.tenant_id, run_id=task.run_id)
-    if wakeups := [wakeup(subject=task.id, body={"occasion": occasion, "member": reader}) for reader in readers]:
-        bus.schedule(*wakeups)
+    if settings.EMAIL_HOST:
+        readers = _readers(task, now).exclude(user__email="").values_list("id", flat=True)
+        schedule(WAKEUP, task, *({"occasion": occasion, "member": reader} for reader in readers))
+
+
+def schedule(kind: str, task: Task, *bodies: JsonObject) -> None:
+    wakeup = partial(bus.Wakeup, kind=kind, queue=bus.CALLS, tenant_id=task.tenant_id, run_id=task.run_id)
+    if settings.EMAIL_HOST and bodies:
+        bus.schedule(*(wakeup(subject=task.id, body=body) for body in bodies))
 
 
 def _readers(task: Task, now: datetime) -> QuerySet[Member]:
@@ -46,17 +50,29 @@ def _readers(task: Task, now: datetime) -> QuerySet[Member]:
 
 
 def send(claim: bus.Claim) -> None:
-    message = _compose(claim) if settings.EMAIL_HOST else None
+    if deliver(claim, _compose(claim)) is not None:
+        bus.finish(claim)
+
+
+def deliver(claim: bus.Claim, mail: EmailMessage | None) -> bool | None:
+    """Returns whether the mail went out. With None it is tried again later, and otherwise the caller ends the claim."""
+    if not (mail and settings.EMAIL_HOST):
+        return False
     connection.close()  # back to the pool, while the mail server takes its time
     try:
-        if message:
-            message.send()
+        mail.send()
     except OSError as error:
         if not _is_unknown_mailbox(error):
             _try_later(claim, error)
-            return
+            return None
         logger.warning("The mail server refused the address in the %s.", claim)
-    bus.finish(claim)
+        return False
+    return True
+
+
+def message(to: str, subject: str, text: str) -> EmailMessage:
+    one_line = Truncator(" ".join(subject.split())).chars(180)
+    return EmailMessage(one_line, text, to=[to], headers={"Auto-Submitted": "auto-generated"})
 
 
 def _compose(claim: bus.Claim) -> EmailMessage | None:
@@ -70,13 +86,12 @@ def _compose(claim: bus.Claim) -> EmailMessage | None:
     reminder = claim.body["occasion"] == "reminder"
     if task is None or not (reminder or task.assignee):
         return None
-    title = Truncator(" ".join(task.title.split())).chars(150)
-    subject = (_("Reminder: %(title)s") if reminder else _("Assigned to you: %(title)s")) % {"title": title}
+    subject = (_("Reminder: %(title)s") if reminder else _("Assigned to you: %(title)s")) % {"title": task.title}
     zone = Preferences.objects.of(claim.tenant_id).filter(member=member).values_list("timezone", flat=True).first()
     context = {"task": task, "person": person, "link": settings.STEPWELL_PUBLIC_URL + task.get_absolute_url()}
     with timezone.override(ZoneInfo(zone or "UTC")):
         text = render_to_string("inbox/mail.txt", context)
-    return EmailMessage(subject, text, to=[member.user.email], headers={"Auto-Submitted": "auto-generated"})
+    return message(member.user.email, subject, text)
 
 
 def _is_unknown_mailbox(error: OSError) -> bool:

@@ -10,17 +10,15 @@ from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import Task, TaskEvent
-from tasks_inbox.tasks import history
+from tasks_inbox.tasks import comments, history
 from tasks_inbox.tasks.eligibility import Person
 from tasks_inbox.tasks.locking import active_task
-from workflows.errors import Forbidden, NotFound, Refused, invalid
+from workflows.errors import Forbidden, NotFound, Refused
 from workflows.files import links, uploads
-from workflows.language import data
 from workflows.language.limits import Limit
 from workflows.models import File, Member
 from workflows.privacy import files as file_retention
 
-LONGEST_COMMENT = 10_000
 MOST_ATTACHMENTS = 50
 _FULL_FILES_AT_ONCE = 5
 
@@ -39,13 +37,9 @@ def may_add(person: Person, task: Task) -> bool:
     return task.active and (person.is_operator or person.meets(person.involved, task))
 
 
-def comment(member: Member, task_id: UUID, text: str) -> TaskEvent:
-    text = text.replace("\r\n", "\n").strip()
-    data.check(text, ("text",))
-    if not 0 < len(text) <= LONGEST_COMMENT:
-        raise invalid("text", _("A comment has 1 to %(most)s characters.") % {"most": LONGEST_COMMENT})
+def comment(member: Member, task_id: UUID, text: str, role: str | None = None) -> TaskEvent:
     with _adding(member, task_id) as (person, task):
-        return history.record(task, "commented", person.name, person.now, text=text)
+        return comments.post(person, task, text, role)
 
 
 def attach(member: Member, task_id: UUID, name: str, content: bytes) -> File:

@@ -18,7 +18,7 @@ _NEAR = timedelta(days=14)
 register = template.Library()
 for words in (wording.moment, outcome_label, wording.acting, wording.ending, wording.sentence, wording.remark):
     register.filter(words)
-for edge in (wording.start_of, wording.end_of):
+for edge in (wording.start_of, wording.end_of, wording.day):
     register.filter(edge)
 
 

@@ -54,11 +54,12 @@ def starts(world):
         "run_id": world.run,
     }
     values |= {"app_label": "workflows", "url": "nothing/", "content_type_id": 1, "object_id": 1}
-    values |= {"target": "incidents", "action": "retry"}
+    values |= {"target": "incidents", "action": "retry", "tenant": world.api.tenant, "slug": f"{world.word}-open"}
     for route in routes():
         if route.shape.startswith(_FOR_PROGRAMS):
             continue
         names = [None]
+        values["secret"] = world.guest_secret if route.shape.startswith("/guest/") else world.receipt_secret
         if "object_id" in route.kinds and (found := _ADMIN.match(route.shape)):
             model = apps.get_model(found[1], found[2])
             values["object_id"] = _row(model, world)

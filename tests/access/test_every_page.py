@@ -31,7 +31,8 @@ def faults(page, ours, theirs):
         yield f"answers {page.status}"
     if theirs.shows_in(page.text.replace(f"/t/{theirs.api.tenant}/", "").replace(f">{theirs.api.tenant}</a>", "")):
         yield "shows the other tenant"
-    if any(secret in page.text for secret in ours.secrets):
+    links = [secret for secret in (ours.guest_secret, ours.receipt_secret) if secret not in page.address]
+    if any(secret in page.text for secret in (*ours.secrets, *links)):
         yield "shows a secret"
     if page.reply["Content-Security-Policy"].partition("; default-src 'none'")[0] not in (POLICY, "sandbox"):
         yield "lacks the policy"
@@ -81,14 +82,17 @@ def test_someone_in_both_tenants_is_never_led_from_one_into_the_other_but_by_the
 
 def test_another_tenants_rows_are_not_found_and_without_signing_in_nothing_is(worlds):
     ours, theirs = worlds
-    outsider, addresses, audited = theirs.api.pages(), list(starts(ours)), AuditEntry.objects.count()
+    addresses, audited = list(starts(ours)), AuditEntry.objects.count()
     for address in filter(OF_A_ROW.search, addresses):
+        outsider = theirs.api.pages()  # anew, or a page would show the message that quotes an earlier address's id
         for reply in (outsider.get(address), outsider.post(address, {"reason": "why not"})):
             led_away = reply.get("Location") in ("/admin/", f"{address}change/")  # as Django's own views do
             assert led_away or reply.status_code in (403, 404, 405), address
             assert not ours.shows_in(reply.text.replace(OF_A_ROW.search(address)[2], "ID")), address
     public = {address for address in addresses if Client().get(address).status_code == 200}
-    assert public == {"/login/", "/admin/expressions.js", "/admin/colours.css"}
+    for_outsiders = {f"/forms/{ours.api.tenant}/aardvark-open/", f"/guest/{ours.guest_secret}/", "/guest/thanks/"}
+    for_outsiders |= {f"/{page}/{ours.receipt_secret}/" for page in ("receipt", "status")}
+    assert public == {"/login/", "/admin/expressions.js", "/admin/colours.css", *for_outsiders}
     assert AuditEntry.objects.count() == audited
 
 

@@ -17,6 +17,9 @@ BODIES = {  # what gets a request past the check of its body, to where it would 
     "/runs/{id}/migrate": {"version": 1},
     "/runs/{id}/restart": {"step": "split"},
     "/tasks/{id}/comments": {"text": "mine"},
+    "/tasks/{id}/ask": {"user": "admin", "text": "mine"},
+    "/tasks/{id}/aside": {"until": None},
+    "/cases/{id}/comments": {"text": "mine"},
     "/calendars/{id}/add": {"start": "2030-01-01T00:00:00Z", "duration": "1h"},
 }
 
@@ -70,8 +73,8 @@ def test_a_token_that_may_only_read_writes_nowhere_and_one_for_a_single_resource
 
 
 def own_id(world, resource):
-    if resource == "files":  # which have no list
-        return world.attachment
+    if known := {"files": world.attachment, "cases": world.run, "requests": world.request}.get(resource):
+        return known  # the admin has no list of these
     rows = [row for row in world.api.list(f"/{resource}") if "default" not in (row.get("id"), row.get("name"))]
     assert rows, f"Give tests/access/world.py a row of {resource}."
     named = {"members": "username", "connections": "name", "compensations": "step_run"}.get(resource, "id")

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.test import Client
+
 from tests.connectors.webhooks.helpers import WHSEC, Hook, connect
 from tests.support.api import PASSWORD, Api
 from tests.support.bus import work
@@ -27,6 +29,14 @@ steps:
   - {id: child, kind: subworkflow, workflow: WORD-child}
   - {id: refund, kind: call, tool: http.request, input: {url: SERVICE/refund}}
 """
+OPEN = """
+id: WORD-open
+name: "TEXT"
+public: true
+startable_by: [WORD]
+input_schema: {type: object, properties: {note: {type: string, title: "TEXT"}}}
+steps: [{id: reply, kind: task, name: "TEXT", title: "TEXT", payload: "TEXT", guest: kim@example.com, roles: [WORD]}]
+"""
 
 
 @dataclass
@@ -38,6 +48,9 @@ class World:
     attachment: str
     people: dict  # one of each access level
     hook: Hook
+    request: str  # the viewer's
+    guest_secret: str
+    receipt_secret: str
 
     @property
     def secrets(self):
@@ -74,7 +87,11 @@ def fill(api, word, clock):
     api.post("/bulk-actions", stuck)
     work()
     task = api.task(run, "ask")
-    api.post(f"/tasks/{task}/comments", {"text": text})
+    people["admin"].post(f"/tasks/{task}/comments", {"text": f"{text} @{api.name}"})
+    api.publish(OPEN.replace("WORD", word).replace("TEXT", text))
+    request = people["viewer"].start(f"{word}-open", note=text)
+    guest_url = api.get(f"/tasks/{api.task(request, 'reply')}")["guest_url"]
+    receipt_url = Client().post(f"/forms/{api.tenant}/{word}-open/", {"send": ""}).url
     attachment = api.post(f"/tasks/{task}/attachments?name={word}.txt", word.encode())["id"]
     api.signal(run, f"early {text}")
     api.post("/calendars", {"id": word})
@@ -84,4 +101,5 @@ def fill(api, word, clock):
     api.post("/legal-holds", {"run": run, "reason": text})
     api.post("/jobs/retention/run", {"dry_run": True})
     work()
-    return World(api, word, run, task, attachment, people, hook)
+    secrets = (url.split("/")[-2] for url in (guest_url, receipt_url))
+    return World(api, word, run, task, attachment, people, hook, request, *secrets)

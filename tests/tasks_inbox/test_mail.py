@@ -5,69 +5,62 @@ from django.db import transaction
 from config import environment
 from tests.support.bus import work
 from tests.tasks_inbox.helpers import away, one_task
-from tests.tasks_inbox.mail_server import MailServer
 from workflows.models import Wakeup
 
 
-@pytest.fixture
-def server(settings):
-    with MailServer() as running:
-        settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
-        settings.EMAIL_HOST, settings.EMAIL_PORT = running.server_address
-        yield running
-
-
-def sent(server):
+def sent(mail_server):
     work()
-    return sorted((message["To"], message["Subject"].strip()) for message in server.received)
+    return sorted((message["To"], message["Subject"].strip()) for message in mail_server.received)
 
 
-def test_an_assignment_is_mailed_with_a_link_by_a_worker_and_a_title_stays_text(api, ann, eve, server):
+def test_an_assignment_is_mailed_with_a_link_by_a_worker_and_a_title_stays_text(api, ann, eve, mail_server):
     away(api, ann, eve)
     ann.pages().post("/inbox/settings/", {"do": "habits", "timezone": "Asia/Tokyo"})
     task = one_task(api, title="Café & <b>\r\nBcc: x@example.com", assignee=ann.name, due="2030-01-01T00:00:00Z")
-    assert server.received == []
+    assert mail_server.received == []
     subject = "Assigned to you: Café & <b> Bcc: x@example.com"
-    assert sent(server) == [("ann@example.com", subject), ("eve@example.com", subject)]
-    to_ann, to_eve = (message.get_content() for message in sorted(server.received, key=lambda message: message["To"]))
+    assert sent(mail_server) == [("ann@example.com", subject), ("eve@example.com", subject)]
+    to_ann, to_eve = (
+        message.get_content() for message in sorted(mail_server.received, key=lambda message: message["To"])
+    )
     assert all(
         text in to_ann for text in (f"http://127.0.0.1:8000/inbox/tasks/{task}/", "Café & <b>", "09:00 (Asia/Tokyo)")
     )
     assert f"standing in for {ann.name}" in to_eve
 
 
-def test_a_reminder_goes_to_the_assignee_or_else_to_all_who_are_eligible(api, ann, bob, eve, server, clock):
+def test_a_reminder_goes_to_the_assignee_or_else_to_all_who_are_eligible(api, ann, bob, eve, mail_server, clock):
     fields = {"roles": ["claims"], "escalations": [{"after": "1h", "remind": True}]}
     one_task(api, title="pooled", **fields)
     ann.post(f"/tasks/{one_task(api, title='held', **fields)}/assign")
     clock.advance("2h")
-    assert sent(server) == [
+    assert sent(mail_server) == [
         ("ann@example.com", "Reminder: held"),
         ("ann@example.com", "Reminder: pooled"),
         ("bob@example.com", "Reminder: pooled"),
     ]
 
 
-def test_nothing_is_sent_about_what_was_rolled_back_or_is_over(api, ann, server):
+def test_nothing_is_sent_about_what_was_rolled_back_or_is_over(api, ann, mail_server):
     with transaction.atomic():
         one_task(api, assignee=ann.name)
         transaction.set_rollback(True)
     ann.post(f"/tasks/{one_task(api, assignee=ann.name)}/complete")
     ann.post(f"/tasks/{one_task(api, assignee=ann.name)}/release")
-    assert (sent(server), Wakeup.objects.count()) == ([], 0)
+    assert (sent(mail_server), Wakeup.objects.count()) == ([], 0)
 
 
-def test_mail_outlasts_an_outage_but_not_an_unknown_address(api, ann, server, clock):
-    server.answer_to_address = b"451 later"
+def test_mail_outlasts_an_outage_but_not_an_unknown_address(api, ann, mail_server, clock):
+    mail_server.answer_to_address = b"451 later"
     one_task(api, assignee=ann.name)
     for _ in range(7):
-        assert sent(server) == []
+        assert sent(mail_server) == []
         clock.advance("2h")
-    server.answer_to_address = b"250 ok"
-    assert len(sent(server)) == 1
-    server.answer_to_address = b"550 no such mailbox"
+    mail_server.answer_to_address = b"250 ok"
+    assert len(sent(mail_server)) == 1
+    mail_server.answer_to_address = b"550 no such mailbox"
     one_task(api, assignee=ann.name)
-    assert (len(sent(server)), Wakeup.objects.count(), api.list("/dead-letters")) == (1, 0, [])
+    assert (len(sent(mail_server)), Wakeup.objects.count(), api.list("/dead-letters")) == (1, 0, [])
 
 
 def test_without_a_mail_server_nothing_is_scheduled(api, ann):

@@ -14,6 +14,7 @@ from workflows.models import (
     Mishap,
     Release,
     Run,
+    RunRequest,
     Signal,
     StepRun,
     Timer,
@@ -32,6 +33,10 @@ def _runs(case: Case) -> Rows:
         | {"input": run.snapshot.input, "state": run.snapshot.state, "output": run.snapshot.output}
         for run in runs.iterator(200)
     )
+
+
+def _requests(case: Case) -> Rows:
+    return columns(RunRequest.objects.of(case.tenant).filter(run__in=case.runs), "run", "username", "withdrawn_at")
 
 
 def _definitions(case: Case) -> Rows:
@@ -117,6 +122,7 @@ def _legal_holds(case: Case) -> Rows:
 
 PARTS = {
     "runs": _runs,
+    "requests": _requests,
     "definitions": _definitions,
     "steps": _steps,
     "attempts": _attempts,

@@ -32,6 +32,7 @@ Rows = Iterable[dict[str, Any]]
 class Case:
     tenant: str
     runs: list[UUID]
+    exporter: Member
     _archive: zipfile.ZipFile
     audited: set[str] = field(default_factory=set)  # the targets whose audit entries belong to the case
 
@@ -68,7 +69,7 @@ def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             if not (runs := family(by.tenant_id, run)):
                 raise NotFound(f"There is no run {run}.")
-            case = Case(by.tenant_id, runs, archive)
+            case = Case(by.tenant_id, runs, by, archive)
             audit.record(by.tenant_id, by.username, "case.exported", f"run {run}", **audit.why(reason))
             head = {"run": run, "tenant": case.tenant, "exported_by": by.username, "exported_at": database.now()}
             with tempfile.TemporaryFile() as record:  # an archive takes one file at a time, and parts attach theirs

@@ -20,18 +20,23 @@ def has_fields(schema: JsonObject) -> bool:
 
 class StartForm:
     def __init__(
-        self, schema: JsonObject, posted: QueryDict | None, name: str = "data", defaults: JsonObject | None = None
+        self,
+        schema: JsonObject,
+        posted: QueryDict | None,
+        name: str = "data",
+        defaults: JsonObject | None = None,
+        numbers: NumberStyle = _NUMBERS,
     ) -> None:
         self.name = name
         self.schema, self.field, self.reading = (
             Schema(schema, narrow=True),
             fields.draw(schema, defaults),
-            Reading(_NUMBERS),
+            Reading(numbers),
         )
         if posted is None:
-            self.typed = typed.prefilled(self.field, _NUMBERS)
+            self.typed = typed.prefilled(self.field, numbers)
         else:
-            self.typed = typed.posted(self.field, self.name, posted, _NUMBERS)
+            self.typed = typed.posted(self.field, self.name, posted, numbers)
 
     def read(self) -> JsonObject | None:
         """What was entered. None if it is refused, and `html` then shows why."""
@@ -41,6 +46,13 @@ class StartForm:
         except Invalid as error:
             self.reading.place(error.problems)
         return None if self.reading.errors else data
+
+    @property
+    def control(self) -> Control:
+        return Control(self.field, self.name, "", self.typed, self.reading.errors)
+
+    def faulty(self) -> list[Control]:
+        return list(self.control.faulty())
 
     def html(self) -> str:
         whole = Control(self.field, self.name, "Input", self.typed, self.reading.errors)

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
+from workflows.access.starting import public_url
 from workflows.admin.actions import Action
 from workflows.admin.base import TenantAdmin, time_column
 from workflows.admin.definitions import editor, heat, starting
@@ -117,6 +118,7 @@ class WorkflowAdmin(TenantAdmin):
             "may_edit": may_edit,
             "behind": migrating.left_behind(member, row),
             "may_start": member.may(Access.OPERATOR) and row.published,
+            "public_url": public_url(row),
             "unpublished": history[0]
             if may_edit and history[0].number != getattr(row.published, "number", 0)
             else None,

@@ -1,0 +1,14 @@
+"""The pages for people without an account."""
+
+from django.urls import path
+
+from tasks_inbox.pages.guests import guest_task, public_form
+
+app_name = "guests"
+urlpatterns = [
+    path("forms/<slug:tenant>/<slug:slug>/", public_form.public_form, name="form"),
+    path("receipt/<slug:secret>/", public_form.receipt, name="receipt"),
+    path("status/<slug:secret>/", public_form.status, name="status"),
+    path("guest/thanks/", guest_task.thanks, name="thanks"),
+    path("guest/<slug:secret>/", guest_task.guest_task, name="task"),
+]
