@@ -8,7 +8,7 @@ COPY tasks_inbox tasks_inbox
 COPY templates templates
 COPY static static
 RUN python -m venv /opt/stepwell \
-    && /opt/stepwell/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/stepwell/bin/pip install --no-cache-dir --constraint constraints.txt '.[s3]'
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home stepwell

@@ -2,8 +2,10 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -74,6 +76,15 @@ def mail_server() -> tuple[str, str, int, str, str]:
     raise ImproperlyConfigured(  # without the value, which holds a password
         "STEPWELL_SMTP_URL must be like smtp+starttls://user:password@host:587, smtps://host or smtp://host."
     )
+
+
+def bucket() -> str:
+    address = os.environ.get("STEPWELL_S3_BUCKET", "").strip().removeprefix("s3://").rstrip("/")
+    if address and not re.fullmatch(r"[a-z0-9][a-z0-9.-]{2,62}(/[\w-][\w.-]*)*", address, re.ASCII):
+        raise ImproperlyConfigured("STEPWELL_S3_BUCKET must be like my-bucket or my-bucket/stepwell.")
+    if address and not (find_spec("storages") and find_spec("boto3")):
+        raise ImproperlyConfigured("STEPWELL_S3_BUCKET needs django-storages. Install Stepwell with its extra `s3`.")
+    return address
 
 
 def database() -> dict[str, Any]:

@@ -24,6 +24,7 @@ STEPWELL_DEMO_BANK = data_folder.read("demo-bank")  # `host:port`, while an `up 
 STEPWELL_RESCAN_SECONDS = environment.whole_number("STEPWELL_RESCAN_SECONDS", 300)
 STEPWELL_MAX_ATTACHMENT_BYTES = environment.whole_number("STEPWELL_MAX_ATTACHMENT_BYTES", 10 << 20)
 STEPWELL_MAX_TOOL_MEMORY_BYTES = environment.whole_number("STEPWELL_MAX_TOOL_MEMORY_BYTES", 2 << 30)
+STEPWELL_S3_BUCKET = environment.bucket()
 
 SECRET_KEY = data_folder.secret_key()
 SECRET_KEY_FALLBACKS = [_old_key] if (_old_key := os.environ.get("STEPWELL_FALLBACK_SECRET_KEY")) else []

@@ -19,6 +19,7 @@ urlpatterns = [
     path("admin/resume/", installation.resume, name="resume"),
     path("", include("workflows.web.urls")),
     path("admin/", site.urls),
+    path("inbox/files/", files.upload, name="files"),
     path("inbox/files/<uuid:file_id>/", files.download, name="file"),
     path("inbox/", include("tasks_inbox.urls")),
     path("", include("tasks_inbox.guest_urls")),

@@ -4,7 +4,7 @@ import functools
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -16,6 +16,7 @@ from workflows.access import audit
 from workflows.db import database
 from workflows.errors import Invalid
 from workflows.language import data
+from workflows.language.classes.file import File
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Problem, did_you_mean, printable
 from workflows.tools import Context, Repetition, Tool, ToolError
@@ -76,6 +77,27 @@ def open_for(context: Context, connector: str) -> Opened[Any, Any]:
     connection = connections.open_(context.tenant, context.connection, connector)
     context.sent = None
     return connection
+
+
+class OpenFiles:
+    """The files that a request sends, which are closed with the block."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._files: list[IO[bytes]] = []
+
+    def __enter__(self) -> "OpenFiles":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files:
+            file.close()
+
+    def add(self, file: File | JsonObject) -> IO[bytes]:
+        """Nothing has been sent yet, so a failure here leaves no call in doubt."""
+        self._context.sent = False
+        self._files.append(self._context.open_file(file))
+        return self._files[-1]
 
 
 def read(shape: type[_I], input: Json) -> _I:

@@ -1,11 +1,11 @@
 """The guarded HTTP client: it vets the address where the socket opens, follows no redirect, and bounds its reads."""
 
-import contextlib
 import http.client
 import socket
 import threading
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import urllib3
@@ -15,6 +15,7 @@ from urllib3.exceptions import DecodeError, HTTPError
 from connectors.sockets import Exchange
 from workflows import telemetry
 from workflows.language import limits
+from workflows.language.data import JsonObject
 from workflows.tools import Context
 
 
@@ -23,10 +24,16 @@ class Reply:
     status: int
     headers: dict[str, str]  # with lower-case names
     body: bytes | None  # None if it is too large, or cannot be decompressed
+    file: JsonObject | None = None  # if it was kept as one
 
     @property
     def content_type(self) -> str:
         return self.headers.get("content-type", "")
+
+
+# May store a reply as a file, given what has been read of its body and the rest.
+Keep = Callable[[Reply, bytes, Iterable[bytes]], JsonObject | None]
+_Body = bytes | Iterable[bytes] | None
 
 
 class _Current(threading.local):
@@ -89,31 +96,41 @@ _pools = urllib3.PoolManager(num_pools=32, maxsize=128, retries=False, timeout=u
 _pools.pool_classes_by_scheme = {"http": _HttpPool, "https": _HttpsPool}
 
 
-def send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, context: Context) -> Reply:
-    return telemetry.requesting(method, url, headers, lambda traced: _send(method, url, traced, body, context))
+def send(
+    method: str, url: str, headers: Mapping[str, str], body: _Body, context: Context, keep: Keep | None = None
+) -> Reply:
+    return telemetry.requesting(method, url, headers, lambda traced: _send(method, url, traced, body, context, keep))
 
 
-def _send(method: str, url: str, headers: Mapping[str, str], body: bytes | None, context: Context) -> Reply:
+def _send(method: str, url: str, headers: Mapping[str, str], body: _Body, context: Context, keep: Keep | None) -> Reply:
     exchange = _current.exchange = Exchange(context)
     try:
         response = _pools.urlopen(method, url, redirect=False, headers=headers, body=body, preload_content=False)
-        content = _read(response)
+        reply = _read(response, keep)
         exchange.require_time()  # a reply that ends when its connection does would look whole
     except (HTTPError, http.client.HTTPException, OSError) as error:
         cause = error.args[-1] if error.args and isinstance(error.args[-1], Exception) else error
         raise exchange.failure(str(urllib3.util.parse_url(url).netloc), cause) from None
     finally:
         exchange.watch(None)
-    return Reply(response.status, {name.lower(): response.headers[name] for name in response.headers}, content)
+    return reply
 
 
-def _read(response: urllib3.BaseHTTPResponse) -> bytes | None:
-    content = bytearray()
-    with contextlib.suppress(DecodeError):
-        while len(content) <= limits.DATA_BYTES.value:
-            if not (chunk := response.read(1 << 16)):
-                return bytes(content)
-            content += chunk
-    response.close()
-    response.release_conn()
-    return None
+def _read(response: urllib3.BaseHTTPResponse, keep: Keep | None) -> Reply:
+    reply = Reply(response.status, {name.lower(): response.headers[name] for name in response.headers}, None)
+    chunks, head = iter(partial(response.read, 1 << 16), b""), bytearray()
+    try:
+        for chunk in chunks:
+            head += chunk
+            if len(head) > limits.DATA_BYTES.value:
+                break
+        else:
+            reply = Reply(reply.status, reply.headers, bytes(head))
+        file = keep and keep(reply, reply.body or bytes(head), chunks)
+        return replace(reply, file=file) if file else reply
+    except DecodeError:
+        return reply
+    finally:
+        if reply.body is None:
+            response.close()
+            response.release_conn()

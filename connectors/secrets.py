@@ -15,7 +15,7 @@ from workflows.language.data import Json
 from workflows.language.problems import Path, path_text
 
 HIDDEN = "[secret]"
-_LONG_SECRET = 12  # a shorter secret can occur by chance, as `secret` does in `secretary`
+LONG_SECRET = 12  # a shorter secret can occur by chance, as `secret` does in `secretary`
 _CREDENTIAL = r"pass(?:word|wd|phrase)|pwd|secret|token|credentials?|authori[sz]ation|(?:api|access|auth)[-_ ]?key"
 _LABEL = rf"(?i:(?:{_CREDENTIAL})[\"']?\s{{0,3}}(?:[:=>]|\sis\s)\s{{0,3}}[\"']?|\b(?:bearer|basic|token) )"
 _CREDENTIAL_NAME = re.compile(rf"(?:{_CREDENTIAL}|[-_]key|auth)$", re.IGNORECASE)
@@ -62,7 +62,7 @@ def without_echoes(result: Json, secrets: Collection[str]) -> tuple[Json, list[s
     """
     if not any(secrets):
         return result, []
-    ordinary = {each for each in secrets if len(each) < _LONG_SECRET and (each.isalpha() or each.isdigit())}
+    ordinary = {each for each in secrets if len(each) < LONG_SECRET and (each.isalpha() or each.isdigit())}
     redactor = _Redactor(set(secrets) - ordinary, ordinary)
     return redactor.without(result), [path_text(path) for path in redactor.places]
 
@@ -70,8 +70,8 @@ def without_echoes(result: Json, secrets: Collection[str]) -> tuple[Json, list[s
 class _Redactor:
     def __init__(self, secrets: Collection[str], if_labelled: Collection[str]) -> None:
         longest_first = sorted(filter(None, secrets), key=len, reverse=True)  # one may be part of another
-        anywhere = [re.escape(each) for each in (*longest_first, HIDDEN) if len(each) >= _LONG_SECRET or each == HIDDEN]
-        as_words = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in longest_first if len(each) < _LONG_SECRET]
+        anywhere = [re.escape(each) for each in (*longest_first, HIDDEN) if len(each) >= LONG_SECRET or each == HIDDEN]
+        as_words = [rf"(?<!\w){re.escape(each)}(?!\w)" for each in longest_first if len(each) < LONG_SECRET]
         self._in_keys, self._in_values = re.compile("|".join(anywhere)), re.compile("|".join(anywhere + as_words))
         self._if_labelled = if_labelled
         self.places: list[Path] = []

@@ -1,13 +1,13 @@
 """The tool `signal.send`, which needs no connection."""
 
 from typing import Annotated, Any
-from uuid import UUID
 
 from pydantic import BeforeValidator
 
 from connectors import calling
 from connectors.registry import Shape
 from workflows.errors import Invalid, Refused
+from workflows.files import admission
 from workflows.language import fields
 from workflows.language.data import Json, JsonObject
 from workflows.runtime import signals
@@ -23,9 +23,8 @@ class _Input(Shape):
 def _send(input: Json, context: Context) -> JsonObject:
     wanted, once = calling.read(_Input, input), f"step {context.idempotency_key}"
     try:
-        sent = signals.send_by_key(
-            context.tenant, wanted.name, wanted.key, wanted.payload, idempotency_key=once, from_run=UUID(context.run_id)
-        )
+        address, giver = (context.tenant, wanted.name, wanted.key), admission.of_run(context.run_id)
+        sent = signals.send_by_key(*address, wanted.payload, idempotency_key=once, uploader=giver)
     except Invalid as error:
         raise calling.unusable(error) from None
     except Refused:

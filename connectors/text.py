@@ -6,7 +6,7 @@ from w3lib.encoding import html_to_unicode
 
 from workflows.language.problems import Invalid, Problem, printable
 
-_NEVER_TEXT = re.compile(r"(image|audio|video|font)/(?!.*\+xml$).*|application/pdf")
+_NEVER_TEXT = re.compile(r"(image|audio|video|font)/(?!.*\+xml$).*|application/(pdf|zip|gzip|vnd\.openxmlformats-.*)")
 
 
 def media_type(content_type: str) -> str:
@@ -15,6 +15,11 @@ def media_type(content_type: str) -> str:
 
 def is_json(content_type: str) -> bool:
     return media_type(content_type).endswith(("/json", "+json"))
+
+
+def is_declared_text(content_type: str) -> bool:
+    kind = media_type(content_type)
+    return kind.startswith("text/") or kind.endswith(("/xml", "+xml")) or is_json(kind)
 
 
 def decode(content: bytes, content_type: str) -> str:

@@ -15,5 +15,4 @@ urlpatterns = [
     path("requests/new/<slug:slug>/", requests.new_request, name="request_form"),
     path("requests/<uuid:run_id>/", requests.request_page, name="request"),
     path("tasks/<uuid:task_id>/", task_page.task_page, name="task"),
-    path("tasks/<uuid:task_id>/attachments/<uuid:attachment_id>/", task_page.download, name="attachment"),
 ]

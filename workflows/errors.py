@@ -4,7 +4,7 @@ from workflows.engine import Refused
 from workflows.language.limits import Limit
 from workflows.language.problems import Invalid, Problem
 
-__all__ = ["BadRequest", "Forbidden", "Invalid", "NotFound", "Refused", "TooLarge", "invalid"]
+__all__ = ["BadRequest", "Forbidden", "Invalid", "NotFound", "Refused", "TooLarge", "Unavailable", "invalid"]
 
 
 class NotFound(Refused):
@@ -21,6 +21,10 @@ class BadRequest(Refused):
 class Forbidden(Refused):
     def __init__(self, message: str, code: str = "forbidden") -> None:
         super().__init__(code, message)
+
+
+class Unavailable(Refused):
+    """Something that Stepwell relies on has failed. The same request may work later."""
 
 
 class TooLarge(Exception):

@@ -2,18 +2,19 @@
 
 from django.contrib.auth.signals import user_logged_in, user_logged_out
 
-from workflows import metrics
+from workflows import documents, metrics
 from workflows.access import case_parts, cases, sessions
 from workflows.admin import panels
 from workflows.admin.access import audit
 from workflows.admin.runs import conversations as conversation_page
+from workflows.admin.runs import files as files_page
 from workflows.admin.runs import run_changes
 from workflows.bulk import turns
 from workflows.bus import dispatch
 from workflows.calls import attempts, conversations
 from workflows.engine import effects
 from workflows.files import case_parts as file_parts
-from workflows.files import storage
+from workflows.files import for_tools, storage
 from workflows.jobs import runs as job_runs
 from workflows.metrics import runs as run_metrics
 from workflows.metrics import system as system_metrics
@@ -21,6 +22,7 @@ from workflows.models import RunRequest
 from workflows.privacy import files as file_retention
 from workflows.publishing import activators, applier, firing, outbox, schedules
 from workflows.runtime import answers, children, incident_log, matching, retention, timers, transition, writes
+from workflows.tools import files as tool_files
 
 
 def install() -> None:
@@ -55,11 +57,14 @@ def install() -> None:
         effects.ReadToolCall: conversations.read_tool_call,
     }
     writes.include(RunRequest)
+    tool_files.installed.append(for_tools.Stored())
+    documents.register()
     activators.register("cron", schedules.CronActivator())
     cases.parts |= case_parts.PARTS | file_parts.PARTS
     retention.before_deleting.append(file_retention.delete_with_runs)
     metrics.sources += [run_metrics.totals, run_metrics.open_runs, run_metrics.incidents, run_metrics.attempts]
     metrics.sources += [system_metrics.processes, system_metrics.wakeups, system_metrics.jobs_and_publications]
-    panels.run_panels += [audit.case_panel, conversation_page.run_panel, run_changes.restarts_panel]
+    panels.run_panels += [files_page.run_panel, audit.case_panel, conversation_page.run_panel]
+    panels.run_panels.append(run_changes.restarts_panel)
     user_logged_in.connect(sessions.delete_expired)
     user_logged_out.connect(sessions.record_sign_out)

@@ -1,8 +1,9 @@
 """Stepwell's Python interface. Importing it needs neither Django's settings nor a database; `start` and `signal` do."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from typing import TypeVar
 from uuid import UUID
 
@@ -13,6 +14,7 @@ from workflows.engine import Refused
 from workflows.language import python_data
 from workflows.language.classes.agents import AgentProfile, AgentTool
 from workflows.language.classes.blocks import Block, Branch, GoTo, If, Parallel, Repeat, Switch
+from workflows.language.classes.file import File
 from workflows.language.classes.steps import Approval, ForEach
 from workflows.language.classes.triggers import OnEvent, OnSchedule
 from workflows.language.data import Json, JsonObject
@@ -49,6 +51,7 @@ __all__ = [
     "Decide",
     "End",
     "Fail",
+    "File",
     "ForEach",
     "GoTo",
     "If",
@@ -75,6 +78,7 @@ __all__ = [
 
 _Tool = TypeVar("_Tool", bound=ToolFunction)
 _Function = TypeVar("_Function", bound=Callable[..., Json])
+_calling_run: ContextVar[str | None] = ContextVar("calling_run", default=None)
 
 
 def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool], _Tool]:
@@ -84,7 +88,16 @@ def tool(name: str, *, action_class: ActionClass = "write") -> Callable[[_Tool],
 
     def register(decorated: _Tool) -> _Tool:
         checked, misfits = tools.with_checked_input(decorated), partial(tools.annotation_misfits, decorated)
-        tools.register(name, tools.Tool(checked, action_class, from_user=True, misfits=misfits))
+
+        @wraps(checked)
+        def for_its_run(input: Json, context: Context) -> Json:
+            token = _calling_run.set(context.run_id)
+            try:
+                return checked(input, context)
+            finally:
+                _calling_run.reset(token)
+
+        tools.register(name, tools.Tool(for_its_run, action_class, from_user=True, misfits=misfits))
         return decorated
 
     return register
@@ -108,10 +121,11 @@ def start(
     """Starts a run of the published version, in the caller's transaction. Raises `Invalid` or `Refused`."""
     from workflows.db import database
     from workflows.runtime import start as operation
+    from workflows.runtime.store import Cause
 
     given = python_data.as_json(input, ("input",))
     with database.borrowed():
-        started = operation.start(tenant, operation.Request(workflow, given), idempotency_key=idempotency_key)
+        started = operation.start(tenant, operation.Request(workflow, given), Cause(uploader=_giver()), idempotency_key)
     return Run(str(started.id), started.status)
 
 
@@ -121,4 +135,11 @@ def signal(run_id: str | UUID, name: str, payload: Json = None, *, tenant: str |
     from workflows.runtime import signals
 
     with database.borrowed():
-        signals.send_to_run(tenant, run_id, name, python_data.as_json(payload, ("payload",)))
+        signals.send_to_run(tenant, run_id, name, python_data.as_json(payload, ("payload",)), uploader=_giver())
+
+
+def _giver() -> str:
+    """A tool passes on only its own run's files, since its input may describe any."""
+    from workflows.files import admission
+
+    return admission.of_run(run) if (run := _calling_run.get()) else admission.TRUSTED

@@ -16,6 +16,7 @@ from django.conf import settings
 from django.utils.crypto import salted_hmac
 
 from config import data_folder
+from config.database import bucket_copies
 from config.database.embedded import Postgres
 from config.processes import node
 from workflows.access import installation
@@ -53,6 +54,7 @@ def take(target: Path) -> Manifest:
                         assert dump.stdout
                         with archive.open(_DUMP, "w", force_zip64=True) as member:
                             shutil.copyfileobj(dump.stdout, member)
+                    bucket_copies.add_to(archive)
                 file.flush()
                 os.fsync(file.fileno())
             draft.rename(target)
@@ -77,6 +79,7 @@ def restore(source: Path, *, replace: bool) -> tuple[Manifest, Path | None]:
                 )
             present.make_way()
             with _scratch(draft):
+                bucket_copies.put_back(archive)
                 _load(draft, archive, manifest)
                 return manifest, _swap(present, draft, key)
 

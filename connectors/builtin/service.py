@@ -1,5 +1,6 @@
 """The `service` connector, and its tool `service.call`: a microservice, called by its OpenAPI document."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -42,7 +43,7 @@ def _call(wanted: _Input, service: Opened[Config, shapes.Secrets], context: Cont
         request = operations[wanted.operation].request(service.config.base_url, given)
     except Invalid as error:
         raise calling.unusable(error) from None
-    return request.send_over(service, context)
+    return replace(request, as_file="unless_text").send_over(service, context)
 
 
 def _method(input: Json, config: Config | None) -> str:

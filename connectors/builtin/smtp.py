@@ -18,8 +18,10 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from connectors import calling, sockets
 from connectors.connections import Opened
+from connectors.mail import Outgoing
 from connectors.registry import Connector, Sample, Shape
 from workflows.errors import invalid
+from workflows.language.classes.file import File
 from workflows.language.data import JsonObject
 from workflows.language.problems import printable
 from workflows.tools import Context, Repetition, ToolError
@@ -79,6 +81,9 @@ class _Mail(Shape):
     subject: str
     text: str
     html: str | None = None
+    attachments: Annotated[
+        list[File], Field(max_length=100), BeforeValidator(lambda value: [value] if isinstance(value, dict) else value)
+    ] = []
 
 
 _Server = Opened[Config, Secrets]
@@ -99,8 +104,13 @@ class _Client(smtplib.SMTP):
         return super().getreply()
 
     def data(self, msg: Any) -> tuple[int, bytes]:
+        """Sends an `Outgoing` piece by piece."""
         self._exchange.sending()
-        return super().data(msg)
+        if (reply := self.docmd("data"))[0] != 354:
+            raise smtplib.SMTPDataError(*reply)
+        for piece in msg:
+            self.send(piece)
+        return self.getreply()
 
 
 class _Counted:
@@ -166,8 +176,10 @@ def _send(mail: _Mail, server: _Server, context: Context) -> JsonObject:
     if mail.html is not None:
         message.add_alternative(mail.html, subtype="html")
     recipients = dict.fromkeys(_address(mailbox).addr_spec for mailbox in (*mail.to, *mail.cc, *mail.bcc))
-    with _session(server, context) as client:
-        refused = client.sendmail(sender.addr_spec, list(recipients), message.as_bytes())
+    with calling.OpenFiles(context) as opened:
+        outgoing: Any = Outgoing(message, [(file, opened.add(file)) for file in mail.attachments])
+        with _session(server, context) as client:
+            refused = client.sendmail(sender.addr_spec, list(recipients), outgoing)
     return {"message_id": message_id, "refused": {to: f"{code} {_text(why)}" for to, (code, why) in refused.items()}}
 
 

@@ -24,7 +24,7 @@ def result(reply: client.Reply, what: str, hidden: list[str], parse: Callable[[s
         raise _refusal(reply, what, hidden)
     headers = {name: value for name, value in reply.headers.items() if name not in _COOKIES}
     try:
-        body = _remark(reply, hidden) if status == _SEE_OTHER else _content(reply, parse)
+        body = _remark(reply, hidden) if status == _SEE_OTHER else reply.file or _content(reply, parse)
         whole = {"status": status, "headers": headers, "body": body}
         data.check(whole)
         data.check_size(whole, "The reply")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from email.message import Message
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import unquote, urlencode
 
 from urllib3 import HTTPHeaderDict
@@ -14,6 +14,8 @@ from urllib3.util import Url
 from connectors import client, connections
 from connectors.connections import Opened
 from connectors.http import oauth, replies, shapes
+from connectors.http.bodies import Streamed
+from connectors.http.downloads import Download
 from workflows.language import data
 from workflows.language.data import Json, JsonObject
 from workflows.tools import Context, Repetition, ToolError, of_http
@@ -53,14 +55,17 @@ class Request:
     method: str
     url: Url
     headers: Mapping[str, str] = field(default_factory=dict)
-    body: Body | None = None
+    body: Body | Streamed | None = None
     key_header: str = "Idempotency-Key"
+    as_file: Literal["never", "unless_text", "always"] = "never"  # for the reply
 
     def send(self, context: Context, hidden: list[str], *more_headers: Mapping[str, str]) -> JsonObject:
         """Sends it and returns `{status, headers, body}`. Any status but 2xx and 303 raises. Later headers win."""
         own = {self.key_header: context.idempotency_key} | ({"Content-Type": self.body.type} if self.body else {})
-        headers = merged(own, self.headers, *more_headers)
-        reply = client.send(self.method, self.url.url, headers, self.body.content if self.body else None, context)
+        headers = merged(own, self.headers, *more_headers, self.body.headers if isinstance(self.body, Streamed) else {})
+        content = self.body.content if isinstance(self.body, Body) else self.body
+        keep = None if self.as_file == "never" else Download(self.url, context, hidden, self.as_file == "always")
+        reply = client.send(self.method, self.url.url, headers, content, context, keep)
         return replies.result(reply, f"{self.method} {self.url._replace(query=None, fragment=None).url}", hidden)
 
     def send_over(self, connection: Service, context: Context) -> JsonObject:

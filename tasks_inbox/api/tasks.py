@@ -162,7 +162,7 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @attachments.mapping.post
     def attach(self, request: Request, id: str) -> Response:
         """Attaches a file, which is the request's body. Everyone who works the case can read it."""
-        attachment = notes.attach_received(self.member, self.task_id, request.query_params.get("name", ""), self._file)
+        attachment = notes.attach(self.member, self.task_id, request.query_params.get("name", ""), self._file)
         return Response(serializers.AttachmentSerializer(attachment).data, 201)
 
     @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})

@@ -10,6 +10,7 @@ from django.http import QueryDict
 from tasks_inbox.models import Draft, Task
 from tasks_inbox.pages.base import Visit
 from tasks_inbox.tasks.task_form import TaskForm
+from workflows.files import uploads
 from workflows.language.data import JsonObject
 
 
@@ -55,6 +56,7 @@ class Typing:
         if not self.comment and (self.form.typed == self.form.untouched or self.is_what_was_sent()):
             self._drafts.delete()
             return
+        uploads.keep_for(self.person.tenant, self.task.run_id, self.person.name, self.form.typed)
         Draft.objects.update_or_create(
             {"typed": self._whole(), "saved_at": self.person.now},
             tenant_id=self.person.tenant,

@@ -14,11 +14,13 @@ from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 
 from tasks_inbox.pages.wording import moment
+from workflows.forms import files
 from workflows.forms.fields import humanize
 from workflows.forms.numbers import NumberStyle
 from workflows.forms.titles import Title
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.durations import parse_timestamp
+from workflows.language.files import is_file
 
 _WIDEST_TABLE = 8
 
@@ -29,10 +31,13 @@ class Layout:
 
     numbers: NumberStyle | None = None
     exact_text: Callable[[Json], str] = as_text
+    files_url: str | None = None  # where someone without an account finds the files
 
     def html(self, value: Json) -> SafeString:
         if value is None or value in ("", [], {}):
             return format_html('<span class="nothing">{}</span>', "—" if self.numbers else as_text(value) or '""')
+        if is_file(value):
+            return files.html(value | {"name": self.exact_text(value["name"])}, self.files_url)
         if isinstance(value, dict):
             pairs = ((_shape(inner), self._label(key), self.html(inner)) for key, inner in value.items())
             return format_html('<dl class="data">{}</dl>', _each('<div class="{}"><dt>{}</dt><dd>{}</dd></div>', pairs))
@@ -42,7 +47,7 @@ class Layout:
         return format_html('<span class="text" dir="auto">{}</span>', self._text(value))
 
     def _table(self, rows: list[Json]) -> SafeString | None:
-        if not all(
+        if any(map(is_file, rows)) or not all(
             isinstance(row, dict) and not any(_shape(cell) == "nested" for cell in row.values()) for row in rows
         ):
             return None
@@ -90,7 +95,7 @@ def spelled_out(value: Json) -> str:
 
 def _shape(value: Json) -> str:
     inner = value if isinstance(value, list) else [value]
-    return "nested" if any(isinstance(item, dict | list) and item for item in inner) else "plain"
+    return "nested" if any(isinstance(item, dict | list) and item and not is_file(item) for item in inner) else "plain"
 
 
 def _each(pattern: str, arguments: Iterable[tuple[str, ...]]) -> SafeString:

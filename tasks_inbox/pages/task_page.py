@@ -13,7 +13,7 @@ from django.shortcuts import redirect
 from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_safe
+from django.views.decorators.http import require_http_methods
 
 from tasks_inbox.models import Task
 from tasks_inbox.pages import task_case
@@ -28,6 +28,7 @@ from tasks_inbox.tasks.eligibility import candidates
 from tasks_inbox.tasks.locking import require_active
 from tasks_inbox.tasks.task_form import TaskForm
 from workflows.errors import Invalid, Refused, invalid
+from workflows.files import uploads
 from workflows.forms.controls import element_id
 from workflows.forms.fields import outcome_label
 from workflows.language.data import json_text
@@ -53,12 +54,6 @@ def task_page(visit: Visit, task_id: UUID) -> HttpResponse:
         return view.refuse(*(problem.message for problem in error.problems))
     except Refused as error:
         return TaskPage(visit, task_id).explain(error)  # as the task now stands
-
-
-@require_safe
-@page
-def download(visit: Visit, task_id: UUID, attachment_id: UUID) -> HttpResponse:
-    return notes.download(visit.person.find(task_id), attachment_id)
 
 
 class TaskPage:
@@ -210,7 +205,8 @@ class TaskPage:
             try:
                 if (file.size or 0) > each:
                     raise invalid("file", too_large)
-                notes.attach(self.person.member, self.task.id, file.name or "", file.read())
+                with uploads.received(file.chunks(), notes.size_limit()) as content:
+                    notes.attach(self.person.member, self.task.id, file.name or "", content)
             except Invalid as error:
                 left.append((file.name or "", error.problems[0].message))
             except Refused as error:

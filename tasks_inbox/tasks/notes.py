@@ -6,7 +6,6 @@ from uuid import UUID
 
 from django.conf import settings
 from django.db.models import F, QuerySet
-from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import Task, TaskEvent
@@ -42,16 +41,7 @@ def comment(member: Member, task_id: UUID, text: str, role: str | None = None) -
         return comments.post(person, task, text, role)
 
 
-def attach(member: Member, task_id: UUID, name: str, content: bytes) -> File:
-    with uploads.received([content], size_limit()) as received:
-        return attach_received(member, task_id, name, received)
-
-
-def download(task: Task, attachment_id: UUID) -> HttpResponse:
-    return HttpResponseRedirect(find(task, attachment_id).get_absolute_url())
-
-
-def attach_received(member: Member, task_id: UUID, name: str, content: uploads.Content) -> File:
+def attach(member: Member, task_id: UUID, name: str, content: uploads.Content) -> File:
     """Adds a file to the task's case. It is stored before the task is locked, since that can take a while."""
     uploads.require_some(content)
     file = uploads.store(member.tenant_id, member.username, name, content, None)

@@ -50,7 +50,6 @@ def starts(world):
     values = {
         "task_id": world.task,
         "file_id": world.attachment,
-        "attachment_id": world.attachment,
         "run_id": world.run,
     }
     values |= {"app_label": "workflows", "url": "nothing/", "content_type_id": 1, "object_id": 1}

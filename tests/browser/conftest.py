@@ -56,7 +56,8 @@ def visit(chromium, faults):
     windows = []
 
     def guard(route):
-        if urlsplit(route.request.url).hostname == "127.0.0.1":
+        address = urlsplit(route.request.url)
+        if address.hostname == "127.0.0.1" or address.scheme in ("chrome", "chrome-extension"):  # its own PDF viewer
             route.continue_()
         else:
             faults.append(f"loads {route.request.url}")

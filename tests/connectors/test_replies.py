@@ -38,9 +38,6 @@ def test_text_is_decoded_as_it_is_declared(api, service, kind, content, body):
 @pytest.mark.parametrize(
     ("kind", "content"),
     [
-        ("image/png", b"\x89PNG\r\n"),
-        ("application/pdf; charset=ISO-8859-1", b"%PDF-1.7\n%\xe2\xe3"),
-        ("application/octet-stream", b"\x1f\x8b\x08"),
         ("text/plain", "Orléans".encode("latin-1")),
         ("text/plain; charset=utf-8", b"cut \xc3"),
         ("text/plain; charset=base64", b"\xff"),
@@ -51,6 +48,19 @@ def test_what_is_not_text_is_not_passed_off_as_text(api, service, kind, content)
     failure = error(api, *GET)
     assert (failure["code"], "not text" in failure["message"]) == ("bad_response", True)
     assert "\ufffd" not in failure["details"]["body"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("image/png", b"\x89PNG\r\n"),
+        ("application/pdf; charset=ISO-8859-1", b"%PDF-1.7\n%\xe2\xe3"),
+        ("application/octet-stream", b"\x1f\x8b\x08"),
+    ],
+)
+def test_what_does_not_claim_to_be_text_is_kept_byte_for_byte(api, service, kind, content):
+    service.answer("/a", Answer(body=content, headers={"Content-Type": kind}))
+    assert api.send("GET", f"/files/{result(api, *GET)['body']['file']}/content").getvalue() == content
 
 
 def test_a_303_is_a_result_whatever_its_body_and_other_redirects_say_where_to(api, service):

@@ -18,7 +18,7 @@ from workflows.steps.parser import json_schema
 ROOT = Path(__file__).parents[2]
 APPS = ("workflows", "connectors", "tasks_inbox")
 REGION = re.compile(r"(<!-- generated: (\w+) -->\n)(.*?)(<!-- end -->)", re.DOTALL)
-VARIABLE = re.compile(r"(STEPWELL|DATABASE|CELERY)_[A-Z_]*[A-Z]")
+VARIABLE = re.compile(r"(STEPWELL|DATABASE|CELERY)_[A-Z0-9_]*[A-Z]")
 INTERNAL = {"STEPWELL_SUPERVISOR_PID"}  # how the supervisor makes itself known to its children
 
 

@@ -18,6 +18,7 @@ from workflows.language import files, limits
 from workflows.language.limits import Limit
 from workflows.models import Access, File
 from workflows.runtime import idempotency
+from workflows.tools.files import chunks
 
 NAME = OpenApiParameter("name", str, required=True, description="The file's name.")
 _FORM = "The body must be the file's bytes, and not a form. With curl, use `--data-binary @FILE` in place of `-F`."
@@ -65,6 +66,6 @@ class Files(Resource[File]):
 
 @contextmanager
 def body_of(request: Request, limit: Limit) -> Iterator[uploads.Content]:
-    with uploads.received(uploads.chunks(request.stream), limit) as content:
+    with uploads.received(chunks(request.stream or b""), limit) as content:
         uploads.require_some(content)
         yield content

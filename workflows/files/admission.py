@@ -9,9 +9,15 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import Path, Problem
 from workflows.models import File, Member
 
-TRUSTED = ":"  # as a giver: Python code in Stepwell's own processes, which can read the whole database anyway
+TRUSTED = ":"  # as a giver: a Python program that uses Stepwell's database, and so can read all of it anyway
+_RUN = "run:"
 
 Described = Iterable[tuple[Path, JsonObject]]
+
+
+def of_run(run: UUID | str) -> str:
+    """A run's tools, as an uploader or a giver."""
+    return f"{_RUN}{run}"
 
 
 def admitted(tenant: str, giver: str | None, described: Described, run: UUID | None = None) -> list[File]:
@@ -22,8 +28,9 @@ def admitted(tenant: str, giver: str | None, described: Described, run: UUID | N
     described = list(described)
     stored = locked(tenant, described)
     allowed = {file.id for file in stored.values() if giver in (file.uploader, TRUSTED)}
-    if run and len(allowed) < len(stored):
-        allowed |= links.shared_with(tenant, run, [file.id for file in stored.values()])
+    for holder in (run, UUID(giver.removeprefix(_RUN)) if giver and giver.startswith(_RUN) else None):
+        if holder and len(allowed) < len(stored):
+            allowed |= links.shared_with(tenant, holder, [file.id for file in stored.values()])
     others = [file for file in stored.values() if file.id not in allowed]
     if others and (member := Member.objects.of(tenant).filter(user__username=giver, active=True).first()):
         allowed |= {file.id for file in others if readers.may_read(member, file)}

@@ -6,11 +6,8 @@ from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
 from workflows.files import storage
-from workflows.language.files import UNKNOWN_TYPE
+from workflows.language.files import PDF, PICTURES, UNKNOWN_TYPE
 from workflows.models import File
-
-PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif")  # not SVG, which can hold script
-PDF = "application/pdf"
 
 
 def to_program(file: File) -> StreamingHttpResponse:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import IO
 from uuid import UUID
@@ -13,9 +12,11 @@ from uuid import UUID
 from workflows.db import database
 from workflows.errors import TooLarge, invalid
 from workflows.files import storage
-from workflows.language import files, limits
+from workflows.language import data, files, limits
+from workflows.language.data import Json
 from workflows.language.limits import Limit
 from workflows.models import File
+from workflows.tools.files import Readable, chunks
 
 UNUSED_LASTS = timedelta(days=7)
 
@@ -29,24 +30,11 @@ class Content:
     sha256: str
 
 
-def upload(
-    tenant: str,
-    uploader: str,
-    name: str,
-    stream: IO[bytes] | None,
-    content_type: str | None = None,
-    *,
-    limit: Limit = limits.FILE_BYTES,
-    kept_for: UUID | None = None,
-) -> File:
+def upload(tenant: str, uploader: str, name: str, stream: Readable, limit: Limit = limits.FILE_BYTES) -> File:
     """Stores what a person sent. Only `uploader` can read it until it is linked. Raises `Invalid` or `TooLarge`."""
     with received(chunks(stream), limit) as content:
         require_some(content)
-        return store(tenant, uploader, name, content, content_type, kept_for=kept_for)
-
-
-def chunks(stream: IO[bytes] | None) -> Iterable[bytes]:
-    return iter(partial(stream.read, storage.CHUNK), b"") if stream else ()
+        return store(tenant, uploader, name, content, None)
 
 
 @contextmanager
@@ -68,10 +56,10 @@ def require_some(content: Content) -> None:
         raise invalid("file", "The file is empty.")
 
 
-def store(
-    tenant: str, uploader: str, name: str, content: Content, content_type: str | None, *, kept_for: UUID | None = None
-) -> File:
+def store(tenant: str, uploader: str, name: str, content: Content, content_type: str | None) -> File:
     name = files.clean_name(name)
+    with database.borrowed():  # and not held while a bucket takes the bytes
+        now = database.now()
     file = File(
         tenant_id=tenant,
         name=name,
@@ -79,8 +67,13 @@ def store(
         content_type=files.media_type(content_type, name),
         sha256=content.sha256,
         uploader=uploader,
-        check_at=database.now() + UNUSED_LASTS,
-        kept_for=kept_for,
+        check_at=now + UNUSED_LASTS,
     )
     storage.write(file, content.file)
     return file
+
+
+def keep_for(tenant: str, run: UUID, uploader: str, draft: Json) -> None:
+    """Keeps the uploads that a draft names while its run is open. A draft holds their values as text."""
+    if named := set(files.ID.findall(data.encode(draft).decode())):
+        File.objects.of(tenant).filter(id__in=named, uploader=uploader, kept_for=None).update(kept_for=run)

@@ -6,9 +6,11 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from workflows.forms import times
-from workflows.forms.fields import Field, outcome_label
+from workflows.forms import files, times
+from workflows.forms.fields import UPLOADS, Field, outcome_label
 from workflows.forms.typed import Typed, inner_name, option_text
+from workflows.language.file_format import Limits, size_text
+from workflows.language.limits import FILE_BYTES
 from workflows.language.schema_cases import allows_null, types
 
 _MOST_RADIO_BUTTONS = 4
@@ -40,7 +42,24 @@ class Control:
     def help(self) -> str:
         outcomes = ", ".join(f"“{outcome_label(outcome)}”" for outcome in self.field.needed_for)
         needed = _("Required for %(outcomes)s.") % {"outcomes": outcomes} if outcomes else ""
-        return " ".join(filter(None, (self.field.rules.get("description"), self.field.only_if, needed)))
+        allowed = files.in_words(self.limits) if self.field.kind in UPLOADS and not self.field.read_only else ""
+        return " ".join(filter(None, (self.field.rules.get("description"), allowed, self.field.only_if, needed)))
+
+    @property
+    def limits(self) -> Limits:
+        return Limits.of(self.field.rules["items"] if self.field.kind == "files" else self.field.rules)
+
+    @property
+    def most_bytes(self) -> int:
+        return min(self.limits.max_size or FILE_BYTES.value, FILE_BYTES.value)
+
+    @property
+    def most_bytes_text(self) -> str:
+        return size_text(self.most_bytes)
+
+    @property
+    def uploaded(self) -> list[files.Shown]:
+        return files.shown(self.typed)
 
     @property
     def full_label(self) -> str:
@@ -69,6 +88,8 @@ class Control:
     @property
     def widget(self) -> str:
         kind = self.field.kind
+        if kind in UPLOADS:
+            return "upload"
         if kind == "choice":
             return "options" if self.required and len(self.field.options) <= _MOST_RADIO_BUTTONS else "select"
         if kind in ("long_text", "json") or (kind == "text" and "\n" in self.typed):

@@ -8,6 +8,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from msgspec import UNSET
 
+from workflows.language import file_format
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.schema_cases import NULL, Condition, Merger, Variant, allows_null, alternatives, types
 from workflows.language.schemas import Schema
@@ -15,8 +16,9 @@ from workflows.language.task_data import member, starting_value
 
 Kind = Literal[
     "text", "long_text", "email", "date", "moment", "time", "number", "integer", "checkbox",
-    "choice", "choices", "group", "rows", "json",
+    "choice", "choices", "file", "files", "group", "rows", "json",
 ]  # fmt: skip
+SEVERAL, UPLOADS = ("choices", "files"), ("file", "files")  # the kinds with a list of values; those with files
 _DEEPEST, _MOST_FIELDS = 6, 1_000
 _FORMATS: dict[str, Kind] = {
     "email": "email",
@@ -107,6 +109,8 @@ class _Drawing:
             row = self.field("", rules.get("items"), within)
             if row.options and row.kind == "choice":
                 drawn.kind, drawn.options = "choices", row.options
+            elif row.kind == "file":  # one control takes them all
+                drawn.kind, drawn.rules = "files", rules | {"items": row.rules}
             else:
                 drawn.children = [row]
         return drawn
@@ -133,7 +137,7 @@ class _Drawing:
             drawn = replace(first, kind="text" if kinds <= set(_IN_ONE_LINE) else "json", children=[], options=[])
         drawn.label, drawn.cases = first.label, [each.conditions for each in variants]
         drawn.read_only = all(form.read_only for form in forms)
-        drawn.forms = forms if drawn.kind not in ("group", "rows", "choice", "choices", "checkbox", "json") else []
+        drawn.forms = forms if drawn.kind not in ("group", "rows", "choice", *SEVERAL, "checkbox", "json") else []
         if any(form.start != first.start for form in forms):
             drawn.start, drawn.rules = UNSET, drawn.rules | {"default": None}
         return drawn
@@ -184,6 +188,8 @@ def _option_label(value: Json) -> str:
 
 def _kind(key: str, rules: JsonObject, *, required: bool) -> Kind:
     named = set(types(rules)) - {"null"}
+    if file_format.applies(rules):
+        return "file"
     if rules.get("const") is True or (named == {"boolean"} and not required and not allows_null(rules)):
         return "checkbox"  # any other is a choice, so that "no" is an answer, and neither an oversight nor "unknown"
     if _options(rules):

@@ -6,8 +6,8 @@ from datetime import date
 from django.utils.translation import gettext as _
 from msgspec import UNSET
 
-from workflows.forms import times, wording
-from workflows.forms.fields import Field
+from workflows.forms import files, times, wording
+from workflows.forms.fields import SEVERAL, Field
 from workflows.forms.numbers import NumberStyle
 from workflows.forms.typed import (
     Typed,
@@ -128,6 +128,8 @@ class Reading:
     def _single(self, field: Field, typed: Typed) -> Json:
         if field.kind == "choices":
             return [_option(field, text) for text in typed]
+        if field.kind == "files":
+            return [files.read(text) for text in typed]
         if field.kind in times.KINDS:
             return times.read(field.kind, typed.strip())
         readers: dict[str, Callable[[str], Json]] = {
@@ -136,6 +138,7 @@ class Reading:
             "checkbox": bool,
             "choice": lambda text: _option(field, text),
             "date": _date,
+            "file": files.read,
             "json": data.parse,
         }
         return readers.get(field.kind, str)(typed if field.read_only else typed.strip())
@@ -160,7 +163,7 @@ def _when_blank(field: Field, first: Json) -> Json:
         return first
     if not insists:
         return UNSET
-    if field.kind in ("group", "rows", "choices"):
+    if field.kind in ("group", "rows", *SEVERAL):
         return _READ_ANYWAY
     if allows_null(field.rules):
         return None

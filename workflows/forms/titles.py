@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from workflows.forms import times
-from workflows.forms.fields import Field
+from workflows.forms import files, times
+from workflows.forms.fields import UPLOADS, Field
 from workflows.forms.typed import Typed, is_blank, option_text
 from workflows.language.data import Json
 
@@ -38,6 +38,8 @@ def of_typing(field: Field, typed: Typed) -> Json:
     if field.kind in ("choice", "choices"):
         chosen = typed if field.kind == "choices" else [typed]
         return ", ".join(label for value, label in field.options if option_text(value) in chosen)
+    if field.kind in UPLOADS:
+        return [each.value for each in files.shown(typed)]
     if field.kind in times.KINDS:
         return times.shown(field.kind, typed)
     return True if field.kind == "checkbox" else typed

@@ -8,7 +8,7 @@ from django.http import QueryDict
 from msgspec import UNSET
 
 from workflows.forms import times
-from workflows.forms.fields import Field
+from workflows.forms.fields import SEVERAL, Field
 from workflows.forms.numbers import NumberStyle
 from workflows.language.data import Json, as_text, for_service, json_text
 from workflows.language.schema_cases import allows_null
@@ -40,7 +40,7 @@ def prefilled(field: Field, numbers: NumberStyle, given: Json = UNSET) -> Typed:
     if field.kind == "rows":
         rows = [prefilled(field.row, numbers, item) for item in items]
         return rows or ([prefilled(field.row, numbers)] if field.required and value is UNSET else [])
-    if field.kind == "choices":
+    if field.kind in SEVERAL:
         return [option_text(item) for item in items]
     return "" if value is None or value is UNSET else _text(field, value, numbers)
 
@@ -48,7 +48,7 @@ def prefilled(field: Field, numbers: NumberStyle, given: Json = UNSET) -> Typed:
 def _text(field: Field, value: Json, numbers: NumberStyle) -> str:
     if field.kind == "checkbox":
         return "on" if value is True else ""
-    if field.kind == "choice":
+    if field.kind in ("choice", "file"):
         return option_text(value)
     if field.kind == "json":
         return json_text(value, indent=2)
@@ -67,7 +67,7 @@ def posted(field: Field, name: str, post: QueryDict, numbers: NumberStyle) -> Ty
         names = [inner_name(name, index) for index in range(len(post.getlist(name + ":row")))]
         rows = [posted(field.row, row, post, numbers) for row in names if row != post.get("remove_row")]
         return [*rows, prefilled(field.row, numbers)] if post.get("add_row") == name else rows
-    if field.kind == "choices":
+    if field.kind in SEVERAL:
         return post.getlist(name)
     text = str(post.get(name, "")).replace("\r\n", "\n")
     return times.entered(field.kind, text, str(post.get(name + ":was", ""))) if field.kind in times.KINDS else text
@@ -85,7 +85,7 @@ def carried(field: Field, old: Typed, before: NumberStyle, numbers: NumberStyle,
 
     Where the input has nothing for a field, that keeps what it has in `onto`.
     """
-    shape = {"group": dict, "rows": list, "choices": list}.get(field.kind, str)
+    shape = dict if field.kind == "group" else list if field.kind in ("rows", *SEVERAL) else str
     if not isinstance(old, shape) or (field.read_only and not field.in_row):
         return onto
     return _carried_over(field, old, before, numbers, onto)
@@ -96,7 +96,7 @@ def _carried_over(field: Field, old: Typed, before: NumberStyle, numbers: Number
         return {each.key: carried(each, old.get(each.key), before, numbers, onto[each.key]) for each in field.children}
     if field.kind == "rows":
         return [carried(field.row, row, before, numbers, prefilled(field.row, numbers)) for row in old]
-    if field.kind == "choices":
+    if field.kind in SEVERAL:
         return [text for text in old if isinstance(text, str)]
     if field.kind in ("number", "integer") and before != numbers:
         with suppress(ValueError):

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 
 from workflows.forms import examples
-from workflows.forms.fields import Field, humanize
+from workflows.forms.fields import UPLOADS, Field, humanize
 from workflows.forms.numbers import NumberStyle
 from workflows.language.problems import Path, Problem
 
@@ -23,6 +23,8 @@ def of(problem: Problem, field: Field, below: Path, numbers: NumberStyle) -> str
     """The message for a problem. `below` is the path from the field to a part that has no control of its own."""
     if field.kind == "json" and (below or problem.code != "required"):
         return str(Problem(problem.code, problem.message, below))
+    if field.kind in UPLOADS and problem.code in ("format", "required"):
+        return problem.message if problem.code == "format" else _("Choose a file.")
     if below:
         words = _plain(problem.code, field) or problem.message
         return f"{humanize(below[-1])}: {words}" if isinstance(below[-1], str) else words

@@ -19,6 +19,7 @@ _MARKUP = {"email.send": "html", "slack.send": "blocks"}  # by tool, the field t
 _SLACK_ADDRESSES = ("url", "image_url")
 _SLACK_LITERALS = ("text", "link", "raw_text")  # the types whose `text` Slack does not parse
 _MENTION = re.compile(r"(?<!\w)@\w")
+_ACTIVE_IN_LETTER = re.compile(r"[!-/:-@\[-`{-~\n\t]|\A\s|\s\Z|\A\d")
 
 
 class _Place(NamedTuple):
@@ -34,6 +35,8 @@ _Escape = Callable[[Json, _Place], str]
 def renderer(tool: str, format: int) -> Callable[[Json, Scope], Json]:
     if tool == "http.request":
         return _request
+    if tool == "document.render":
+        return _letter
     return partial(_message, _MARKUP[tool], format) if tool in _MARKUP else values.render
 
 
@@ -102,6 +105,19 @@ def _in_url(value: Json, place: _Place) -> str:
 
 def _in_markup(value: Json, _: _Place) -> str:
     return html.escape(as_text(value))
+
+
+def in_letter(text: str) -> str:
+    """Writes all that Liquid or Markdown could act on as character references. No text would turn `**` into a rule."""
+    lines = re.sub(r"\r\n?|[\v\f\x85\u2028\u2029]", "\n", text)
+    return _ACTIVE_IN_LETTER.sub(lambda found: f"&#{ord(found[0])};", lines or "\N{ZERO WIDTH SPACE}")
+
+
+def _letter(input: Json, scope: Scope) -> Json:
+    if not (isinstance(input, dict) and isinstance(template := input.get("template"), str)):
+        return values.render(input, scope)
+    filled = _filled(template, scope, lambda value, _: in_letter(as_text(value)))
+    return {key: filled if key == "template" else values.render(item, scope) for key, item in input.items()}
 
 
 def _in_json(value: Json, place: _Place) -> str:

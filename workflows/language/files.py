@@ -10,13 +10,26 @@ from workflows.language.problems import Invalid, Path, Problem
 
 KEYS = ("file", "name", "size", "content_type", "sha256")
 UNKNOWN_TYPE = "application/octet-stream"
+PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/avif")  # not SVG, which can hold script
+PDF = "application/pdf"
 LONGEST_NAME = 255
+ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 _KEY_SET = frozenset(KEYS)
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MEDIA_TYPE = re.compile(r"[a-z0-9][\w!#$&^.+-]{0,126}/[a-z0-9][\w!#$&^.+-]{0,126}", re.ASCII)
 _SAYS_NOTHING = (UNKNOWN_TYPE, "binary/octet-stream", "application/x-www-form-urlencoded")  # the last is curl's default
 _INVISIBLE = ("Cc", "Cf", "Cs", "Zl", "Zp")  # Unicode's categories
+# What offices send, and Python knows only where the system has a table of types.
+_BY_EXTENSION = {
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    ".xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ".pptx": "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+    ".odt": "application/vnd.oasis.opendocument.text",
+    ".ods": "application/vnd.oasis.opendocument.spreadsheet",
+    ".msg": "application/vnd.ms-outlook",
+    ".jfif": "image/jpeg",
+    ".webp": "image/webp",
+}
 
 
 def is_file(value: Json) -> bool:
@@ -25,7 +38,7 @@ def is_file(value: Json) -> bool:
         isinstance(value, dict)
         and value.keys() == _KEY_SET
         and isinstance(value["file"], str)
-        and bool(_ID.fullmatch(value["file"]))
+        and bool(ID.fullmatch(value["file"]))
     )
 
 
@@ -58,4 +71,10 @@ def media_type(declared: str | None, name: str) -> str:
     if _MEDIA_TYPE.fullmatch(kind) and kind not in _SAYS_NOTHING:
         return kind
     guessed, compression = mimetypes.guess_type(f"/{name}")  # with the slash, no name is read as a `data:` URL
-    return guessed if guessed and not compression else UNKNOWN_TYPE
+    return _BY_EXTENSION.get(name[name.rfind(".") :].lower()) or (not compression and guessed) or UNKNOWN_TYPE
+
+
+def extension(content_type: str) -> str:
+    """With its dot. It is empty for an unknown type."""
+    own = (each for each, kind in _BY_EXTENSION.items() if kind == content_type)
+    return mimetypes.guess_extension(content_type) or next(own, "")

@@ -5,7 +5,7 @@ from itertools import islice
 
 import jsonschema_rs
 
-from workflows.language import data, limits
+from workflows.language import data, file_format, limits
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
@@ -21,11 +21,17 @@ class Schema:
         """With `narrow`, a value that fits none of several alternatives gets the problems of the one that was meant."""
         self.document, self._narrow = document, narrow
         self._cost = SchemaCost(document)
-        self._has_alternatives = any(word in data.encode(document) for word in (b'"anyOf"', b'"oneOf"'))
+        text = data.encode(document)
+        self._has_alternatives = any(word in text for word in (b'"anyOf"', b'"oneOf"'))
+        has_files = b'"format":"file"' in text
         try:
             # Offline, or a `$ref` is fetched. Linear-time patterns, or one can stall a worker.
             self._validator = jsonschema_rs.Draft202012Validator(
-                document, offline=True, validate_formats=True, pattern_options=jsonschema_rs.RegexOptions()
+                file_format.with_checks(document) if has_files else document,
+                offline=True,
+                validate_formats=True,
+                pattern_options=jsonschema_rs.RegexOptions(),
+                keywords={file_format.CHECK: file_format.Check} if has_files else None,
             )
         except jsonschema_rs.ValidationError as error:
             message = f"This is not a valid JSON Schema: {_fault(error)}"
@@ -123,4 +129,5 @@ def _problem(error: jsonschema_rs.ValidationError, path: Path) -> Problem:
     path = (*path, *error.instance_path)
     if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.Required):
         return Problem("required", "This field is required.", (*path, error.kind.property))
-    return Problem(error.kind.name, printable(error.message, 300) + ".", path)
+    code = "format" if error.schema_path[-1:] == [file_format.CHECK] else error.kind.name
+    return Problem(code, printable(error.message, 300) + ".", path)

@@ -34,7 +34,8 @@ def link(transition: Transition, event: events.Event) -> None:
         return
     stored = admission.locked(run.tenant, described).values()
     held = links.shared_with(run.tenant, source, [file.id for file in stored])
-    links.add((file for file in stored if file.id in held or file.uploader == maker(source)), None, run=run.id)
+    made_by = admission.of_run(source)
+    links.add((file for file in stored if file.id in held or file.uploader == made_by), None, run=run.id)
 
 
 def give(tenant: str, run: UUID, value: Json, cause: Cause) -> None:
@@ -43,14 +44,9 @@ def give(tenant: str, run: UUID, value: Json, cause: Cause) -> None:
         _give(tenant, run, described, cause)
 
 
-def give_to_signal(tenant: str, signal: UUID, payload: Json, actor: str | None, from_run: UUID | None) -> None:
+def give_to_signal(tenant: str, signal: UUID, payload: Json, cause: Cause) -> None:
     if described := list(files.within(payload, ("payload",))):
-        links.add(admission.admitted(tenant, actor, described, from_run), actor, signal=signal)
-
-
-def maker(run: UUID | str) -> str:
-    """The uploader of the files that a run's tools make."""
-    return f"run:{run}"
+        links.add(admission.admitted(tenant, cause.uploader or cause.actor, described), cause.actor, signal=signal)
 
 
 def _give(tenant: str, run: UUID, described: admission.Described, cause: Cause) -> None:

@@ -51,9 +51,8 @@ def send_by_key(
     ttl: timedelta = DEFAULT_TTL,
     actor: str | None = None,
     idempotency_key: str | None = None,
-    from_run: UUID | None = None,
+    uploader: str | None = None,
 ) -> UUID:
-    """The payload may hold the files that the actor can read, or those of the run that sends it."""
     name = checked(name, payload)
 
     @transaction.atomic
@@ -69,7 +68,7 @@ def send_by_key(
             created_at=now,
             expires_at=now + ttl,
         )
-        file_flow.give_to_signal(tenant, signal.id, payload, actor, from_run)
+        file_flow.give_to_signal(tenant, signal.id, payload, Cause(actor, uploader=uploader))
         bus.schedule(bus.Wakeup(kind="match_signal", tenant_id=tenant, subject=signal.id))
         return signal.id
 

@@ -18,6 +18,7 @@ from workflows.language.data import Json
 from workflows.language.problems import did_you_mean
 from workflows.steps.call import Call as CallStep
 from workflows.steps.call import attempt_timeout
+from workflows.testing.files import Files
 from workflows.testing.scheduler import Scheduler
 from workflows.testing.scripts import Script
 
@@ -34,6 +35,7 @@ class Mocks:
     def __init__(self) -> None:
         self._outcomes: dict[tuple[str, str | None], Iterator[object]] = {}
         self.scripts: dict[str, Script] = {}  # by agent
+        self.files = Files()
         self.key_lifetimes: dict[str, timedelta] = {}  # by connection, for the services that deduplicate
 
     def set(self, tool: str, step: str | None, outcomes: Sequence[object]) -> None:
@@ -147,9 +149,9 @@ class Call:
             execution = self._snapshot().executions.get(self._effect.step_run)
             return not (execution and execution.wait and execution.wait.token == self._effect.id)
 
-        run_id, connection = str(self._snapshot().run.id), self._step.connection
+        told = self.idempotency_key, self.attempt, str(self._snapshot().run.id)
         return tools.Context(
-            self.idempotency_key, self.attempt, run_id, connection=connection, _is_cancelled=is_cancelled
+            *told, connection=self._step.connection, _is_cancelled=is_cancelled, _files=self._mocks.files
         )
 
 

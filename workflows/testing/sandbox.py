@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from workflows import tools
+from workflows import documents, tools
 from workflows.engine.events import Started
 from workflows.engine.snapshot import Identity
 from workflows.language import data, model, python_data
@@ -21,6 +21,8 @@ from workflows.testing.rows import RunRows
 from workflows.testing.run import Run
 from workflows.testing.scripts import Script
 from workflows.testing.world import World
+
+documents.register()
 
 
 class Sandbox:
@@ -101,6 +103,13 @@ class Sandbox:
                 hint = did_you_mean(name, tools.TOOLS) or " Import the module that defines it first."
                 raise LookupError(f"No tool `{name}` is registered.{hint}")
             self.mock(name, tools.TOOLS[name].function)
+
+    def upload(self, name: str, content: bytes, content_type: str | None = None) -> JsonObject:
+        """Makes a file, for an input, an answer or a mock's result."""
+        return self._world.mocks.files.make("", "", name, [content], content_type)
+
+    def download(self, file: JsonObject) -> bytes:
+        return self._world.mocks.files.open("", "", file).read()
 
     def start(
         self,

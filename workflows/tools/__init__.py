@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
+from typing import IO
 from uuid import UUID
 
 from msgspec.structs import replace
@@ -13,10 +14,13 @@ from workflows.engine.effects import Call
 from workflows.engine.events import CallEnded
 from workflows.engine.snapshot import Failure
 from workflows.language import action_classes, data, python_data
+from workflows.language.classes.file import File
 from workflows.language.data import Json, JsonObject
 from workflows.language.fields import ActionClass as ActionClass
+from workflows.language.files import is_file
 from workflows.language.problems import Invalid, Problem, printable
 from workflows.steps.call import Call as CallStep
+from workflows.tools import files
 
 
 class ToolError(Exception):
@@ -57,11 +61,24 @@ class Context:
     _is_cancelled: Callable[[], bool] = field(default=lambda: False, repr=False)
     _at_deadline: list[Callable[[], None]] = field(default_factory=list, repr=False)
     _aborted: bool = field(default=False, repr=False)
+    _files: files.Store | None = field(default=None, repr=False)  # if not the workers'
 
     @property
     def cancelled(self) -> bool:
         """Whether nothing waits for this attempt any more. A long tool may check it, and stop early."""
         return self._is_cancelled()
+
+    def open_file(self, file: File | JsonObject) -> IO[bytes]:
+        """Opens one of the run's files for reading. It can seek, and is not held in memory."""
+        value = file.model_dump() if isinstance(file, File) else file
+        if not is_file(value):
+            raise PermanentError("invalid_input", f"A file was expected, and this is {data.type_name(value)}.")
+        return (self._files or files.installed[0]).open(self.tenant, self.run_id, value)
+
+    def make_file(self, name: str, content: files.Content, content_type: str | None = None) -> JsonObject:
+        """Stores bytes, text, an open binary file or chunks of bytes. Put what this returns into the result."""
+        store = self._files or files.installed[0]
+        return store.make(self.tenant, self.run_id, name, files.chunks(content), content_type)
 
     def on_abort(self, stop: Callable[[], None]) -> None:
         """Another thread calls `stop` when `attempt_timeout` passes, to unblock the tool; at once if it has."""

@@ -17,6 +17,7 @@ POLICY = "; ".join(
         f"style-src 'self' 'sha256-{b64encode(sha256(_UNFOLDS_RULE).digest()).decode()}'",
         "img-src 'self' data:",
         "font-src 'self'",
+        "frame-src 'self'",  # for the preview of a PDF. No page lets itself be framed.
         "connect-src 'self'",
         "form-action 'self'",
         "base-uri 'none'",

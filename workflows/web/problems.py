@@ -8,12 +8,12 @@ from django.core.exceptions import RequestDataTooBig
 from django.http import Http404, JsonResponse
 from rest_framework import exceptions
 
-from workflows.errors import BadRequest, Forbidden, Invalid, NotFound, Refused, TooLarge
+from workflows.errors import BadRequest, Forbidden, Invalid, NotFound, Refused, TooLarge, Unavailable
 from workflows.language import limits
 from workflows.language.problems import Path, Problem, printable
 from workflows.publishing.versions import InvalidDefinition
 
-_STATUSES = {NotFound: 404, Forbidden: 403, BadRequest: 400}
+_STATUSES = {NotFound: 404, Forbidden: 403, BadRequest: 400, Unavailable: 503}
 _CODES = {401: "unauthenticated", 403: "forbidden", 404: "not_found", 405: "method_not_allowed"}
 
 
@@ -45,13 +45,16 @@ def handle(error: Exception, context: Mapping[str, Any]) -> JsonResponse | None:
             error.problems,
         )
     if isinstance(error, Refused):
-        status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
-        return problem(status, error.code, error.message)
+        return problem(status_of(error), error.code, error.message)
     if isinstance(error, Http404):
         return problem(404, "not_found", f"There is nothing at {context['request'].path}.")
     if isinstance(error, exceptions.APIException):
         return problem(error.status_code, _CODES.get(error.status_code, "invalid_input"), str(error.detail))
     return None
+
+
+def status_of(error: Refused) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 409)
 
 
 def _flatten(detail: Any, path: Path) -> Iterator[Problem]:

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator
 
-from workflows.language import schema_parts
+from workflows.language import file_format, schema_parts
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path, Problem, printable
 from workflows.language.validation.outline import Outline
@@ -22,7 +22,7 @@ _MEANT = {"min": "minimum", "max": "maximum", "regex": "pattern", "options": "en
 _FORMATS = (
     "date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uri",
     "uri-reference", "uri-template", "iri", "iri-reference", "uuid", "json-pointer", "relative-json-pointer", "regex",
-    "textarea",
+    "textarea", "file",
 )  # fmt: skip
 _UNCHECKED_FORMATS = {  # what OpenAPI documents and pydantic models bring along
     "int32", "int64", "float", "double", "byte", "binary", "password", "base64", "base64url", "path", "file-path",
@@ -41,7 +41,9 @@ def check(outline: Outline) -> tuple[list[Problem], list[Problem]]:
             errors += _impossible(part, path)
             if isinstance(name := part.get("format"), str) and name not in _FORMATS:
                 (warnings if name in _UNCHECKED_FORMATS else errors).append(_unknown_format(outline, name, path))
-            for keyword in part.keys() - _KEYWORDS - _REMARKS:
+            own = file_format.KEYWORDS if name == "file" else ()
+            errors += file_format.mistakes(part, path) if own else ()
+            for keyword in part.keys() - _KEYWORDS - _REMARKS - set(own):
                 if keyword.startswith("x-") or ":" in keyword or len(errors) + len(warnings) > _MOST:
                     continue
                 hint = _remedy(keyword, part[keyword])
