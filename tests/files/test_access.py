@@ -4,6 +4,9 @@ import uuid
 
 import pytest
 
+from tests.access.test_cases import export
+from tests.bulk import helpers as bulk
+from tests.connectors.webhooks.helpers import Hook, connect
 from tests.files.helpers import PDF, TWO_TEAMS, content, errors, upload
 from tests.support.bus import work
 
@@ -94,3 +97,34 @@ def test_a_signal_by_key_brings_its_file_into_the_case_that_takes_it(api):
     assert content(viewer, file) == 404
     api.settled(api.run("id: waits\nsteps: [{id: wait, kind: signal, signal: scan, key: C-1}]"))
     assert content(viewer, file) == PDF
+
+
+def test_a_webhook_and_a_bulk_action_bring_no_file_that_their_sender_cannot_read(api, clock, private):
+    connect(api)
+    hook = Hook(api)
+    hook.send({"scan": private})
+    (delivery,) = hook.deliveries()
+    assert (delivery["status"], "no such file" in delivery["error"]["message"]) == ("failed", True)
+    bulk.waiting(api, 1)
+    sent = bulk.begin(api, "runs", "signal", {"workflow": "wait"}, parameters={"name": "go", "payload": private})
+    assert ("succeeded" in bulk.finished(api, clock, sent)[1], content(api, private)) == (False, 404)
+
+
+def test_a_tool_opens_a_file_that_came_down_to_a_child_and_one_that_came_back_up(api, tool):
+    def copy(file, context):
+        with context.open_file(file) as opened:
+            return context.make_file("copy.pdf", opened)
+
+    tool(copy)
+    step = "{id: copy, kind: call, tool: test.tool, input: '${ %s.file }', set: {file: '${ result }'}}"
+    api.publish(f"id: child\nsteps: [{step % 'input'}]")
+    sub = "{id: sub, kind: subworkflow, workflow: child, input: '${ input }', set: {file: '${ result.file }'}, next: copy}"
+    file = api.output(api.run(f"id: parent\nsteps: [{sub}, {step % 'state'}]", file=upload(api)))["file"]
+    assert content(api, file) == PDF
+
+
+def test_the_export_holds_each_file_once(api):
+    file = upload(api)
+    run = api.run(TWO_TEAMS, a=file, b=file)
+    record, files = export(api, run)
+    assert [(row["id"], files[row["file"]]) for row in record["files"]] == [(file["file"], PDF)]

@@ -58,6 +58,7 @@ def test_a_long_table_goes_on_with_its_header_and_an_optional_value_may_be_missi
         ("{{ all }}", "`all` is not text"),
         ("{{ name }}", "`王` (U+738B) cannot be printed"),
         ("שלום", "cannot be printed"),
+        ("{% for a in (1..5000) %}word {% endfor %}", "without a line break"),
         ("{% for a in (1..999) %}{% for b in (1..999) %}x{% endfor %}{% endfor %}", "limit"),
     ],
 )

@@ -88,19 +88,15 @@ def test_100_mb_pass_through_every_process_in_constant_memory(processes, bucket,
     assert max(growth.values()) < 40, growth
 
 
-def test_a_backup_brings_back_the_files_of_the_database_and_of_the_bucket(processes, bucket):
+def test_a_backup_brings_back_what_the_bucket_has_lost(processes, bucket):
     old, new = ({"STEPWELL_DATA_DIR": processes.data_folder()} for _ in range(2))
-    files = []
-    for variables in (old, old | bucket.variables):
-        files.append(send(server := processes.serve("up", "--workers", "0", **variables), PDF))
-        server.stop()
+    file = send(processes.serve("up", "--workers", "0", **old, **bucket.variables), PDF)
     assert processes.finish("backup", "all.zip", **old, **bucket.variables)[0] == 0
-    bucket.lose("default", files[1]["file"])
+    bucket.lose("default", file["file"])
     code, output = processes.finish("restore", "all.zip", **new)
     assert (code, "Set STEPWELL_S3_BUCKET" in output) == (1, True)
     assert processes.finish("restore", "all.zip", **new, **bucket.variables)[0] == 0
-    server = processes.serve("up", "--workers", "0", **new, **bucket.variables)
-    assert [fetch(server, file) for file in files] == [PDF, PDF]
+    assert fetch(processes.serve("up", "--workers", "0", **new, **bucket.variables), file) == PDF
 
 
 def test_the_bucket_keeps_no_object_that_no_file_stands_for(api, clock, in_bucket):

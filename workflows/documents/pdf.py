@@ -17,6 +17,7 @@ from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import Flowable, Paragraph
+from reportlab.platypus.doctemplate import LayoutError
 
 from workflows.language.problems import Invalid, Problem
 
@@ -34,7 +35,8 @@ _MARGIN, _FRAME_PADDING, _CELL_PADDING, _INDENT = 23 * mm, 6, 6, 20
 _BODY = ParagraphStyle("body", fontName=_FACES[0], fontSize=10, leading=14.5, spaceAfter=9, allowWidows=0)
 _HEADING_SIZES = {"h1": 16, "h2": 12.5}
 _ALIGNMENTS: dict[object, Any] = {"text-align:right": enums.TA_RIGHT, "text-align:center": enums.TA_CENTER}
-_INLINE_TAGS = {"strong": "b", "em": "i"}
+_INLINE_TAGS = {"strong": ("b",), "em": ("i",)}
+_LONGEST_LINE = 20_000
 
 
 def typeset(markdown: str, title: str, paper: str) -> bytes:
@@ -53,7 +55,10 @@ def typeset(markdown: str, title: str, paper: str) -> bytes:
     story = list(_blocks(Node(_MARKDOWN.parse(markdown)), document.width - 2 * _FRAME_PADDING, _BODY))
     if not story:
         raise Invalid(Problem("bad_value", "It gives no text.", ("template",)))
-    document.build(story, onLaterPages=_number_page)
+    try:
+        document.build(story, onLaterPages=_number_page)
+    except LayoutError:
+        raise Invalid(Problem("too_large", "A table's header, or another part, does not fit on a page.")) from None
     return out.getvalue()
 
 
@@ -66,17 +71,26 @@ def _blocks(parent: Node, width: float, style: ParagraphStyle) -> Iterator[Flowa
     for node in parent.children:
         match node.type:
             case "paragraph":
-                yield Paragraph(_markup(node), style)
+                yield from _lines(_markup(node), style)
             case "heading":
                 size = _HEADING_SIZES.get(node.tag, _BODY.fontSize)
                 heading = style.clone("heading", fontSize=size, leading=1.3 * size, spaceBefore=size, keepWithNext=1)
-                yield Paragraph(f"<b>{_markup(node)}</b>", heading)
+                yield from _lines(_markup(node, ("b",)), heading)
             case "hr":
                 yield platypus.HRFlowable("100%", 0.5, color=colors.grey, spaceAfter=_BODY.spaceAfter)
             case "table":
                 yield _table(node, width)
             case _:
                 yield _list(node, width)
+
+
+def _lines(markup: str, style: ParagraphStyle) -> list[Flowable]:
+    """A paragraph for each line, since the library sets all the rest of one again on every page that it reaches."""
+    lines = [line or "\N{NO-BREAK SPACE}" for line in markup.split("\n")]
+    if max(map(len, lines)) > _LONGEST_LINE:
+        raise Invalid(Problem("too_large", f"It has more than {_LONGEST_LINE:,} characters without a line break."))
+    close = style.clone("line", spaceAfter=0)
+    return [*(Paragraph(line, close) for line in lines[:-1]), Paragraph(lines[-1], style)]
 
 
 def _list(node: Node, width: float) -> Flowable:
@@ -106,9 +120,9 @@ def _table(node: Node, width: float) -> Flowable:
     )
 
 
-def _cell(cell: Node) -> Paragraph:
+def _cell(cell: Node) -> list[Flowable]:
     style = _BODY.clone("cell", alignment=_ALIGNMENTS.get(cell.attrs.get("style"), enums.TA_LEFT))
-    return Paragraph(f"<b>{_markup(cell)}</b>" if cell.type == "th" else _markup(cell), style)
+    return _lines(_markup(cell, ("b",) if cell.type == "th" else ()), style)
 
 
 def _column_widths(rows: list[list[Node]], width: float) -> list[float]:
@@ -128,14 +142,15 @@ def _unwrapped_width(cell: Node) -> float:
     return max(pdfmetrics.stringWidth(line, _FACES[1], _BODY.fontSize) for line in text.split("\n"))
 
 
-def _markup(node: Node) -> str:
-    """A node's text in the markup of the library's paragraphs. Every line break is kept."""
+def _markup(node: Node, tags: tuple[str, ...] = ()) -> str:
+    """A node's text in the markup of the library's paragraphs. No tag stays open across a line break."""
     if node.type == "text":
-        return "<br/>".join(html.escape(_printable(line), quote=False) for line in node.content.split("\n"))
+        opened, closed = "".join(f"<{tag}>" for tag in tags), "".join(f"</{tag}>" for tag in reversed(tags))
+        lines = (html.escape(_printable(line), quote=False) for line in node.content.split("\n"))
+        return "\n".join(line and opened + line + closed for line in lines)
     if node.type in ("softbreak", "hardbreak"):
-        return "<br/>"
-    inner, tag = "".join(map(_markup, node.children)), _INLINE_TAGS.get(node.type)
-    return f"<{tag}>{inner}</{tag}>" if tag else inner
+        return "\n"
+    return "".join(_markup(child, tags + _INLINE_TAGS.get(node.type, ())) for child in node.children)
 
 
 def _printable(text: str) -> str:
