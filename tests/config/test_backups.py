@@ -40,6 +40,7 @@ def test_open_runs_come_back_paused_with_their_secrets_and_finish_once_resumed(p
         first.api("POST", "/subscriptions", {"direction": "outbound", "connection": "erp", "events": ["*"]})
         runs = {kind: first.run(f"id: {kind}\nsteps: [{step}]") for kind, step in OPEN.items()}
         first.run(TICK)
+        file = first.api("POST", "/files?name=a.json", "[1]")["file"]
         code, output = processes.finish("backup", "live.zip", **old)
         assert (code, "It holds the secret key" in output) == (0, True), output
         assert (processes.folder / "live.zip").stat().st_mode & 0o077 == 0
@@ -51,6 +52,7 @@ def test_open_runs_come_back_paused_with_their_secrets_and_finish_once_resumed(p
         assert (code, "Everything is paused" in output) == (0, True), output
         second = processes.serve("up", **new)
         eventually(lambda: second.output.count("Everything is paused") == 3)  # `up`, and each of the two workers
+        assert second.api("GET", f"/files/{file}/content") == [1]
         second.api("POST", f"/runs/{runs['signal']}/signals", {"name": "go"})
         code, report = processes.finish("doctor", **new)
         assert (code, "Restored from a backup of" in report, "failed: workers." in report) == (1, True, True), report

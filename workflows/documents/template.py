@@ -13,7 +13,7 @@ from workflows.language.data import JsonObject
 from workflows.language.problems import Invalid, Problem, printable
 
 _UNSAFE_TAGS = ("echo", "cycle", "tablerow", "capture", "include", "render")  # they write past `_Text`, or load files
-_TAG_ON_ITS_OWN_LINE = re.compile(r"^[ \t]*(\{%[^%\n]*[^%\n-])%\}[ \t]*\r?\n", re.MULTILINE)
+_TAG_ON_ITS_OWN_LINE = re.compile(r"^[ \t]*(\{%[^%\n]*[^%\n-])%\}[ \t]*\n", re.MULTILINE)
 
 
 class _Text(OutputNode):
@@ -46,7 +46,7 @@ for _name in _UNSAFE_TAGS:
 def parse(template: str) -> liquid.BoundTemplate:
     """A line that holds only a tag leaves no blank line, which would end a table. Its break moves into the tag."""
     try:
-        return _environment.from_string(_TAG_ON_ITS_OWN_LINE.sub("\\1\n%}", template))
+        return _environment.from_string(_TAG_ON_ITS_OWN_LINE.sub("\\1\n%}", re.sub(r"\r\n?", "\n", template)))
     except LiquidError as error:
         raise _mistake(error) from None
 
