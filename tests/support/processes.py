@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -20,8 +21,13 @@ MANAGE = (sys.executable, str(ROOT / "manage.py"))
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """It is below the ports that the kernel hands out, so that no other test's socket takes it meanwhile."""
+    while True:
+        with (
+            contextlib.suppress(OSError),
+            socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(20_000))) as free,
+        ):
+            return free.getsockname()[1]
 
 
 class Process:
