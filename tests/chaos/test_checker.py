@@ -92,7 +92,7 @@ PLANTED = {
             " WHERE MINE"
         ),
         "both approvers win": told("completions", lambda journal: (journal.completions[0][0], "bob")),
-        "a completion counts twice": copied("workflows_event", "type = 'task.completed'", id=-1, sequence=999),
+        "a completion counts twice": copied("workflows_event", "type = 'task.completed'", sequence=999),
         "the run misses a completion": sql("UPDATE workflows_runsnapshot SET state = '{}' WHERE MINE"),
     },
     "signals": {

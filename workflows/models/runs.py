@@ -129,6 +129,7 @@ class SnapshotPiece(HotRow):
 class Event(HotRow):
     """A line of a run's history. It is written only with its run's row, so checking its key would prove nothing."""
 
+    pk = models.CompositePrimaryKey("run", "sequence")  # in the database, the unique constraint stands for it
     run = models.ForeignKey(Run, models.CASCADE, related_name="events", db_index=False, db_constraint=False)
     sequence = models.PositiveIntegerField()
     type = models.CharField(max_length=64)

@@ -79,11 +79,11 @@ def _keys(rows: QuerySet[Any]) -> list[_Key] | None:
     meta = rows.model._meta
     columns = {field.attname: field for field in meta.concrete_fields if not field.null} | {"pk": meta.pk}
     keys: dict[Any, bool] = {}
-    for name in (*rows.query.order_by, "-pk"):
+    for name in (*rows.query.order_by, *(f"-{field.attname}" for field in meta.pk_fields)):
         if not isinstance(name, str) or (field := columns.get(name.removeprefix("-"))) is None:
             return None
         keys.setdefault(field, name.startswith("-"))
-        if field.primary_key:
+        if keys.keys() >= set(meta.pk_fields):
             break
     return list(keys.items())
 
