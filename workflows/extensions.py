@@ -21,7 +21,7 @@ from workflows.metrics import system as system_metrics
 from workflows.models import RunRequest
 from workflows.privacy import files as file_retention
 from workflows.publishing import activators, applier, firing, outbox, schedules
-from workflows.runtime import answers, children, incident_log, matching, retention, timers, transition, writes
+from workflows.runtime import answers, children, matching, retention, timers, transition, writes
 from workflows.tools import files as tool_files
 
 
@@ -52,7 +52,6 @@ def install() -> None:
         effects.ReadKeyedSignal: matching.read_keyed_signal,
         effects.StartRun: children.start_run,
         effects.StopChild: children.terminate_child,
-        effects.SaveIncident: incident_log.log,
         effects.SaveMessage: conversations.save_message,
         effects.ReadToolCall: conversations.read_tool_call,
     }

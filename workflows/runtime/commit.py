@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 from uuid import UUID
 
@@ -25,7 +26,7 @@ from workflows.db.group_commit import GroupCommit
 from workflows.engine.events import Event, SignalReceived
 from workflows.errors import Invalid, Refused
 from workflows.language.data import JsonObject
-from workflows.runtime import file_flow, idempotency, new_runs, store, writes
+from workflows.runtime import file_flow, idempotency, incident_log, new_runs, store, writes
 from workflows.runtime.new_runs import NewRun
 from workflows.runtime.store import Cause, Seen
 from workflows.runtime.transition import BeforeWrite, Change, Transition
@@ -70,7 +71,7 @@ def submit(command: Command) -> Outcome:
     if proposed := _propose(command):
         outcome, change = proposed
         if change in _groups[change.new, change.woken].join(change):
-            return outcome
+            return _logged(outcome)
     line = nullcontext() if isinstance(command.run, NewRun) else idle_timeout.in_line(command.run)
     if command.key is None:
         with line, transaction.atomic():
@@ -88,7 +89,7 @@ def submit_ready(commands: Iterable[Command]) -> dict[Command, Outcome]:
     """
     ready = {command: proposed for command in commands if (proposed := _propose(command))}
     written = _write_group([change for _, change in ready.values()]) if ready else set()
-    return {command: outcome for command, (outcome, change) in ready.items() if change in written}
+    return {command: _logged(outcome) for command, (outcome, change) in ready.items() if change in written}
 
 
 @contextmanager
@@ -104,6 +105,9 @@ def apply(
     """Applies an event to a run that this transaction has locked, or creates. Returns whether it changed anything."""
     file_flow.link(transition, event)
     changed = transition.apply(event, _write_locked, claim, before_write)
+    if transition.incidents:
+        transaction.on_commit(partial(incident_log.log, transition.run, transition.incidents))
+        transition.incidents = []
     if claim and not changed:
         bus.finish(claim)
         transaction.on_commit(lambda: note_stale(claim))
@@ -133,6 +137,12 @@ def _propose(command: Command) -> tuple[Outcome, Change] | None:
     except (Invalid, Refused):  # under the lock it may be a repeat, or meet another release
         return None
     return (Outcome(subject, transition), change) if change else None
+
+
+def _logged(outcome: Outcome) -> Outcome:
+    assert outcome.transition
+    incident_log.log(outcome.transition.run, outcome.transition.incidents)
+    return outcome
 
 
 def _under_lock(command: Command) -> Outcome:

@@ -96,6 +96,7 @@ class Transition:
         self.run, self.now, self.cause, self.predecessor = run, now, cause, predecessor
         self.release = release or releases.load(run.tenant, run.release, run.version)
         self.ending: Closing | None = None  # if the run ended in this transition
+        self.incidents: list[effects.SaveIncident] = []  # that it changed, for the log
 
     @property
     def snapshot(self) -> Snapshot:
@@ -197,6 +198,7 @@ class Transition:
                 if kind in effect_handlers:
                     unwritten.append(effect)
         self.ending = rows.ending or self.ending
+        self.incidents += [effect for effect in done if isinstance(effect, effects.SaveIncident)]
         if rows.ending and run.awaited_as and not rows.ending.continued_by:
             rows.wake("child_ended", run_id=run.parent, subject=run.id)
         return unwritten
