@@ -2,18 +2,21 @@
 
 import asyncio
 import logging
+from contextvars import Context
 from itertools import islice
 
 from workflows.db import database
 from workflows.runtime import commit
 
 _LARGEST_BATCH = 64
-_WRITERS = 2  # one advances its runs while the other waits for the database
+_BATCH = 32  # a statement costs as much as several results, so a second writer waits for this many
 
 logger = logging.getLogger(__name__)
 
 
 class CommitQueue:
+    """It has up to two writers, so that one advances its runs while the other waits for the database."""
+
     def __init__(self) -> None:
         self._waiting: dict[commit.Command, asyncio.Future[commit.Outcome | None]] = {}
         self._writers: set[asyncio.Task[None]] = set()
@@ -21,23 +24,31 @@ class CommitQueue:
     async def submit(self, command: commit.Command) -> commit.Outcome | None:
         """Gives None if the command is left to `commit.submit`."""
         outcome = self._waiting[command] = asyncio.Future[commit.Outcome | None]()
-        self._writers = {writer for writer in self._writers if not writer.done()}
-        if len(self._writers) < _WRITERS:
-            self._writers.add(asyncio.create_task(self._write_all()))
+        self._start_writer()
         return await outcome
 
-    async def _write_all(self) -> None:
-        while self._waiting:
+    def _start_writer(self) -> None:
+        if len(self._writers) < 2 and len(self._waiting) > _BATCH * len(self._writers):
             batch = {command: self._waiting.pop(command) for command in list(islice(self._waiting, _LARGEST_BATCH))}
-            written = await asyncio.to_thread(_write, list(batch))
-            for command, outcome in batch.items():
-                outcome.set_result(written.get(command))
+            writer = asyncio.create_task(_write_batch(batch), context=Context())  # its log lines are no one run's
+            writer.add_done_callback(self._replace)
+            self._writers.add(writer)
+
+    def _replace(self, writer: asyncio.Task[None]) -> None:
+        self._writers.remove(writer)
+        self._start_writer()
+
+
+async def _write_batch(batch: dict[commit.Command, asyncio.Future[commit.Outcome | None]]) -> None:
+    written = {}
+    try:
+        written = await asyncio.to_thread(_write, list(batch))
+    except Exception as error:
+        logger.warning("%d results are committed one by one, after this: %r", len(batch), error)
+    for command, outcome in batch.items():
+        outcome.set_result(written.get(command))
 
 
 def _write(commands: list[commit.Command]) -> dict[commit.Command, commit.Outcome]:
-    try:
-        with database.borrowed():
-            return commit.submit_ready(commands)
-    except Exception as error:
-        logger.warning("%d results are committed one by one, after this: %r", len(commands), error)
-        return {}
+    with database.borrowed():
+        return commit.submit_ready(commands)

@@ -21,8 +21,13 @@ class Request(Struct):
     trace: Json
 
 
+class Answer(Struct):
+    ended: CallEnded
+    seconds: float  # that the tool took
+
+
 from_worker = json.Decoder(Request | bool).decode
-from_process = json.Decoder(int | str | CallEnded).decode
+from_process = json.Decoder(int | str | Answer).decode
 
 
 def line(message: object) -> bytes:

@@ -11,6 +11,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,7 @@ from django.conf import settings
 
 from workflows import telemetry, tools
 from workflows.calls import modules
-from workflows.calls.isolation.channel import IS_CANCELLED, READY, Request, from_worker, line
+from workflows.calls.isolation.channel import IS_CANCELLED, READY, Answer, Request, from_worker, line
 from workflows.calls.isolation.stop_signals import STOP_SIGNALS, let_forks_stop
 from workflows.db.seats import seats
 from workflows.engine.events import CallEnded
@@ -77,9 +78,9 @@ def _serve(link: int, lifeline: int, seats_file: int) -> None:
     seats.close_all()
     request = say(READY)
     while request:
-        ended = _attempt(request, say)
+        began, ended = time.monotonic(), _attempt(request, say)
         seats.close_all()
-        request = say(ended)
+        request = say(Answer(ended, time.monotonic() - began))
 
 
 def _attempt(request: Request, say: Callable[[str], bool | None]) -> CallEnded:

@@ -19,6 +19,7 @@ from workflows.calls.isolation.process import CLOSED, Template, ToolProcess
 
 _PATIENCE = 0.02  # seconds that an attempt waits for a busy process, before another is started
 _WATCH = 0.2  # seconds between looks at their memory
+_ENOUGH_FOR_QUICK = 4  # processes, for tools that take next to no time
 _KEPT, _LAST_KEPT = 10, 300  # seconds for which an idle process is kept, and the last one
 
 logger = logging.getLogger(__name__)
@@ -84,10 +85,18 @@ class Pool:
                 self._template.stop()
         elif self._all and (left := self._waiting[0][0] + _PATIENCE - time.monotonic()) > 0:
             await asyncio.sleep(left)
+        elif self._are_quick():
+            await asyncio.sleep(_PATIENCE)
         elif sum(process.memory for process in self._all) > self._limit:
             await asyncio.sleep(_WATCH)
         else:
             await self._start()
+
+    def _are_quick(self) -> bool:
+        """Whether attempts wait for this loop, and not for the tools. More processes would then only slow it."""
+        lately = time.monotonic() - _WATCH / 2
+        quick = sum(process.quick_at > lately for process in self._all)
+        return quick >= max(_ENOUGH_FOR_QUICK, len(self._all) / 2)
 
     async def _start(self) -> None:
         process = ToolProcess()

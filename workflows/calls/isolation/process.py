@@ -14,13 +14,13 @@ from typing import Any
 
 import psutil
 
-from workflows.calls.isolation.channel import IS_CANCELLED, Request, from_process, line
+from workflows.calls.isolation.channel import IS_CANCELLED, Answer, Request, from_process, line
 from workflows.engine.events import CallEnded
 
 CLOSED = (EOFError, OSError)  # what talking to a process raises once it has gone
 TIMED_OUT = "It was past its timeout."
 _CRASHED = "It exited or crashed."
-_LONGEST_START = 120  # seconds
+_QUICK, _LONGEST_START = 0.001, 120  # seconds
 _TEMPLATE = """
 import gc, socket, sys
 sys.path[:] = sys.argv[2:]
@@ -73,6 +73,7 @@ class ToolProcess:
         self.idle_since = time.monotonic()
         self.memory = self.memory_at_start = 0  # bytes taken since the fork: when last measured, and by the imports
         self.killed: str | None = None  # why
+        self.quick_at = 0.0  # when it last answered, if the tool then took next to no time
         self._process: psutil.Process | None = None
         self._shared = 0
         self._lifeline, self._far_lifeline = socket.socketpair()
@@ -105,13 +106,14 @@ class ToolProcess:
             self._writer.write(line(request))
             while (answer := await self._receive()) == IS_CANCELLED:
                 self._writer.write(line(await is_cancelled()))
-            assert isinstance(answer, CallEnded)
+            assert isinstance(answer, Answer)
         except Exception as error:
             self.kill(_CRASHED if isinstance(error, CLOSED) else f"{type(error).__name__}.")
             return None
         finally:
             deadline.cancel()
-        return answer
+        self.quick_at = time.monotonic() if answer.seconds < _QUICK else 0.0
+        return answer.ended
 
     async def _receive(self) -> Any:
         return from_process(await self._reader.readuntil())
