@@ -44,6 +44,21 @@ def test_a_worker_whose_slots_are_full_still_takes_over_a_lost_workers_call(cloc
             message.ack()
 
 
+def test_calls_that_hang_in_every_slot_keep_no_other_flow_waiting(clock, monkeypatch):
+    monkeypatch.setattr(transport, "_listeners", [])
+    delivered = []
+    schedule("a", 30, queue=bus.CALLS, flow="hanging")
+    with kombu.Connection(transport=transport.Transport) as broker, closing(broker.channel()) as channel:
+        channel.basic_qos(prefetch_count=10)
+        channel.basic_consume(bus.CALLS, no_ack=False, callback=delivered.append, consumer_tag="test")
+        eventually(lambda: channel.deliver_due(1))
+        schedule("a", 3, queue=bus.CALLS, flow="other")
+        eventually(lambda: channel.deliver_due(1))
+        assert [message.headers["claim"].flow for message in delivered] == ["hanging"] * 8 + ["other"]
+        for message in delivered:
+            message.ack()
+
+
 def test_a_worker_claims_nothing_new_while_its_threads_queue_for_the_database(clock, monkeypatch):
     monkeypatch.setattr(transport, "_listeners", [])
     delivered, pool = [], connection.pool

@@ -6,8 +6,9 @@ import math
 import selectors
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import psycopg
 from django.db import connection as pooled
@@ -20,11 +21,20 @@ from workflows.db import database, poolers
 _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
 _POLL = 0.2  # seconds between scans, where LISTEN does not work
 _LISTEN_TEST = 2.0
-_BETWEEN_TAKEOVERS = 0.5
+_BETWEEN_TAKEOVERS = 0.25
 _FLOWS_REMEMBERED = 128
 _BREAK = timedelta(seconds=3)  # with no claim for this long, the worker was idle, paused or cut off
 
 logger = logging.getLogger(__name__)
+
+
+class Room(NamedTuple):
+    """How many wakeups a worker can take."""
+
+    free: int
+    for_takeovers: int = 0  # of those whose leases have ended
+    for_others: int = 0  # while none is free: of the flows that are not among the `crowding`
+    crowding: Sequence[str] = ()
 
 
 class Listener:
@@ -50,21 +60,18 @@ class Listener:
         with contextlib.suppress(OSError):
             self._bell_pull.send(b".")
 
-    def take(
-        self, free_slots: Callable[[], int], timeout: float, spare_slots: Callable[[], int] = lambda: 0
-    ) -> list[Claim]:
-        """Returns at the first claim, ring or timeout. The spare slots are only for wakeups whose leases have ended."""
+    def take(self, find_room: Callable[[], Room], timeout: float) -> list[Claim]:
+        """Returns at the first claim, ring or timeout."""
         give_up_at = time.monotonic() + timeout
         while (now := time.monotonic()) < give_up_at:
-            slots, spare = free_slots(), spare_slots()
-            scan_at = min(self._scan_at, self._rescan_at)
-            if not slots:
-                scan_at = max(scan_at, self._takeover_at) if spare else math.inf
+            room, scan_at = find_room(), min(self._scan_at, self._rescan_at)
+            if not room.free:
+                scan_at = max(scan_at, self._takeover_at) if room.for_takeovers else math.inf
             try:
                 if scan_at > now:
                     if self._sleep(min(scan_at, give_up_at) - now):
                         break
-                elif claims := self._claim(slots, spare, now):
+                elif claims := self._claim(room, now):
                     return claims
             except psycopg.Error as error:
                 self._lose_connection(error)
@@ -76,10 +83,15 @@ class Listener:
         if self._connection:
             self._connection.close()
 
-    def _claim(self, slots: int, spare: int, started: float) -> list[Claim]:
-        if not slots:
-            return self._take_over(spare, started)
-        return (self._backlog and self._take_over(max(slots, spare), started)) or self._scan(slots, started)
+    def _claim(self, room: Room, started: float) -> list[Claim]:
+        if (self._backlog or not room.free) and (lapsed := self._take_over(max(room[:2]), started)):
+            return lapsed
+        if room.free:
+            return self._scan(room.free, started)
+        if not (room.for_others and self._connection):
+            return []
+        turns = self._last_tenant, self._served
+        return store.claim(self._connection, self.queue, room.for_others, self._floor, *turns, room.crowding).claims
 
     def _take_over(self, slots: int, started: float) -> list[Claim]:
         """Claims wakeups whose leases have ended, ahead of a backlog that a scan would put first."""
@@ -123,7 +135,7 @@ class Listener:
 
     def _note_turns(self, scan: store.Scan) -> None:
         self._last_tenant = scan.claims[-1].tenant_id
-        served = [*self._served, *(f"{claim.tenant_id} {claim.flow}" for claim in scan.claims)]
+        served = [*self._served, *(claim.tenants_flow for claim in scan.claims)]
         self._served = list(dict.fromkeys(reversed(served)))[:_FLOWS_REMEMBERED][::-1] if scan.left_over else []
 
     def _pause_after(self, scan: store.Scan, slots: int) -> float:

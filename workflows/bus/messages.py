@@ -41,5 +41,10 @@ class Claim(Wakeup, kw_only=True):
         assert self.subject
         return self.subject
 
+    @property
+    def tenants_flow(self) -> str:
+        """Its flow, as the claiming SQL names it."""
+        return f"{self.tenant_id} {self.flow}"
+
     def __str__(self) -> str:
         return f"{self.kind} wakeup {self.id}" + (f", delivery {self.deliveries}" if self.deliveries > 1 else "")

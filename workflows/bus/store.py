@@ -68,7 +68,8 @@ _CLAIM = f"""
                row_number() OVER (
                    PARTITION BY tenant_id
                    ORDER BY array_position(%(served)s::text[], tenant_id || ' ' || flow) NULLS FIRST, due_at) AS place
-        FROM heads WHERE due_at <= (SELECT now FROM clock) ORDER BY place, turn
+        FROM heads WHERE due_at <= (SELECT now FROM clock) AND tenant_id || ' ' || flow <> ALL(%(barred)s::text[])
+        ORDER BY place, turn
     ),
     unlocked AS (
         SELECT heads.* FROM turns AS heads,
@@ -174,10 +175,11 @@ def claim(
     floor: datetime,
     last_tenant: str,
     served: Sequence[str] = (),
+    barred: Sequence[str] = (),
 ) -> Scan:
-    """Claims due rows. `served` has the flows of earlier claims, each as `TENANT FLOW`, with the latest last."""
+    """Claims due rows, but none of the `barred` flows. `served` has those of earlier claims, with the latest last."""
     parameters = {"queue": queue, "slots": slots, "floor": floor, "lease": LEASE}
-    parameters |= {"last_tenant": last_tenant, "served": list(served)}
+    parameters |= {"last_tenant": last_tenant, "served": list(served), "barred": list(barred)}
     ((now, claimed, earliest, left_over, next_due),) = database.execute_on(connection, _CLAIM, parameters)
     return Scan(now, _claims.decode(claimed or "[]"), earliest, left_over, next_due)
 

@@ -6,6 +6,7 @@ travels in a wakeup's `body`, and is deleted when it is acknowledged.
 
 import contextlib
 import logging
+from collections import Counter
 from typing import Any
 
 from django.conf import settings
@@ -14,7 +15,7 @@ from kombu.transport import virtual
 
 from workflows.bus import dispatch, store
 from workflows.bus.leases import leases
-from workflows.bus.listener import Listener
+from workflows.bus.listener import Listener, Room
 from workflows.bus.messages import CALLS, Claim, Wakeup
 from workflows.db import database, pool_line
 
@@ -23,7 +24,6 @@ _CELERY = "celery"
 _LARGEST_BATCH = 64
 _MOST_WAITING = 6  # threads in line for a database connection, above which more work would only lengthen the line
 _CONGESTED_SECONDS = 0.02
-_SPARE = 5  # one slot in so many is kept for the work of a lost worker
 
 logger = logging.getLogger(__name__)
 _listeners: list[Listener] = []
@@ -54,9 +54,9 @@ class Channel(virtual.Channel):
     def deliver_due(self, timeout: float) -> bool:
         assert self.listener
         if pool_line.length() > _MOST_WAITING:  # the backlog stays on the bus, where other workers can take it
-            claims = self.listener.take(lambda: 0, _CONGESTED_SECONDS, self._spare_slots)
+            claims = self.listener.take(lambda: Room(0, self._room().for_takeovers), _CONGESTED_SECONDS)
         else:
-            claims = self.listener.take(self._free_slots, timeout, self._spare_slots)
+            claims = self.listener.take(self._room, timeout)
         for claim in claims:  # first, because a batch handler may have to wait for a connection
             leases.hold(claim)
         left = dispatch.deliver_together(claims)
@@ -71,15 +71,19 @@ class Channel(virtual.Channel):
             self.connection._deliver(_message(claim), claim.queue)
         return bool(claims)
 
-    def _free_slots(self) -> int:
-        """How many wakeups to claim. While batch handlers finish them all, they need no slots, so it doubles."""
-        self._was_full = True  # first, so that a slot which frees up just now rings
-        free = max(self._spare_slots() - int(self.qos.prefetch_count) // _SPARE, 0)
-        self._was_full = not free
-        return free and max(free, self._batch)
+    def _room(self) -> Room:
+        """The last fifth of the slots is for takeovers. Flows that hold few slots may use half of that.
 
-    def _spare_slots(self) -> int:
-        return 0 if leases.draining else max(int(self.qos.prefetch_count) - len(self._claims), 0)
+        While batch handlers finish all that is claimed, it needs no slots, so each claim doubles.
+        """
+        self._was_full = True  # first, so that a slot which frees up just now rings
+        slots = int(self.qos.prefetch_count)
+        empty = 0 if leases.draining else max(slots - len(self._claims), 0)
+        if (free := empty - slots // 5) > 0:
+            self._was_full = False
+            return Room(max(free, self._batch), empty)
+        held = Counter(claim.tenants_flow for claim in list(self._claims.values()))
+        return Room(0, empty, max(empty - slots // 10, 0), [flow for flow in held if held[flow] > slots // 10])
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)

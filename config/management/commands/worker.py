@@ -25,7 +25,7 @@ from workflows.calls.isolation.pool import Pool
 from workflows.calls.isolation.stop_signals import STOP_SIGNALS
 from workflows.db import idle_timeout
 
-SLOTS = {bus.ENGINE: 5, bus.CALLS: 160}  # a fifth of them are only for takeovers
+SLOTS = {bus.ENGINE: 5, bus.CALLS: 160}  # the transport holds a fifth of them back
 # If the worker freezes, each of its two processes may hold a lock for this long, in turn. A takeover has 15 s.
 _LONGEST_PAUSE = timedelta(seconds=7)
 
@@ -40,13 +40,14 @@ class Command(node.Command):
         parser.add_argument("--queue", choices=SLOTS, help=SUPPRESS)  # how the supervisor starts each of the two
 
     def handle(self, *args: Any, queue: str | None, **options: Any) -> None:
-        node.prepare()
         if queue:
+            node.prepare()
             _work(queue)
             return
         supervisor = Supervisor()
         try:
             start_workers(supervisor)
+            node.prepare()
             self.stdout.write("The workers are starting.")
             self.stdout.flush()
             supervisor.keep_alive_lightly()
