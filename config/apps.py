@@ -5,6 +5,7 @@ from django.apps import AppConfig
 
 class LastConfig(AppConfig):
     name = "config"
+    defers_modules = False  # a supervisor forks its children first, so that they share the memory of Stepwell's code
 
     def ready(self) -> None:
         from workflows.calls import modules
@@ -12,5 +13,6 @@ class LastConfig(AppConfig):
         from workflows.telemetry import setup
 
         transition.require_effect_handlers()
-        modules.load()
+        if not self.defers_modules:
+            modules.load()
         setup.install()

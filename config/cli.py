@@ -11,6 +11,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from config import data_folder, parent_watch
+from config.apps import LastConfig
 from workflows.db import disk
 
 _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
@@ -25,6 +26,7 @@ def main() -> None:
         if arguments and arguments[0] in _NEED_A_KEY and not {"-h", "--help"} & set(arguments):
             data_folder.ensure_secret_key()
         if not apps.ready:  # as it is in a fork
+            LastConfig.defers_modules = arguments[:1] in (["up"], ["worker"]) and not parent_watch.supervised
             django.setup()
         execute_from_command_line(["stepwell", *arguments])
     except (ImproperlyConfigured, OperationalError) as error:

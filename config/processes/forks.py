@@ -23,7 +23,8 @@ def start(supervisor: Supervisor, *arguments: str) -> None:
 
 def _is_safe() -> bool:
     """Whether this process can fork. Threads would not survive it, nor would what a user's module has opened."""
-    return sys.platform == "linux" and threading.active_count() == 1 and not settings.STEPWELL_MODULES
+    has_modules = any(name in sys.modules for name in settings.STEPWELL_MODULES)
+    return sys.platform == "linux" and threading.active_count() == 1 and not has_modules
 
 
 def _fork(arguments: Sequence[str], stdin: int) -> int:

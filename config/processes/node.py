@@ -39,6 +39,7 @@ def prepare() -> None:
         if code := os.environ.pop(parent_watch.REPLACES, None):
             logger.warning("`%s` exited with %s, and is being replaced.", " ".join(sys.argv[1:]), code)
         os.read(0, 1)  # the parent closes this pipe when it is ready
+        modules.load()
         settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
         if samples := data_folder.read("demo-runs").split():
             logs.hide_warnings(lambda run: run in samples)  # their planted failures would scroll the logins away

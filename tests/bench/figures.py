@@ -95,6 +95,5 @@ def p99(samples):
 
 
 def megabytes(worker):
-    """The resident memory of a process and its children, less the pages of files, which the kernel drops at will."""
-    sizes = [process.memory_info() for process in worker.family()]
-    return sum(size.rss - getattr(size, "shared", 0) for size in sizes) / 2**20
+    """The resident memory of a process and its children. A page that several processes share is split among them."""
+    return sum(process.memory_full_info().pss for process in worker.family()) / 2**20

@@ -1,14 +1,10 @@
 """Stepwell against DBOS and Absurd on one PostgreSQL, in three interleaved rounds. It reports the medians."""
 
-import re
 import statistics
-import subprocess
 import time
 
-from django.conf import settings
-
 from tests.bench.contenders import Absurd, Dbos, Stepwell
-from tests.bench.figures import BINARIES, CLIENTS, Figure, by_clients, p99
+from tests.bench.figures import Figure, by_clients, p99
 
 ROUNDS = 3
 
@@ -60,32 +56,7 @@ def measure(server):
             yield Figure(f"{what}: {engine.name} ({min(samples):.1f} to {max(samples):.1f})", median, unit)
         for (kind, target), theirs in zip(targets.items(), others, strict=True):
             yield Figure(f"{what}: Stepwell / {kind.name}", ours / theirs, "times", **target)
-    for clients in (1, CLIENTS):
-        yield Figure(f"pgbench, one row to a commit, {clients} at once", _commit_rate(server, clients), "commits/s")
 
 
 def _rate(runs):
     return len(runs) / (max(run.ended for run in runs) - min(run.created for run in runs))
-
-
-def _commit_rate(server, clients):
-    where = ["-h", settings.DATABASES["default"]["HOST"], "-U", "stepwell"]
-    table = "CREATE TABLE IF NOT EXISTS floor (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY)"
-    subprocess.run([BINARIES / "psql", *where, "-qc", table, "dbos"], check=True, capture_output=True)
-    script = server.processes.folder / "floor.sql"
-    script.write_text("INSERT INTO floor DEFAULT VALUES")
-    command = [
-        BINARIES / "pgbench",
-        *where,
-        "-n",
-        "-M",
-        "prepared",
-        "-T",
-        "3",
-        "-c",
-        str(clients),
-        "-f",
-        script,
-        "dbos",
-    ]
-    return float(re.search(r"tps = ([\d.]+)", subprocess.check_output(command, text=True))[1])

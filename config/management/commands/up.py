@@ -16,6 +16,7 @@ from config.management.commands.worker import start_workers
 from config.processes import forks, node
 from config.processes.supervisor import Supervisor
 from workflows.bus import pause
+from workflows.calls import modules
 
 
 def count(text: str) -> int:
@@ -46,6 +47,7 @@ class Command(node.Command):
             forks.start(supervisor, "web", "--port", str(port))
             for _ in range(workers):
                 start_workers(supervisor)
+            modules.load()
             if postgres:
                 stack.callback(postgres.stop)
                 postgres.start()
