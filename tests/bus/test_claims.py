@@ -90,7 +90,7 @@ def test_a_flow_whose_rows_are_locked_holds_up_no_other(own_connection):
 
 
 def test_a_claim_does_not_read_through_a_flows_backlog(own_connection, clock):
-    parameters = {"queue": bus.ENGINE, "slots": 1, "floor": clock.now(), "last_tenant": "", "served": []}
+    parameters = {"queue": bus.ENGINE, "slots": 1, "floor": clock.now(), "last_tenant": "", "served": [], "barred": []}
     explain = f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}"
     bus.schedule(*(bus.Wakeup(kind="x" * 32, flow="f" * 400 + "lood", tenant_id="a") for _ in range(3_000)))
     schedule("a", flow="small")
@@ -176,7 +176,7 @@ def test_a_wakeup_that_kills_every_worker_becomes_a_dead_letter(api):
 def test_a_report_that_holds_a_snapshot_open_does_not_slow_claims_and_shows_in_a_metric(dead_rows, clock):
     def rows_fetched(floor):
         parameters = {"queue": bus.ENGINE, "slots": 1, "floor": floor, "last_tenant": "", "lease": timedelta(0)}
-        parameters["served"] = []
+        parameters |= {"served": [], "barred": []}
         with closing(database.connect("test")) as worker:
             (((explained,),),) = worker.execute(f"EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) {store._CLAIM}", parameters)
         return explained["Plan"]["Shared Hit Blocks"]

@@ -70,7 +70,8 @@ class Attempt:
         if self.is_check_due():
             step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.about)
             with database.borrowed():
-                self.abandoned |= not step_run.filter(status="running").exists()
+                if not step_run.filter(status="running").exists():
+                    self.abandoned = True
             self._checked_at = time.monotonic()
         return self.abandoned
 
