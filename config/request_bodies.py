@@ -18,7 +18,7 @@ SLOWEST = 1_000  # bytes a second, on average, once the first `LONGEST_STALL` is
 _DISCARD_SECONDS, _DISCARD_BYTES = 5, 64 << 20
 
 _DEFINITION = re.compile(r"/api/v1/(workflows|validate)/?")
-_FILE = re.compile(r"/api/v1/files/?|(/t/[^/]+)?/inbox/files/")
+_FILE = re.compile(r"/api/v1/files/?|((/t/[^/]+)?/inbox|/forms/[^/]+/[^/]+|/guest/[^/]+)/files/")
 _ATTACHMENT = re.compile(r"/api/v1/tasks/[^/]+/attachments/?")
 _TASK_PAGE = re.compile(r"(/t/[^/]+)?/inbox/tasks/[^/]+/")
 

@@ -3,6 +3,7 @@
 import re
 
 from tasks_inbox.admin.panels import run_panel
+from tasks_inbox.cases import request_files
 from tasks_inbox.models import Task, TaskEvent
 from tasks_inbox.staffing.members import return_tasks
 from tasks_inbox.tasks import approvals, case_parts, comments, file_readers, guest_links, mail, queries
@@ -39,7 +40,7 @@ def install() -> None:
     members.changed.connect(return_tasks)
     step_work.approval_sources.append(approvals.latest)
     cases.parts |= case_parts.PARTS
-    readers.grants.append(file_readers.through_a_task)
+    readers.grants += [file_readers.through_a_task, request_files.in_own_request]
     metrics.sources.append(task_metrics.collect)
     search.sources.append(queries.search_hits)
     dashboard.figures.append(queries.dashboard_figures)

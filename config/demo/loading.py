@@ -15,7 +15,7 @@ from django.db import transaction
 from django.utils.crypto import salted_hmac
 
 from config import data_folder
-from config.demo import agent, examples, history, webhooks
+from config.demo import agent, examples, history, mail, webhooks
 from config.demo.examples import onboarding
 from config.demo.examples.bank import Bank
 from config.demo.stories import TENANT
@@ -68,6 +68,7 @@ def load(bank_url: str) -> list[UUID]:
         connections.change(bank, bank.config | bank_config, {}, None)
     webhooks.load(TENANT)
     agent.load(TENANT)
+    mail.load(TENANT)
     if Workflow.objects.of(TENANT).filter(slug="claim", created_by="demo").exists():
         return []
     for username, (access, roles, _) in _LOGINS.items():
@@ -97,7 +98,7 @@ def suggestions() -> str:
     """What a newcomer can try first, for `stepwell up` to print."""
     command = "stepwell" if shutil.which("stepwell") else shlex.quote(str(Path(sys.executable).with_name("stepwell")))
     return (
-        f"{agent.instructions(TENANT)}"
+        f"{agent.instructions(TENANT)}{mail.instructions(TENANT)}"
         f"\nStart a dispute with a signed webhook:\n\n  {command} sample {settings.STEPWELL_PUBLIC_URL}\n"
         "\nOr start a claim, then approve it in the inbox as claims-clerk:\n\n"
         f"  export STEPWELL_TOKEN={_token()}\n"

@@ -24,10 +24,7 @@ class Sender:
     form_key: str  # random, and known only to their browser
     address: str
     member: str | None  # if they are signed in to the workflow's tenant, so that four eyes know them
-
-    @property
-    def uploader(self) -> str:
-        return f"form:{link_secrets.digest(self.form_key)}"
+    uploader: str
 
 
 @transaction.atomic

@@ -17,7 +17,7 @@ from tasks_inbox.tasks.eligibility import Person, overdue
 HIGH_PRIORITY = 70
 MOST_COUNTED = 999  # an exact count of a huge queue would cost more than the page, and tell nobody more
 TABS = {"todo": _("To do"), "mine": _("Mine"), "teams": _("My teams"), "overdue": _("Overdue"), "done": _("Done")}
-TABS["aside"] = _("Put aside")
+TABS["aside"] = _("Aside")
 _ORDERS = {
     "": ("-priority", "due_at", "id"),
     "due": ("due_at", "-priority", "id"),

@@ -38,7 +38,8 @@ def claim_next(person: Person, tasks: QuerySet[Task]) -> Task | None:
     """
     others = Draft.objects.of(person.tenant).filter(task=OuterRef("id")).exclude(member=person.member)
     free = Run.objects.of(person.tenant).select_for_update(no_key=True, skip_locked=True).values("id")
-    for task in tasks.filter(person.may_complete).exclude(Exists(others), assignee=None)[:_MOST_TRIED]:
+    ready = tasks.filter(person.may_complete).exclude(aside_until__gt=person.now)
+    for task in ready.exclude(Exists(others), assignee=None)[:_MOST_TRIED]:
         if task.assignee:
             return task
         with suppress(Refused):

@@ -14,6 +14,7 @@ from tasks_inbox.models import CaseComment, Mention, Task, TaskEvent
 from tasks_inbox.tasks import history, mail
 from tasks_inbox.tasks.eligibility import Person, active_members
 from workflows import bus
+from workflows.access import sessions
 from workflows.errors import invalid
 from workflows.language import data
 from workflows.language.data import Json
@@ -104,7 +105,8 @@ def send_mail(claim: bus.Claim) -> None:
             _("%(name)s answered: %(title)s") if event.type == "answered" else _("%(name)s mentioned you: %(title)s")
         )
         subject %= {"name": event.actor, "title": event.task.title}
-        context = {"subject": subject, "link": settings.STEPWELL_PUBLIC_URL + reverse("inbox:mentions")}
+        link = settings.STEPWELL_PUBLIC_URL + sessions.prefix(claim.tenant_id) + reverse("inbox:mentions")
+        context = {"subject": subject, "link": link}
         message = mail.message(mention.member.user.email, subject, render_to_string("inbox/mention.txt", context))
     if mail.deliver(claim, message) is not None:
         bus.finish(claim)

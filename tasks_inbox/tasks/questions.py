@@ -8,7 +8,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import IS_ACTIVE, Task
-from tasks_inbox.tasks import comments, history, mail
+from tasks_inbox.tasks import assignment, comments, history, mail
 from tasks_inbox.tasks.eligibility import Person, active_members
 from tasks_inbox.tasks.locking import active_task
 from workflows.access import usernames
@@ -30,7 +30,7 @@ def may_ask(person: Person, task: Task) -> bool:
 
 
 def ask(member: Member, task_id: UUID, username: str, text: str) -> Task:
-    """Opens the question. The asker's own task stays as it is."""
+    """Opens the question. If the asker's task is in the pool, they claim it, so that it is there for the answer."""
     text, username = comments.checked(text), usernames.spelt(username, member.tenant_id)
     with active_task(member, task_id, giving_to=username) as (person, task):
         if not may_ask(person, task):
@@ -39,6 +39,8 @@ def ask(member: Member, task_id: UUID, username: str, text: str) -> Task:
         _require_colleague(person, username)
         if task.questions.filter(IS_ACTIVE).count() >= _MOST_OPEN:
             raise Refused("too_many_questions", _("A task has at most %(most)s open questions.") % {"most": _MOST_OPEN})
+        if task.assignee is None:
+            assignment.claim(member, task.id)
         question = Task.objects.create(
             **{name: getattr(task, name) for name in ("tenant_id", "run_id", "step_run_id", "workflow", "priority")},
             **{name: [] for name in ("workflow_roles", "task_roles", "runtime_roles", "effective_roles")},

@@ -15,6 +15,7 @@ from tasks_inbox.models.guests import Mail
 from tasks_inbox.pages.wording import acting
 from tasks_inbox.tasks import comments
 from workflows.access import starting
+from workflows.engine.tasks import guest_name
 
 register = template.Library()
 
@@ -64,7 +65,7 @@ def holder(stage: Stage, reader: str) -> str:
     if task is None:
         return _("Held up, until an operator mends it") if stage.held_up else _("Under way")
     if task.guest:
-        return _("With %(name)s") % {"name": _("%(address)s (guest)") % {"address": task.guest}}
+        return _("With %(name)s") % {"name": acting(guest_name(task.guest), None)}
     return _("With you") if task.assignee == reader else holder_outline(stage)
 
 
@@ -73,9 +74,14 @@ def holder_outline(stage: Stage) -> str:
     """Who has an open task, for its requester."""
     assert stage.task
     if stage.task.guest:
-        return _("Waiting for an answer to our e-mail")
+        return _("Waiting for an answer")
     name = stage.task.assignee or ", ".join(stage.task.effective_roles)
     return _("With %(name)s") % {"name": name} if name else _("Waiting for someone to take it")
+
+
+@register.filter
+def people(names: list[str]) -> str:
+    return ", ".join(acting(name, None) for name in names)
 
 
 @register.filter

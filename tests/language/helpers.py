@@ -10,7 +10,12 @@ from workflows.language.validation import Catalog
 from workflows.steps.parser import validate
 
 NOW = datetime(2030, 1, 4, 10, tzinfo=UTC)  # a Friday
-CATALOG = Catalog(tools=["http.request", "t"], connections=["bank"], workflows=["child"], calendars=["london"])
+CATALOG = Catalog(
+    tools=["http.request", "t", "document.render", "email.send"],
+    connections=["bank", "mail"],
+    workflows=["child"],
+    calendars=["london"],
+)
 
 
 def scope(**input):

@@ -116,3 +116,12 @@ def test_a_clock_that_would_overflow_is_refused(api):
     definition = {"id": "w", "steps": [{"id": "ask", "kind": "task", "next": "pay"}, call]}
     moves = [{"do": "advance", "time": "9999-12-31T23:59:59Z"}, {"do": "complete"}]
     assert api.refusal("POST", "/simulate", {"definition": definition, "moves": moves}) == (400, "invalid_input")
+
+
+def test_without_a_name_a_task_under_four_eyes_is_completed_by_someone_new(api):
+    draft = "id: two\nsteps: [{id: one, kind: task, next: two}, {id: two, kind: task, distinct_from: [one]}]"
+    first, second = ({"do": "complete", "step": step} for step in ("one", "two"))
+    assert api.post("/simulate", {"definition": draft, "moves": [first, second]})["status"] == "completed"
+    assert (
+        api.refusal("POST", "/simulate", {"definition": draft, "moves": [first, second | {"by": "tester"}]})[0] == 400
+    )

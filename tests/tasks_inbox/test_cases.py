@@ -6,9 +6,10 @@ import zipfile
 
 import pytest
 
-from tasks_inbox.models import CaseComment
+from tasks_inbox.models import CaseComment, GuestLink, Mention, Receipt, Task
 from tests.support.bus import work
 from tests.tasks_inbox.helpers import one_task, start, try_to
+from workflows.models import RunRequest
 
 CLAIM = """
 id: claim
@@ -133,6 +134,7 @@ def test_a_question_is_an_extra_task_that_moves_nothing_and_counts_for_no_four_e
 def test_a_question_never_falls_into_a_pool(api, ann, bob, eve):
     task = one_task(api, roles=["claims"])
     first, second = (ann.post(f"/tasks/{task}/ask", {"user": who.name, "text": "?"}) for who in (eve, bob))
+    assert ann.get(f"/tasks/{task}")["assignee"] == ann.name
     assert try_to(api, "assign", first["id"], roles=[]) == (409, "task_is_question")
     api.patch(f"/members/{eve.name}", {"active": False})
     assert [ann.get(f"/tasks/{each['id']}")["status"] for each in (first, second)] == ["withdrawn", "assigned"]
@@ -166,3 +168,21 @@ def test_a_task_that_is_put_aside_is_held_and_returns_on_its_day(api, ann, bob, 
     assert lists() == ["todo", "overdue"]
     ann.post(f"/tasks/{task}/aside", {"until": "2031-01-01T00:00:00Z"})
     assert ann.post(f"/tasks/{task}/assign", {"user": bob.name})["aside_until"] is None
+
+
+def test_retention_takes_all_that_hangs_on_a_case(api, ann, bob, clock):
+    both = {"id": "split", "kind": "fork", "next": ["own", "guest"]}
+    guest = {"id": "guest", "kind": "task", "guest": "kim@example.com"}
+    start(api, both, {"id": "own", "kind": "task"}, guest, public=True, startable_by=["claims"])
+    ann.pages().post(f"/forms/{api.tenant}/flow/", {"send": ""})
+    for run in api.list("/runs"):
+        ann.post(f"/tasks/{api.task(run['id'], 'own')}/comments", {"text": f"@{bob.name}"})
+        ann.post(f"/tasks/{api.task(run['id'], 'own')}/ask", {"user": bob.name, "text": "?"})
+        api.post(f"/runs/{run['id']}/cancel")
+    tables = (CaseComment, GuestLink, Mention, Receipt, RunRequest, Task)
+    assert all(table.objects.of(api.tenant).exists() for table in tables)
+    api.post("/retention-policies", {"days": 1})
+    clock.advance("2d")
+    api.post("/jobs/retention/run")
+    work()
+    assert not any(table.objects.of(api.tenant).exists() for table in tables)

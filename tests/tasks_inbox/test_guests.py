@@ -10,6 +10,7 @@ from config.logs import JsonLines, TextLines
 from tasks_inbox.models import GuestLink
 from tests.support.bus import work
 from tests.tasks_inbox.helpers import events, start, try_to
+from tests.tasks_inbox.test_races import race
 from workflows.testing import Sandbox
 
 ASK = {
@@ -197,3 +198,10 @@ def test_the_test_kit_knows_guests_and_a_real_run_exports_to_it(api):
     answer(api.get(f"/tasks/{api.task(real, 'ask')}")["guest_url"])
     exported = api.send("GET", f"/runs/{real}/test.py")
     assert (exported.status_code, "kimberley" in exported.text) == (200, False)
+
+
+def test_a_revocation_that_comes_first_stops_an_answer_under_way(api, ann):
+    task = api.task(start(api, ASK), "ask")
+    link = api.get(f"/tasks/{task}")["guest_url"]
+    _, lost = race(lambda: ann.post(f"/tasks/{task}/guest-link/revoke"), lambda: answer(link))
+    assert (lost.status_code, shown(api, task)["status"]) == (410, "open")

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.bus import work
 from tests.tasks_inbox.helpers import start
+from tests.tasks_inbox.test_races import race
 
 EXPENSE = """
 id: expense
@@ -111,3 +112,12 @@ def test_a_run_of_a_workflow_without_startable_by_is_nobodys_request(api, sam):
     run = api.post("/runs", {"workflow": "payout", "started_by": sam.name})["id"]
     assert (sam.list("/requests"), sam.refusal("POST", f"/requests/{run}/withdraw")) == ([], (404, "not_found"))
     assert [each["id"] for each in sam.list("/requests/workflows")] == ["expense"]
+
+
+def test_a_withdrawal_that_waits_for_a_hand_over_cancels_the_successor(api, sam, boss):
+    run = sam.start("expense", amount=5)
+    _, reply = race(lambda: boss.finish(run, "approve"), lambda: sam.post(f"/requests/{run}/withdraw"))
+    assert (reply["status"], [each["status"] for each in api.list("/runs")]) == (
+        "withdrawn",
+        ["cancelled", "completed"],
+    )

@@ -15,7 +15,7 @@ from workflows.language.durations import looks_like_timestamp, parse_timestamp
 from workflows.language.problems import Invalid, Problem
 from workflows.language.release import Graph
 from workflows.replay.script import BOX, RUN, Line, Script, TooLong, expectations
-from workflows.testing import Run, ToolCall, ToolError
+from workflows.testing import Run, Task, ToolCall, ToolError
 
 Verb = Literal["complete", "return", "fail", "signal", "advance", "retry", "skip", "cancel"]
 VERBS: tuple[str, ...] = get_args(Verb)
@@ -133,7 +133,8 @@ class Simulation:
     def _line(self, move: Move) -> Line:
         where: dict[str, Any] = {"step": move.step, "index": move.index}
         if move.do == "complete":
-            return RUN.task(**where).complete(move.outcome, data=move.data or None, by=move.by)
+            by = move.by or _someone_new(self.run.task(**where))
+            return RUN.task(**where).complete(move.outcome, data=move.data or None, by=by)
         if move.do == "signal":
             return RUN.signal(_given(move.name, "name"), move.data)
         if move.do == "advance":
@@ -169,3 +170,9 @@ def _given(value: str | None, name: str) -> str:
 
 def _times(count: int) -> list[Badge]:
     return [Badge(f"\N{MULTIPLICATION SIGN}{count:,}")] if count > 1 else []
+
+
+def _someone_new(task: Task) -> str | None:
+    """A name for a task that four eyes keep from the usual `tester`, who has done the earlier ones."""
+    is_barred = not task._holder and task._obstacle("tester")
+    return f"tester-{sum(bool(each._actors) for each in task._tasks_of_run) + 1}" if is_barred else None

@@ -2,18 +2,25 @@ id: claim
 name: Insurance claim
 description: >-
   Checks the policy and the fraud risk at the same time. A small, low-risk claim is paid at once.
-  Any other goes to a reviewer, who can send it back for more information.
+  Any other goes to a reviewer, who can send it back for more information. A claimant who gives
+  an e-mail address is asked for their account, which finance checks, and gets a letter.
 roles:
   - claims
+startable_by:
+  - claims
+public: true
 
 input_schema:
   type: object
+  description: Tell us what happened. You get a receipt, with a link to follow your claim.
   required:
     - claim_id
     - amount
   properties:
     claim_id:
       type: string
+      title: Your reference
+      description: A short name for this claim, such as C-1.
       minLength: 1
     amount:
       type: number
@@ -22,9 +29,21 @@ input_schema:
     claimant:
       type: string
       default: Alderbrook Joinery
+    email:
+      type: string
+      format: email
+      title: E-mail address
+      description: For our questions, and for our letter.
     incident:
       type: string
       default: Water damage in the workshop
+    photo:
+      type: object
+      format: file
+      title: Photo of the damage
+      accept:
+        - image/*
+      maxSize: 10 MB
     account:
       type: string
       description: Where to pay. The demo bank refuses the account `closed`.
@@ -90,7 +109,7 @@ steps:
       - to: rejected
         when: "!state.covered"
       - to: review
-        when: state.amount > 1000 || state.risk != "low" || size(state.notes) > 0
+        when: state.amount > 1000 || state.risk != "low" || size(state.notes) > 0 || has(input.email)
       - to: pay
 
   - id: review
@@ -101,6 +120,7 @@ steps:
     payload:
       claimant: ${ input.claimant }
       incident: ${ input.incident }
+      photo: ${ input.?photo.orValue(null) }
       amount: ${ state.amount }
       fraud_risk: ${ state.risk }
       notes: ${ state.notes }
@@ -119,12 +139,14 @@ steps:
     set:
       notes: "${ state.notes + (blank(result.data.?note) ? [] : [result.data.note]) }"
     next:
+      - to: ask_account
+        outcome: approve
+        when: has(input.email)
       - to: pay
         outcome: approve
       - to: rework
         outcome: rework
       - to: rejected
-        outcome: reject
 
   - id: rework
     kind: task
@@ -148,6 +170,56 @@ steps:
       notes: ${ state.notes + ["Reworked by " + result.completed_by] }
     next: checks
 
+  - id: ask_account
+    kind: task
+    name: Ask for the account
+    title: Where should we pay your claim ${ input.claim_id }?
+    guest: ${ input.email }
+    payload:
+      incident: ${ input.incident }
+      photo: ${ input.?photo.orValue(null) }
+      approved_amount: ${ state.amount }
+    form:
+      type: object
+      required:
+        - account
+      properties:
+        account:
+          type: string
+          title: Your account
+          minLength: 1
+    due: 7d
+    escalations:
+      - after: 7d
+        remind: true
+    timeout: 30d
+    set:
+      account: ${ result.data.account }
+    next: release
+    on_timeout: rejected
+
+  - id: release
+    kind: task
+    name: Release the payment
+    title: Release the payment for claim ${ input.claim_id }
+    roles:
+      - finance
+    distinct_from:
+      - review
+      - ask_account
+    payload:
+      claimant: ${ input.claimant }
+      amount: ${ state.amount }
+      account: ${ state.account }
+    outcomes:
+      - pay
+      - ask_again
+    next:
+      - to: pay
+        outcome: pay
+      - to: ask_account
+        outcome: ask_again
+
   - id: pay
     kind: call
     name: Pay the claim
@@ -162,6 +234,44 @@ steps:
         amount: ${ state.amount }
     set:
       payment: ${ result.body.id }
+    next:
+      - to: write_letter
+        when: has(input.email)
+      - to: paid
+
+  - id: write_letter
+    kind: call
+    name: Write the letter
+    tool: document.render
+    input:
+      name: Settlement.pdf
+      template: |
+        # Your claim {{ reference }}
+
+        Dear {{ claimant }},
+
+        We have paid **{{ amount }}** into your account {{ account }}, as the payment {{ payment }}.
+      data:
+        reference: ${ input.claim_id }
+        claimant: ${ input.claimant }
+        amount: ${ "%.2f".format([state.amount]) }
+        account: ${ state.account }
+        payment: ${ state.payment }
+    set:
+      letter: ${ result }
+    next: mail_letter
+
+  - id: mail_letter
+    kind: call
+    name: Mail the letter
+    tool: email.send
+    connection: mail
+    input:
+      to: ${ input.email }
+      subject: Your claim is paid
+      text: We have paid your claim. Our letter is attached.
+      attachments:
+        - ${ state.letter }
     next: paid
 
   - id: paid

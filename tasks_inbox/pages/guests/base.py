@@ -1,10 +1,12 @@
 """What outsiders' pages share."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils import timezone, translation
@@ -12,6 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
 from tasks_inbox.pages.base import browser_numbers, browser_zone, typed_texts
+from tasks_inbox.tasks import link_secrets
 from workflows.errors import NotFound, Refused
 from workflows.forms.numbers import NumberStyle
 from workflows.models import Member
@@ -30,6 +33,12 @@ class GuestVisit:
     def numbers(self) -> NumberStyle:
         return browser_numbers(self.request)
 
+    @property
+    def uploader(self) -> str:
+        """Stands for this browser, which the CSRF cookie tells from all others."""
+        cookie = self.request.COOKIES.get(settings.CSRF_COOKIE_NAME) or secrets.token_hex()
+        return f"form:{link_secrets.digest(cookie)}"
+
     def member_of(self, tenant: str) -> str | None:
         """The visitor's username, if they happen to be signed in as one of the tenant's members."""
         user = self.request.user
@@ -37,7 +46,12 @@ class GuestVisit:
         return user.get_username() if is_member else None
 
     def render(self, template: str, status: int = 200, **context: Any) -> HttpResponse:
-        return render(self.request, f"guests/{template}.html", {"visit": self} | context, status=status)
+        shared = {"visit": self, "files_url": self.files_url}
+        return render(self.request, f"guests/{template}.html", shared | context, status=status)
+
+    @property
+    def files_url(self) -> str:
+        return f"{self.request.path}files/"
 
 
 def guest_page(view: Callable[Concatenate[GuestVisit, ...], HttpResponseBase]) -> Callable[..., HttpResponseBase]:

@@ -29,7 +29,8 @@ def guest_task(visit: GuestVisit, secret: str) -> HttpResponse:
         except Forbidden:
             refusal = _("You are signed in as a member whom the four-eyes rule bars from this task.")
     guest_answers.require_open(link)
-    payload = task.payload not in (None, "", {}, []) and Layout(visit.numbers).html(task.payload)
+    layout = Layout(visit.numbers, files_url=visit.files_url)
+    payload = task.payload not in (None, "", {}, []) and layout.html(task.payload)
     status = 400 if refusal or form.errors else 200
     return visit.render("task", status, task=task, form=form, payload=payload, refusal=refusal)
 

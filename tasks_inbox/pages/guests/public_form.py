@@ -25,7 +25,7 @@ _KEY = re.compile("[0-9a-f]{32}")
 @require_http_methods(["GET", "HEAD", "POST"])
 @guest_page
 def public_form(visit: GuestVisit, tenant: str, slug: str) -> HttpResponse:
-    workflow = _find(tenant, slug)
+    workflow = find_form(tenant, slug)
     sender, page = _sender(visit, tenant), Starting(visit.request, workflow, visit.numbers)
     try:
         if secret := page.send(lambda data: receipts.submit(workflow, data, sender)):
@@ -53,7 +53,7 @@ def status(visit: GuestVisit, secret: str) -> HttpResponse:
     return visit.render("status", progress=receipts.find(secret))
 
 
-def _find(tenant: str, slug: str) -> Workflow:
+def find_form(tenant: str, slug: str) -> Workflow:
     if workflow := starting.public(tenant, slug):
         return workflow
     raise NotFound(_("There is no form at this address, or it has been closed."))
@@ -62,4 +62,4 @@ def _find(tenant: str, slug: str) -> Workflow:
 def _sender(visit: GuestVisit, tenant: str) -> receipts.Sender:
     key = visit.request.POST.get("form_key", "")
     key = key if _KEY.fullmatch(key) else secrets.token_hex(16)
-    return receipts.Sender(key, proxy.source(visit.request), visit.member_of(tenant))
+    return receipts.Sender(key, proxy.source(visit.request), visit.member_of(tenant), visit.uploader)

@@ -55,6 +55,24 @@ def test_a_reworked_claim_is_checked_and_reviewed_again(box):
 
 
 @scenario
+def test_a_claimant_with_an_address_names_the_account_and_gets_a_letter(box):
+    box.mock("document.render", lambda letter, context: context.make_file(letter["name"], b"%PDF"))
+    box.mock("email.send", {})
+    claim = {"claim_id": "C-1", "amount": 20, "email": "kim@example.com"}
+    run, silent = box.start("claim", claim), box.start("claim", claim)
+    for each in (run, silent):
+        each.task("review").complete("approve", by="ann")
+    for account, outcome in (("mian", "ask_again"), ("savings", "pay")):
+        run.task("ask_account").complete(data={"account": account})
+        run.task("release").complete(outcome, by="bob")
+    payment, _, mail = (call.input for call in run.calls[-3:])
+    assert (payment["json"]["account"], mail["to"]) == ("savings", "kim@example.com")
+    assert (mail["attachments"][0]["name"], run.output["paid"]) == ("Settlement.pdf", True)
+    box.advance("30d")
+    assert silent.output == {"paid": False}
+
+
+@scenario
 def test_a_claim_over_the_policy_limit_is_rejected(box):
     assert box.start("claim", {"claim_id": "C-1", "amount": 50_001}).output == {"paid": False}
 
@@ -149,7 +167,8 @@ def test_the_scenarios_take_every_edge():
 
 
 def test_the_examples_have_no_error_or_warning():
-    catalog = Catalog(tools=["http.request"], connections=["bank"], workflows=["account_setup"], calendars=[])
+    tools = ["http.request", "document.render", "email.send"]
+    catalog = Catalog(tools=tools, connections=["bank", "mail"], workflows=["account_setup"], calendars=[])
     reports = [validate(path.read_bytes(), catalog) for path in DEFINITIONS]
     reports += [check(cls, catalog)[1] for cls in discover([onboarding])]
     assert [report.errors + report.warnings for report in reports] == [[]] * 4
