@@ -56,7 +56,7 @@ class AbsenceAdmin(EditedAdmin):
         return moment(absence.start)
 
     def until(self, absence: Absence) -> str:
-        return moment(absence.end)
+        return moment(absence.last_second)
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form = AbsenceForm(request)

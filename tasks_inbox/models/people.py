@@ -1,5 +1,7 @@
 """What the inbox knows about people, beyond their roles."""
 
+from datetime import datetime, timedelta
+
 from django.db import models
 from django.db.models import F, Q
 
@@ -25,6 +27,11 @@ class Absence(TenantRow):
 
     def __str__(self) -> str:
         return f"{self.substitute} for {self.member}"
+
+    @property
+    def last_second(self) -> datetime:
+        """To show instead of `end`, which after a whole day falls on the next one."""
+        return self.end - timedelta(seconds=1)
 
 
 class Preferences(TenantRow):

@@ -64,7 +64,7 @@ def request_page(visit: Visit, run_id: UUID) -> HttpResponse:
             messages.error(visit.request, error.message)
         return redirect("inbox:request", run_id)
     sent = RunSnapshot.objects.of(member.tenant_id).values_list("input", flat=True).get(run=run_id)
-    titled = titles.of_value(fields.draw(progress.definition.input_schema), sent)
+    titled = titles.of_value(fields.draw(progress.definition.input_schema), sent, visit.numbers)
     return visit.render(
         "requests/request",
         progress=progress,

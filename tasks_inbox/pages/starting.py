@@ -34,7 +34,7 @@ class Starting:
 
     @property
     def status(self) -> int:
-        return 400 if self.refusal or (self.form and self.form.reading.errors) else 200
+        return 400 if self.refusal or (self.form and self.form.errors) else 200
 
     def send(self, start: Callable[[JsonObject], _T]) -> _T | None:
         """Starts the run if Send was pressed and all is in order. Otherwise the page shows the form again, and why."""

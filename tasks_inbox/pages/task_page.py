@@ -46,6 +46,9 @@ def task_page(visit: Visit, task_id: UUID) -> HttpResponse:
     view = TaskPage(visit, task_id)
     if visit.request.method != "POST":
         return view.show()
+    if visit.request.POST.get("do") == "refresh":
+        view.form.take(visit.request.POST)
+        return visit.render("task/fields", form=view.form)
     view.typing.take(visit.request.POST)
     view.typing.save()
     try:
@@ -194,7 +197,7 @@ class TaskPage:
     def _attach_files(self) -> list[str]:
         """Attaches the chosen files whichever button was pressed, since a browser forgets them on a new page.
 
-        Each is taken or left by itself. Returns why for those that were left, here or by the page's script.
+        Each is taken or left by itself, and never twice. Returns why any were left, here or by the page's script.
         """
         each, together, post = notes.size_limit().value, notes.page_limit().value, self.request.POST
         too_large = _("It is larger than %(limit)s.") % {"limit": filesizeformat(each)}
@@ -206,7 +209,8 @@ class TaskPage:
                 if (file.size or 0) > each:
                     raise invalid("file", too_large)
                 with uploads.received(file.chunks(), notes.size_limit()) as content:
-                    notes.attach(self.person.member, self.task.id, file.name or "", content)
+                    if not notes.attachments(self.task).filter(name=file.name, sha256=content.sha256):
+                        notes.attach(self.person.member, self.task.id, file.name or "", content)
             except Invalid as error:
                 left.append((file.name or "", error.problems[0].message))
             except Refused as error:

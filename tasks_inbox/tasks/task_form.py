@@ -8,11 +8,11 @@ from django.http import QueryDict
 from tasks_inbox.models import Task
 from tasks_inbox.tasks import complete
 from workflows.errors import Invalid
-from workflows.forms import fields, titles, typed
+from workflows.forms import fields, reading, titles, typed
 from workflows.forms.controls import Control
 from workflows.forms.numbers import NumberStyle
-from workflows.forms.reading import Reading
 from workflows.language.data import Json, JsonObject, encode
+from workflows.language.schemas import Schema
 
 _STYLES = [NumberStyle(decimal, group) for decimal, group in (".,", ",.", ". ", ", ")]
 
@@ -91,22 +91,28 @@ class TaskForm:
 
     def data_for(self, outcome: str) -> JsonObject | None:
         """The data for an outcome, or None if it is invalid. Then `errors` has every reason."""
-        reading = Reading(self.numbers)
-        data: JsonObject = {}
-        for part in self._sections:
-            if part.outcome in (None, outcome):
-                data |= reading.whole(part.field, self.typed[part.name], part.name, ("data",), data)
+        read = self._read(outcome)
         try:
-            complete.accept(self.task, outcome, data, narrow=True)
+            complete.accept(self.task, outcome, read.data, narrow=True)
         except Invalid as error:
-            reading.place(error.problems)
-        self.errors = reading.errors
-        return None if self.errors else data
+            read.place(error.problems)
+        self.errors = read.errors
+        return None if self.errors else read.data
+
+    def _read(self, outcome: str | None) -> reading.Reading:
+        parts = [
+            (each.name, each.field, self.typed[each.name]) for each in self._sections if each.outcome in (None, outcome)
+        ]
+        schemas = [Schema(form) for form in (self.task.form, self.task.outcome_forms.get(outcome)) if form]
+        return reading.read(parts, schemas, self.task.defaults, self.numbers)
 
     def controls(self) -> list[tuple[str | None, Control]]:
         """Each section, with the outcome that it is for."""
         return [
-            (part.outcome, Control(part.field, part.name, "", self.typed[part.name], self.errors))
+            (
+                part.outcome,
+                Control(part.field, part.name, "", self.typed[part.name], self.errors, self._read(part.outcome)),
+            )
             for part in self._sections
         ]
 
@@ -126,7 +132,7 @@ class TaskForm:
         """The completed task's data, under the titles that the person saw."""
         parts = [part.field for part in self._sections if part.outcome in (None, self.task.outcome)]
         whole = replace(parts[0], children=[child for part in parts for child in part.children])
-        return titles.of_value(whole, self.task.data)
+        return titles.of_value(whole, self.task.data, self.numbers)
 
     def readable(self) -> Json:
         parts = (titles.of_typing(part.field, self.typed[part.name]) for part in self._sections)

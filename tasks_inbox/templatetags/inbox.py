@@ -30,8 +30,8 @@ def relative(at: datetime, now: datetime) -> SafeString:
     elif abs(at - now) < timedelta(minutes=1):
         text = _("in a moment") if at > now else _("just now")
     else:
-        # A unit is used from three of it on, so that rounding never changes much.
-        length = format_timedelta(at - now, granularity="minute", threshold=3, locale="en")
+        # A unit is used from two of it on, so that 47 hours are not one day.
+        length = format_timedelta(at - now, granularity="minute", threshold=2, locale="en")
         text = (_("in %(length)s") if at > now else _("%(length)s ago")) % {"length": length}
     return format_html('<time datetime="{}" title="{}">{}</time>', at.isoformat(), wording.moment(at), text)
 

@@ -33,14 +33,18 @@ def test_a_clerk_sends_what_they_chose_and_nothing_else(api, site, visit, shot, 
     page = visit(f"{site.url}/inbox/tasks/{task}/", api.member("clerk").name, **options)
     expect(page.get_by_label("Seen")).to_have_value("2032-11-07T15:20:09" if scripts else "2032-11-07T06:20:09")
     expect(page.get_by_label("Limit")).not_to_be_editable()
-    page.get_by_label("Bike").check()
+    page.get_by_label("Van").check()
     page.get_by_label("Part").select_option(label="Door")
+    page.get_by_label("Bike").check()
     page.get_by_label("Opens").fill("08:05")
-    press(page, "Done")
-    expect(page.get_by_role("alert")).to_contain_text("Part: This does not go with the other answers.")
     if scripts:
+        expect(page.get_by_label("Part")).to_have_value("")
+        expect(page.get_by_label("Load")).to_be_hidden()
         shot(page, "inbox-cases")
         assert not faults(page)
+    else:
+        press(page, "Done")
+        expect(page.get_by_role("alert")).to_contain_text("Part: This does not go with the other answers.")
     page.get_by_label("Part").select_option(label="Chain")
     press(page, "Done")
     assert api.get(f"/tasks/{task}")["data"] == {"kind": "Bike", "part": "Chain", "opens": opens, **DEFAULTS}

@@ -70,6 +70,7 @@ def test_a_reload_shows_the_corrections_and_the_next_approver_reads_titles(api, 
     page.reload()
     expect(page.get_by_label("Postcode").nth(1)).to_have_value("80331")
     expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_label("Files to attach").set_input_files(file("ticket.pdf"))
     press(page, "Done")
     assert api.get(f"/tasks/{task}")["data"] == {"by": "T1", "stops": [{"zip": "80331", "nights": 1}]}
     assert attached(api, task) == ["ticket.pdf"]

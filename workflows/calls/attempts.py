@@ -17,6 +17,7 @@ from workflows.calls.isolation.pool import Pool
 from workflows.runtime import releases, store
 from workflows.steps.agent import Agent
 from workflows.steps.call import Call, attempt_timeout
+from workflows.steps.task import Task
 from workflows.tools import ToolError
 
 tool_processes: Pool | None = None  # `stepwell worker` sets it. Without it, users' tools run in the calling thread.
@@ -49,6 +50,7 @@ def _plan(claim: bus.Claim) -> Attempt | None:
     if isinstance(step, Agent):
         call, given, key = conversations.plan(claim, graph, step, found.key)
         return Attempt(claim, call, given, found.now, key)
+    step = step.as_call() if isinstance(step, Task) else step
     assert isinstance(step, Call)
     return Attempt(claim, step, found.input, found.now, str(found.key), found.run)
 

@@ -73,6 +73,8 @@ def _on_unawaited(machine: Machine, event: CallEnded) -> None:
     """Records a call that can no longer move the run. The result of an agent's call is not its step's result."""
     if not event.late:
         machine.snapshot.withdrawn_work.pop(event.call, None)
+    if not event.key and (step := machine.step_that_was(event.step)) and step.edge_outcomes:
+        return  # a task's lookup, which changed nothing and is not its result
     if event.key:
         doubts.record_unawaited(machine, event)
     elif event.error is None and doubts.is_agent(machine, event.step):

@@ -16,7 +16,7 @@ from workflows.language.release import Release
 def start(release: Release, event: Started, now: datetime) -> Machine:
     if not isinstance(event.input, dict):
         raise Invalid(Problem("type", f"A run's input is an object, not {type_name(event.input)}.", ("input",)))
-    accepted = release.graph.input_schema.accept(event.input, ("input",))
+    accepted = release.graph.accept_input(event.input)
     machine = Machine(release, Snapshot(FORMAT, event.run, accepted, signals=event.signals), now)
     machine.accept()
     if event.restart:

@@ -8,7 +8,7 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import TaskCompleted, TaskRefused
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Stage, Wait
-from workflows.language import fields
+from workflows.language import fields, run_forms
 from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.model import Escalation, TaskFields
 
@@ -22,9 +22,14 @@ def guest_name(address: str) -> str:
 
 
 def open_task(
-    machine: Machine, execution: Execution, task: TaskFields, approves: JsonObject | None = None, guest: Json = None
+    machine: Machine,
+    execution: Execution,
+    task: TaskFields,
+    approves: JsonObject | None = None,
+    guest: Json = None,
+    **variables: Json,
 ) -> effects.OpenTask:
-    step, value = machine.step(execution), Evaluator(machine, execution)
+    step, value = machine.step(execution), Evaluator(machine, execution, **variables)
     label = (step.name or step.id) + (f" ({approves['name']})" if approves and "agent" in approves else "")
     starters = (machine.snapshot.run.started_by, machine.snapshot.run.caller) if task.exclude_starter else ()
     address = None if guest is None else value.optional("guest", guest, fields.to_email)
@@ -39,8 +44,8 @@ def open_task(
         priority=value.typed("priority", task.priority, fields.to_priority),
         payload=approves if task.payload is None and step.agent_id else value.data("payload", task.payload),
         outcomes=step.task_outcomes,
-        form=task.form,
-        outcome_forms=task.outcome_forms,
+        form=task.form and run_forms.rendered(task.form, value.typed),
+        outcome_forms={name: run_forms.rendered(form, value.typed) for name, form in task.outcome_forms.items()},
         defaults=value.optional("defaults", task.defaults, fields.to_object) or {},
         workflow_roles=value.optional("roles", machine.definition.roles, fields.to_names) or [],
         task_roles=value.optional("roles", task.roles, fields.to_names) or [],

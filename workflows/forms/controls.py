@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from django.utils.translation import gettext as _
+from msgspec import UNSET
 
-from workflows.forms import files, times
+from workflows.forms import files, times, titles
+from workflows.forms.cases import State
 from workflows.forms.fields import UPLOADS, Field, outcome_label
+from workflows.forms.reading import Reading
 from workflows.forms.typed import Typed, inner_name, option_text
+from workflows.language.data import as_text
 from workflows.language.file_format import Limits, size_text
 from workflows.language.limits import FILE_BYTES
 from workflows.language.schema_cases import allows_null, types
@@ -28,11 +32,49 @@ class Control:
     label: str
     typed: Typed
     errors: Mapping[str, str]
+    reading: Reading  # of all that is typed
     around: tuple[str, ...] = ()  # the labels of the groups and rows that it is in
 
     @property
     def id(self) -> str:
         return element_id(self.name)
+
+    @property
+    def state(self) -> State:
+        return self.reading.states.get(self.name) or State(required=self.field.required)
+
+    @property
+    def is_off(self) -> bool:
+        return self.state.off and not any(self.faulty())
+
+    @property
+    def starts_live_form(self) -> bool:
+        return not self.around and bool(self.reading.states)
+
+    @property
+    def computed(self) -> str:
+        if (value := self.state.computed) is UNSET:
+            return "—"
+        value = titles.of_value(self.field, value, self.reading.numbers)
+        if isinstance(value, bool):
+            return _("Yes") if value else _("No")
+        return self.reading.numbers.write(value) if isinstance(value, float) else as_text(value)
+
+    @property
+    def amount(self) -> "Control":
+        return self.children[0] if self.children else self
+
+    @property
+    def currency(self) -> "Control | None":
+        return self.children[1] if self.children else None
+
+    @property
+    def sections(self) -> list[tuple[str, list["Control"], bool]]:
+        """A group's controls under their headings, each with whether all are off. One without any stands alone."""
+        found: dict[object, list[Control]] = {}
+        for place, child in enumerate(self.children):
+            found.setdefault(child.field.section or place, []).append(child)
+        return [(each[0].field.section, each, all(one.is_off for one in each)) for each in found.values()]
 
     @property
     def error(self) -> str | None:
@@ -43,7 +85,7 @@ class Control:
         outcomes = ", ".join(f"“{outcome_label(outcome)}”" for outcome in self.field.needed_for)
         needed = _("Required for %(outcomes)s.") % {"outcomes": outcomes} if outcomes else ""
         allowed = files.in_words(self.limits) if self.field.kind in UPLOADS and not self.field.read_only else ""
-        return " ".join(filter(None, (self.field.rules.get("description"), allowed, self.field.only_if, needed)))
+        return " ".join(filter(None, (self.field.rules.get("description"), allowed, needed)))
 
     @property
     def limits(self) -> Limits:
@@ -75,15 +117,18 @@ class Control:
 
     @property
     def no_choice(self) -> str:
+        if not self.field.options:
+            return _("There is nothing to choose from")
         return _("Unknown") if "boolean" in types(self.field.rules) and allows_null(self.field.rules) else "—"
 
     @property
     def required(self) -> bool:
-        return self.field.required and not (allows_null(self.field.rules) or self.field.read_only)
+        return self.state.required and not (allows_null(self.field.rules) or self.field.read_only)
 
     @property
     def described_by(self) -> str:
-        return " ".join(f"{self.id}:{part}" for part in ("help", "error") if getattr(self, part))
+        inner = [f"{part.id}:error" for part in self.children if part.error] if self.widget == "money" else []
+        return " ".join([*(f"{self.id}:{part}" for part in ("help", "error") if getattr(self, part)), *inner])
 
     @property
     def widget(self) -> str:
@@ -91,10 +136,13 @@ class Control:
         if kind in UPLOADS:
             return "upload"
         if kind == "choice":
-            return "options" if self.required and len(self.field.options) <= _MOST_RADIO_BUTTONS else "select"
+            is_short = 0 < len(self.field.options) <= _MOST_RADIO_BUTTONS
+            return "options" if self.field.required and self.required and is_short else "select"
+        if self.field.currencies and kind in ("group", "number", "integer"):
+            return "money"
         if kind in ("long_text", "json") or (kind == "text" and "\n" in self.typed):
             return "textarea"
-        return {"choices": "options", "checkbox": kind, "group": kind, "rows": kind}.get(kind, "input")
+        return kind if kind in ("checkbox", "group", "rows", "computed") else {"choices": "options"}.get(kind, "input")
 
     @property
     def input_type(self) -> str:
@@ -108,9 +156,11 @@ class Control:
         return {"number": "decimal", "integer": "numeric"}.get(self.field.kind) if lowest >= 0 else None
 
     @property
-    def options(self) -> list[tuple[str, str, bool]]:
+    def options(self) -> list[tuple[str, str, bool, bool]]:
+        """Each option's value and label, whether it is chosen, and whether it is barred."""
         chosen = self.typed if self.field.kind == "choices" else [self.typed]
-        return [(option_text(value), label, option_text(value) in chosen) for value, label in self.field.options]
+        texts = ((option_text(value), label) for value, label in self.field.options)
+        return [(text, label, text in chosen, text in self.state.barred) for text, label in texts]
 
     @property
     def unsent(self) -> list[str]:
@@ -138,4 +188,4 @@ class Control:
 
     def _inner(self, field: Field, key: str | int, label: str) -> "Control":
         around = self.around if self.field.kind == "rows" and field.label else (*self.around, self.label)
-        return Control(field, inner_name(self.name, key), label, self.typed[key], self.errors, around)
+        return Control(field, inner_name(self.name, key), label, self.typed[key], self.errors, self.reading, around)

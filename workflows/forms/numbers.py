@@ -20,11 +20,12 @@ class NumberStyle:
     def example(self) -> str:
         return f"1{self.group}234{self.decimal}50"
 
-    def write(self, number: float, *, grouped: bool = False) -> str:
-        """Formats a number with all its digits, without rounding."""
+    def write(self, number: float, *, grouped: bool = False, places: int = 0) -> str:
+        """Formats a number with all its digits, without rounding, and with at least so many decimal places."""
         text = f"{Decimal(repr(number)):{',' if grouped else ''}f}".removesuffix(".0")
-        if grouped and text[-2:-1] == ".":  # most such numbers are money
-            text += "0"
+        whole, _mark, fraction = text.partition(".")
+        if fraction or places:  # most grouped numbers with one place are money
+            text = f"{whole}.{fraction.ljust(max(places, 2 if grouped else 0), '0')}"
         return text.translate({ord("."): self.decimal, ord(","): self.group})
 
     def read(self, text: str) -> Decimal:

@@ -1,13 +1,15 @@
 """The form for a run's input, and for a simulated task."""
 
+from dataclasses import replace
+
 from django.http import QueryDict
 from django.template.loader import render_to_string
 
 from workflows.errors import Invalid
-from workflows.forms import fields, typed
+from workflows.forms import fields, reading, typed
 from workflows.forms.controls import Control
 from workflows.forms.numbers import NumberStyle
-from workflows.forms.reading import Reading
+from workflows.language import settling
 from workflows.language.data import JsonObject
 from workflows.language.schemas import Schema
 
@@ -27,33 +29,29 @@ class StartForm:
         defaults: JsonObject | None = None,
         numbers: NumberStyle = _NUMBERS,
     ) -> None:
-        self.name = name
-        self.schema, self.field, self.reading = (
-            Schema(schema, narrow=True),
-            fields.draw(schema, defaults),
-            Reading(numbers),
-        )
+        self.name, self.schema, self.field = name, Schema(schema, narrow=True), fields.draw(schema, defaults)
+        self.errors: dict[str, str] = {}
         if posted is None:
             self.typed = typed.prefilled(self.field, numbers)
         else:
             self.typed = typed.posted(self.field, self.name, posted, numbers)
+        self._reading = reading.read([(name, self.field, self.typed)], [self.schema], defaults or {}, numbers)
 
     def read(self) -> JsonObject | None:
         """What was entered. None if it is refused, and `html` then shows why."""
-        data = self.reading.whole(self.field, self.typed, self.name, (self.name,), {})
         try:
-            self.schema.accept(data, (self.name,))
+            settling.accept(self.schema, self._reading.data, reading.ROOT)
         except Invalid as error:
-            self.reading.place(error.problems)
-        return None if self.reading.errors else data
+            self._reading.place(error.problems)
+        self.errors = self._reading.errors
+        return None if self.errors else self._reading.data
 
     @property
     def control(self) -> Control:
-        return Control(self.field, self.name, "", self.typed, self.reading.errors)
+        return Control(self.field, self.name, "", self.typed, self.errors, self._reading)
 
     def faulty(self) -> list[Control]:
         return list(self.control.faulty())
 
     def html(self) -> str:
-        whole = Control(self.field, self.name, "Input", self.typed, self.reading.errors)
-        return render_to_string("forms/control.html", {"control": whole})
+        return render_to_string("forms/control.html", {"control": replace(self.control, label="Input")})

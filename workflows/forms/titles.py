@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from workflows.forms import files, times
 from workflows.forms.fields import UPLOADS, Field
+from workflows.forms.numbers import NumberStyle
 from workflows.forms.typed import Typed, is_blank, option_text
+from workflows.language import money
 from workflows.language.data import Json
 
 
@@ -16,14 +18,16 @@ class Title:
     text: str
 
 
-def of_value(field: Field, value: Json) -> Json:
+def of_value(field: Field, value: Json, numbers: NumberStyle) -> Json:
     """Stored data, in the form's order. What the form does not know comes last, as it is."""
+    if found := money.split(field.rules, value):
+        return f"{numbers.write(found[0], grouped=True, places=money.places(found[1]))} {found[1]}"
     if field.kind == "group" and isinstance(value, dict):
         known = {child.key: child for child in field.children if child.key in value}
-        titled: Json = {Title(key, child.label): of_value(child, value[key]) for key, child in known.items()}
+        titled: Json = {Title(key, child.label): of_value(child, value[key], numbers) for key, child in known.items()}
         return titled | {key: each for key, each in value.items() if key not in known}
     if field.kind in ("rows", "choices") and isinstance(value, list):
-        return [of_value(field.row if field.kind == "rows" else field, item) for item in value]
+        return [of_value(field.row if field.kind == "rows" else field, item, numbers) for item in value]
     options = (option for form in (field, *field.forms) for option in form.options)
     return next((label for option, label in options if option_text(option) == option_text(value)), value)
 

@@ -10,6 +10,7 @@ from msgspec import UNSET
 from workflows.forms import times
 from workflows.forms.fields import SEVERAL, Field
 from workflows.forms.numbers import NumberStyle
+from workflows.language import money
 from workflows.language.data import Json, as_text, for_service, json_text
 from workflows.language.schema_cases import allows_null
 from workflows.language.task_data import member
@@ -53,7 +54,8 @@ def _text(field: Field, value: Json, numbers: NumberStyle) -> str:
     if field.kind == "json":
         return json_text(value, indent=2)
     if field.kind in ("number", "integer") and type(value) in (int, float):
-        return numbers.write(value)
+        places = min(map(money.places, field.currencies), default=0) if field.kind == "number" else 0
+        return numbers.write(value, places=places)
     return as_text(value)
 
 
@@ -121,9 +123,13 @@ def is_empty_row(field: Field, typed: Typed, numbers: NumberStyle) -> bool:
     """Whether a row was left unfilled. One whose every field has a default counts as filled."""
     if field.kind != "group":
         return is_blank(typed)
-    return is_untouched(field, typed, numbers) and any(
-        is_blank(typed[child.key]) and child.start is UNSET for child in field.children
-    )
+    return is_untouched(field, typed, numbers) and _has_gap(field, typed)
+
+
+def _has_gap(field: Field, typed: Typed) -> bool:
+    if field.kind == "group":
+        return any(_has_gap(child, typed[child.key]) for child in field.children)
+    return is_blank(typed) and field.start is UNSET and field.kind != "computed"
 
 
 def is_blank(typed: Typed) -> bool:

@@ -21,6 +21,8 @@ _EXAMPLES = {
 
 def of(problem: Problem, field: Field, below: Path, numbers: NumberStyle) -> str:
     """The message for a problem. `below` is the path from the field to a part that has no control of its own."""
+    if field.kind == "computed":
+        return _("Fill in what this is worked out from.") if problem.code == "required" else problem.message
     if field.kind == "json" and (below or problem.code != "required"):
         return str(Problem(problem.code, problem.message, below))
     if field.kind in UPLOADS and problem.code in ("format", "required"):
@@ -34,6 +36,8 @@ def of(problem: Problem, field: Field, below: Path, numbers: NumberStyle) -> str
 def _bounded(code: str, field: Field, numbers: NumberStyle) -> str | None:
     if not isinstance(bound := field.rules.get(code), int | float):
         return None
+    if code == "multipleOf" and bound == 1:
+        return _("Enter a whole number.")
     if code == "multipleOf" and bound in _PLACES:
         return _("Enter at most %(places)s decimal places.") % {"places": _PLACES[bound]}
     words = {
@@ -61,6 +65,8 @@ def _how_to_write(field: Field) -> str:
 def _plain(code: str, field: Field) -> str | None:
     if (code, field.kind) == ("format", "email"):
         return _("Enter an e-mail address, like name@example.com.")
+    if code == "multipleOf" and field.currencies:
+        return _("This has more decimal places than its currency.")
     if code in ("format", "pattern"):
         return " ".join(filter(None, (_("This is not in the expected format."), _how_to_write(field))))
     if (code, field.kind) == ("const", "checkbox") and field.rules.get("const") is True:

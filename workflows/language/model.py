@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, model_validator
 
 from workflows.language import fields
-from workflows.language.data import Json
+from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path, Problem
 
 EDGE_FIELDS = ("next", "on_timeout", "on_failure")
@@ -144,6 +144,34 @@ class ToolCall(Protocol):
     def request(self) -> Json: ...
 
 
+class AwaitedSignal(Protocol):
+    """What a step says about the signal that it waits for."""
+
+    @property
+    def signal(self) -> Json: ...
+    @property
+    def key(self) -> Json: ...
+    @property
+    def schema(self) -> JsonObject | None: ...
+
+
+class Lookup(Part):
+    tool: fields.LiteralName = "http.request"
+    """A tool that only reads."""
+    connection: fields.LiteralName | None = None
+    """The connection that holds the service's address and secrets."""
+    input: Any = {}
+    """What the tool is given."""
+    retry: Retry = Retry()
+    """How transient errors are retried."""
+    action_class: Literal["read"] | None = None
+    """Says that the call only reads, where the tool does not, as for a search by POST."""
+
+    @property
+    def request(self) -> Json:
+        return self.input
+
+
 class Surroundings(Protocol):
     """What a step's `check` can see of the rest of its definition."""
 
@@ -223,6 +251,20 @@ class Step(Part):
     def tool_call(self) -> ToolCall | None:
         """The one call that is its work, if it has one."""
         return None
+
+    @property
+    def lookup_call(self) -> Lookup | None:
+        """The read that it makes before its work, if it has one."""
+        return None
+
+    @property
+    def awaited_signal(self) -> AwaitedSignal | None:
+        """The signal that it waits for, if it does."""
+        return None
+
+    def accept_payload(self, payload: Json) -> Json:
+        """A signal's payload as the step takes it. Raises `Invalid` if it does not."""
+        return payload
 
     @property
     def agent_id(self) -> str | None:
@@ -452,7 +494,7 @@ class Definition(Header):
     def calls(self) -> list[ToolCall]:
         """Every place that names a tool."""
         declared = (tool for agent in self.agents.values() for tool in agent.tools.values())
-        return [*(call for step in self.steps if (call := step.tool_call)), *declared]
+        return [*(call for step in self.steps if (call := step.tool_call or step.lookup_call)), *declared]
 
     def connections(self) -> set[str]:
         """The names of the connections that its runs call."""

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from workflows.language import escaping, forks
+from workflows.language import escaping, forks, settling
 from workflows.language.business_time import Calendar
 from workflows.language.data import Json, JsonObject
 from workflows.language.model import Definition, Kinds, Step, definition_model
@@ -61,6 +61,20 @@ class Graph:
         self.forks = forks.analyse(self.steps)
         self.input_schema = Schema({"type": "object", **(self.definition.input_schema or {})})
         self.output_schema = Schema(self.definition.output_schema or {})
+
+    def accept_input(self, given: JsonObject) -> JsonObject:
+        """The input as a run keeps it."""
+        accept = settling.accept if self._computes_input else Schema.accept
+        accepted: JsonObject = accept(self.input_schema, given, ("input",))
+        return accepted
+
+    @cached_property
+    def _computes_input(self) -> bool:
+        return settling.computes(self.definition.input_schema)
+
+    @cached_property
+    def checks_signals(self) -> bool:
+        return any(awaited.schema for step in self.definition.steps if (awaited := step.awaited_signal))
 
     @cached_property
     def back_edges(self) -> frozenset[forks.EdgeKey]:

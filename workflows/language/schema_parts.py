@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path
 
-SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters")  # the format's fields that hold a schema
+SCHEMA_FIELDS = ("input_schema", "output_schema", "form", "parameters", "schema")  # the fields that hold a schema
 BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
 DIRECT = (
     "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "contains",

@@ -5,7 +5,7 @@ from itertools import islice
 
 import jsonschema_rs
 
-from workflows.language import data, file_format, limits
+from workflows.language import data, file_format, limits, money
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem, did_you_mean, printable
@@ -19,9 +19,10 @@ _TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 class Schema:
     def __init__(self, document: JsonObject, *, narrow: bool = False) -> None:
         """With `narrow`, a value that fits none of several alternatives gets the problems of the one that was meant."""
+        text = data.encode(document)
+        document = money.spelt_out(document) if b'"format":"money"' in text else document
         self.document, self._narrow = document, narrow
         self._cost = SchemaCost(document)
-        text = data.encode(document)
         self._has_alternatives = any(word in text for word in (b'"anyOf"', b'"oneOf"'))
         has_files = b'"format":"file"' in text
         try:
@@ -48,6 +49,13 @@ class Schema:
         if self.document in ({}, {"type": "object"}) and isinstance(value, dict):
             return dict(value)
         meter = meter or Meter()
+        value = self.prepared(value, path, meter)
+        if problems := self.problems(value, path, meter):
+            raise Invalid(*problems)
+        return value
+
+    def prepared(self, value: Json, path: Path, meter: Meter) -> Json:
+        """The value with its defaults filled in and its numbers typed, whether it fits or not."""
         filling = Filling(self.resolve, self._cost.per_byte, meter)
         try:
             value = filling.filled(value, [self.document])
@@ -55,13 +63,10 @@ class Schema:
                 data.check_size(value, "With its defaults, it", path)
                 data.check(value, path)
             value = filling.typed(value, [self.document])
-            if filling.has_inexact:
-                data.check(value, path)
-            problems = self._problems(value, path, meter)
         except TooCostly:
-            problems = [_too_costly(path)]
-        if problems:
-            raise Invalid(*problems)
+            raise Invalid(_too_costly(path)) from None
+        if filling.has_inexact:
+            data.check(value, path)
         return value
 
     def doubles(self) -> Callable[[str], bool]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import UNSET
 
-from workflows.language import data
+from workflows.language import data, settling
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Invalid, Path, Problem
 from workflows.language.schema_cases import Merged, Merger, allows_null
@@ -17,11 +17,9 @@ def accept(
     forms: Iterable[JsonObject | None], defaults: JsonObject, value: JsonObject, *, narrow: bool = False
 ) -> JsonObject:
     """The data as it is stored. The problems with all the forms are reported at once."""
-    problems: list[Problem] = []
-    for form in filter(None, forms):
-        schema = Schema(form, narrow=narrow)
-        if b'"readOnly"' in data.encode(form):
-            value = _ReadOnly(schema, problems).kept(form, value, defaults, ("data",), False)
+    schemas = [Schema(form, narrow=narrow) for form in forms if form]
+    value, problems = settled(schemas, defaults, value)
+    for schema in schemas:
         try:
             value = schema.accept(value, ("data",))
         except Invalid as error:
@@ -29,6 +27,16 @@ def accept(
     if problems:
         raise Invalid(*dict.fromkeys(problems))
     return value
+
+
+def settled(schemas: list[Schema], defaults: JsonObject, value: JsonObject) -> tuple[JsonObject, list[Problem]]:
+    """The data with what the forms decide themselves: fixed and computed fields, and which answers are asked for."""
+    problems: list[Problem] = []
+    for schema in schemas:
+        if b'"readOnly"' in data.encode(schema.document):
+            value = _ReadOnly(schema, problems).kept(schema.document, value, defaults, ("data",), False)
+    value, unsettled = settling.settled(schemas, value, ("data",), drops=True)
+    return value, problems + unsettled
 
 
 def starting_value(rules: JsonObject, given: Json) -> Json:
@@ -51,28 +59,22 @@ class _ReadOnly:
 
     def __init__(self, schema: Schema, problems: list[Problem]) -> None:
         self._merger, self._problems = Merger(schema), problems
-        self._known: dict[tuple[int, ...], Merged] = {}
-
-    def _merged(self, schemas: list[Json]) -> Merged:
-        if (key := tuple(map(id, schemas))) not in self._known:
-            self._known[key] = self._merger.merged({"allOf": schemas})
-        return self._known[key]
 
     def kept(self, schema: Json, value: Json, start: Json, path: Path, in_given_list: bool) -> Json:
-        return self._within(self._merged([schema]), value, start, path, in_given_list)
+        return self._within(self._merger.of([schema]), value, start, path, in_given_list)
 
     def _within(self, merged: Merged, value: Json, start: Json, path: Path, in_given_list: bool) -> Json:
         if isinstance(value, list):
-            return self._rows(self._merged([merged.rules.get("items")]), value, start, path)
+            return self._rows(self._merger.of([merged.rules.get("items")]), value, start, path)
         if not isinstance(value, dict):
             return value
         kept = dict(value)
         for name, variants in merged.properties.items():
             applying = [each.schema for each in variants if all(part.holds(value) for part in each.conditions)]
-            inner = self._merged(applying or [each.schema for each in variants])
+            inner = self._merger.of(applying or [each.schema for each in variants])
             first = starting_value(inner.rules, member(start, name))
             is_open = first is UNSET and name in merged.rules["required"] and not in_given_list
-            if is_open or not inner.rules.get("readOnly"):
+            if is_open or not inner.rules.get("readOnly") or settling.is_computed(inner.rules):
                 if name in value:
                     kept[name] = self._within(inner, value[name], first, (*path, name), in_given_list)
             elif name in value and (first is UNSET or _text(first) != _text(value[name])):
@@ -86,7 +88,8 @@ class _ReadOnly:
         fixed = {
             name: rules
             for name, variants in row.properties.items()
-            if (rules := self._merged([each.schema for each in variants]).rules).get("readOnly")
+            if (rules := self._merger.of([each.schema for each in variants]).rules).get("readOnly")
+            and not settling.is_computed(rules)
         }
 
         def identity(item: Json) -> str:

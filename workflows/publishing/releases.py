@@ -114,4 +114,6 @@ def _step(release: Release, step: Step) -> StepDefinition:
         row.action_class = action_classes.of(step.tool, step.input, step.action_class)
     elif isinstance(step, Agent):
         row.agent, row.max_attempts = step.agent, step.retry.max_attempts
+    elif (awaited := step.awaited_signal) and awaited.schema:
+        row.input = {"signal": awaited.signal, "schema": awaited.schema}
     return row

@@ -103,6 +103,7 @@ class Script:
         """Makes every tool, model and child wait for a later line. `but_steps` leaves out the tools of `call` steps."""
         steps, agents = graph.steps.values(), graph.definition.agents
         tools = {tool.tool for agent in agents.values() for tool in agent.tools.values()}
+        tools |= {step.lookup_call.tool for step in steps if step.lookup_call}
         for tool in sorted(tools | {step.tool_call.tool for step in steps if step.tool_call and not but_steps}):
             self.do(BOX.mock(tool, HOLD))
         for agent in agents:

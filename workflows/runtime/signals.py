@@ -13,7 +13,7 @@ from workflows.errors import Refused, invalid
 from workflows.language import data, fields
 from workflows.language.data import Json
 from workflows.models import Signal
-from workflows.runtime import commit, file_flow, idempotency, store
+from workflows.runtime import commit, file_flow, idempotency, signal_schemas, store
 from workflows.runtime.ids import new_id, parse_run_id
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
@@ -57,6 +57,7 @@ def send_by_key(
 
     @transaction.atomic
     def create() -> UUID:
+        signal_schemas.require_fit(tenant, name, key, payload)
         now = database.now()
         signal = Signal.objects.create(
             id=new_id(now),

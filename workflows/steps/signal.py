@@ -1,6 +1,8 @@
 """The `signal` step. A signal that comes before the step is buffered, so it is never missed."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Literal, Self
 from uuid import UUID
 
@@ -10,11 +12,16 @@ from workflows.engine.evaluation import Evaluator
 from workflows.engine.events import Event, SignalReceived
 from workflows.engine.machine import Machine
 from workflows.engine.migration_plan import Move
-from workflows.engine.snapshot import Execution, Wait
-from workflows.language import fields
+from workflows.engine.snapshot import Execution, Failure, Wait
+from workflows.language import fields, settling
 from workflows.language.classes import steps as blocks
 from workflows.language.data import Json
-from workflows.language.model import Timed
+from workflows.language.model import AwaitedSignal, Timed
+from workflows.language.problems import Invalid
+from workflows.language.schemas import Schema
+
+# The field hides a deprecated method of pydantic's, which nothing calls.
+warnings.filterwarnings("ignore", 'Field name "schema" in "Signal" shadows', UserWarning)
 
 
 class Signal(Timed, StepKind):
@@ -26,6 +33,19 @@ class Signal(Timed, StepKind):
     """The name of the signal."""
     key: fields.NameValue | None = None
     """Also matches a signal that was sent with this key."""
+    schema: fields.JsonSchema | None = None  # type: ignore[assignment]
+    """JSON Schema for the payload. A signal that does not fit is refused."""
+
+    @property
+    def awaited_signal(self) -> AwaitedSignal:
+        return self
+
+    def accept_payload(self, payload: Json) -> Json:
+        return settling.accept(self._compiled, payload, ("payload",)) if self.schema else payload
+
+    @cached_property
+    def _compiled(self) -> Schema:
+        return Schema(self.schema or {})
 
     def describe_wait(self, wait: Wait) -> str:
         if wait.reason != "signal":
@@ -72,9 +92,16 @@ def _stored(machine: Machine, name: str, key: str | None) -> tuple[UUID, Json] |
 
 
 def _consume(machine: Machine, execution: Execution, signal: UUID, name: str, payload: Json) -> None:
+    """Uses the signal up. One that was let in before this schema applied to it may not fit, and fails the step."""
     machine.emit(effects.ConsumeSignal(signal, execution.id))
     machine.note("signal.consumed", execution, signal=str(signal), name=name)
-    outcomes.succeed(machine, execution, payload)
+    try:
+        accepted = machine.step(execution).accept_payload(payload)
+    except Invalid as misfit:
+        message = f"The signal `{name}` does not fit the step's `schema`. {misfit}"
+        outcomes.fail(machine, execution, Failure("invalid_signal", message, {"signal": str(signal)}))
+    else:
+        outcomes.succeed(machine, execution, accepted)
 
 
 def _awaited(name: str | None, key: str | None) -> str:
@@ -89,3 +116,4 @@ class SignalBlock(blocks.Timed):
     signal: str
     _: KW_ONLY
     key: str | None = None
+    schema: blocks.Schema | None = None

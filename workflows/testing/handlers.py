@@ -12,6 +12,7 @@ from workflows.engine.migration_plan import Plan, ReviseTask
 from workflows.engine.snapshot import Failure
 from workflows.steps.agent import Agent
 from workflows.steps.call import Call as CallStep
+from workflows.steps.task import Task as TaskStep
 from workflows.testing import migration
 from workflows.testing.answers import ANSWERS
 from workflows.testing.calls import Call
@@ -75,6 +76,7 @@ def _schedule_call(effect: effects.Call, world: World, run: RunRows) -> None:
         messages = run.conversations[effect.step_run]
         agent = step.agent if messages[-1].kind == "turn" else None
         step, given, key = chat.plan(run.release.graph.definition, step, row._key, messages, effect.attempt)
+    step = step.as_call() if isinstance(step, TaskStep) else step
     assert isinstance(step, CallStep)
     shown = step.id, row.index, step.tool, given, effect.attempt, key, world.now
     world.queued_calls[effect.id] = Call(

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from workflows import documents, tools
+from workflows.engine import signals
 from workflows.engine.events import Started
 from workflows.engine.snapshot import Identity
 from workflows.language import data, model, python_data
@@ -140,7 +141,14 @@ class Sandbox:
 
     def signal(self, name: str, payload: Json = None, *, key: str, ttl: str | timedelta = "7d") -> None:
         """Sends a signal by key. `Run.signal` sends one to a run."""
-        self._world.signals.send_by_key(name, data.as_text(key), payload, self._after(ttl))
+        address, world = (name, data.as_text(key)), self._world
+        waits = ((rows, wait) for rows, wait in world.signals.waits.values() if (wait.name, wait.key) == address)
+        waiting = [rows.release.graph.steps[rows.steps[wait.step_run].step] for rows, wait in waits]
+        open_runs = [rows.release for rows in world.runs.values() if not rows.snapshot.ended]
+        live = [*(versions[-1] for versions in world.releases.values()), *open_runs]
+        steps = waiting[:1] or (step for release in live for step in signals.keyed_steps(release.graph, name))
+        signals.require_fit(steps, python_data.as_json(payload, ("payload",)))
+        world.signals.send_by_key(*address, payload, self._after(ttl))
         self._world.run_until(self.now)
 
     def advance(self, time: str | timedelta | datetime) -> None:
@@ -160,7 +168,7 @@ class Sandbox:
             step.id
             for definition in self._definitions()
             for step in definition.steps
-            if (step.tool_call and step.tool_call.tool == tool)
+            if ((call := step.tool_call or step.lookup_call) and call.tool == tool)
             or (step.agent_id and any(each.tool == tool for each in definition.agents[step.agent_id].tools.values()))
         }
 

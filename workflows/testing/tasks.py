@@ -40,6 +40,11 @@ class Task:
         return self._closed_as or ("assigned" if self.assignee else "open")
 
     @property
+    def form(self) -> JsonObject | None:
+        """With the choices that the run gave it."""
+        return self._opened.form
+
+    @property
     def _holder(self) -> str | None:
         return guest_name(self.guest) if self.guest else self.assignee
 

@@ -43,7 +43,7 @@ def _carry_timeout(move: Move, execution: Execution, before: model.Step) -> None
     stopped = any(outcomes.is_stopped(part) for part in (execution, *machine.items(execution)))
     if stopped or execution.stage in (*BEFORE_WORK, Stage.EXIT):  # the timeout starts with the work, or with the retry
         return
-    if wait and not before.makes_calls:
+    if wait and not (before.makes_calls or before.lookup_call):
         since = wait.since
     else:
         since = machine.now if execution.incident else move.rows[execution.id].started_at

@@ -27,6 +27,14 @@ class Retry(TypedDict, total=False):
     attempt_timeout: str
 
 
+class Lookup(TypedDict, total=False):
+    tool: str
+    connection: str
+    input: Json
+    retry: Retry
+    action_class: Literal["read"]
+
+
 class Escalation(TypedDict, total=False):
     after: Required[str]
     add_roles: Names

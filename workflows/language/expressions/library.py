@@ -18,7 +18,7 @@ from workflows.language.expressions import tree
 from workflows.language.expressions.tree import Node
 
 VARIABLES: tuple[str, ...] = ("input", "state", "now", "run", "result", "error", "results", "item", "index", "original")
-VARIABLES += ("args", "event", "scheduled_at")
+VARIABLES += ("args", "event", "scheduled_at", "lookup", "data", "row")
 Program: TypeAlias = cel.Expression
 
 _T = cel.Type

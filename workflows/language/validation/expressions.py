@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from workflows.language import values
+from workflows.language import run_forms, schema_parts, settling, values
 from workflows.language.data import Json
 from workflows.language.expressions import Expression, ExpressionError, compile_expression, lint
 from workflows.language.expressions.reads import Read, compared_texts
@@ -43,7 +43,7 @@ class Use:
     variables: tuple[str, ...]
     step: Step | None
     condition: bool
-    arguments: Collection[str] | None = None  # the keys of `args`, where they are known
+    arguments: Collection[str] | None = None  # the keys of `args`, or of a form's `data`, where they are known
 
     @property
     def reads(self) -> Collection[Read]:
@@ -98,6 +98,7 @@ def uses(outline: Outline) -> Iterator[Use]:
         yield from _Finder(None, (), _AT_START).value(getattr(outline.header, name), name)
     for name in ("roles", "output"):
         yield from _Finder(None, (), _IN_STEPS).value(getattr(outline.header, name), name)
+    yield from _computed(_Finder(None, (), ()), {("input_schema",): outline.header.input_schema})
     for path, trigger in outline.triggers:
         if isinstance(trigger, CronTrigger):
             yield from _Finder(None, path, ("scheduled_at", "now")).value(trigger.input, "input")
@@ -113,7 +114,11 @@ def uses(outline: Outline) -> Iterator[Use]:
         finder = _Finder(step, path, (*_IN_STEPS, "original") if undoes else _IN_STEPS)
         yield from _around_the_work(finder, step)
         repeats = isinstance(step, Repeatable) and (step.each is not None or "each" in outline.dropped)
-        yield from _in_the_work(finder.seeing("item", "index") if repeats else finder, step)
+        at_work = finder.seeing("item", "index") if repeats else finder
+        yield from _in_the_work(at_work, step)
+        if task := step.task_fields:
+            has_lookup = step.lookup_call or "lookup" in outline.dropped
+            yield from _in_a_task(at_work.seeing("lookup") if has_lookup else at_work, task, step.task_path)
 
 
 def _in_an_agent(outline: Outline, name: str, agent: AgentProfile) -> Iterator[Use]:
@@ -149,8 +154,27 @@ def _in_the_work(finder: _Finder, step: Step) -> Iterator[Use]:
         yield from finder.value(value, *place)
     for place, condition in step.work_conditions():
         yield from finder.condition(condition, *place)
-    if task := step.task_fields:
-        yield from finder.value(task.model_dump(include=_TASK_VALUES), *step.task_path)
+    if awaited := step.awaited_signal:
+        yield from _computed(finder, {("schema",): awaited.schema})
+
+
+def _in_a_task(finder: _Finder, task: TaskFields, place: Path) -> Iterator[Use]:
+    yield from finder.value(task.model_dump(include=_TASK_VALUES), *place)
+    forms = {(*place, "form"): task.form} | {(*place, "outcome_forms", k): v for k, v in task.outcome_forms.items()}
+    for base, form in forms.items():
+        for path, part, keyword in run_forms.templates(form or {}):
+            yield from finder.value(part[keyword], *base, *path, keyword)
+    yield from _computed(finder, forms)
+
+
+def _computed(finder: _Finder, schemas: dict[Path, Json]) -> Iterator[Use]:
+    """The expressions of computed fields, which see the data that these schemas describe and nothing of the run."""
+    parts = [found for base, schema in schemas.items() for found in schema_parts.parts(schema, base)]
+    names = {name for _, part in parts if isinstance(named := part.get("properties"), dict) for name in named}
+    for path, part in parts:
+        if settling.is_computed(part):
+            uses = replace(finder, variables=settling.VARIABLES).value(part["computed"], *path, "computed")
+            yield from (replace(use, arguments=sorted(names)) for use in uses)
 
 
 def errors(outline: Outline, found: list[Use]) -> Iterator[Problem]:
@@ -179,12 +203,12 @@ def _unknown_keys(outline: Outline, found: list[Use], *, warn: bool) -> Iterator
         is_task = use.step and use.step.edge_outcomes and not use.step.repetition and "each" not in outline.dropped
         for read in use.reads:
             keys = _TASK_RESULT if read.variable == "result" and is_task else known.get(read.variable)
-            keys = use.arguments if read.variable == "args" else keys
+            keys = use.arguments if read.variable in ("args", *settling.VARIABLES) else keys
             if (
                 keys is None
                 or read.key is None
                 or read.key in keys
-                or warn != (read.asks or read.variable not in ("state", "input"))
+                or warn != (read.asks or read.variable not in ("state", "input", *settling.VARIABLES))
                 or read.variable not in use.variables
             ):
                 continue

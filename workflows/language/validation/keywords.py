@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from workflows.language import file_format, schema_parts
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path, Problem, printable
+from workflows.language.validation import form_keywords
 from workflows.language.validation.outline import Outline
 
 _RANGES = [(f"min{what}", f"max{what}") for what in ("imum", "Length", "Items", "Properties", "Contains")]
@@ -18,11 +19,11 @@ _KEYWORDS = {
 }  # fmt: skip
 _REMARKS = {"example", "discriminator"}  # OpenAPI's, which claim to check nothing
 _SPELLINGS = {keyword.lower(): keyword for keyword in sorted(_KEYWORDS)}
-_MEANT = {"min": "minimum", "max": "maximum", "regex": "pattern", "options": "enum", "choices": "enum"}
+_MEANT = {"min": "minimum", "max": "maximum", "regex": "pattern", "options": "enum"}
 _FORMATS = (
     "date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6", "uri",
     "uri-reference", "uri-template", "iri", "iri-reference", "uuid", "json-pointer", "relative-json-pointer", "regex",
-    "textarea", "file",
+    "textarea", "file", "money",
 )  # fmt: skip
 _UNCHECKED_FORMATS = {  # what OpenAPI documents and pydantic models bring along
     "int32", "int64", "float", "double", "byte", "binary", "password", "base64", "base64url", "path", "file-path",
@@ -43,7 +44,8 @@ def check(outline: Outline) -> tuple[list[Problem], list[Problem]]:
                 (warnings if name in _UNCHECKED_FORMATS else errors).append(_unknown_format(outline, name, path))
             own = file_format.KEYWORDS if name == "file" else ()
             errors += file_format.mistakes(part, path) if own else ()
-            for keyword in part.keys() - _KEYWORDS - _REMARKS - set(own):
+            errors += form_keywords.mistakes(part, path, base)
+            for keyword in part.keys() - _KEYWORDS - _REMARKS - set(own) - form_keywords.own(part):
                 if keyword.startswith("x-") or ":" in keyword or len(errors) + len(warnings) > _MOST:
                     continue
                 hint = _remedy(keyword, part[keyword])

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
 
-from workflows.language import cost, schema_parts, values
+from workflows.language import cost, schema_parts, settling, values
 from workflows.language.cost import Meter, TooCostly
 from workflows.language.data import Json, JsonObject
 from workflows.language.expressions import ExpressionError
@@ -131,8 +131,9 @@ class Literals:
     def _misfits(
         self, schema: JsonObject, value: Json, path: Path, what: str, *, fill: bool = False
     ) -> Iterator[Problem]:
+        computed = {place[-1:] for place, part in schema_parts.parts(schema) if settling.is_computed(part)}
         for problem in self._problems(_unconditional(schema) if _has_expressions(value) else schema, value, fill=fill):
-            if _is_sure(problem, value):
+            if _is_sure(problem, value) and problem.path[-1:] not in computed:
                 yield Problem("bad_value", f"This cannot fit {what}. {problem.message}", (*path, *problem.path))
 
     def _problems(self, document: JsonObject, value: Json, *, fill: bool = False) -> list[Problem]:

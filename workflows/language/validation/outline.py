@@ -48,7 +48,9 @@ class Outline:
                 yield ("agents", name, "tools", called), tool
 
     def calls(self) -> list[tuple[Path, ToolCall]]:
-        return [*((path, call) for path, step in self.placed if (call := step.tool_call)), *self.agent_tools()]
+        own = [(path, call) for path, step in self.placed if (call := step.tool_call)]
+        lookups = [((*path, "lookup"), lookup) for path, step in self.placed if (lookup := step.lookup_call)]
+        return [*own, *lookups, *self.agent_tools()]
 
     def tasks(self) -> Iterator[tuple[Path, TaskFields]]:
         for path, step in self.placed:
@@ -62,6 +64,7 @@ class Outline:
         ]
         found += [((*path, "parameters"), tool.parameters) for path, tool in self.agent_tools()]
         found += [((*path, "output_schema"), getattr(step, "output_schema", None)) for path, step in self.placed]
+        found += [((*path, "schema"), each.schema) for path, step in self.placed if (each := step.awaited_signal)]
         for path, task in self.tasks():
             found.append(((*path, "form"), task.form))
             found += [((*path, "outcome_forms", outcome), form) for outcome, form in task.outcome_forms.items()]
