@@ -29,7 +29,7 @@ class Case:
 
     @classmethod
     def find(cls, person: Person, run_id: UUID) -> "Case":
-        if Run.objects.of(person.tenant).filter(id=run_id).exists() and (case := cls.of_run(person, run_id)).is_visible:
+        if (case := cls.of_run(person, run_id)).runs and case.is_visible:
             return case
         raise NotFound(_("There is no such case, or you have no part in it."))
 

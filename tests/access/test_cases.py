@@ -106,3 +106,19 @@ def test_the_portal_asks_for_a_reason_and_gives_the_same_file(api):
     assert address in pages.get(f"/admin/workflows/run/{run}/change/").text
     assert "This field is required" in pages.post(address, {"reason": ""}).text
     assert unpack(pages.post(address, {"reason": "an audit"}))[0]["audit"][-1]["data"] == {"reason": "an audit"}
+
+
+def test_finding_a_case_takes_no_query_for_each_hand_over(api):
+    last = (
+        "{id: more, kind: continue_with, when: 'input.left > 0', workflow: again, input: {left: '${ input.left - 1 }'}}"
+    )
+    first = api.run(f"id: again\nsteps: [{last}]", left=8)
+    work()
+    with CaptureQueriesContext(connection) as queries:
+        runs = cases.family(api.tenant, first)
+    assert (len(runs), len(queries), cases.family(api.tenant, runs[4]), cases.family("default", first)) == (
+        9,
+        2,
+        runs,
+        [],
+    )

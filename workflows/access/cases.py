@@ -16,16 +16,28 @@ from typing import IO, Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.http import FileResponse
 
 from workflows.access import audit
 from workflows.db import database
 from workflows.errors import NotFound
 from workflows.language.data import timestamp_text
-from workflows.models import AuditEntry, Member, Run
+from workflows.models import AuditEntry, Member
 
 Rows = Iterable[dict[str, Any]]
+
+# Some runs, the children and restarts of others, and all their predecessors and successors, which may be thousands.
+_RELATED = """
+    WITH RECURSIVE related AS (
+        SELECT id, parent_id, restarted_from, continued_by, tenant_id FROM workflows_run
+        WHERE id = ANY(%(named)s::uuid[]) OR parent_id = ANY(%(of)s::uuid[]) OR restarted_from = ANY(%(of)s::uuid[])
+        UNION
+        SELECT next.* FROM related, LATERAL (
+            SELECT id, parent_id, restarted_from, continued_by, tenant_id FROM workflows_run
+            WHERE id = related.continued_by OR continued_by = related.id OFFSET 0) AS next)
+    SELECT id, parent_id, restarted_from FROM related WHERE tenant_id = %(tenant)s
+"""
 
 
 @dataclass
@@ -87,11 +99,12 @@ def export(by: Member, run: UUID, reason: str | None = None) -> FileResponse:
 def family(tenant: str, *known: UUID) -> list[UUID]:
     """All runs of the cases that these runs belong to, oldest first."""
     found: set[UUID] = set()
-    runs, wanted = Run.objects.of(tenant).values_list("id", "parent", "continued_by", "restarted_from"), Q(id__in=known)
-    while level := [row for row in runs.filter(wanted) if row[0] not in found]:
-        ids, named = [row[0] for row in level], {other for row in level for other in row[1:] if other}
-        found.update(ids)
-        wanted = Q(parent__in=ids) | Q(continued_by__in=ids) | Q(restarted_from__in=ids) | Q(id__in=named - found)
+    wanted: dict[str, Any] = {"tenant": tenant, "named": list(known), "of": []}
+    with connection.cursor() as cursor:  # not prepared: a plan from when the table was small would scan it for each run
+        while level := [row for row in cursor.execute(_RELATED, wanted).fetchall() if row[0] not in found]:
+            ids, named = [row[0] for row in level], {other for row in level for other in row[1:] if other}
+            found.update(ids)
+            wanted |= {"named": list(named - found), "of": ids}
     return sorted(found)
 
 
