@@ -22,7 +22,6 @@ from workflows.db import clock, database
 from workflows.engine import effects
 from workflows.engine.events import CallEnded
 from workflows.language.data import Json
-from workflows.models import StepRun
 from workflows.runtime import commit, store
 from workflows.runtime.rows import Rows
 from workflows.runtime.store import StoredRun
@@ -32,6 +31,7 @@ from workflows.steps.call import Call
 _MOST_IN_A_ROW = 100  # then the run queues again, so that other tenants get their turn
 _PATIENCE = 300  # seconds for which a result is kept in memory while the database is away
 _CANCEL_CHECK = 0.2
+_IS_RUNNING = "SELECT status = 'running' FROM workflows_steprun WHERE id = %(id)s AND tenant_id = %(tenant)s"
 
 logger = logging.getLogger(__name__)
 
@@ -63,14 +63,15 @@ class Attempt:
         run = str(claim.run_id)
         return tools.Context(self.key, claim.number, run, claim.tenant_id, connection, _is_cancelled=self.is_cancelled)
 
-    def is_check_due(self) -> bool:
-        return not self.abandoned and time.monotonic() > self._checked_at + _CANCEL_CHECK
+    def is_check_due(self, seconds: float = _CANCEL_CHECK) -> bool:
+        return not self.abandoned and time.monotonic() > self._checked_at + seconds
 
     def is_cancelled(self) -> bool:
         if self.is_check_due():
-            step_run = StepRun.objects.of(self.claim.tenant_id).filter(id=self.claim.about)
             with database.borrowed():
-                if not step_run.filter(status="running").exists():
+                if (True,) not in database.execute(
+                    _IS_RUNNING, {"id": self.claim.about, "tenant": self.claim.tenant_id}
+                ):
                     self.abandoned = True
             self._checked_at = time.monotonic()
         return self.abandoned

@@ -20,6 +20,7 @@ from workflows.engine.events import CallEnded
 from workflows.steps.call import Call, attempt_timeout
 from workflows.tools import ToolError
 
+_LONG_WAIT = 1.0  # seconds, after which a call asks whether it is still wanted. If all did, a busy worker would choke.
 _results = CommitQueue()
 
 
@@ -65,7 +66,7 @@ async def _make(attempt: Attempt, pool: Pool) -> None:
     process = None
     try:
         process = await pool.take()
-        if await _is_cancelled(attempt):
+        if attempt.is_check_due(_LONG_WAIT) and await _is_cancelled(attempt):
             raise Unbegun
         attempt.answer = ended = await _ask(attempt, process)
     except Exception as error:
