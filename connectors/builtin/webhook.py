@@ -42,7 +42,7 @@ def _send(wanted: _Input, receiver: Opened[Any, Any], context: Context) -> JsonO
     delivery, now = _write(receiver.row.name, wanted, context)
     context.sent = True  # the delivery is stored, and goes out whatever becomes of this attempt
     if now:
-        result = attempt.make(delivery, now, context)
+        result = attempt.make(delivery, receiver, now, context)
         with lanes.locked(delivery.tenant_id, delivery.connection):
             delivery = sending.record(delivery, result)
         if result.error and not result.error.transient:

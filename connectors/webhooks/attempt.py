@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Any
 
 from connectors import client, connections, secrets, text
+from connectors.connections import Opened
 from connectors.http import replies
 from connectors.models import Delivery
-from connectors.webhooks import outbox, standard
+from connectors.webhooks import standard
 from workflows.bus.deadlines import deadlines
 from workflows.language.data import JsonObject
 from workflows.language.problems import printable
@@ -28,12 +30,9 @@ class Result:
         return {"status": self.status, "body": self.body} if self.status else None
 
 
-def make(delivery: Delivery, now: datetime, context: Context | None = None) -> Result:
+def make(delivery: Delivery, opened: Opened[Any, Any], now: datetime, context: Context | None = None) -> Result:
     """Sends the request. `context` is given if a step sends it, whose deadline then applies too."""
-    try:
-        opened = connections.open_(delivery.tenant_id, delivery.connection, outbox.CONNECTOR)
-    except ToolError as error:
-        return Result(now, error)
+    connections.release_database()
     if opened.config.url is None:
         return Result(now, ToolError("tool_error", f"The connection `{delivery.connection}` has no `url`."))
     body, message = bytes(delivery.payload), str(delivery.external_id)

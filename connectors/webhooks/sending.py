@@ -9,10 +9,12 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import F, TextField, UUIDField
 
-from connectors import throttle
+from connectors import connections, throttle
+from connectors.connections import Opened
 from connectors.models import Delivery
 from connectors.models.deliveries import failure
 from connectors.webhooks import attempt, handover, health, lanes, outbox
+from connectors.webhooks.handover import Begun
 from workflows import bus
 from workflows.bus import dispatch
 from workflows.bus.leases import leases
@@ -21,6 +23,7 @@ from workflows.calls.connection_limits import Entry
 from workflows.db import database, prepared
 from workflows.db.prepared import Given, Query
 from workflows.models.base import Now
+from workflows.tools import ToolError
 
 _HOUR = 3_600
 DELAYS = (1, 4, 15, 60, 300, 900, 1_800, _HOUR, 2 * _HOUR, 4 * _HOUR, *[8 * _HOUR] * 12)  # over 4 days in all
@@ -67,33 +70,37 @@ def handle(claim: bus.Claim) -> None:
     elif wakeup == claim.id and throttle.enter(claim, connection) is Entry.HELD_UP:
         _park(claim.tenant_id, connection, [claim])
     elif begun := _begin(claim, connection):
-        delivery, now = begun
-        following = _send(claim, delivery, now, go_on=lanes.have_backlog(claim.tenant_id, connection))
+        try:
+            receiver = connections.open_(claim.tenant_id, connection, outbox.CONNECTOR)
+        except ToolError as error:
+            _finish(begun, attempt.Result(begun.now, error))
+            return
+        go_on = lanes.have_backlog(claim.tenant_id, connection) and throttle.is_unlimited(claim, connection)
+        following = _send(begun, receiver, go_on=go_on)
         while following:
-            following = _send_under_own_lease(following, until=now + _TURN)
+            following = _send_under_own_lease(following, receiver, go_on=following.now < begun.now + _TURN)
 
 
-def _send(claim: bus.Claim, delivery: Delivery, now: datetime, *, go_on: bool) -> bus.Claim | None:
-    """Makes an attempt and records it. Returns the claim of the delivery that has taken its lane over, if one has."""
-    result = attempt.make(delivery, now)
-    go_on = go_on and not (result.error or leases.draining) and throttle.is_unlimited(claim, delivery.connection)
-    if go_on and (following := handover.hand_over(claim, delivery, result)):
+def _send(begun: Begun, receiver: Opened[Any, Any], *, go_on: bool) -> Begun | None:
+    """Makes an attempt and records it. Returns the delivery that has taken its lane over, if one has."""
+    result = attempt.make(begun.delivery, receiver, begun.now)
+    go_on = go_on and not (result.error or leases.draining)
+    if go_on and (following := handover.hand_over(begun, result, receiver.row)):
         return following
-    with lanes.locked(claim.tenant_id, delivery.connection):
-        record(delivery, result)
-        bus.finish(claim)
+    _finish(begun, result)
     return None
 
 
-def _send_under_own_lease(claim: bus.Claim, *, until: datetime) -> bus.Claim | None:
-    following: list[bus.Claim | None] = []
+def _finish(begun: Begun, result: attempt.Result) -> None:
+    with lanes.locked(begun.claim.tenant_id, begun.delivery.connection):
+        record(begun.delivery, result)
+        bus.finish(begun.claim)
 
-    def send(_: bus.Claim) -> None:
-        (delivery,) = _own(tenant=claim.tenant_id, id=claim.about)
-        following.append(_send(claim, delivery, delivery.now, go_on=delivery.now < until))
 
-    with leases.holding(claim):
-        dispatch.guarded(claim, send)
+def _send_under_own_lease(begun: Begun, receiver: Opened[Any, Any], *, go_on: bool) -> Begun | None:
+    following: list[Begun | None] = []
+    with leases.holding(begun.claim):
+        dispatch.guarded(begun.claim, lambda _: following.append(_send(begun, receiver, go_on=go_on)))
     return next(iter(following), None)
 
 
@@ -109,7 +116,7 @@ def _park(tenant: str, connection: str, claims: list[bus.Claim]) -> None:
         throttle.queue(tenant, connection, parked)
 
 
-def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | None:
+def _begin(claim: bus.Claim, connection: str) -> Begun | None:
     with lanes.locked(claim.tenant_id, connection):
         if not pin(claim):
             raise bus.Stale
@@ -131,7 +138,7 @@ def _begin(claim: bus.Claim, connection: str) -> tuple[Delivery, datetime] | Non
         else:
             delivery.sending_until = delivery.now + lanes.HOLD
             prepared.update(delivery, "sending_until")
-            return delivery, delivery.now
+            return Begun(claim, delivery, delivery.now)
         bus.finish(claim)
         return None
 

@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import closing
 from datetime import timedelta
+from types import SimpleNamespace
 from uuid import UUID
 
 import pytest
@@ -35,20 +36,21 @@ steps:
 """
 
 
-def test_a_deadline_that_passes_while_a_tool_asks_whether_it_is_cancelled_is_not_forgotten(api, tool):
+def test_a_deadline_that_passes_while_a_tool_asks_whether_it_is_cancelled_is_not_forgotten(api, tool, monkeypatch):
     """The answer from the database, that the step still runs, arrives after the deadline has abandoned the attempt."""
     asking, aborted, answers = threading.Event(), threading.Event(), []
 
-    def answer_slowly(proceed, *arguments):
-        result = proceed(*arguments)
+    def answer_slowly(*arguments):
+        result = database.execute(*arguments)
         asking.set()
         assert aborted.wait(60)
         return result
 
     def ask(input, context):
-        with connection.execute_wrapper(answer_slowly):
-            eventually(lambda: answers.append(context.cancelled) or asking.is_set())
+        eventually(lambda: answers.append(context.cancelled) or asking.is_set())
 
+    slow = SimpleNamespace(**vars(database) | {"execute": answer_slowly})
+    monkeypatch.setattr("workflows.calls.in_flight.database", slow)
     tool(ask)
     run = api.run(PYTHON % "retry: {max_attempts: 1, attempt_timeout: 1h}")
     worker = in_thread(work, bus.CALLS)

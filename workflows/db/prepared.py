@@ -50,14 +50,19 @@ class Query(Generic[_M]):
         return [self._instance(iter(row)) for row in database.execute(statement, fixed | given)]
 
     def _instance(self, values: Iterator[Any]) -> Any:
-        chain = [_read(model, values) for model in self._models]
+        chain = [read(model, values) for model in self._models]
         for name, (owner, related) in zip(self._related, pairwise(chain), strict=True):
             setattr(owner, name, related)
         vars(chain[0]).update(zip(self._annotations, values, strict=True))
         return chain[0]
 
 
-def _read(model: Any, values: Iterator[Any]) -> Any:
+def selected(model: type[models.Model], table: str) -> str:
+    """The SQL for all of a model's columns, as `read` takes them."""
+    return ", ".join(f'{table}."{field.column}"' for field in model._meta.concrete_fields)
+
+
+def read(model: Any, values: Iterator[Any]) -> Any:
     """Takes one row's values from the iterator."""
     converted = [
         field.from_db_value(value, None, None) if hasattr(field, "from_db_value") else value
