@@ -1,6 +1,7 @@
 """The `stepwell` command."""
 
 import gc
+import logging
 import os
 import sys
 
@@ -16,6 +17,8 @@ from workflows.db import disk
 
 _NEED_A_KEY = ("up", "migrate", "web", "worker", "beat")
 
+logger = logging.getLogger(__name__)
+
 
 def main() -> None:
     parent_watch.follow_supervisor()
@@ -28,6 +31,8 @@ def main() -> None:
         if not apps.ready:  # as it is in a fork
             LastConfig.defers_modules = arguments[:1] in (["up"], ["worker"]) and not parent_watch.supervised
             django.setup()
+        if code := os.environ.pop(parent_watch.REPLACES, None):
+            logger.warning("`%s` exited with %s, and is being replaced.", " ".join(arguments), code)
         execute_from_command_line(["stepwell", *arguments])
     except (ImproperlyConfigured, OperationalError) as error:
         sys.exit(f"stepwell: {disk.explain(error)}")

@@ -1,10 +1,8 @@
 """What `web`, `worker` and `beat` do before they start."""
 
 import errno
-import logging
 import os
 import socket
-import sys
 from typing import Any
 
 from django.conf import settings
@@ -20,8 +18,6 @@ from workflows.jobs import leadership, timetable
 from workflows.models import Publication
 from workflows.publishing import classes, reconcile
 
-logger = logging.getLogger(__name__)
-
 
 class Command(BaseCommand):
     requires_system_checks = []
@@ -36,9 +32,7 @@ class Command(BaseCommand):
 def prepare() -> None:
     """Checks the database and publishes the workflow classes. A supervised child waits for its parent to do so."""
     if parent_watch.supervised:
-        if code := os.environ.pop(parent_watch.REPLACES, None):
-            logger.warning("`%s` exited with %s, and is being replaced.", " ".join(sys.argv[1:]), code)
-        os.read(0, 1)  # the parent closes this pipe when it is ready
+        os.read(0, 1)  # until the parent is ready
         modules.load()
         settings.STEPWELL_DEMO_BANK = data_folder.read("demo-bank")
         if samples := data_folder.read("demo-runs").split():

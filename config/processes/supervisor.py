@@ -46,15 +46,29 @@ class Supervisor:
     """The parent of the commands that it adopts. From its creation on, a stop signal only sets `stopping`."""
 
     def __init__(self) -> None:
-        self.stopping = False
+        self.stopping = self._is_interruptible = False
         self._children: list[_Child] = []
         self._gates: list[int] = []
         let_forks_stop()
         for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: setattr(self, "stopping", True))
+            signal.signal(number, self._note_signal)
+
+    def _note_signal(self, *_: object) -> None:
+        self.stopping = True
+        if self._is_interruptible:
+            self._is_interruptible = False
+            raise SystemExit(0)
+
+    def interruptibly(self, work: Callable[[], None]) -> None:
+        """Does work that may take long, and that a stop signal should end at once."""
+        self._is_interruptible = True
+        try:
+            work()
+        finally:
+            self._is_interruptible = False
 
     def adopt(self, arguments: Sequence[str], pid: int, *gates: int) -> None:
-        """Takes over a child process. It may wait for a gate, a pipe that `wait_until` and `keep_alive` close."""
+        """Takes over a child process. It may wait at a gate, a pipe that gets a byte once the supervisor is ready."""
         self._children.append(_Child(arguments, pid))
         self._gates += gates
 
@@ -81,6 +95,7 @@ class Supervisor:
 
     def keep_alive_lightly(self) -> None:
         """Goes on supervising in a new Python that takes this one's place, which frees all the code that it loaded."""
+        self._release()
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         if not self.stopping:
             children = json.dumps([(child.arguments, child.pid) for child in self._children])
@@ -98,7 +113,10 @@ class Supervisor:
 
     def _release(self) -> None:
         while self._gates:
-            os.close(self._gates.pop())
+            gate = self._gates.pop()
+            with suppress(BrokenPipeError):
+                os.write(gate, b".")  # closing would not do, because a module's fork may hold the pipe too
+            os.close(gate)
 
 
 def spawn(arguments: Sequence[str], stdin: int, variables: Mapping[str, str]) -> int:

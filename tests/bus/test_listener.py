@@ -15,11 +15,11 @@ from workflows.models import BusCounter, Wakeup
 
 
 def take(listener, slots=1):
-    return eventually(lambda: listener.take(lambda: Room(slots), 1))
+    return eventually(lambda: listener.take(lambda: Room(slots, slots), 1))
 
 
 def look(listener):
-    return listener.take(lambda: Room(1), 0.2)
+    return listener.take(lambda: Room(1, 1), 0.2)
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_notification_that_comes_while_a_slow_scan_drops_its_plans_is_heard(li
 
 def test_it_claims_nothing_without_a_free_slot(listener):
     schedule("a")
-    assert listener.take(lambda: Room(0), 0.1) == []
+    assert listener.take(lambda: Room(0, 0), 0.1) == []
     assert len(take(listener)) == 1
 
 

@@ -11,6 +11,7 @@ from tests.support.bus import work
 from tests.support.processes import ROOT, survivors
 from tests.support.proxy import Proxy
 from tests.support.waiting import eventually
+from workflows.bus import presence
 from workflows.db import database
 from workflows.models import Publication, TriggerRule, Wakeup, Workflow
 
@@ -25,6 +26,14 @@ id: nap
 steps:
   - {id: nap, kind: timer, duration: 1d, next: act}
   - {id: act, kind: call, tool: test.echo, input: 7, set: {n: "${ result }"}}
+"""
+FORKING = """
+import os, time
+parent = os.getpid()
+if not os.fork():
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(0)
 """
 TOOLS = {"STEPWELL_MODULES": "tests.support.tools", "PYTHONPATH": ROOT}
 
@@ -103,3 +112,9 @@ def test_idle_workers_send_nothing_while_runs_wait(api, processes):
             worker.popen.wait(2.5)  # longer than one turn of Celery's own loop
         assert proxy.bytes_sent == sent
         worker.stop()
+
+
+def test_a_worker_starts_though_a_module_forks_on_import(api, processes, tmp_path):
+    (tmp_path / "forking.py").write_text(FORKING)
+    processes.start("worker", STEPWELL_MODULES="forking", PYTHONPATH=tmp_path)
+    eventually(lambda: not presence.unserved_queues())

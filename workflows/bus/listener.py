@@ -21,7 +21,7 @@ from workflows.db import database, poolers
 _FIRST_RETRY, _LAST_RETRY = 0.05, 1.0
 _POLL = 0.2  # seconds between scans, where LISTEN does not work
 _LISTEN_TEST = 2.0
-_BETWEEN_TAKEOVERS = 0.25
+_BETWEEN_TAKEOVERS = 0.25  # seconds. A worker without a free slot looks for other flows only as often.
 _FLOWS_REMEMBERED = 128
 _BREAK = timedelta(seconds=3)  # with no claim for this long, the worker was idle, paused or cut off
 
@@ -32,7 +32,7 @@ class Room(NamedTuple):
     """How many wakeups a worker can take."""
 
     free: int
-    for_takeovers: int = 0  # of those whose leases have ended
+    for_takeovers: int  # of those whose leases have ended
     for_others: int = 0  # while none is free: of the flows that are not among the `crowding`
     crowding: Sequence[str] = ()
 
@@ -84,14 +84,16 @@ class Listener:
             self._connection.close()
 
     def _claim(self, room: Room, started: float) -> list[Claim]:
-        if (self._backlog or not room.free) and (lapsed := self._take_over(max(room[:2]), started)):
+        if (self._backlog or not room.free) and (lapsed := self._take_over(room.for_takeovers, started)):
             return lapsed
         if room.free:
             return self._scan(room.free, started)
         if not (room.for_others and self._connection):
             return []
         turns = self._last_tenant, self._served
-        return store.claim(self._connection, self.queue, room.for_others, self._floor, *turns, room.crowding).claims
+        return self._noted(
+            store.claim(self._connection, self.queue, room.for_others, self._floor, *turns, room.crowding)
+        )
 
     def _take_over(self, slots: int, started: float) -> list[Claim]:
         """Claims wakeups whose leases have ended, ahead of a backlog that a scan would put first."""
@@ -121,6 +123,9 @@ class Listener:
                 store.count("rescued", len(scan.claims))
         self._scan_at = min(self._scan_at, now + self._pause_after(scan, slots))
         self._backlog = scan.left_over
+        return self._noted(scan)
+
+    def _noted(self, scan: store.Scan) -> list[Claim]:
         if scan.claims:
             self._note_turns(scan)
             self._note_time(scan)

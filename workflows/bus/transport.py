@@ -6,6 +6,7 @@ travels in a wakeup's `body`, and is deleted when it is acknowledged.
 
 import contextlib
 import logging
+import math
 from collections import Counter
 from typing import Any
 
@@ -83,7 +84,8 @@ class Channel(virtual.Channel):
             self._was_full = False
             return Room(max(free, self._batch), empty)
         held = Counter(claim.tenants_flow for claim in list(self._claims.values()))
-        return Room(0, empty, max(empty - slots // 10, 0), [flow for flow in held if held[flow] > slots // 10])
+        few = math.ceil(slots / 10)
+        return Room(0, empty, max(empty - few, 0), [flow for flow in held if held[flow] >= few])
 
     def basic_ack(self, delivery_tag: str, multiple: bool = False) -> None:
         self.basic_reject(delivery_tag, requeue=False)

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
-from contextvars import Context
-from itertools import islice
+import threading
+from collections.abc import Iterator
+from itertools import islice, takewhile
 
 from workflows.db import database
 from workflows.runtime import commit
 
 _LARGEST_BATCH = 64
 _BATCH = 32  # a statement costs as much as several results, so a second writer waits for this many
+_PATIENCE = 0.5  # seconds
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +32,7 @@ class CommitQueue:
     def _start_writer(self) -> None:
         if len(self._writers) < 2 and len(self._waiting) > _BATCH * len(self._writers):
             batch = {command: self._waiting.pop(command) for command in list(islice(self._waiting, _LARGEST_BATCH))}
-            writer = asyncio.create_task(_write_batch(batch), context=Context())  # its log lines are no one run's
+            writer = asyncio.create_task(_write_batch(batch))
             writer.add_done_callback(self._replace)
             self._writers.add(writer)
 
@@ -40,15 +42,24 @@ class CommitQueue:
 
 
 async def _write_batch(batch: dict[commit.Command, asyncio.Future[commit.Outcome | None]]) -> None:
-    written = {}
-    try:
-        written = await asyncio.to_thread(_write, list(batch))
-    except Exception as error:
-        logger.warning("%d results are committed one by one, after this: %r", len(batch), error)
+    """Gives the batch up if its runs are slow to advance, as with a function that hangs, so that no other run waits."""
+    decided = threading.Lock()  # whoever takes it decides: the thread to write, or this to give up
+    writing = asyncio.get_running_loop().run_in_executor(None, _write, list(batch), decided)
+    await asyncio.wait([writing], timeout=_PATIENCE)
+    written = {} if decided.acquire(blocking=False) else await writing
     for command, outcome in batch.items():
         outcome.set_result(written.get(command))
 
 
-def _write(commands: list[commit.Command]) -> dict[commit.Command, commit.Outcome]:
-    with database.borrowed():
-        return commit.submit_ready(commands)
+def _write(commands: list[commit.Command], decided: threading.Lock) -> dict[commit.Command, commit.Outcome]:
+    def in_time() -> Iterator[commit.Command]:
+        yield from takewhile(lambda _: not decided.locked(), commands)
+        if not decided.acquire(blocking=False):  # `submit_ready` has advanced every run, and is about to write
+            raise TimeoutError("Their runs were slow to advance.")
+
+    try:
+        with database.borrowed():
+            return commit.submit_ready(in_time())
+    except Exception as error:
+        logger.warning("%d results are committed one by one, after this: %r", len(commands), error)
+        return {}

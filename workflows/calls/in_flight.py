@@ -45,8 +45,8 @@ class Attempt:
     key: str  # for idempotency
     run: StoredRun | None = None  # as it was when the attempt began, unless another step is likely to move it
     place: int = 1  # among the run's calls that this thread makes in a row
-    following: "Attempt | None" = None
-    _claimed: "Attempt | None" = None  # by the write that is being tried
+    following: "Attempt | None" = None  # the next that its thread must see to, once this one is committed
+    _claimed: "list[Attempt]" = field(default_factory=list)  # by the write that was tried last
     answer: CallEnded | Exception | None = None  # of its tool process, or why it never reached one
     committed: bool = False
     unlimited: bool = False  # its connection let it through without taking room, so there is none to give back
@@ -89,14 +89,15 @@ class Attempt:
         tool = tools.TOOLS.get(self.step.tool)
         repetition = tool.repetition if tool else tools.Repetition(harmless=False)
         ended = tools.assessed(ended, self.step, self.input, self.context, repetition)
-        go_on, self._claimed = go_on and self.place < _MOST_IN_A_ROW, None
+        go_on = go_on and self.place < _MOST_IN_A_ROW
+        claimed = self._claimed = []
 
         def add_rows(transition: Transition, rows: Rows) -> None:
             if rows.event is ended:
-                self._claimed = None  # an earlier try may have met a conflict
+                claimed.clear()  # an earlier try may have met a conflict
                 rows.attempts.append(self._row(ended) | {"late": ended.late or rows.late_result is not None})
-            if go_on and not (rows.awaits_answer or self._claimed or leases.draining):
-                self._claimed = _claim_next(transition, rows)
+            if go_on and not (rows.awaits_answer or claimed or leases.draining):
+                claimed.extend(_claim_next(transition, rows))
 
         seen, self.run = store.Seen(self.run, max(clock.estimate(), self.started_at)), None
         command = commit.Command.of_wakeup(self.claim, ended, seen)
@@ -109,7 +110,8 @@ class Attempt:
 
     def note_commit(self, outcome: commit.Outcome) -> None:
         self.committed = True
-        if (transition := outcome.transition) and (following := self._claimed):
+        if (transition := outcome.transition) and self._claimed:
+            (following,) = self._claimed
             self.following, following.place = following, self.place + 1
             if len(transition.snapshot.executions) == 1 and not transition.snapshot.large:
                 transition.run.snapshot, following.run = store.as_stored(transition.snapshot), transition.run
@@ -151,7 +153,7 @@ def unbegun(claim: bus.Claim) -> Iterator[None]:
         raise
 
 
-def _claim_next(transition: Transition, rows: Rows) -> Attempt | None:
+def _claim_next(transition: Transition, rows: Rows) -> list[Attempt]:
     """Stores the run's next call as claimed by this worker, so that each step costs one commit."""
     for wakeup in rows.wakeups.values():
         if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
@@ -160,5 +162,5 @@ def _claim_next(transition: Transition, rows: Rows) -> Attempt | None:
                 leased = replace(wakeup, deliveries=1, due_at=transition.now + LEASE)
                 claim = rows.wakeups[wakeup.id] = bus.Claim(**asdict(leased), token=wakeup.id)  # later ones are random
                 key = str(row["idempotency_key"] or claim.about)
-                return Attempt(claim, step, copy.deepcopy(row["input"]), transition.now, key)
-    return None
+                return [Attempt(claim, step, copy.deepcopy(row["input"]), transition.now, key)]
+    return []

@@ -25,7 +25,7 @@ _results = CommitQueue()
 
 
 def run(attempt: Attempt, pool: Pool) -> None:
-    """Makes the attempt, unless an earlier relay has, and settles it."""
+    """Makes the attempt and those that follow it, or only settles it if an earlier relay has made it."""
     try:
         ended = telemetry.calling(attempt.claim, attempt.step, lambda: _answer(attempt, pool))
     except Unbegun:

@@ -38,7 +38,8 @@ class ToolError(Exception):
     ) -> None:
         super().__init__(message)
         self.code, self.message, self.details = code, message, details or {}
-        self.transient, self.unknown, self.retry_after = transient, unknown, retry_after
+        self.transient, self.unknown = bool(transient), bool(unknown)
+        self.retry_after = None if retry_after is None else float(retry_after)
 
 
 class PermanentError(ToolError):
@@ -198,8 +199,8 @@ def failed(tool: Tool | None, call: Call, error: ToolError) -> CallEnded:
         call.id,
         call.attempt,
         error=failure,
-        transient=bool(error.transient),
-        unknown=bool(error.unknown),
+        transient=error.transient,
+        unknown=error.unknown,
         retry_after=error.retry_after,
         profile=retry_profile(tool),
     )

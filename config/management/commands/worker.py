@@ -47,7 +47,7 @@ class Command(node.Command):
         supervisor = Supervisor()
         try:
             start_workers(supervisor)
-            node.prepare()
+            supervisor.interruptibly(node.prepare)
             self.stdout.write("The workers are starting.")
             self.stdout.flush()
             supervisor.keep_alive_lightly()

@@ -274,9 +274,15 @@ def test_a_backlog_stops_with_its_connection_or_subscription(api, service, backl
     assert (statuses(api), len(service.received)) == (["delivered", rest, rest, rest], 1)
 
 
+def test_a_backlog_follows_a_change_of_its_connection_at_once(api, service, backlog):
+    api.patch("/connections/erp", {"config": {"url": f"{service.url}/moved"}})
+    backlog()
+    assert (statuses(api), service.paths()) == (["delivered"] * 4, ["/erp", *["/moved"] * 3])
+
+
 def test_a_worker_that_dies_with_a_lane_that_was_passed_on_loses_nothing(api, clock, backlog, monkeypatch):
     with monkeypatch.context() as dying:
-        dying.setattr(sending, "_send_under_own_lease", lambda claimed, until: None)
+        dying.setattr(sending, "_send_under_own_lease", lambda *_, go_on: None)
         backlog()
     assert statuses(api) == ["delivered", "pending", "pending", "pending"]
     clock.advance("11s")

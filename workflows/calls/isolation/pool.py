@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -18,6 +19,7 @@ from workflows.bus.leases import leases
 from workflows.calls.isolation.process import CLOSED, Template, ToolProcess
 
 _PATIENCE = 0.02  # seconds that an attempt waits for a busy process, before another is started
+_MOST_THREADS = 256  # for what would block the loop. There are more than attempts, so that none waits for a stuck one.
 _WATCH = 0.2  # seconds between looks at their memory
 _ENOUGH_FOR_QUICK = 4  # processes, for tools that take next to no time
 _KEPT, _LAST_KEPT = 10, 300  # seconds for which an idle process is kept, and the last one
@@ -40,6 +42,7 @@ class Pool:
         self._waiting: deque[tuple[float, asyncio.Future[ToolProcess | None]]] = deque()
         self._is_wanted = asyncio.Event()
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
         self._chores = [self._loop.create_task(_for_ever(chore)) for chore in (self._grow, self._watch)]
         threading.Thread(target=self._loop.run_forever, name="tool processes", daemon=True).start()
 

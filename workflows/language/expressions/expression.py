@@ -36,7 +36,7 @@ _CONVERSIONS: dict[str, Callable[..., Any]] = {
     "@format": formatting.prepare_format,
     "@ranks": formatting.ranks,
 }
-_SHALLOW = 10  # levels, which stay within what the runtime loads however they are rewritten
+_SHALLOW = 10  # levels, which stay within what the runtime loads when they are rewritten, if they pass `lint`
 _MAY_MIX_TYPES = re.compile(
     r"no matching overload for '(_\?_:_|_==_|_!=_|@in|orValue)'|'_\+_' applied to '\(list.*, list"
 )
