@@ -31,7 +31,10 @@ async function send(options = { signal: AbortSignal.timeout(PATIENCE_MS) }) {
   const request = { method: "POST", body: draft(), redirect: "manual", ...options };
   const reply = await fetch(taskForm.action, request).catch(() => null);
   const answer = reply?.ok && (await reply.json().catch(() => null));
-  warning.hidden = Boolean(answer);
+  const reached = Boolean(reply) && reply.status < 502;
+  const words = answer ? "" : warning.dataset[reached ? "refused" : "offline"];
+  if (warning.textContent !== words) warning.textContent = words;
+  warning.hidden = !words;
   if (answer) {
     savedEdits = upTo;
     taskForm.elements.shown.value = answer.shown;
@@ -39,7 +42,7 @@ async function send(options = { signal: AbortSignal.timeout(PATIENCE_MS) }) {
   } else {
     saveIn(RETRY_MS);
   }
-  return Boolean(reply) && reply.status < 502;
+  return reached;
 }
 
 // One at a time, so that an older draft never overwrites a newer one.

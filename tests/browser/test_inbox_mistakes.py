@@ -168,6 +168,9 @@ def test_what_is_typed_offline_is_held_and_then_saved(api, open_task, shot):
     expect(page.get_by_role("alert")).to_have_count(0)
     expect(second_tab(page).get_by_label("Cost")).to_have_value("75")
     assert api.get(f"/tasks/{task}")["status"] == "open"
+    page.context.clear_cookies()
+    page.get_by_label("Cost").fill("80")
+    expect(page.get_by_role("alert")).to_contain_text("You may have been signed out")
 
 
 def test_clerks_who_go_on_get_a_task_each(api, site, open_task, clerk):  # noqa: F811

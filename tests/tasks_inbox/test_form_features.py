@@ -211,6 +211,12 @@ def test_a_field_that_is_not_asked_yet_has_no_error():
     assert submit(VACUOUS) == {"data.a": "This field is required."}
 
 
+def test_a_currency_that_differs_by_case_is_never_shown_wrong():
+    form = {"properties": {"a": TEXT}} | case("a", "home", {"fee": EUR}, {"fee": EUR | {"currency": "JPY"}})
+    assert "EUR" not in html(form_for(sent={"data.a": "away"}, **form))
+    assert submit(form, {"data.a": "away", "data.fee": "1 000"}) == {"a": "away", "fee": 1000}
+
+
 def test_money_is_left_out_when_empty_and_padded_when_given():
     price = {"format": "money", "currency": "EUR"}
     form = {"properties": {"price": price, "rows": {"type": "array", "items": {"properties": {"price": price}}}}}
@@ -228,6 +234,7 @@ def test_money_is_left_out_when_empty_and_padded_when_given():
         ({"computed": "data.v"}, {}, "as an expression"),
         ({"computed": "${ data.typo }"}, {}, "`data` has no `typo`"),
         ({"computed": "${ state.x }"}, {}, "state"),
+        ({"properties": {"x": EUR}} | case("y", 1, {"x": {"computed": "${ 1 }"}}), {}, "in only some cases"),
         ({"choices": ["a"]}, {}, "use `enum`"),
         ({"choices": "${ lookup }"}, {}, "lookup"),
         ({"section": 3}, {}, "heading"),

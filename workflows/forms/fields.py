@@ -188,6 +188,8 @@ class _Drawing:
         drawn.read_only = all(form.read_only for form in forms)
         is_uniform = drawn.kind in ("group", "rows", "choice", *SEVERAL, "checkbox", "computed", "json")
         drawn.forms = [] if is_uniform else forms
+        if any(form.currencies != first.currencies for form in forms):  # better none than that of another case
+            drawn.currencies, drawn.rules = [], drawn.rules | {"currency": None}
         if any(form.start != first.start for form in forms):
             drawn.start, drawn.rules = UNSET, drawn.rules | {"default": None}
         return drawn

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from workflows.language import money, values
+from workflows.language import money, schema_parts, settling, values
 from workflows.language.data import JsonObject
-from workflows.language.problems import Path, Problem
+from workflows.language.problems import Path, Problem, printable
+from workflows.language.schema_cases import Merger
+from workflows.language.schemas import Schema
 
 
 def own(part: JsonObject) -> set[str]:
@@ -23,6 +25,22 @@ def mistakes(part: JsonObject, path: Path, base: Path) -> Iterator[Problem]:
     yield from (Problem("schema", why, (*path, name)) for name, why in faults.items() if why and name in part)
     if part.get("format") == "money" and (why := _currency(part, in_task)):
         yield Problem("schema", why, (*path, "currency" if "currency" in part else "format"))
+
+
+def sometimes_computed(schema: JsonObject, base: Path) -> Iterator[Problem]:
+    """Finds a field that is typed in one case and computed in another, where a person's answer would be overwritten."""
+    if not settling.computes(schema):
+        return
+    merger, found = Merger(Schema(schema)), {}
+    for path, part in schema_parts.parts(schema, base):
+        for name, variants in merger.merged(part).properties.items():
+            allowed = [each for each in variants if each.schema is not False]
+            computed = [each for each in allowed if settling.is_computed(merger.of([each.schema]).rules)]
+            if 0 < len(computed) < len(allowed) and all(each.conditions for each in computed):
+                found[name] = path
+    for name, path in found.items():
+        message = f"`{printable(name, 80)}` is computed in only some cases. Use two fields, or one `computed`."
+        yield Problem("schema", message, path)
 
 
 def _computed(part: JsonObject, path: Path, is_entered: bool) -> str | None:

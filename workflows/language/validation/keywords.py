@@ -38,6 +38,7 @@ def check(outline: Outline) -> tuple[list[Problem], list[Problem]]:
     errors: list[Problem] = []
     warnings: list[Problem] = []
     for base, schema in outline.schemas():
+        errors += form_keywords.sometimes_computed(schema, base)
         for path, part in schema_parts.parts(schema, base):
             errors += _impossible(part, path)
             if isinstance(name := part.get("format"), str) and name not in _FORMATS:
