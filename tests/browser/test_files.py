@@ -80,6 +80,12 @@ def test_a_clerk_uploads_files_that_outlast_a_reload_and_errors_and_reach_the_ne
     assert download.value.path().read_bytes() == b"2"
     shot(page, f"files-entered-{width}")
     assert not axe_faults(page)
+    (done,) = api.list(f"/tasks?run={run}&status=completed")
+    page = visit(
+        f"{site.url}/admin/tasks_inbox/task/{done['id']}/change/", api.member("v", access="viewer").name, **window
+    )
+    expect(page.locator(".file a")).to_have_text([photo["name"], "sums.csv"])
+    shot(page, f"files-portal-task-{width}")
 
 
 def test_a_start_form_waits_for_its_upload_and_says_when_that_fails(api, site, visit, shot, photo):

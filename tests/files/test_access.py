@@ -118,7 +118,8 @@ def test_a_tool_opens_a_file_that_came_down_to_a_child_and_one_that_came_back_up
     tool(copy)
     step = "{id: copy, kind: call, tool: test.tool, input: '${ %s.file }', set: {file: '${ result }'}}"
     api.publish(f"id: child\nsteps: [{step % 'input'}]")
-    sub = "{id: sub, kind: subworkflow, workflow: child, input: '${ input }', set: {file: '${ result.file }'}, next: copy}"
+    sub = "{id: sub, kind: subworkflow, workflow: child, input: '${ input }', next: copy,"
+    sub += " set: {file: '${ result.file }'}}"
     file = api.output(api.run(f"id: parent\nsteps: [{sub}, {step % 'state'}]", file=upload(api)))["file"]
     assert content(api, file) == PDF
 

@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from itertools import islice
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
@@ -9,12 +10,14 @@ from django import template
 from django.utils.html import format_html, format_html_join
 
 from workflows.bus import pause
+from workflows.forms.files import Shown
+from workflows.language import files
 from workflows.language.data import Json, timestamp_text, without_exponents
 
 register = template.Library()
 register.simple_tag(pause.current, name="current_pause")
 
-_LONGEST_JSON = 20_000
+_LONGEST_JSON, _MOST_FILES = 20_000, 100
 _TONES = {
     "good": ("completed", "succeeded", "published", "resolved", "processed", "delivered"),
     "busy": ("running", "retrying", "compensating", "in_progress", "assigned"),
@@ -36,6 +39,11 @@ def moment(at: datetime | None) -> str:
     if at is None:
         return ""
     return format_html('<time datetime="{}">{}</time>', timestamp_text(at), f"{at:%Y-%m-%d %H:%M:%S} UTC")
+
+
+@register.inclusion_tag("portal/files.html")
+def files_in(value: Json) -> dict[str, list[Shown]]:
+    return {"files": [Shown(file) for _, file in islice(files.within(value), _MOST_FILES)]}
 
 
 @register.filter
