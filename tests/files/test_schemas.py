@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 from tests.files.helpers import errors, upload
 from workflows.language.classes.model_schemas import schema_of
 from workflows.language.schemas import Schema
+from workflows.models import FileLink
 from workflows.sdk import File, Invalid
 from workflows.testing import Sandbox
 
@@ -58,3 +59,12 @@ def test_a_model_gives_the_format_with_its_limits():
     assert Schema(schema).accept({"photo": box.upload("a.png", b"x")})["scan"] is None
     problems = Schema(schema).problems({"photo": box.upload("a.pdf", b"x"), "more": [{}]})
     assert [each.path for each in problems] == [("photo",), ("more", 0)]
+
+
+def test_the_limits_hold_for_a_signal(api):
+    wait = {"id": "wait", "kind": "signal", "signal": "scan", "schema": FORM, "set": {"photo": "${ result.photo }"}}
+    run, good = api.run(json.dumps({"id": "waits", "steps": [wait]})), upload(api)
+    bad = {"name": "scan", "payload": {"photo": upload(api, "a.exe")}}
+    assert errors(api, f"/runs/{run}/signals", bad) == [("payload.photo", "format")]
+    api.signal(run, "scan", photo=good)
+    assert (api.output(run), FileLink.objects.of(api.tenant).count()) == ({"photo": good}, 1)
