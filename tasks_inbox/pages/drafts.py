@@ -38,6 +38,8 @@ class Typing:
         before = self._read(post.get("shown", "")) if self.task.active else None
         comment = post.get("comment", self.comment).replace("\r\n", "\n")
         role = post.get("comment_role", self.role)
+        if not self.task.active and self._was_posted(comment):
+            comment = ""
         if before is None:
             self.comment, self.role = comment, role
             if "with_form" in post:
@@ -71,6 +73,10 @@ class Typing:
     def is_what_was_sent(self) -> bool:
         """Whether this person has completed the task with just this."""
         return self.task.completed_by == self.person.name and not self.comment and self.form.holds_the_result()
+
+    def _was_posted(self, comment: str) -> bool:
+        own = self.task.events.filter(type="commented", actor=self.person.name).values_list("data", flat=True)
+        return any(each["text"] == comment.strip() for each in own)
 
     def _whole(self) -> JsonObject:
         return self.form.as_draft() | {"comment": self.comment, "role": self.role}

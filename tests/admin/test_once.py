@@ -43,7 +43,8 @@ def test_a_repeat_leads_where_the_first_did_and_a_changed_or_fresh_form_acts_aga
     send(form | {"comment": "Seen again"})
     send(form, b"other")
     send(form | opened(pages, address))
-    assert (len(events(api, task)), {file["size"] for file in api.list(f"/tasks/{task}/attachments")}) == (9, {4, 5})
+    assert [what for what, _ in events(api, task)].count("commented") == 4
+    assert [file["size"] for file in api.list(f"/tasks/{task}/attachments")] == [4, 5]
 
 
 def test_a_second_click_waits_for_the_first(api):

@@ -95,4 +95,5 @@ def test_a_task_that_opens_for_someone_who_is_being_deactivated_returns_to_the_p
 def test_another_decision_from_a_second_tab_is_refused(api, ann):
     run = api.run("id: decide\nsteps: [{id: ask, kind: task, outcomes: [approve, reject]}]")
     address, pages = f"/inbox/tasks/{api.task(run, 'ask')}/", ann.pages()
-    assert [pages.post(address, {"outcome": outcome}).status_code for outcome in ("approve", "reject")] == [302, 409]
+    replies = [pages.post(address, {"outcome": outcome}, follow=True).text for outcome in ("approve", "reject")]
+    assert ["your change was not made" in reply for reply in replies] == [False, True]
