@@ -27,6 +27,7 @@ from tasks_inbox.tasks.complete import complete
 from tasks_inbox.tasks.eligibility import candidates
 from tasks_inbox.tasks.locking import require_active
 from tasks_inbox.tasks.task_form import TaskForm
+from workflows.db import database
 from workflows.errors import Invalid, Refused, invalid
 from workflows.files import uploads
 from workflows.forms.controls import element_id
@@ -272,7 +273,9 @@ class TaskPage:
     def _do_to_link(self, action: str) -> HttpResponse:
         member, task = self.person.member, self.task
         if action == "show_link":  # not by a redirect, whose message would be stored
-            shown = self.show(guest_links.read(member, task.id))
+            url = guest_links.read(member, task.id)
+            self.person.now = database.now()  # or the reading would show as still to come
+            shown = self.show(url)
             return once.acted(shown, task.get_absolute_url(), _("To see the link again, press its button."))
         (guest_links.send_again if action == "send_link" else guest_links.revoke)(member, task.id)
         return self._reload("guest")

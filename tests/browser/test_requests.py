@@ -91,13 +91,19 @@ def test_a_request_is_made_discussed_put_aside_and_withdrawn(api, site, visit, s
 
 
 def test_an_admin_reads_and_revokes_a_link_while_its_guest_is_typing(api, site, visit, shot):  # noqa: F811
-    form = {"type": "object", "properties": {"note": {"type": "string"}}}
+    form = {
+        "properties": {"more": {"type": "boolean"}},
+        "if": {"required": ["more"], "properties": {"more": {"const": True}}},
+    }
+    form["then"] = {"properties": {"note": {"type": "string"}}}
     task, admin = one_task(api, guest="kim@example.com", form=form), api.member("admin", access="admin")
     page = visit(f"{site.url}/inbox/tasks/{task}/", admin.name)
     press(page, "Show the link")
     shot(page, "guest-link")
     assert faults(page) == []
     guest = visit(page.locator("#guest code").inner_text())
+    expect(guest.get_by_label("Note")).to_be_hidden()
+    guest.get_by_label("More").check()
     guest.get_by_label("Note").fill("A long answer")
     press(page, "Revoke the link")
     expect(page.get_by_text("The link is revoked.")).to_be_visible()

@@ -87,6 +87,8 @@ def test_a_claim_goes_from_a_public_form_through_a_guest_and_two_teams_to_a_mail
     claims.get_by_label("Who may read it").select_option("claims")
     press(claims, "Add comment")
     claims.get_by_label("Message to your colleagues").fill("The roofer's quote fits, @finance-clerk.")
+    quote = {"name": "Quote.pdf", "mimeType": "application/pdf", "buffer": b"%PDF-1.4\n\xff\x00"}
+    claims.get_by_label("Files to attach").set_input_files(quote)
     check(claims, "review")
     press(claims, "Approve")
 
@@ -96,7 +98,7 @@ def test_a_claim_goes_from_a_public_form_through_a_guest_and_two_teams_to_a_mail
     check(customer, "status")
     guest = visit(link, **window)
     shows_the_photo(guest)
-    assert not re.search("roofer|second leak|clerk", guest.content() + customer.content())
+    assert not re.search("roofer|second leak|clerk|Quote", guest.content() + customer.content())
     guest.get_by_label("Your account").fill("DE89 3704")
     check(guest, "guest")
     press(guest, "Send")
@@ -108,10 +110,9 @@ def test_a_claim_goes_from_a_public_form_through_a_guest_and_two_teams_to_a_mail
     finance = open_task("finance-clerk", "Release the payment for claim")
     expect(finance.get_by_text("The roofer's quote fits")).to_be_visible()
     assert "second leak" not in finance.content()
-    assert (
-        finance.request.get(demo.node.url + finance.get_by_role("link", name="Dach.jpg").get_attribute("href")).body()
-        == photo
-    )
+    for name, content in (("Dach.jpg", photo), ("Quote.pdf", quote["buffer"])):
+        href = finance.get_by_role("link", name=name).get_attribute("href")
+        assert finance.request.get(demo.node.url + href).body() == content
     check(finance, "release")
     case = demo.node.url + finance.get_by_role("link", name="Open the whole case").get_attribute("href")
     press(finance, "Pay")
@@ -121,7 +122,8 @@ def test_a_claim_goes_from_a_public_form_through_a_guest_and_two_teams_to_a_mail
     (run,) = demo.node.api("GET", f"/runs?business_key={reference}")["results"]
     paid = demo.node.until(run["id"], "completed")["output"]
     assert (
-        f"Dear Zoë Šťastná, We have paid 1250.50 into your account DE89 3704, as the payment {paid['payment']}" in text
+        f"Dear Zoë Šťastná, We have paid EUR 1250.50 into your account DE89 3704, as the payment {paid['payment']}"
+        in text
     )
     assert (letter.get_filename(), paid["amount"]) == ("Settlement.pdf", 1250.5)
     finance.goto(case)

@@ -24,6 +24,8 @@ input_schema:
       minLength: 1
     amount:
       type: number
+      format: money
+      currency: EUR
       exclusiveMinimum: 0
       multipleOf: 0.01
     claimant:
@@ -250,7 +252,7 @@ steps:
 
         Dear {{ claimant }},
 
-        We have paid **{{ amount }}** into your account {{ account }}, as the payment {{ payment }}.
+        We have paid **EUR {{ amount }}** into your account {{ account }}, as the payment {{ payment }}.
       data:
         reference: ${ input.claim_id }
         claimant: ${ input.claimant }
