@@ -56,7 +56,7 @@ def fill(api, service):
     connect(api)
     subscribe(api, "run.completed")
     Hook(api).send({"n": 1})
-    api.publish(CASE + "name: First")
+    api.publish(CASE + "name: First\nstartable_by: [staff]")
     runs = [api.start("case") for _ in range(12)]
     api.publish(CASE)
     bus.schedule(*(bus.Wakeup(kind="lost", tenant_id=api.tenant, deliveries=99) for _ in range(3)))
@@ -85,7 +85,7 @@ def fill(api, service):
 
 def existing(api, path):
     """What the list that a path begins with holds. The caller's own member and token stay out of harm's way."""
-    reply = api.send("GET", path.removeprefix("/api/v1").partition("/{")[0])
+    reply = api.send("GET", path.removeprefix("/api/v1").partition("/{")[0].replace("/cases", "/runs"))
     rows = reply.json().get("results", []) if reply.status_code == 200 else []
     key = "username" if "/members/" in path else "name" if "/connections/" in path else "id"
     return [row.get(key) or row.get("name") or row.get("workflow") for row in rows if row.get("username") != api.name]
