@@ -264,5 +264,5 @@ def test_the_public_names():
         *("Set", "Decide", "Call", "Task", "Timer", "Signal", "Subworkflow", "ContinueWith"),
         *("Agent", "AgentProfile", "AgentTool"),
         *("Compensate", "Commit", "End", "Fail", "OnSchedule", "OnEvent"),
-        *("tool", "function", "Context", "PermanentError", "start", "signal", "Run", "Invalid", "Refused"),
+        *("tool", "function", "Context", "File", "PermanentError", "start", "signal", "Run", "Invalid", "Refused"),
     }

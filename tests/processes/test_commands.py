@@ -51,6 +51,7 @@ def test_a_module_that_is_not_there_is_named(processes):
     assert (code, "STEPWELL_MODULES names `tools.py`" in output) == (1, True)
 
 
+@pytest.mark.servers
 def test_nodes_that_start_at_once_publish_a_class_once_and_an_invalid_one_stops_them(clock, processes, tmp_path):
     (tmp_path / "flows.py").write_text(FLOWS.format(id="greeting", output="hello"))
     nodes = [processes.start("web", "--port", str(free_port()), STEPWELL_MODULES="flows") for _ in range(2)]
@@ -63,6 +64,7 @@ def test_nodes_that_start_at_once_publish_a_class_once_and_an_invalid_one_stops_
     assert (code, "broken.py:6:" in output, "unknown_variable" in output) == (1, True, True)
 
 
+@pytest.mark.servers
 def test_web_reads_chunked_bodies_refuses_huge_ones_and_outlives_its_database(api, processes):
     api.publish("id: quick\nsteps: [{id: done, kind: end, output: '${ input.n }'}]")
     with Proxy() as proxy:

@@ -68,6 +68,7 @@ def test_a_killed_workers_call_is_finished_by_another_once_its_lease_ends(api, s
     assert [attempt["status"] for attempt in api.steps(run, "pay")[0]["attempts"]] == ["lost", "succeeded"]
 
 
+@pytest.mark.servers
 def test_a_slow_call_keeps_its_lease_delays_no_timer_and_may_finish_after_sigterm(api, service, clock, processes):
     gate = service.hold("/pay")
     worker, run = processes.start("worker", **TOOLS), api.run(PAY)
@@ -82,6 +83,7 @@ def test_a_slow_call_keeps_its_lease_delays_no_timer_and_may_finish_after_sigter
     assert (api.get(f"/runs/{run}")["status"], len(service.received)) == ("completed", 1)
 
 
+@pytest.mark.servers
 def test_workers_run_ordinary_celery_messages_and_are_replaced_when_they_die(api, clock, processes):
     run = api.run(NAP)
     worker = processes.start("worker", **TOOLS)
@@ -114,6 +116,7 @@ def test_idle_workers_send_nothing_while_runs_wait(api, processes):
         worker.stop()
 
 
+@pytest.mark.servers
 def test_a_worker_starts_though_a_module_forks_on_import(api, processes, tmp_path):
     (tmp_path / "forking.py").write_text(FORKING)
     processes.start("worker", STEPWELL_MODULES="forking", PYTHONPATH=tmp_path)
