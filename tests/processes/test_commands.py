@@ -4,6 +4,7 @@ import http.client
 import json
 import signal
 
+import pytest
 import urllib3
 
 from tests.support.api import Api
