@@ -21,11 +21,15 @@ COUNTING = [
     "[3, 9].exists(n, size(results) == n)",
     "results.exists(r, [1, 2].exists(n, r == n * 15))",
     "results.exists(r, r > 99)",
+    "sum(results) > 30",
+    "sum(results.map(r, r * 0.01)) == 0.55",
+    "type(sum(results.filter(r, r < 10).map(r, r * 1.0))) == double",
 ]
 READING = [
     "results == [5, 0, 20]",
     "size(results) > 1 && results[1] == 0",
-    "sum(results) > 30",
+    "sum(results.map(r, r / 3)) >= 25 / 3",
+    "sum(results.map(r, r * 1e12)) > 3e13",
     "results.exists(r, r == size(results) + 1)",
     "[0, 7].all(n, results.exists(r, r == n))",
     "size(results.distinct()) == 3",

@@ -128,7 +128,7 @@ class Tally(Struct, frozen=True):
 
     basis: str
     items: int
-    totals: list[int]
+    totals: list[int | float]
 
 
 class Progress(Struct, omit_defaults=True):

@@ -4,6 +4,7 @@ A tally only saves work. Where it cannot be sure to give what the expression giv
 """
 
 from contextlib import suppress
+from decimal import Decimal
 
 import msgspec
 
@@ -11,7 +12,10 @@ from workflows.engine import keys
 from workflows.engine.evaluation import Evaluator
 from workflows.engine.machine import Machine
 from workflows.engine.snapshot import Execution, Tally
+from workflows.language import numbers
 from workflows.language.expressions import Counted, ExpressionError, Scope, compile_counted
+
+_SMALLEST, _LARGEST = Decimal("0.0001"), 10**10
 
 
 def add(machine: Machine, whole: Execution, item: Execution) -> None:
@@ -27,9 +31,17 @@ def add(machine: Machine, whole: Execution, item: Execution) -> None:
     if finished == 1:
         before = Tally(basis, 0, [0] * len(counted.counts))
     if before and (before.basis, before.items) == (basis, finished - 1):
-        with suppress(ExpressionError):
-            totals = [total + count.evaluate(scope) for total, count in zip(before.totals, counted.counts, strict=True)]
-            progress.tally = Tally(basis, finished, totals)
+        with suppress(ExpressionError, ArithmeticError):
+            parts = zip(before.totals, counted.counts, strict=True)
+            progress.tally = Tally(basis, finished, [_plus(total, count.evaluate(scope)) for total, count in parts])
+
+
+def _plus(total: float, part: float) -> float:
+    """Adds in decimal. It refuses what is no plain amount, because an expression might round that."""
+    exact = numbers.exact(total) + numbers.exact(part)
+    if max(abs(exact), abs(part)) >= _LARGEST or numbers.exact(part) % _SMALLEST:
+        raise ArithmeticError
+    return float(exact) if isinstance(total + part, float) else int(exact)
 
 
 def holds(machine: Machine, whole: Execution) -> bool | None:

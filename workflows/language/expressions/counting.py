@@ -3,13 +3,14 @@
 from collections.abc import Callable
 
 from workflows.language.expressions import tree
+from workflows.language.expressions.functions import REGISTERED
 from workflows.language.expressions.reads import reads
 from workflows.language.expressions.rewrite import iterates
 from workflows.language.expressions.tree import Kind, Node, fill
 
 
 class Counting:
-    """Takes an expression apart. `size`, `exists` and `all` count, over the list or any `filter` and `map` of it.
+    """Takes an expression apart. `size`, `sum`, `exists` and `all` count, over the list or a `filter` or `map` of it.
 
     Each of `counts` gives a number for a part of the list. In `rest`, the list's name stands for their totals.
     """
@@ -24,7 +25,7 @@ class Counting:
         if forms := self._forms(node, bound):
             count, total = forms
             self.counts.append(fill(self._parse(count), A=node))
-            return self._parse(total.format(f"int({self._name}[{len(self.counts) - 1}])"))
+            return self._parse(total.format(f"{self._name}[{len(self.counts) - 1}]"))
         names = {node.text(tree.ITEM), node.text(tree.ACCUMULATOR)} if node.kind is Kind.LOOP else set()
         if node.ident == self._name or self._name in names:
             self.is_whole = False
@@ -33,6 +34,12 @@ class Counting:
     def _forms(self, node: Node, bound: frozenset[str]) -> tuple[str, str] | None:
         """If the node counts: how to get its number, and how to get its value back from the total."""
         if node.function == "size" and len(node.subtrees) == 1:
+            return ("A", "int({})") if self._is_drawn_from_list(node.subtrees[0][1], bound) else None
+        if (
+            node.function == "sum"
+            and "sum" not in REGISTERED
+            and [part for part, _ in node.subtrees] == [tree.ARGUMENTS]
+        ):
             return ("A", "{}") if self._is_drawn_from_list(node.subtrees[0][1], bound) else None
         if not (iterates(node) and node.child(tree.INITIAL).has(tree.BOOL) and self._visits_list(node, bound)):
             return None
