@@ -60,4 +60,4 @@ class AbsenceAdmin(EditedAdmin):
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form = AbsenceForm(request)
-        return self.edit(request, None, form, lambda: absences.arrange(member_of(request), **form.cleaned_data))
+        return self.edit(request, None, form, lambda: absences.record(member_of(request), **form.cleaned_data))

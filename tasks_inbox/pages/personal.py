@@ -39,7 +39,7 @@ class _AbsenceForm(forms.Form):
             datetime.combine(asked[day], time(), timezone.get_current_timezone()) for day in ("start", "end")
         )
         try:
-            return absences.arrange(person.member, person.name, asked["substitute"], start, last + timedelta(days=1))
+            return absences.record(person.member, person.name, asked["substitute"], start, last + timedelta(days=1))
         except Invalid as error:
             self.add_error(str(error.problems[0].path[0]), error.problems[0].message)
         except OverflowError:

@@ -21,13 +21,16 @@ def involving(member: Member) -> QuerySet[Absence]:
 
 @transaction.atomic
 def record(by: Member, username: str, substitute: str, start: datetime, end: datetime) -> Absence:
+    """Records an absence, unless it would give no cover that there is not already."""
     username, substitute = (usernames.spelt(name, by.tenant_id) for name in (username, substitute))
     _require_authority(by, username)
     if substitute == username:
         raise invalid("substitute", _("Nobody can stand in for themselves."))
     if end <= start:
         raise invalid("end", _("An absence must end after it starts."))
-    absence = Absence.objects.create(
+    if end <= database.now():
+        raise invalid("end", _("This absence is already over."))
+    absence = Absence(
         tenant_id=by.tenant_id,
         member=_member(by, "username", username),
         substitute=_member(by, "substitute", substitute),
@@ -36,27 +39,16 @@ def record(by: Member, username: str, substitute: str, start: datetime, end: dat
         recorded_by=by.username,
         by_operator=by.may(Access.OPERATOR),
     )
-    _audit(by, "absence.recorded", absence)
-    return absence
-
-
-@transaction.atomic
-def arrange(by: Member, username: str, substitute: str, start: datetime, end: datetime) -> Absence:
-    """Records an absence that a person has entered, unless it would give no cover that there is not already.
-
-    The API takes those too, since a program that mirrors another system sends what that system has.
-    """
-    database.lock_name("absence", by.tenant_id, username)
-    absence = record(by, username, substitute, start, end)
-    words = {"name": absence.substitute.username, "roles": ", ".join(lacking := uncovered_roles(absence))}
-    if end <= database.now():
-        raise invalid("end", _("This absence is already over."))
+    words = {"name": substitute, "roles": ", ".join(lacking := uncovered_roles(absence))}
     if lacking and len(lacking) == len(absence.member.roles):
         message = _("%(name)s has none of your roles (%(roles)s), and so could not work your tasks.") % words
         raise invalid("substitute", f"{message} {_('Choose someone else, or ask an operator to record it.')}")
+    database.lock_name("absence", by.tenant_id, username)
     earlier = Absence.objects.of(by.tenant_id).filter(member=absence.member, substitute=absence.substitute)
-    if earlier.filter(start__lte=start, end__gte=end, by_operator__gte=absence.by_operator).exclude(id=absence.id):
+    if earlier.filter(start__lte=start, end__gte=end, by_operator__gte=absence.by_operator):
         raise invalid("start", _("%(name)s is already recorded as the substitute for this time.") % words)
+    absence.save()
+    _audit(by, "absence.recorded", absence)
     return absence
 
 

@@ -22,6 +22,8 @@ def test_a_substitute_works_only_during_the_absence_and_on_the_record(api, ann, 
 
 def test_only_an_operator_can_name_a_substitute_without_the_role(api, ann, eve):
     held, pooled = one_task(api, roles=["claims"], assignee=ann.name), one_task(api, roles=["claims"])
+    assert "none of your roles" in ann.send("POST", "/absences", {"substitute": eve.name, **PERIOD}).json()["detail"]
+    api.send("PATCH", f"/members/{ann.name}", {"roles": ["claims", *api.get(f"/members/{eve.name}")["roles"]]})
     away(ann, ann, eve)
     assert (ids(eve), try_to(eve, "complete", held)[0]) == ([], 404)
     away(api, ann, eve)
@@ -35,6 +37,13 @@ def test_a_substitute_who_comes_second_is_told_and_sees_no_older_work(api, ann, 
     clock.set("2030-03-02T00:00:00Z")
     ann.post(f"/tasks/{task}/complete")
     assert (ids(eve), try_to(eve, "complete", task)) == ([task], (409, "task_closed"))
+
+
+def test_an_absence_that_is_over_or_already_recorded_is_refused(ann, bob):
+    first = away(ann, ann, bob, **PERIOD)
+    for period, cause in ((PERIOD, "already recorded"), ({"start": "2020-01-01", "end": "2020-01-02"}, "already over")):
+        assert cause in ann.send("POST", "/absences", {"substitute": bob.name, **period}).json()["detail"]
+    assert ann.list("/absences") == [first]
 
 
 def test_dates_stand_for_whole_days(api, ann, bob):
