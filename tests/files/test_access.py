@@ -124,6 +124,25 @@ def test_a_tool_opens_a_file_that_came_down_to_a_child_and_one_that_came_back_up
     assert content(api, file) == PDF
 
 
+def test_a_successors_tool_opens_the_file_of_a_signal_that_was_handed_over(api, tool):
+    def size(file, context):
+        with context.open_file(file) as opened:
+            return len(opened.read())
+
+    tool(size)
+    api.publish("""
+    id: second
+    steps:
+      - {id: wait, kind: signal, signal: scan, set: {scan: "${ result.scan }"}, next: read}
+      - {id: read, kind: call, tool: test.tool, input: "${ state.scan }", set: {size: "${ result }"}}
+    """)
+    run = api.run("id: first\nsteps: [{id: a, kind: task, next: b}, {id: b, kind: continue_with, workflow: second}]")
+    api.signal(run, "scan", scan=upload(api))
+    api.finish(run, "a")
+    (successor,) = api.list("/runs?workflow=second")
+    assert api.output(successor["id"])["size"] == len(PDF)
+
+
 def test_the_export_holds_each_file_once(api):
     file = upload(api)
     run = api.run(TWO_TEAMS, a=file, b=file)

@@ -14,6 +14,7 @@ from workflows.files import admission, links
 from workflows.language import files
 from workflows.language.data import Json, JsonObject
 from workflows.language.problems import Path
+from workflows.models import Signal
 from workflows.runtime.store import Cause
 from workflows.runtime.transition import Transition
 
@@ -27,6 +28,9 @@ def carried(event: events.Event) -> list[tuple[Path, JsonObject]]:
 def link(transition: Transition, event: events.Event) -> None:
     """Runs before the event, in its transaction, so that a child that the event starts can inherit the files."""
     described, run = carried(event), transition.run
+    if isinstance(event, events.Started) and event.signals:  # which its predecessor had not used
+        handed_over = Signal.objects.of(run.tenant).filter(id__in=[signal.id for signal in event.signals])
+        described += files.within(list(handed_over.values_list("payload", flat=True)))
     if not described or (isinstance(event, events.SignalReceived) and event.step_run):  # the signal has the links
         return
     if (source := _source(transition, event)) is None:
