@@ -8,6 +8,7 @@ and hold a streamed reply whole in memory.
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 from urllib.parse import unquote_to_bytes
@@ -23,6 +24,7 @@ from config.database import silence
 from config.request_bodies import Receive
 from workflows.db import disk
 from workflows.errors import TooLarge
+from workflows.files import uploads
 from workflows.web.base import refusal, unavailable
 from workflows.web.policy import ContentSecurityPolicy
 
@@ -78,6 +80,12 @@ async def application(scope: dict[str, Any], receive: Receive, send: _Send) -> N
     with SpooledTemporaryFile(_PART) as body:
         environ = _environ(scope, body)
         declared = None if "HTTP_TRANSFER_ENCODING" in environ else int(environ.get("CONTENT_LENGTH", 0))
+        if request_bodies.is_large_upload(scope["path"], declared):
+            answer = await _in_thread(_Reply, _django, environ | {uploads.ASKING: True, "CONTENT_LENGTH": "0"})
+            if answer.status != HTTPStatus.ACCEPTED:
+                answer.headers.append((b"Connection", b"close"))
+                await _send(answer, send)
+                return await request_bodies.discard(receive)
         try:
             size = await request_bodies.read(receive, body, declared, request_bodies.limit_for(scope["path"]))
         except request_bodies.Disconnected:

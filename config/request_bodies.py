@@ -40,6 +40,12 @@ def limit_for(path: str) -> Limit:
     return limits.DATA_BYTES
 
 
+def is_large_upload(path: str, declared: int | None) -> bool:
+    """Whether it may be larger than what is received from anybody. One over the limit is refused unasked."""
+    is_large = declared is None or limits.DATA_BYTES.value < declared <= limits.FILE_BYTES.value
+    return is_large and bool(_FILE.fullmatch(path))
+
+
 async def read(receive: Receive, into: IO[bytes], declared: int | None, limit: Limit) -> int:
     """Writes the body to `into`, and returns its size. `declared` is None for a chunked body.
 

@@ -9,7 +9,9 @@ from contextlib import ExitStack
 
 import pytest
 import urllib3
+from django.conf import settings
 
+from tasks_inbox.models import GuestUse
 from tests.support.proxy import Proxy
 from tests.tasks_inbox.helpers import one_task
 from workflows.models import Signal
@@ -98,6 +100,24 @@ def test_a_body_over_its_limit_is_refused_as_it_arrives_on_every_kind_of_route(a
     content = bytes(range(256)) * (10 * MB // 256)
     file = urllib3.request("POST", f"{address}?name=a", body=iter([content]), headers=token).json()
     assert urllib3.request("GET", f"{address}/{file['id']}", headers=token).data == content
+
+
+def test_a_large_upload_is_received_only_from_someone_who_may_send_it(api, web):
+    for path, status in {"/api/v1/files": 401, "/inbox/files/": 403, "/guest/none/files/": 403}.items():
+        for size in (f"Content-Length: {100 * MB}", "Transfer-Encoding: chunked"):
+            with begin(web, f"POST {path}?name=a", size) as link:
+                assert reply_on(link)[0] == status
+    token = {"Authorization": f"Bearer {api.token}", "Idempotency-Key": "once"}
+    for body in (bytes(5 * MB), iter([bytes(5 * MB)])):
+        assert (
+            urllib3.request("POST", f"{web.url}/api/v1/files?name=a", body=body, headers=token).json()["size"] == 5 * MB
+        )
+
+    api.publish("id: a\npublic: true\ninput_schema: {properties: {a: {format: file}}}\nsteps: [{id: a, kind: end}]")
+    csrf = {"Cookie": f"{settings.CSRF_COOKIE_NAME}={'a' * 32}", "X-CSRFToken": "a" * 32}
+    address = f"{web.url}/forms/{api.tenant}/a/files/?name=a"
+    assert urllib3.request("POST", address, body=bytes(5 * MB), headers=csrf).status == 201
+    assert GuestUse.objects.of(api.tenant).count() == 1
 
 
 def test_a_body_that_breaks_off_does_nothing(api, web):

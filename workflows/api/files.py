@@ -43,6 +43,8 @@ class Files(Resource[File]):
     @extend_schema(request={"*/*": OpenApiTypes.BINARY}, parameters=[NAME], responses={201: FileSerializer})
     def create(self, request: Request) -> Response:
         """Stores the request's body as a file. The reply is the value that stands for it in a run's data."""
+        if uploads.ASKING in request.META:
+            return Response(status=202)
         if request.content_type.startswith("multipart/form-data"):
             raise invalid("Content-Type", _FORM)
         name = files.clean_name(request.query_params.get("name", ""))

@@ -19,6 +19,8 @@ from workflows.models import File
 from workflows.tools.files import Readable, chunks
 
 UNUSED_LASTS = timedelta(days=7)
+# In `request.META` when the server asks, before it receives a large body, whether the sender may upload. 202 is yes.
+ASKING = "stepwell.asking"
 
 
 @dataclass(frozen=True)

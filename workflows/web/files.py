@@ -45,6 +45,8 @@ def receive(request: HttpRequest, tenant: str, uploader: str, limit: Limit = lim
 
     The type is taken from the name, because that is what decides which program opens the file on a clerk's machine.
     """
+    if uploads.ASKING in request.META:
+        return JsonResponse({}, status=202)
     name, wanted = request.GET.get("name", ""), Limits(tuple(filter(None, request.GET.get("accept", "").split(","))))
     try:
         name = files.clean_name(name)

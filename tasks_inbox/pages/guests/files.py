@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpResponseBase, JsonResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
@@ -13,7 +14,7 @@ from tasks_inbox.pages.guests.base import GuestVisit, guest_page
 from tasks_inbox.pages.guests.public_form import find_form
 from tasks_inbox.tasks import guest_answers
 from workflows.errors import NotFound, Refused
-from workflows.files import links, serving
+from workflows.files import links, serving, uploads
 from workflows.language import file_format, files, limits, schema_parts
 from workflows.language.data import JsonObject
 from workflows.language.limits import Limit
@@ -69,7 +70,10 @@ def from_task(visit: GuestVisit, secret: str, file_id: UUID) -> HttpResponseBase
 def _take(visit: GuestVisit, tenant: str, uploader: str, forms: Iterable[JsonObject | None], to: str) -> JsonResponse:
     limit = _size_limit(forms)
     starts = settings.STEPWELL_PUBLIC_STARTS_PER_ADDRESS, settings.STEPWELL_PUBLIC_STARTS_PER_FORM
-    guest_limits.spend(tenant, f"upload {to}", proxy.source(visit.request), *(_UPLOADS_PER_START * n for n in starts))
+    most = (_UPLOADS_PER_START * each for each in starts)
+    with transaction.atomic():
+        guest_limits.spend(tenant, f"upload {to}", proxy.source(visit.request), *most)
+        transaction.set_rollback(uploads.ASKING in visit.request.META)  # it counts once its bytes have come
     return receive(visit.request, tenant, uploader, limit)
 
 
