@@ -6,6 +6,7 @@ const RETRY_MS = 5000;
 const PATIENCE_MS = 15000;
 const DOUBLE_CLICK_MS = 2000;
 const KEEPALIVE_BYTES = 60000; // a browser sends no more than 64 KiB for a page that is gone
+const SAVED_ON_LEAVING = "stepwell.saved-on-leaving";
 const taskForm = document.getElementById("task-form");
 const status = document.getElementById("saved");
 const warning = document.getElementById("unsaved");
@@ -114,9 +115,16 @@ addEventListener("beforeunload", (event) => {
   const atRisk = !isSaved() && (!warning.hidden || !navigator.onLine || draft().toString().length > KEEPALIVE_BYTES);
   const hasFiles = [...taskForm.querySelectorAll("[type=file]")].some((picker) => picker.files.length);
   if (justSent()) return;
-  if (atRisk || hasFiles) event.preventDefault();
-  else send({ keepalive: true }); // now, so that a reload finds it
+  if (atRisk || hasFiles) return event.preventDefault();
+  if (!isSaved()) sessionStorage.setItem(SAVED_ON_LEAVING, "yes");
+  send({ keepalive: true });
 });
 addEventListener("pagehide", () => sentAt < 0 && send({ keepalive: true })); // a phone may skip `beforeunload`
+
+// A reload overtakes the draft that the old page sends as it goes, so this one may have been drawn without it.
+if (sessionStorage.getItem(SAVED_ON_LEAVING)) {
+  sessionStorage.removeItem(SAVED_ON_LEAVING);
+  if (performance.getEntriesByType("navigation")[0]?.type === "reload") location.reload();
+}
 
 onKey("f", () => document.querySelector("#decision :is(input:not([type=hidden]), select, textarea, button)")?.focus());

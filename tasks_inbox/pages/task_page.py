@@ -10,7 +10,6 @@ from django.contrib import messages
 from django.db import transaction
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect
-from django.template.defaultfilters import filesizeformat
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods
@@ -33,6 +32,8 @@ from workflows.files import uploads
 from workflows.forms.controls import element_id
 from workflows.forms.fields import outcome_label
 from workflows.language.data import json_text
+from workflows.language.file_format import size_text
+from workflows.language.files import clean_name
 from workflows.models import Run, Workflow
 from workflows.web import once
 
@@ -201,17 +202,18 @@ class TaskPage:
         Each is taken or left by itself, and never twice. Returns why any were left, here or by the page's script.
         """
         each, together, post = notes.size_limit().value, notes.page_limit().value, self.request.POST
-        too_large = _("It is larger than %(limit)s.") % {"limit": filesizeformat(each)}
-        too_many = _("Attach at most %(limit)s at a time.") % {"limit": filesizeformat(together)}
+        too_large = _("It is larger than %(limit)s.") % {"limit": size_text(each)}
+        too_many = _("Attach at most %(limit)s at a time.") % {"limit": size_text(together)}
         left = [(name, too_large) for name in post.getlist("too_large")]
         left += [(name, too_many) for name in post.getlist("too_many")]
         for file in self.request.FILES.getlist("file"):
             try:
                 if (file.size or 0) > each:
                     raise invalid("file", too_large)
+                name = clean_name(file.name or "")
                 with uploads.received(file.chunks(), notes.size_limit()) as content:
-                    if not notes.attachments(self.task).filter(name=file.name, sha256=content.sha256):
-                        notes.attach(self.person.member, self.task.id, file.name or "", content)
+                    if not notes.attachments(self.task).filter(name=name, sha256=content.sha256):
+                        notes.attach(self.person.member, self.task.id, name, content)
             except Invalid as error:
                 left.append((file.name or "", error.problems[0].message))
             except Refused as error:

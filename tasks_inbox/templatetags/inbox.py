@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from tasks_inbox.pages import wording
 from tasks_inbox.pages.selection import HIGH_PRIORITY
 from workflows.forms.fields import humanize, outcome_label
+from workflows.language.file_format import size_text
 
 _LOW_PRIORITY = 30
 _NEAR = timedelta(days=14)
@@ -20,6 +21,7 @@ for words in (wording.moment, outcome_label, wording.acting, wording.ending, wor
     register.filter(words)
 for edge in (wording.start_of, wording.end_of, wording.day):
     register.filter(edge)
+register.filter(size_text)
 
 
 @register.filter

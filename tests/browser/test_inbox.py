@@ -224,7 +224,7 @@ def test_a_file_that_is_too_large_is_turned_away_and_the_typing_stays(api, site,
     film = {"name": "film.mp4", "mimeType": "video/mp4", "buffer": b"x" * (15 << 20)}
     page.get_by_label("Files to attach").set_input_files(film)
     page.get_by_role("button", name="Attach", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text("film.mp4 was not attached. It is larger than 10.0")
+    expect(page.get_by_role("alert")).to_contain_text("film.mp4 was not attached. It is larger than 10.4 MB")
     shot(page, "inbox-too-large")
     expect(page.get_by_label("Amount to pay")).to_have_value("1,000")
 
@@ -236,7 +236,7 @@ def test_files_that_each_fit_are_attached_together(api, site, visit, clerk, task
     files = [{"name": name, "mimeType": "image/jpeg", "buffer": b"x" * size} for name, size in sizes.items()]
     page.get_by_label("Files to attach").set_input_files(files)
     page.get_by_role("button", name="Attach", exact=True).click()
-    expect(page.get_by_role("alert")).to_contain_text("film.mp4 was not attached. It is larger than 10.0")
+    expect(page.get_by_role("alert")).to_contain_text("film.mp4 was not attached. It is larger than 10.4 MB")
     shot(page, "inbox-several-files")
     assert {file["name"] for file in api.list(f"/tasks/{tasks[0]}/attachments")} == {"front.jpg", "back.jpg"}
 

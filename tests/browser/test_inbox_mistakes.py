@@ -60,7 +60,8 @@ def test_a_reload_shows_the_corrections_and_the_next_approver_reads_titles(api, 
         press(page, "Add to Stops")
     page.get_by_label("Postcode").nth(1).fill("12")
     page.get_by_label("Travelled by").select_option(label="Night train")
-    page.get_by_label("Files to attach").set_input_files(file("ticket.pdf"))
+    ticket = file("Zu\u0308rich.pdf")  # as a Mac spells it
+    page.get_by_label("Files to attach").set_input_files(ticket)
     press(page, "Done")
     expect(page.get_by_role("alert")).to_have_text(
         "The task is not completed yet. Stop 2, Postcode: This is not in the expected format. Write it like 12345."
@@ -70,14 +71,24 @@ def test_a_reload_shows_the_corrections_and_the_next_approver_reads_titles(api, 
     page.reload()
     expect(page.get_by_label("Postcode").nth(1)).to_have_value("80331")
     expect(page.get_by_role("alert")).to_have_count(0)
-    page.get_by_label("Files to attach").set_input_files(file("ticket.pdf"))
+    page.get_by_label("Files to attach").set_input_files(ticket)
     press(page, "Done")
     assert api.get(f"/tasks/{task}")["data"] == {"by": "T1", "stops": [{"zip": "80331", "nights": 1}]}
-    assert attached(api, task) == ["ticket.pdf"]
+    assert attached(api, task) == ["Zürich.pdf"]
 
     page.goto(page.url + f"tasks/{api.task(run, 'b')}/")
     expect(page.get_by_role("main")).to_contain_text("Travelled byNight trainStopsPostcodeNights803311")
     shot(page, "inbox-titles")
+
+
+def test_a_reload_right_after_typing_shows_what_was_typed(api, open_task):
+    page = open_task(one_task(api, form=TRIP))
+    page.context.unroute("**/*")  # a page that is going away sends nothing through a route
+    for cost in "123":
+        page.get_by_label("Cost").fill(cost)
+        page.reload()
+        expect(page.get_by_label("Cost")).to_have_attribute("value", cost)
+        page.wait_for_load_state()
 
 
 def test_a_reload_never_presses_a_refused_button_again(api, open_task, clerk):  # noqa: F811
