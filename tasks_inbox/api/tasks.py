@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import mixins
@@ -22,7 +23,7 @@ from workflows.access import token_scopes
 from workflows.api.base import Resource, represent
 from workflows.api.files import NAME, body_of
 from workflows.api.parsing import Reason
-from workflows.files import serving, uploads
+from workflows.files import readers, serving, uploads
 from workflows.models import Access, Token
 
 _BYTES = "application/octet-stream"
@@ -168,7 +169,10 @@ class Tasks(mixins.ListModelMixin, mixins.RetrieveModelMixin, Resource[Task]):
     @extend_schema(parameters=[_ATTACHMENT], responses={(200, _BYTES): OpenApiTypes.BINARY})
     @action(detail=True, url_path="attachments/(?P<attachment>[^/]+)")
     def download(self, request: Request, id: str, attachment: str) -> StreamingHttpResponse:
-        return serving.as_bytes(notes.find(self.person.find(self.task_id), _uuid(attachment)))
+        """An attachment's bytes, for whoever may read the file, such as the next team on its case."""
+        file = readers.find(self.member, attachment)
+        task = get_object_or_404(Task.objects.of(self.tenant).only("tenant", "run"), id=self.task_id)
+        return serving.as_bytes(notes.find(task, file.id))
 
     @extend_schema(parameters=[_ATTACHMENT])
     @download.mapping.delete

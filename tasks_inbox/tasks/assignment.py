@@ -55,7 +55,8 @@ def put_aside(member: Member, task_id: UUID, until: datetime | None) -> None:
     with active_task(member, task_id, giving_to=member.username) as (person, task):
         if until and until <= person.now:
             raise invalid("until", _("Choose a day after today."))
-        if not (task.assignee and person.meets(person.may_complete, task)):
+        is_theirs = task.assignee and person.meets(person.may_complete, task)
+        if (until or task.assignee) and not is_theirs:
             claim(member, task_id)
         if until != task.aside_until:
             task.aside_until = until

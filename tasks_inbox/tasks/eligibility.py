@@ -24,13 +24,16 @@ from django.db.models import (
     QuerySet,
     Subquery,
     TextField,
+    Value,
 )
+from django.db.models.functions import Concat, Left, Lower
 from django.utils.translation import gettext as _
 
 from tasks_inbox.models import IS_ACTIVE, Absence, GuestLink, Task
 from tasks_inbox.models.guests import Mail
 from workflows.db import database
 from workflows.db.prepared import Given
+from workflows.engine.tasks import GUEST, LONGEST_USERNAME
 from workflows.errors import NotFound
 from workflows.language.problems import printable
 from workflows.models import Access, Member
@@ -204,11 +207,13 @@ def unworkable(tenant: str) -> Q:
 
 
 def _guest_is_shut_out() -> Q:
-    """Guests' tasks whose link is revoked, has reached nobody, or is held by someone who is barred by now."""
+    """Guests' tasks whose link is revoked or has reached nobody, or whose guest or a holder of it is barred by now."""
     links = GuestLink.objects.filter(task=OuterRef("id"), revoked_at=None).exclude(
         holders__overlap=OuterRef("excluded")
     )
-    return Q(guest__isnull=False) & ~Q(Exists(links.filter(Q(mail__in=(Mail.PENDING, Mail.SENT)) | ~Q(holders=[]))))
+    reached = Exists(links.filter(Q(mail__in=(Mail.PENDING, Mail.SENT)) | ~Q(holders=[])))
+    guest = Left(Concat(Value(GUEST), Lower("guest"), output_field=TextField()), LONGEST_USERNAME)
+    return Q(guest__isnull=False) & (~Q(reached) | Q(excluded__contains=[guest]))
 
 
 class _GroupHasCandidate(_HasCandidate):

@@ -6,13 +6,23 @@ from django.db.models import Func, Q, TextField
 
 from tasks_inbox.models import IS_ACTIVE, Task
 from tasks_inbox.tasks.locking import each_locked
-from workflows.access import usernames
+from workflows.access import cases, usernames
+from workflows.engine.tasks import GUEST
 from workflows.models import Member
 
 
 def excluded_from(task: Task, named: list[str]) -> list[str]:
     """Who may not work a new task: those whom its step names, and those who did the steps in `distinct_from`."""
-    return list(dict.fromkeys(usernames.meant(named, task.tenant_id) + _barred_from(task)))
+    return list(dict.fromkeys(usernames.meant(named, task.tenant_id) + _barred_from(task) + _link_holders(task, named)))
+
+
+def _link_holders(task: Task, named: list[str]) -> list[str]:
+    """Those who held the link by which a named guest answered, in any run of the case."""
+    if not (guests := [name for name in named if name.startswith(GUEST)]):
+        return []
+    runs = cases.family(task.tenant_id, task.run_id)
+    answered = Task.objects.of(task.tenant_id).filter(run__in=runs, completed_by__in=guests)
+    return sorted({name for holders in answered.values_list("links__holders", flat=True) for name in holders})
 
 
 def bar_newcomer(member: Member) -> None:

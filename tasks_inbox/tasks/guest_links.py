@@ -139,7 +139,7 @@ def send_mail(claim: bus.Claim) -> None:
 
 def _compose(link: GuestLink, *, reminder: bool) -> EmailMessage | None:
     task, url = link.task, _url(link)
-    if not (url and task.guest):
+    if not (url and task.guest) or obstacle(task, link.holders):
         return None
     subject = _("Reminder: %(title)s") % {"title": task.title} if reminder else task.title
     return mail.message(task.guest, subject, render_to_string("guests/mail.txt", {"task": task, "link": url}))

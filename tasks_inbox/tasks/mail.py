@@ -61,11 +61,11 @@ def deliver(claim: bus.Claim, mail: EmailMessage | None) -> bool | None:
     connection.close()  # back to the pool, while the mail server takes its time
     try:
         mail.send()
-    except OSError as error:
-        if not _is_unknown_mailbox(error):
+    except (OSError, ValueError) as error:  # Django raises the latter for an address that it cannot encode
+        if isinstance(error, OSError) and not _is_unknown_mailbox(error):
             _try_later(claim, error)
             return None
-        logger.warning("The mail server refused the address in the %s.", claim)
+        logger.warning("The address in the %s was refused.", claim)
         return False
     return True
 

@@ -32,7 +32,7 @@ def may_ask(person: Person, task: Task) -> bool:
 def ask(member: Member, task_id: UUID, username: str, text: str) -> Task:
     """Opens the question. If the asker's task is in the pool, they claim it, so that it is there for the answer."""
     text, username = comments.checked(text), usernames.spelt(username, member.tenant_id)
-    with active_task(member, task_id, giving_to=username) as (person, task):
+    with active_task(member, task_id, giving_to=printable(username, 150)) as (person, task):
         if not may_ask(person, task):
             why = _("A question cannot have questions. Mention a colleague, or hand it over.")
             raise Forbidden(why if task.asked_from_id else person.why_not(task), "not_eligible")

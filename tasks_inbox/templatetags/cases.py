@@ -13,7 +13,7 @@ from tasks_inbox.cases.stages import Stage
 from tasks_inbox.models import GuestLink
 from tasks_inbox.models.guests import Mail
 from tasks_inbox.pages.wording import acting
-from tasks_inbox.tasks import comments
+from tasks_inbox.tasks import comments, guest_links
 from workflows.access import starting
 from workflows.engine.tasks import guest_name
 
@@ -94,4 +94,4 @@ def link_state(link: GuestLink | None) -> str:
         Mail.FAILED: _("The mail with the link could not be delivered."),
         Mail.NO_SERVER: _("The link was not mailed, because there is no mail server. An admin can read it."),
     }
-    return words[Mail(link.mail)]
+    return guest_links.obstacle(link.task, link.holders) or words[Mail(link.mail)]

@@ -35,8 +35,8 @@ def test_the_next_team_sees_the_comments_files_and_stages_in_children_and_succes
     run, stranger = api.run(CLAIM), api.member("stranger", "hr")
     first = api.task(run, "assess")
     ann.post(f"/tasks/{first}/comments", {"text": "Called <them>"})
-    ann.post(f"/tasks/{first}/attachments?name=scan.pdf", b"%PDF")
-    assert eve.refusal("GET", f"/cases/{run}") == (404, "not_found")
+    scan = f"/tasks/{first}/attachments/" + ann.post(f"/tasks/{first}/attachments?name=scan.pdf", b"%PDF")["id"]
+    assert eve.refusal("GET", f"/cases/{run}") == eve.refusal("GET", scan) == (404, "not_found")
     ann.post(f"/tasks/{first}/complete")
     for _ in ("the child", "the successor"):
         task = next_task(eve)
@@ -47,7 +47,7 @@ def test_the_next_team_sees_the_comments_files_and_stages_in_children_and_succes
                 word for word in ("Called &lt;them&gt;", "scan.pdf", "assess", "With you") if word not in page
             ] == []
         (file,) = eve.list(f"/cases/{task['run']}/files")
-        assert eve.send("GET", f"/files/{file['file']}/content").getvalue() == b"%PDF"
+        assert [eve.send("GET", path).getvalue() for path in (f"/files/{file['file']}/content", scan)] == [b"%PDF"] * 2
         *done, current = eve.get(f"/cases/{task['run']}")["stages"]
         assert (done[0]["status"], done[0]["completed_by"]) == ("done", ann.name)
         assert (current["name"], current["status"], current["assignee"]) == ("Look closely", "current", eve.name)
@@ -116,6 +116,8 @@ def test_a_question_is_an_extra_task_that_moves_nothing_and_counts_for_no_four_e
     task, history = api.task(run, "first"), api.history(run)
     assert try_to(ann, "ask", task, user="nobody", text="?") == try_to(ann, "ask", task, user=ann.name, text="?")
     assert try_to(api, "ask", task, user=eve.name, text="?") == (403, "not_eligible")
+    asked = ann.pages().post(f"/inbox/tasks/{task}/", {"do": "ask", "comment": "?", "asked": "a\0"}, follow=True)
+    assert "no active member" in asked.text
     ann.post(f"/tasks/{task}/aside", {"until": "2099-01-01"})
     sent = ann.pages().post(f"/inbox/tasks/{task}/", {"do": "ask", "comment": "Seen this?", "asked": eve.name})
     (question,) = eve.list("/tasks")
@@ -150,6 +152,7 @@ def test_a_task_that_is_put_aside_is_held_and_returns_on_its_day(api, ann, bob, 
     task, pages = one_task(api, due="2d"), ann.pages()
     pages.post("/inbox/settings/", {"do": "habits", "timezone": "Asia/Tokyo"})
     assert try_to(ann, "aside", task, until="2029-12-31") == (400, "invalid_input")
+    assert bob.post(f"/tasks/{task}/aside", {"until": None})["assignee"] is None
     assert (
         "after it is due"
         in pages.post(f"/inbox/tasks/{task}/", {"do": "aside", "until": "2030-01-05"}, follow=True).text

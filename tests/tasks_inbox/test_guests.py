@@ -147,15 +147,35 @@ def test_four_eyes_hold_in_any_order_and_for_every_way_to_the_link(api, ann, mai
     assert {api.name, ann.name} < set(shown(api, check)["excluded"])
 
 
+def test_excluding_a_guest_in_a_successor_bars_whoever_read_their_link(api):
+    api.publish("id: payout\nsteps: [{id: check, kind: task, exclude: ['${ input.by }']}]")
+    hand_on = {"id": "hand_on", "kind": "continue_with", "workflow": "payout", "input": {"by": "${ state.by }"}}
+    run = start(api, ASK | {"set": {"by": "${ result.completed_by }"}, "next": "hand_on"}, hand_on)
+    answer(api.get(f"/tasks/{api.task(run, 'ask')}")["guest_url"])
+    work()
+    assert api.list("/tasks?step=check")[0]["excluded"] == ["guest:kim@example.com", api.name]
+
+
+def test_a_guest_who_is_barred_meanwhile_shows_to_operators_and_gets_no_reminder(api, ann, mail_server, clock):
+    run = start(api, BOTH, ASK, ASK | CHECK | {"title": "Again", "escalations": [{"after": "1d", "remind": True}]})
+    links = mailed(mail_server)
+    answer(next(link for link in links if "Again" not in Client().get(link).text))
+    clock.advance("25h")
+    (task,) = api.open_tasks(run)
+    assert (task["unworkable"], mailed(mail_server)) == (True, links)
+    assert "rule bars Kim@example.com" in ann.pages().get(f"/inbox/tasks/{task['id']}/").text
+
+
 @pytest.mark.parametrize("address", ["", "kim", "a@example.com, b@example.com", "a@example.com\r\nBcc: b@example.com"])
 def test_what_is_not_one_address_opens_an_incident(api, address):
     run = start(api, ASK | {"guest": "${ state.to }"}, state={"to": address})
     assert ("`guest`" in api.incident(run)["error"]["message"], api.list("/tasks")) == (True, [])
 
 
-def test_a_refused_address_shows_to_operators(api, mail_server):
+@pytest.mark.parametrize("address", ["kim@example.com", f"kim@{'ä' * 63}.example"], ids=["unknown", "unencodable"])
+def test_a_refused_address_shows_to_operators(api, mail_server, address):
     mail_server.answer_to_address = b"550 no such mailbox"
-    task = api.task(start(api, ASK), "ask")
+    task = api.task(start(api, ASK | {"guest": address}), "ask")
     work()
     assert (events(api, task)[-1], shown(api, task)["unworkable"]) == (("guest_mail_failed", None), True)
     assert "could not be delivered" in api.pages().get(f"/admin/tasks_inbox/task/{task}/change/").text

@@ -96,6 +96,17 @@ def test_withdrawing_cancels_the_run_that_carries_the_request_and_only_its_owner
     assert sam.get(f"/requests/{run}")["status"] == "open"
 
 
+def test_a_refused_start_tells_a_requester_neither_anothers_run_nor_the_definition(api, sam):
+    with_bonus = EXPENSE.replace("properties: {", "properties: {bonus: {type: number}, ")
+    api.publish(with_bonus + "state: {suspect: '${ input.bonus > 5000 }'}")
+    theirs = api.start("expense", amount=5, bonus=0)
+    for given, secret, status in (({"amount": 5, "bonus": 0}, theirs, 409), ({"amount": 6}, "5000", 400)):
+        replies = [who.send("POST", "/runs", {"workflow": "expense", "input": given}) for who in (sam, api)]
+        assert [(reply.status_code, secret in reply.text) for reply in replies] == [(status, False), (status, True)]
+    page = sam.pages().post("/inbox/requests/new/expense/", {"send": "", "data.amount": "6"}).text
+    assert ("could not start" in page, "input.bonus" in page) == (True, False)
+
+
 def test_a_request_can_be_withdrawn_until_an_irreversible_call_begins(api, sam, boss):
     pay = {"id": "pay", "kind": "call", "tool": "http.request", "input": {"url": "SERVICE/pay"}, "next": "file"}
     pay |= {"action_class": "irreversible", "approval": {"roles": ["leads"]}}

@@ -1,11 +1,18 @@
 """Which workflows can be started without the level `operator`. The published version decides."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.conf import settings
 from django.db.models import F, QuerySet
+from django.utils.translation import gettext as _
 
-from workflows.errors import Forbidden
+from workflows.errors import Forbidden, Invalid, Refused, invalid
 from workflows.language.problems import printable
 from workflows.models import Member, Workflow
+
+logger = logging.getLogger(__name__)
 
 
 def startable(member: Member, slug: str | None = None) -> list[Workflow]:
@@ -25,6 +32,23 @@ def require_startable(member: Member, slug: str) -> Workflow:
     raise Forbidden(
         f"To start `{printable(slug, 128)}` you need the access level `operator`, or a role in its `startable_by`."
     )
+
+
+@contextmanager
+def discreetly(slug: str) -> Iterator[None]:
+    """For a start by a requester. The engine's own refusals would name another's run, or quote the definition."""
+    try:
+        yield
+    except Refused as error:
+        if error.code != "duplicate_business_key":
+            raise
+        raise Refused(error.code, _("There is already an open case with this reference.")) from None
+    except Invalid as error:
+        if all(problem.code != "expression_error" for problem in error.problems):
+            raise
+        logger.warning("A request could not start `%s`: %s", slug, error)
+        message = _("The workflow could not start with what you sent. Please tell those who provide it.")
+        raise invalid("input", message, "expression_error") from None
 
 
 def public(tenant: str, slug: str) -> Workflow | None:

@@ -13,12 +13,12 @@ from workflows.language.data import Json, JsonObject, as_text
 from workflows.language.model import Escalation, TaskFields
 
 GUEST = "guest:"  # begins a guest's name. No username has a colon.
-_LONGEST_USERNAME = 150
+LONGEST_USERNAME = 150
 
 
 def guest_name(address: str) -> str:
     """What stands for a guest where a member has a username."""
-    return (GUEST + address.lower())[:_LONGEST_USERNAME]
+    return (GUEST + address.lower())[:LONGEST_USERNAME]
 
 
 def open_task(

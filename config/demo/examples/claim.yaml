@@ -48,7 +48,7 @@ input_schema:
       maxSize: 10 MB
     account:
       type: string
-      description: Where to pay. The demo bank refuses the account `closed`.
+      description: Where to pay. The demo bank refuses the account “closed”.
       default: main
 
 business_reference:
@@ -227,6 +227,7 @@ steps:
     name: Pay the claim
     tool: http.request
     connection: bank
+    action_class: irreversible
     input:
       method: POST
       path: /payments

@@ -1,6 +1,7 @@
 """Runs."""
 
 import json
+from contextlib import nullcontext
 from typing import Any
 
 from django.db.models import QuerySet
@@ -61,9 +62,11 @@ class Runs(mixins.ListModelMixin, mixins.RetrieveModelMixin, RunActions):
                 raise Forbidden(f"`{more[0]}` needs the access level `operator`, and `{member}` has `{member.access}`.")
             key_owner = member.pk
         wanted, key = _request(self.tenant, fields), request.headers.get("Idempotency-Key")
-        started = start.start(self.tenant, wanted, Cause(self.actor), key, key_owner)
+        sees_runs = member.may(Access.VIEWER)
+        with nullcontext() if sees_runs else starting.discreetly(wanted.workflow):
+            started = start.start(self.tenant, wanted, Cause(self.actor), key, key_owner)
         shown = represent(shapes.RunSerializer, started.row(self.tenant))
-        if key_owner and not member.may(Access.VIEWER):
+        if not sees_runs:
             shown |= _INTERNAL | {"business_reference": shown["business_reference"] | {"parts": {}}}
         return Response(shown, 201 if started.created else 200)
 
