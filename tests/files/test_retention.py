@@ -23,7 +23,7 @@ def test_a_file_goes_with_the_last_case_that_has_it_and_not_under_a_hold(api, cl
     api.post(f"/runs/{original}/restart", {"step": "ask"})
     api.post("/retention-policies", {"days": 1})
     clock.advance("2d")
-    assert run_job(api, "retention")["runs_deleted"] == 2
+    assert run_job(api, "retention")["runs_deleted"] == 1
     assert [content(api, each) for each in files] == [404, PDF, PDF, PDF]
     api.send("DELETE", f"/legal-holds/{hold['id']}")
     run_job(api, "retention")

@@ -173,6 +173,24 @@ def test_a_task_that_is_put_aside_is_held_and_returns_on_its_day(api, ann, bob, 
     assert ann.post(f"/tasks/{task}/assign", {"user": bob.name})["aside_until"] is None
 
 
+def test_a_restarted_case_keeps_its_comments_and_its_requester_until_all_of_it_is_due(api, ann, clock):
+    def runs_left_after(time):
+        clock.advance(time)
+        api.post("/jobs/retention/run")
+        work()
+        return len(api.list("/runs"))
+
+    start(api, {"id": "ask", "kind": "task"}, startable_by=["claims"])
+    run = ann.start("flow")
+    ann.post(f"/cases/{run}/comments", {"text": "Called them"})
+    api.post(f"/runs/{run}/terminate")
+    again = api.post(f"/runs/{run}/restart", {"step": "ask"})["id"]
+    api.post("/retention-policies", {"days": 1})
+    assert (runs_left_after("2d"), texts(ann, again), len(ann.list("/requests"))) == (3, ["Called them"], 1)
+    ann.finish(again, "ask")
+    assert (runs_left_after("12h"), runs_left_after("13h")) == (3, 1)
+
+
 def test_retention_takes_all_that_hangs_on_a_case(api, ann, bob, clock):
     both = {"id": "split", "kind": "fork", "next": ["own", "guest"]}
     guest = {"id": "guest", "kind": "task", "guest": "kim@example.com"}

@@ -1,4 +1,4 @@
-"""Deletes finished runs, a whole tree at a time: a first run with its children and successors, and theirs."""
+"""Deletes finished runs, a whole tree at a time: a first run with its children, successors and restarts, and theirs."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta
@@ -15,7 +15,7 @@ from workflows.privacy import policies
 from workflows.runtime.retention import delete_runs
 
 _TREES, _RUNS = 100, 1_000  # a batch ends after the tree that reaches either
-# A run that has ended can start no other, so none is missed. `OFFSET 0` makes the planner look each run up.
+# A restart that is made meanwhile is missed, and becomes a first run. `OFFSET 0` makes the planner look each run up.
 _READ_TREES = """
     SELECT root.id, run.id, workflow, business_key, ended_at, active_steps > 0 OR EXISTS (
         SELECT FROM workflows_incident WHERE run_id = run.id AND resolved_at IS NULL OFFSET 0)
@@ -26,7 +26,8 @@ _READ_TREES = """
             UNION
             SELECT below.* FROM tree, LATERAL (
                 SELECT id, workflow, business_key, ended_at, active_steps, continued_by, tenant_id
-                FROM workflows_run WHERE parent_id = tree.id OR id = tree.continued_by OFFSET 0) AS below)
+                FROM workflows_run WHERE parent_id = tree.id OR id = tree.continued_by OR restarted_from = tree.id
+                OFFSET 0) AS below)
         SELECT * FROM tree WHERE tenant_id = %(tenant)s) AS run
     ORDER BY place LIMIT %(most)s::int
 """
@@ -80,7 +81,8 @@ def run_once(job: JobRun) -> Progress:
     tenant = job.tenant_id
     policies.lock(tenant)
     rules, runs = _Rules(tenant), Run.objects.of(tenant)
-    firsts = runs.filter(rules.past_policy(), ~Exists(runs.filter(continued_by=OuterRef("pk"))), parent=None)
+    succeeds, restarts = runs.filter(continued_by=OuterRef("pk")), runs.filter(pk=OuterRef("restarted_from"))
+    firsts = runs.filter(rules.past_policy(), ~Exists(succeeds), ~Exists(restarts), parent=None)
     roots = list(
         firsts.filter(id__gt=UUID(job.cursor or "0" * 32)).order_by("id").values_list("id", flat=True)[:_TREES]
     )
