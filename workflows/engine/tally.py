@@ -39,7 +39,7 @@ def add(machine: Machine, whole: Execution, item: Execution) -> None:
 def _plus(total: float, part: float) -> float:
     """Adds in decimal. It refuses what is no plain amount, because an expression might round that."""
     exact = numbers.exact(total) + numbers.exact(part)
-    if max(abs(exact), abs(part)) >= _LARGEST or numbers.exact(part) % _SMALLEST:
+    if abs(exact) >= _LARGEST or abs(part) >= _LARGEST or numbers.exact(part) % _SMALLEST:
         raise ArithmeticError
     return float(exact) if isinstance(total + part, float) else int(exact)
 
