@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from tasks_inbox.api.cases import StageOutline
 from tasks_inbox.cases import requests
+from tasks_inbox.cases.progress import Progress
 from workflows.api.base import Resource
 from workflows.api.parsing import Reason
 from workflows.models import Access, RunRequest
@@ -29,7 +30,7 @@ class RequestSerializer(serializers.Serializer[Any]):
     ended_at = serializers.DateTimeField(source="latest.ended_at", allow_null=True)
 
     def to_representation(self, instance: RunRequest) -> dict[str, Any]:
-        return super().to_representation(requests.progress(instance))
+        return super().to_representation(Progress(instance.run))
 
 
 class StartableSerializer(serializers.Serializer[Any]):

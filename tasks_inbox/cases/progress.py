@@ -1,20 +1,19 @@
 """How a case stands, for the member or the outsider who asked for it. It holds nothing that the teams wrote."""
 
-from datetime import datetime
 from functools import cached_property
 from uuid import UUID
 
 from tasks_inbox.cases.stages import Stage, ending_of, of_people
 from workflows.access import cases
-from workflows.models import Run
+from workflows.models import Run, RunRequest
 from workflows.runtime import releases
 
 _STATUSES = {"completed": "finished", "failed": "failed", "cancelled": "stopped", "terminated": "stopped"}
 
 
 class Progress:
-    def __init__(self, run: Run, withdrawn_at: datetime | None = None) -> None:
-        self.run, self.tenant, self._withdrawn_at = run, run.tenant_id, withdrawn_at
+    def __init__(self, run: Run) -> None:
+        self.run, self.tenant = run, run.tenant_id
         self.definition = releases.graph(run.tenant_id, run.release_id).definition
 
     @property
@@ -35,11 +34,11 @@ class Progress:
         tops = Run.objects.of(self.tenant).filter(id__in=self.runs, parent=None, continued_by=None)
         return tops.order_by("-ended_at", "-id").first() or self.run
 
-    @property
+    @cached_property
     def status(self) -> str:
         """`open`, `withdrawing`, `withdrawn`, `finished`, `failed` or `stopped`."""
         latest = self.latest
-        if self._withdrawn_at and self._withdrawn_at >= latest.created_at:
+        if RunRequest.objects.of(self.tenant).filter(run=self.run.id, withdrawn_at__gte=latest.created_at).exists():
             return "withdrawn" if latest.ended_at else "withdrawing"
         return _STATUSES.get(latest.status, "open")
 

@@ -27,13 +27,9 @@ def of(member: Member) -> QuerySet[RunRequest]:
     return found.select_related("run").order_by("-run_id")
 
 
-def progress(request: RunRequest) -> Progress:
-    return Progress(request.run, request.withdrawn_at)
-
-
 def find(member: Member, run_id: UUID) -> Progress:
     if request := of(member).filter(run=run_id).first():
-        return progress(request)
+        return Progress(request.run)
     raise NotFound(_("There is no such request, or it is not one of yours."))
 
 

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_http_methods, require_safe
 
 from tasks_inbox.cases import requests
+from tasks_inbox.cases.progress import Progress
 from tasks_inbox.pages.base import Visit, page
 from tasks_inbox.pages.layout import Layout
 from tasks_inbox.pages.starting import Starting
@@ -47,7 +48,7 @@ def new_request(visit: Visit, slug: str) -> HttpResponse:
 @page
 def my_requests(visit: Visit) -> HttpResponse:
     listed = Paginator(requests.of(visit.person.member), _PAGE_SIZE).get_page(visit.request.GET.get("page"))
-    return visit.render("requests/list", listed=listed, requests=[requests.progress(each) for each in listed])
+    return visit.render("requests/list", listed=listed, requests=[Progress(each.run) for each in listed])
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

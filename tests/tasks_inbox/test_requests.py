@@ -90,6 +90,7 @@ def test_withdrawing_cancels_the_run_that_carries_the_request_and_only_its_owner
     assert "You withdrew" in sam.pages().post(f"/inbox/requests/{run}/", {"reason": "Twice"}, follow=True).text
     assert sam.post(f"/requests/{run}/withdraw")["status"] == "withdrawn"
     assert [each["status"] for each in api.list("/runs")] == ["cancelled", "completed"]
+    assert ">Withdrawn</span>" in boss.pages().get(f"/inbox/cases/{run}/").text
     (entry,) = api.list("/audit?action=run.cancel_requested")
     assert (entry["actor"], entry["data"]) == (sam.name, {"reason": "Twice"})
     api.post(f"/runs/{api.list('/runs')[0]['id']}/restart", {"step": "book"})
