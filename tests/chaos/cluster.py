@@ -103,7 +103,9 @@ def skewed(offset):
     """The environment in which a process's wall clock, and not its monotonic one, is off by that much."""
     library = subprocess.check_output(["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"], text=True).strip()
     path = os.pathsep.join(map(str, (Path(__file__).with_name("skewed"), ROOT)))
-    return {"LD_PRELOAD": library, "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1", "PYTHONPATH": path}
+    # With its "monotonic fix", libfaketime ends every timed wait at once, and threads that wait for Python spin.
+    monotonic = {"FAKETIME_DONT_FAKE_MONOTONIC": "1", "FAKETIME_FORCE_MONOTONIC_FIX": "0"}
+    return {"LD_PRELOAD": library, "FAKETIME": offset, "PYTHONPATH": path, **monotonic}
 
 
 class Cluster(contextlib.ExitStack):

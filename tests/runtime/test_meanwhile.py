@@ -149,3 +149,13 @@ def test_a_node_has_one_transaction_in_line_for_a_run_and_the_rest_hold_no_conne
         until_blocked()
         assert database.execute("SELECT count(*) FROM pg_locks WHERE NOT granted") == [(1,)]
     assert [thread.result(60) for thread in threads] == [None] * count
+
+
+def test_a_call_that_is_taken_over_is_made_again_without_queueing(api, clock, tool):
+    seen = []
+    tool(lambda given, context: seen.append((given, context.attempt)))
+    run = api.run(PYTHON % "name: Pay")
+    claim(bus.CALLS)
+    clock.advance("11s")
+    dispatch.deliver(*claim(bus.CALLS))
+    assert (seen, api.get(f"/runs/{run}")["status"]) == ([({"n": 1}, 2)], "completed")

@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from uuid import UUID
 
 from django.db import connection
+from msgspec import UNSET
 from msgspec.structs import asdict, replace
 
 from workflows import bus, tools
@@ -97,7 +99,7 @@ class Attempt:
                 claimed.clear()  # an earlier try may have met a conflict
                 rows.attempts.append(self._row(ended) | {"late": ended.late or rows.late_result is not None})
             if go_on and not (rows.awaits_answer or claimed or leases.draining):
-                claimed.extend(_claim_next(transition, rows))
+                claimed.extend(_claim_next(transition, rows, {self.claim.about: self.input} if ended.lost else {}))
 
         seen, self.run = store.Seen(self.run, max(clock.estimate(), self.started_at)), None
         command = commit.Command.of_wakeup(self.claim, ended, seen)
@@ -153,14 +155,21 @@ def unbegun(claim: bus.Claim) -> Iterator[None]:
         raise
 
 
-def _claim_next(transition: Transition, rows: Rows) -> list[Attempt]:
-    """Stores the run's next call as claimed by this worker, so that each step costs one commit."""
+def _claim_next(transition: Transition, rows: Rows, inputs: dict[UUID, Json]) -> list[Attempt]:
+    """Stores the run's next call as claimed by this worker, so that each step costs one commit.
+
+    `inputs` has that of a call which was taken over, so that its next attempt does not queue behind a backlog.
+    """
     for wakeup in rows.wakeups.values():
-        if wakeup.kind == "call" and wakeup.subject and "input" in (row := rows.steps[wakeup.subject]):
-            step = transition.release.graph.steps[row["step"]]
-            if isinstance(step, Call):
+        if wakeup.kind == "call" and wakeup.subject:
+            row = rows.steps[wakeup.subject]
+            step, given = (
+                transition.release.graph.steps[row["step"]],
+                row.get("input", inputs.get(wakeup.subject, UNSET)),
+            )
+            if isinstance(step, Call) and given is not UNSET:
                 leased = replace(wakeup, deliveries=1, due_at=transition.now + LEASE)
                 claim = rows.wakeups[wakeup.id] = bus.Claim(**asdict(leased), token=wakeup.id)  # later ones are random
                 key = str(row["idempotency_key"] or claim.about)
-                return [Attempt(claim, step, copy.deepcopy(row["input"]), transition.now, key)]
+                return [Attempt(claim, step, copy.deepcopy(given), transition.now, key)]
     return []
