@@ -1,3 +1,4 @@
+import threading
 from contextlib import ExitStack, closing
 
 import kombu
@@ -5,10 +6,12 @@ import pytest
 from django.db import connection
 
 from tests.bus.test_claims import schedule
+from tests.support.bus import claim
 from tests.support.waiting import eventually, in_thread
 from workflows import bus
 from workflows.bus import dispatch, store, transport
 from workflows.db import database, pool_line
+from workflows.models import Wakeup
 
 
 @pytest.mark.parametrize(("queue", "expected"), [(bus.ENGINE, [1, 2, 4]), (bus.CALLS, [1] * 7)])
@@ -57,6 +60,18 @@ def test_calls_that_hang_in_every_slot_keep_no_other_flow_waiting(clock, monkeyp
         assert [message.headers["claim"].flow for message in delivered] == ["hanging"] * 8 + ["other"]
         for message in delivered:
             message.ack()
+
+
+def test_a_takeover_goes_past_the_threads_that_queue_for_the_database(clock, monkeypatch):
+    schedule("a", 1)
+    claim(bus.ENGINE)
+    clock.advance("11s")
+    monkeypatch.setitem(dispatch.handlers, "test", bus.finish)
+    (lapsed,) = claim(bus.ENGINE)
+    with monkeypatch.context() as congested:
+        congested.setattr(pool_line, "_front", threading.Semaphore(0))
+        in_thread(dispatch.deliver, lapsed).result(30)
+    assert not Wakeup.objects.exists()
 
 
 def test_a_worker_claims_nothing_new_while_its_threads_queue_for_the_database(clock, monkeypatch):

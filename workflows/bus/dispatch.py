@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from datetime import timedelta
 
 from django.db import connection, transaction
@@ -9,7 +10,7 @@ from django.db import connection, transaction
 from workflows import telemetry
 from workflows.bus import dead_letters, store, wakeup_log
 from workflows.bus.messages import Claim
-from workflows.db import database, disk
+from workflows.db import database, disk, pool_line
 
 MOST_FAILURES = 5
 _MOST_IN_A_TURN = 10
@@ -36,7 +37,7 @@ def deliver_together(claims: list[Claim]) -> list[Claim]:
     for kind, batch_handler in batch_handlers.items():
         if fresh := [claim for claim in claims if claim.kind == kind and claim.deliveries == 1 and not claim.body]:
             try:
-                with database.borrowed():
+                with pool_line.at_the_front(), database.borrowed():  # while this thread waits, nothing is taken over
                     done = {claim.id for claim in fresh} - {claim.id for claim in batch_handler(fresh)}
             except Exception as error:
                 logger.warning("%d %s wakeups are handled one by one, after this: %r", len(fresh), kind, error)
@@ -62,7 +63,8 @@ def in_turns(claim: Claim, work: Callable[[], bool]) -> None:
 
 def deliver(claim: Claim) -> None:
     try:
-        guarded(claim, handlers.get(claim.kind, _unknown))
+        with pool_line.at_the_front() if claim.deliveries > 1 else nullcontext():
+            guarded(claim, handlers.get(claim.kind, _unknown))
     except database.UNAVAILABLE as error:
         cause = disk.explain(error)
         logger.warning("The %s falls due again when its lease ends, because the database failed: %s", claim, cause)

@@ -6,10 +6,12 @@ together they would use up the processor on the pool's own lock.
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 
 _front = threading.Semaphore(6)
 _threads: set[int] = set()
+_is_urgent = ContextVar("is_urgent", default=False)
 
 
 def length() -> int:
@@ -17,10 +19,20 @@ def length() -> int:
 
 
 @contextmanager
+def at_the_front() -> Iterator[None]:
+    """Lets this thread go past the line, for work that a backlog must not delay."""
+    before = _is_urgent.set(True)
+    try:
+        yield
+    finally:
+        _is_urgent.reset(before)
+
+
+@contextmanager
 def turn() -> Iterator[None]:
     _threads.add(own := threading.get_ident())
     try:
-        with _front:
+        with nullcontext() if _is_urgent.get() else _front:
             yield
     finally:
         _threads.remove(own)
