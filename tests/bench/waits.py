@@ -43,6 +43,6 @@ def _sample(seen, done):
 
 
 def _commit_rate(script):
-    where = ["-h", settings.DATABASES["default"]["HOST"], "-U", "stepwell"]
+    where = ["-h", settings.DATABASES["default"]["HOST"], "-U", "stepwell", "-d", "stepwell"]
     command = [BINARIES / "pgbench", *where, "-n", "-M", "prepared", "-T", "3", "-c", str(CLIENTS), "-f", "-"]
     return float(re.search(r"tps = ([\d.]+)", subprocess.check_output(command, input=script, text=True))[1])
