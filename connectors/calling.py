@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import IO, Any, TypeVar
 
 from pydantic import ValidationError
@@ -79,25 +79,17 @@ def open_for(context: Context, connector: str) -> Opened[Any, Any]:
     return connection
 
 
-class OpenFiles:
+class OpenFiles(ExitStack):
     """The files that a request sends, which are closed with the block."""
 
     def __init__(self, context: Context) -> None:
+        super().__init__()
         self._context = context
-        self._files: list[IO[bytes]] = []
-
-    def __enter__(self) -> "OpenFiles":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for file in self._files:
-            file.close()
 
     def add(self, file: File | JsonObject) -> IO[bytes]:
         """Nothing has been sent yet, so a failure here leaves no call in doubt."""
         self._context.sent = False
-        self._files.append(self._context.open_file(file))
-        return self._files[-1]
+        return self.enter_context(self._context.open_file(file))
 
 
 def read(shape: type[_I], input: Json) -> _I:

@@ -49,6 +49,9 @@ class Variant(NamedTuple):
     schema: Json
     conditions: Case
 
+    def applies(self, value: JsonObject) -> bool:
+        return all(each.holds(value) for each in self.conditions)
+
 
 @dataclass
 class Merged:

@@ -90,7 +90,7 @@ class _Settling:
             return given
         result = dict(given)
         for name, variants in merged.properties.items():
-            applying = [each.schema for each in variants if all(part.holds(before) for part in each.conditions)]
+            applying = [each.schema for each in variants if each.applies(before)]
             inner = self._merger.of(applying or [each.schema for each in variants])
             if is_computed(inner.rules):
                 result[name] = self._computed(inner.rules, before, (*path, name)) if applying else UNSET

@@ -70,7 +70,7 @@ class _ReadOnly:
             return value
         kept = dict(value)
         for name, variants in merged.properties.items():
-            applying = [each.schema for each in variants if all(part.holds(value) for part in each.conditions)]
+            applying = [each.schema for each in variants if each.applies(value)]
             inner = self._merger.of(applying or [each.schema for each in variants])
             first = starting_value(inner.rules, member(start, name))
             is_open = first is UNSET and name in merged.rules["required"] and not in_given_list
